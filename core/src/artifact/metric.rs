@@ -1,0 +1,115 @@
+//! Metrics.
+
+use alloc::{borrow::Cow, collections::BTreeMap, string::String};
+
+use serde::{Deserialize, Serialize};
+
+use super::through_wire;
+use crate::record::{Diagnostic, Interpretation, Metric, MetricValue};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Kind {
+    Numeric,
+    Boolean,
+    String,
+    None,
+    Unknown,
+}
+
+/// The numbers that JSON cannot spell.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum NonFinite {
+    Nan,
+    PositiveInfinity,
+    NegativeInfinity,
+}
+
+impl NonFinite {
+    fn of(value: f64) -> Option<Self> {
+        match value {
+            f64::INFINITY => Some(Self::PositiveInfinity),
+            f64::NEG_INFINITY => Some(Self::NegativeInfinity),
+            _ => value.is_nan().then_some(Self::Nan),
+        }
+    }
+
+    fn value(self) -> f64 {
+        match self {
+            Self::Nan => f64::NAN,
+            Self::PositiveInfinity => f64::INFINITY,
+            Self::NegativeInfinity => f64::NEG_INFINITY,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct MetricWire<'a> {
+    name: Cow<'a, str>,
+    kind: Kind,
+    numeric_value: Option<f64>,
+    non_finite_numeric_value: Option<NonFinite>,
+    boolean_value: Option<bool>,
+    string_value: Option<Cow<'a, str>>,
+    reason: Option<Cow<'a, str>>,
+    interpretation: Option<Cow<'a, Interpretation>>,
+    context_count: u32,
+    diagnostics: Cow<'a, [Diagnostic]>,
+    metadata: Cow<'a, BTreeMap<String, String>>,
+}
+
+through_wire!(Metric, MetricWire<'_>);
+
+impl<'a> From<&'a Metric> for MetricWire<'a> {
+    fn from(metric: &'a Metric) -> Self {
+        let (kind, non_finite, text) = match metric.value() {
+            MetricValue::Numeric(value) => (Kind::Numeric, value.and_then(NonFinite::of), None),
+            MetricValue::Boolean(_) => (Kind::Boolean, None, None),
+            MetricValue::Text(text) => (Kind::String, None, text.as_deref()),
+            MetricValue::None => (Kind::None, None, None),
+            MetricValue::Unknown => (Kind::Unknown, None, None),
+        };
+        Self {
+            name: metric.name().into(),
+            kind,
+            numeric_value: metric.as_number(),
+            non_finite_numeric_value: non_finite,
+            boolean_value: metric.as_bool(),
+            string_value: text.map(Cow::Borrowed),
+            reason: metric.reason().map(Cow::Borrowed),
+            interpretation: metric.interpretation().map(Cow::Borrowed),
+            context_count: metric.context_count(),
+            diagnostics: metric.diagnostics().into(),
+            metadata: Cow::Borrowed(metric.metadata()),
+        }
+    }
+}
+
+impl From<MetricWire<'_>> for Metric {
+    fn from(wire: MetricWire<'_>) -> Self {
+        let non_finite = wire.non_finite_numeric_value.map(NonFinite::value);
+        let value = match wire.kind {
+            Kind::Numeric => MetricValue::Numeric(wire.numeric_value.or(non_finite)),
+            Kind::Boolean => MetricValue::Boolean(wire.boolean_value),
+            Kind::String => MetricValue::Text(wire.string_value.map(Into::into)),
+            Kind::None => MetricValue::None,
+            Kind::Unknown => MetricValue::Unknown,
+        };
+        let mut metric = Self::new(wire.name, value).with_context_count(wire.context_count);
+        if let Some(reason) = wire.reason {
+            metric = metric.because(reason);
+        }
+        if let Some(interpretation) = wire.interpretation {
+            metric = metric.with_interpretation(interpretation.into_owned());
+        }
+        for Diagnostic { severity, message } in wire.diagnostics.into_owned() {
+            metric = metric.with_diagnostic(severity, message);
+        }
+        for (key, value) in wire.metadata.into_owned() {
+            metric = metric.with_metadata(key, value);
+        }
+        metric
+    }
+}

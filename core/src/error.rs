@@ -1,0 +1,84 @@
+//! The error that tasks and other callbacks return.
+
+use alloc::{boxed::Box, format, string::String};
+use core::{any, fmt, time::Duration};
+
+use crate::{
+    ErrorKind,
+    record::{Failure, FailureCode},
+};
+
+/// The error that tasks and other callbacks return.
+///
+/// `?` converts anything that can be displayed, `anyhow`'s errors and boxed ones included, into an
+/// [ordinary](ErrorKind::Ordinary) error. That is why this type is not `Display` itself: use
+/// [`message`](Self::message).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Parts>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Parts {
+    kind: ErrorKind,
+    type_name: &'static str,
+    message: String,
+}
+
+impl<E: fmt::Display> From<E> for Error {
+    fn from(cause: E) -> Self {
+        // The alternate form is the one in which `anyhow` and `eyre` include their causes.
+        Self::named(ErrorKind::Ordinary, any::type_name::<E>(), format!("{cause:#}"))
+    }
+}
+
+impl Error {
+    /// An error whose failure record gets `type_name` as its type.
+    pub fn named(kind: ErrorKind, type_name: &'static str, message: impl Into<String>) -> Self {
+        Self(Box::new(Parts { kind, type_name, message: message.into() }))
+    }
+
+    /// An error that another attempt would only repeat. It is never retried.
+    pub fn permanent(cause: impl Into<Self>) -> Self {
+        cause.into().with_kind(ErrorKind::Permanent)
+    }
+
+    /// A rate limit: the whole run pauses for `wait`, and the attempt is then repeated without
+    /// using up a retry.
+    pub fn throttled(wait: Duration, cause: impl Into<Self>) -> Self {
+        cause.into().with_kind(ErrorKind::Throttled(wait))
+    }
+
+    /// A broken set-up, such as a bad key: the run stops with this cause and no verdict.
+    pub fn fatal(cause: impl Into<Self>) -> Self {
+        cause.into().with_kind(ErrorKind::Fatal)
+    }
+
+    /// The task gave up, usually because its cancellation signal fired.
+    pub fn canceled() -> Self {
+        Self::named(ErrorKind::Canceled, "trialrun::Canceled", "the task was canceled")
+    }
+
+    fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    /// What the runner does about it.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The name of the type that it was converted from.
+    pub fn type_name(&self) -> &'static str {
+        self.0.type_name
+    }
+
+    /// The text.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The record of this error as the failure of the step that `code` names.
+    pub fn into_failure(self, code: FailureCode) -> Failure {
+        Failure::new(code, self.0.type_name, self.0.message)
+    }
+}

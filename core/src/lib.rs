@@ -1,0 +1,24 @@
+//! Every decision of the `trialrun` experiment runner, with no I/O, clock, randomness or runtime.
+
+#![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+#[cfg(feature = "serde")]
+mod artifact;
+#[cfg(feature = "alloc")]
+mod error;
+mod invalid;
+pub mod plan;
+#[cfg(feature = "alloc")]
+pub mod policy;
+#[cfg(feature = "alloc")]
+pub mod record;
+pub mod seed;
+mod status;
+
+#[cfg(feature = "alloc")]
+pub use error::Error;
+pub use invalid::Invalid;
+pub use status::{AttemptStatus, Decision, ErrorKind, ItemStatus, PublicationStatus};

@@ -1,0 +1,227 @@
+//! One trial of one case, built up from facts.
+
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use core::time::Duration;
+
+use super::{
+    Attempt, Case, Correlation, Failure, FailureCode, Metric, Metrics, Publication, Timestamp,
+    Usage,
+};
+use crate::ItemStatus;
+
+/// The record of one trial of one case: one statistical sample.
+#[derive(Debug, PartialEq)]
+pub struct Item<C, O> {
+    case: Arc<Case<C>>,
+    sequence: u32,
+    trial: u32,
+    /// The output, with the attempt that gave it.
+    success: Option<Success<O>>,
+    /// A run's speed and memory follow the size of this struct, so all that a plain success lacks
+    /// is behind one pointer.
+    rest: Option<Box<Rest>>,
+}
+
+#[derive(Debug, PartialEq)]
+struct Success<O> {
+    output: O,
+    started_at: Timestamp,
+    nanos: u64,
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Rest {
+    unsuccessful: Vec<Attempt>,
+    metrics: Metrics,
+    rare: Option<Box<Rare>>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Rare {
+    /// A failure that is not simply that of the last attempt.
+    failure: Option<Failure>,
+    publications: Vec<Publication>,
+    success_usage: Option<Box<Usage>>,
+    evaluation_usage: Usage,
+}
+
+/// Something that happened to an item. See [`Item::record`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact<O> {
+    /// An attempt ended, with its output if it succeeded.
+    Attempted(Attempt, Option<O>),
+    /// Another attempt will follow the last one after this delay.
+    Retrying(Duration),
+    /// The output was evaluated.
+    Evaluated(Metrics),
+    /// An evaluation spent this.
+    Spent(Usage),
+    /// The retry policy, a prerequisite or the evaluation failed, which ends the item.
+    Failed(Failure),
+    /// The scopes were completed and disposed.
+    Published(Vec<Publication>),
+    /// The item is taken up again. It keeps its attempts and its output, and loses what was
+    /// concluded from them.
+    Reopened,
+}
+
+impl<C, O> Item<C, O> {
+    /// An item to which nothing has happened yet.
+    #[inline]
+    pub fn new(case: Arc<Case<C>>, sequence: u32, trial: u32) -> Self {
+        Self { case, sequence, trial, success: None, rest: None }
+    }
+
+    /// Adds a fact. Drivers, journals and artifact readers all build items this way.
+    #[inline]
+    pub fn record(&mut self, fact: Fact<O>) {
+        match fact {
+            Fact::Attempted(Attempt { started_at, duration, usage, .. }, Some(output)) => {
+                let nanos = duration.as_nanos().try_into().unwrap_or(u64::MAX);
+                self.success = Some(Success { output, started_at, nanos });
+                if usage.is_some() {
+                    self.rare_mut().success_usage = usage;
+                }
+            }
+            Fact::Attempted(attempt, None) => {
+                let attempts = &mut self.rest_mut().unsuccessful;
+                // Most items that fail do so once, and `push` would make room for four.
+                attempts.reserve_exact(usize::from(attempts.is_empty()));
+                attempts.push(attempt);
+            }
+            Fact::Retrying(delay) => {
+                if let Some(last) = self.rest_mut().unsuccessful.last_mut() {
+                    last.retry_after = Some(delay);
+                }
+            }
+            Fact::Evaluated(metrics) => self.rest_mut().metrics = metrics,
+            Fact::Spent(usage) => self.rare_mut().evaluation_usage += usage,
+            Fact::Failed(failure) => self.rare_mut().failure = Some(failure),
+            Fact::Published(publications) => self.rare_mut().publications = publications,
+            Fact::Reopened => self.reopen(),
+        }
+    }
+
+    fn reopen(&mut self) {
+        let Some(rest) = &mut self.rest else { return };
+        rest.metrics = Metrics::default();
+        if let Some(rare) = &mut rest.rare {
+            rare.failure = None;
+            rare.publications.clear();
+        }
+    }
+
+    /// The position in the whole plan, from 0.
+    pub fn sequence(&self) -> u32 {
+        self.sequence
+    }
+
+    /// The case, with its ID and tags.
+    pub fn case(&self) -> &Case<C> {
+        &self.case
+    }
+
+    /// Which trial of the case this is, from 1.
+    pub fn trial(&self) -> u32 {
+        self.trial
+    }
+
+    /// How it ended.
+    pub fn status(&self) -> ItemStatus {
+        match self.failure().map(Failure::code) {
+            None if self.success.is_some() => ItemStatus::Succeeded,
+            None | Some(FailureCode::TaskCanceled) => ItemStatus::Canceled,
+            Some(FailureCode::AttemptTimedOut) => ItemStatus::TimedOut,
+            Some(FailureCode::EvaluationFailed) => ItemStatus::EvaluationFailed,
+            Some(FailureCode::ItemScopePrerequisiteFailed) => ItemStatus::PrerequisiteFailed,
+            Some(_) => ItemStatus::ExecutionFailed,
+        }
+    }
+
+    /// Why it did not succeed.
+    pub fn failure(&self) -> Option<&Failure> {
+        let of_last_attempt = || match self.success {
+            Some(_) => None,
+            None => self.unsuccessful().last()?.failure.as_ref(),
+        };
+        self.rare().and_then(|rare| rare.failure.as_ref()).or_else(of_last_attempt)
+    }
+
+    /// What the task returned. It is kept when the evaluation fails.
+    pub fn output(&self) -> Option<&O> {
+        self.success.as_ref().map(|success| &success.output)
+    }
+
+    /// Every attempt, in order.
+    pub fn attempts(&self) -> impl DoubleEndedIterator<Item = Attempt> + Clone + use<'_, C, O> {
+        let success = self.success.as_ref().map(|success| Attempt {
+            usage: self.rare().and_then(|rare| rare.success_usage.clone()),
+            ..Attempt::succeeded(success.started_at, Duration::from_nanos(success.nanos))
+        });
+        self.unsuccessful().iter().cloned().chain(success)
+    }
+
+    /// The number of attempts.
+    pub fn attempt_count(&self) -> u32 {
+        self.unsuccessful().len() as u32 + u32::from(self.success.is_some())
+    }
+
+    /// The metrics, sorted by name. Only an item that succeeded has any.
+    pub fn metrics(&self) -> &[Metric] {
+        self.rest.as_ref().map_or(&[], |rest| &rest.metrics)
+    }
+
+    /// The metric with this name.
+    pub fn metric(&self, name: &str) -> Option<&Metric> {
+        self.rest.as_ref()?.metrics.named(name)
+    }
+
+    /// What each scope published, in registration order.
+    pub fn publications(&self) -> &[Publication] {
+        self.rare().map_or(&[], |rare| &rare.publications)
+    }
+
+    /// The correlations of all publications.
+    pub fn correlations(&self) -> impl Iterator<Item = &Correlation> + Clone {
+        self.publications().iter().flat_map(|publication| &publication.correlations)
+    }
+
+    /// What the evaluators spent.
+    pub fn evaluation_usage(&self) -> Usage {
+        self.rare().map(|rare| rare.evaluation_usage).unwrap_or_default()
+    }
+
+    /// What all attempts and the evaluators spent.
+    pub fn usage(&self) -> Usage {
+        let attempts = self.attempts().filter_map(|attempt| attempt.usage.map(|usage| *usage));
+        attempts.chain([self.evaluation_usage()]).sum()
+    }
+
+    /// Sets the usage of the attempt at `index`, and says whether there is one.
+    #[cfg(feature = "serde")]
+    pub(crate) fn set_usage(&mut self, index: usize, usage: Usage) -> bool {
+        let exists = index < self.attempt_count() as usize;
+        match self.rest_mut().unsuccessful.get_mut(index) {
+            Some(attempt) => attempt.usage = Some(Box::new(usage)),
+            None if exists => self.rare_mut().success_usage = Some(Box::new(usage)),
+            None => {}
+        }
+        exists
+    }
+
+    fn unsuccessful(&self) -> &[Attempt] {
+        self.rest.as_ref().map_or(&[], |rest| &rest.unsuccessful)
+    }
+
+    fn rare(&self) -> Option<&Rare> {
+        self.rest.as_ref()?.rare.as_deref()
+    }
+
+    fn rest_mut(&mut self) -> &mut Rest {
+        self.rest.get_or_insert_default()
+    }
+
+    fn rare_mut(&mut self) -> &mut Rare {
+        self.rest_mut().rare.get_or_insert_default()
+    }
+}

@@ -1,0 +1,117 @@
+//! A whole run.
+
+use alloc::{string::String, vec::Vec};
+use core::time::Duration;
+
+use super::{Failure, Item, Metrics, Publication, SourceInfo, Timestamp, Usage};
+use crate::{Decision, PublicationStatus, plan::Shard, policy::PolicyResult};
+
+/// A finished run: its quality, and apart from that, whether it was published.
+///
+/// With the `serde` feature it reads and writes the schema-4 artifact.
+#[derive(Debug, PartialEq)]
+pub struct Outcome<C, O> {
+    /// What was measured and decided. This is what the sinks saw.
+    pub result: RunResult<C, O>,
+    /// What each sink did, in registration order.
+    pub sinks: Vec<Publication>,
+}
+
+impl<C, O> Outcome<C, O> {
+    /// The verdict.
+    pub fn decision(&self) -> Decision {
+        self.result.decision()
+    }
+
+    /// The items, in source order and then by trial.
+    pub fn items(&self) -> &[Item<C, O>] {
+        &self.result.items
+    }
+
+    /// The health of all scopes and sinks together.
+    pub fn publication_status(&self) -> PublicationStatus {
+        let publications = self.items().iter().flat_map(Item::publications).chain(&self.sinks);
+        PublicationStatus::reduce(publications.map(Publication::status))
+    }
+}
+
+/// What a run measured and decided.
+#[derive(Debug, PartialEq)]
+pub struct RunResult<C, O> {
+    /// The caller's name for this run.
+    pub run_id: String,
+    /// The name of the experiment.
+    pub experiment: String,
+    /// Where the cases came from.
+    pub source: SourceInfo,
+    /// When the cases had been loaded and validated.
+    pub started_at: Timestamp,
+    /// The time from then to the end of the policies.
+    pub duration: Duration,
+    /// The bound on attempts at once.
+    pub concurrency: u32,
+    /// The items, in source order and then by trial, failures included.
+    pub items: Vec<Item<C, O>>,
+    /// What each run evaluator measured, in registration order.
+    pub evaluations: Vec<RunEvaluation>,
+    /// What each policy decided, in registration order.
+    pub policies: Vec<PolicyResult>,
+    /// The part of the plan that ran, if not all of it did.
+    pub shard: Option<Shard>,
+    /// Each time the run was resumed.
+    pub resumed_at: Vec<Timestamp>,
+    /// Advice for whoever runs the experiment. It is not part of the artifact.
+    pub notices: Vec<Notice>,
+}
+
+impl<C, O> RunResult<C, O> {
+    /// The verdict: the worst decision of a required policy.
+    pub fn decision(&self) -> Decision {
+        let required = self.policies.iter().filter(|policy| policy.required);
+        Decision::reduce(required.map(|policy| policy.decision))
+    }
+
+    /// What all attempts and evaluations spent.
+    pub fn usage(&self) -> Usage {
+        self.items.iter().map(Item::usage).sum()
+    }
+}
+
+/// What one run evaluator measured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunEvaluation {
+    /// The name of the run evaluator.
+    pub name: String,
+    /// Its metrics, or why it has none.
+    pub metrics: Result<Metrics, Failure>,
+}
+
+/// Advice for whoever runs an experiment. It never changes a verdict.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Notice {
+    /// An item blocked the thread of a local run while others were under way.
+    #[error(
+        "case {case_id:?} trial {trial} blocked the thread for {longest:.1?} ({total:.1?} of \
+         stalls in all). That did not count against its neighbours' timeouts, but they had to \
+         wait; a parallel run suits tasks that block."
+    )]
+    Stall {
+        /// The case that blocked for longest.
+        case_id: String,
+        /// Its trial.
+        trial: u32,
+        /// The longest stall.
+        longest: Duration,
+        /// All stalls together.
+        total: Duration,
+    },
+    /// A policy cannot pass even if every trial succeeds.
+    #[error("policy {policy:?} cannot pass: {reason}")]
+    CannotPass {
+        /// The name of the policy.
+        policy: String,
+        /// What it lacks.
+        reason: String,
+    },
+}
