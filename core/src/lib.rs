@@ -16,7 +16,12 @@ pub mod policy;
 #[cfg(feature = "alloc")]
 pub mod record;
 pub mod seed;
+pub mod stats;
 mod status;
+#[cfg(feature = "alloc")]
+pub mod summary;
+#[cfg(feature = "alloc")]
+pub mod threshold;
 
 #[cfg(feature = "alloc")]
 pub use error::Error;

@@ -104,6 +104,7 @@ impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Deserialize<'de> for Outcome
             evaluations: wire.run_evaluations.into_owned(),
             policies: wire.policy_results.into_owned(),
             shard: None,
+            stopped: None,
             resumed_at: Vec::new(),
             notices: Vec::new(),
         };

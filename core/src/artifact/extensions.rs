@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     plan::Shard,
+    policy::Stopped,
     record::{Fact, RunResult, Timestamp, Usage},
 };
 
@@ -14,6 +15,8 @@ use crate::{
 pub(super) struct Extensions {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     usage: Vec<Spent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    early_stop: Option<Stopped>,
     #[serde(skip_serializing_if = "Option::is_none")]
     shard: Option<Shard>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -42,7 +45,12 @@ impl Extensions {
                 usage,
             }));
         }
-        Self { usage: spent, shard: result.shard, resumed_at: result.resumed_at.clone() }
+        Self {
+            usage: spent,
+            early_stop: result.stopped,
+            shard: result.shard,
+            resumed_at: result.resumed_at.clone(),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -50,6 +58,7 @@ impl Extensions {
     }
 
     pub(super) fn add_to<C, O>(self, result: &mut RunResult<C, O>) -> Result<(), String> {
+        result.stopped = self.early_stop;
         result.shard = self.shard;
         result.resumed_at = self.resumed_at;
         for Spent { sequence, attempt_number, usage } in self.usage {

@@ -1,14 +1,16 @@
 //! Policy results.
 
-use alloc::borrow::Cow;
+use alloc::{borrow::Cow, boxed::Box, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
 use super::through_wire;
 use crate::{
-    Decision,
-    policy::{Kind, PolicyResult},
+    Decision, ItemStatus,
+    policy::{Counts, Evidence, GateEvidence, Kind, PolicyResult, Rule, Unknown},
     record::Failure,
+    stats::{Interval, Requirement, Tally},
+    threshold::Report,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -18,6 +20,8 @@ struct PolicyWire<'a> {
     kind: Kind,
     is_required: bool,
     decision: Decision,
+    deterministic_evidence: Option<ThresholdsWire<'a>>,
+    statistical_evidence: Option<WilsonWire<'a>>,
     failure: Option<Failure>,
 }
 
@@ -25,19 +29,147 @@ through_wire!(PolicyResult, PolicyWire<'_>);
 
 impl<'a> From<&'a PolicyResult> for PolicyWire<'a> {
     fn from(result: &'a PolicyResult) -> Self {
-        Self {
+        let mut wire = Self {
             name: Cow::Borrowed(&result.name),
             kind: result.kind,
             is_required: result.required,
             decision: result.decision,
+            deterministic_evidence: None,
+            statistical_evidence: None,
             failure: result.failure.clone(),
+        };
+        match &result.evidence {
+            Some(Evidence::Thresholds { evaluation, report }) => {
+                wire.deterministic_evidence = Some(ThresholdsWire {
+                    run_evaluation_name: evaluation.into(),
+                    thresholds: report.as_ref().ok().map(Cow::Borrowed),
+                    unavailable_reason: report.as_ref().err().map(Cow::from),
+                });
+            }
+            Some(Evidence::Gate(gate)) => wire.statistical_evidence = Some(WilsonWire::of(gate)),
+            None => {}
+        }
+        wire
+    }
+}
+
+impl TryFrom<PolicyWire<'_>> for PolicyResult {
+    type Error = &'static str;
+
+    fn try_from(wire: PolicyWire<'_>) -> Result<Self, Self::Error> {
+        let PolicyWire { name, kind, is_required: required, decision, failure, .. } = wire;
+        let evidence = match (wire.deterministic_evidence, wire.statistical_evidence) {
+            (None, None) => None,
+            (Some(thresholds), None) => Some(thresholds.into()),
+            (None, Some(wilson)) => Some(Evidence::Gate(Box::new(wilson.into()))),
+            _ => return Err("a policy result has two kinds of evidence"),
+        };
+        Ok(Self { name: name.into(), kind, required, decision, evidence, failure })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ThresholdsWire<'a> {
+    run_evaluation_name: Cow<'a, str>,
+    thresholds: Option<Cow<'a, Report>>,
+    unavailable_reason: Option<Cow<'a, str>>,
+}
+
+impl From<ThresholdsWire<'_>> for Evidence {
+    fn from(wire: ThresholdsWire<'_>) -> Self {
+        let reason = wire.unavailable_reason.unwrap_or_default().into();
+        let report = wire.thresholds.map(Cow::into_owned).ok_or(reason);
+        Self::Thresholds { evaluation: wire.run_evaluation_name.into(), report }
+    }
+}
+
+/// The evidence of the one gate that Foundry has.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WilsonWire<'a> {
+    metric_name: Cow<'a, str>,
+    total_trial_count: u32,
+    attempt_count: u64,
+    sample_count: u32,
+    success_count: u32,
+    failure_count: u32,
+    execution_failure_count: u32,
+    exclusion_count: u32,
+    status_counts: Vec<StatusCount>,
+    estimate: Option<f64>,
+    one_sided_lower_bound: Option<f64>,
+    one_sided_upper_bound: Option<f64>,
+    confidence_level: f64,
+    required_success_rate: f64,
+    minimum_sample_count: u32,
+    interval_method: IntervalMethod,
+    unknown_sample_treatment: Unknown,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StatusCount {
+    status: ItemStatus,
+    count: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum IntervalMethod {
+    WilsonScore,
+}
+
+impl<'a> WilsonWire<'a> {
+    fn of(evidence: &'a GateEvidence) -> Self {
+        let GateEvidence { rule, counts, estimate, interval } = evidence;
+        let statuses = ItemStatus::ALL.iter().zip(counts.statuses);
+        Self {
+            metric_name: Cow::Borrowed(&rule.metric),
+            total_trial_count: counts.trials(),
+            attempt_count: counts.attempts,
+            sample_count: counts.tally.samples(),
+            success_count: counts.tally.successes,
+            failure_count: counts.tally.failures,
+            execution_failure_count: counts.statuses[ItemStatus::ExecutionFailed as usize],
+            exclusion_count: counts.unknown,
+            status_counts: statuses.map(|(&status, count)| StatusCount { status, count }).collect(),
+            estimate: *estimate,
+            one_sided_lower_bound: interval.map(|interval| interval.lower),
+            one_sided_upper_bound: interval.map(|interval| interval.upper),
+            confidence_level: rule.requirement.confidence,
+            required_success_rate: rule.requirement.rate,
+            minimum_sample_count: rule.requirement.min_samples,
+            interval_method: IntervalMethod::WilsonScore,
+            unknown_sample_treatment: rule.unknown,
         }
     }
 }
 
-impl From<PolicyWire<'_>> for PolicyResult {
-    fn from(wire: PolicyWire<'_>) -> Self {
-        let PolicyWire { name, kind, is_required: required, decision, failure } = wire;
-        Self { name: name.into(), kind, required, decision, failure }
+impl From<WilsonWire<'_>> for GateEvidence {
+    fn from(wire: WilsonWire<'_>) -> Self {
+        let mut counts = Counts {
+            attempts: wire.attempt_count,
+            tally: Tally { successes: wire.success_count, failures: wire.failure_count },
+            unknown: wire.exclusion_count,
+            ..Counts::default()
+        };
+        for StatusCount { status, count } in wire.status_counts {
+            counts.statuses[status as usize] = count;
+        }
+        let bounds = wire.one_sided_lower_bound.zip(wire.one_sided_upper_bound);
+        Self {
+            rule: Rule {
+                metric: wire.metric_name.into(),
+                requirement: Requirement {
+                    rate: wire.required_success_rate,
+                    confidence: wire.confidence_level,
+                    min_samples: wire.minimum_sample_count,
+                },
+                unknown: wire.unknown_sample_treatment,
+            },
+            counts,
+            estimate: wire.estimate,
+            interval: bounds.map(|(lower, upper)| Interval { lower, upper }),
+        }
     }
 }

@@ -1,9 +1,17 @@
 //! Policies turn what a run measured into a decision.
 
+mod evidence;
+mod gate;
+mod thresholds;
+
 use alloc::string::String;
 
+pub use evidence::{Counts, Evidence, GateEvidence, Rule};
+pub use gate::{Gate, SuccessRate};
+pub use thresholds::Thresholds;
+
 use crate::{
-    Decision, Invalid,
+    Decision, ErrorKind, Invalid,
     plan::Plan,
     record::{Failure, FailureCode, Item, RunEvaluation},
 };
@@ -48,6 +56,16 @@ pub struct Measured<'a, C, O> {
     pub items: &'a [Item<C, O>],
     /// What the run evaluators measured.
     pub evaluations: &'a [RunEvaluation],
+    /// Set if the run stopped early. `items` then lacks the trials that were never launched, and
+    /// holds a few that were launched before the decision was known.
+    pub stopped: Option<Stopped>,
+}
+
+impl<C, O> Measured<'_, C, O> {
+    /// Whether the results chose the size of the sample, which voids a fixed-size test.
+    pub fn is_partial(&self) -> bool {
+        self.stopped.is_some() || self.items.len() < self.plan.len() as usize
+    }
 }
 
 /// Whether a policy's decision allows for chance.
@@ -66,11 +84,26 @@ pub enum Kind {
 pub struct Verdict {
     /// The decision.
     pub decision: Decision,
+    /// What it rests on.
+    pub evidence: Option<Evidence>,
+}
+
+impl Verdict {
+    fn check(self, kind: Kind) -> Result<Self, crate::Error> {
+        let problem = if self.decision == Decision::NotEvaluated {
+            "a policy must answer passed, failed or inconclusive"
+        } else if self.evidence.as_ref().is_some_and(|evidence| evidence.kind() != kind) {
+            "the evidence is not of the kind that the policy declares"
+        } else {
+            return Ok(self);
+        };
+        Err(crate::Error::named(ErrorKind::Ordinary, "trialrun::MalformedVerdict", problem))
+    }
 }
 
 impl From<Decision> for Verdict {
     fn from(decision: Decision) -> Self {
-        Self { decision }
+        Self { decision, evidence: None }
     }
 }
 
@@ -85,20 +118,59 @@ pub struct PolicyResult {
     pub required: bool,
     /// The decision.
     pub decision: Decision,
+    /// What it rests on.
+    pub evidence: Option<Evidence>,
     /// Why the policy could not decide.
     pub failure: Option<Failure>,
 }
 
 impl PolicyResult {
-    /// Records what `policy` answered.
+    /// Records what `policy` answered. [`Decision::NotEvaluated`], or evidence of another kind than
+    /// the policy's, counts as an error.
     pub fn new<C, O>(policy: &dyn Policy<C, O>, answer: Result<Verdict, crate::Error>) -> Self {
-        let (decision, failure) = match answer {
-            Ok(verdict) => (verdict.decision, None),
+        let (name, kind, required) = (policy.name().into(), policy.kind(), policy.is_required());
+        let (Verdict { decision, evidence }, failure) = match answer.and_then(|it| it.check(kind)) {
+            Ok(verdict) => (verdict, None),
             Err(error) => {
-                (Decision::Inconclusive, Some(error.into_failure(FailureCode::PolicyFailed)))
+                (Decision::Inconclusive.into(), Some(error.into_failure(FailureCode::PolicyFailed)))
             }
         };
-        let (name, kind, required) = (policy.name().into(), policy.kind(), policy.is_required());
-        Self { name, kind, required, decision, failure }
+        Self { name, kind, required, decision, evidence, failure }
     }
+}
+
+/// What it means that something could not be measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+pub enum Unknown {
+    /// The policy is inconclusive.
+    #[default]
+    Inconclusive,
+    /// It counts as a failure.
+    #[cfg_attr(feature = "serde", serde(alias = "fail"))]
+    CountAsFailure,
+}
+
+impl Unknown {
+    pub(crate) fn decision(self) -> Decision {
+        match self {
+            Self::Inconclusive => Decision::Inconclusive,
+            Self::CountAsFailure => Decision::Failed,
+        }
+    }
+}
+
+/// The record of a run that stopped once its decision was known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+pub struct Stopped {
+    /// The trials in the plan.
+    pub planned: u32,
+    /// The trials that ran. This depends on the schedule.
+    pub ran: u32,
+    /// How many trials, in launch order, the decision took. This does not depend on the schedule.
+    /// `None` if a stopped run was scored again by policies that would not have stopped it.
+    pub decided_at: Option<u32>,
 }

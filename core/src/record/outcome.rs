@@ -4,7 +4,11 @@ use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
 use super::{Failure, Item, Metrics, Publication, SourceInfo, Timestamp, Usage};
-use crate::{Decision, PublicationStatus, plan::Shard, policy::PolicyResult};
+use crate::{
+    Decision, PublicationStatus,
+    plan::Shard,
+    policy::{PolicyResult, Stopped},
+};
 
 /// A finished run: its quality, and apart from that, whether it was published.
 ///
@@ -33,6 +37,16 @@ impl<C, O> Outcome<C, O> {
         let publications = self.items().iter().flat_map(Item::publications).chain(&self.sinks);
         PublicationStatus::reduce(publications.map(Publication::status))
     }
+
+    /// For tests.
+    ///
+    /// # Panics
+    ///
+    /// With the summary, unless the run passed. A run with no required policy has not passed.
+    #[track_caller]
+    pub fn assert_passed(&self) {
+        assert!(self.decision() == Decision::Passed, "{self}");
+    }
 }
 
 /// What a run measured and decided.
@@ -58,6 +72,8 @@ pub struct RunResult<C, O> {
     pub policies: Vec<PolicyResult>,
     /// The part of the plan that ran, if not all of it did.
     pub shard: Option<Shard>,
+    /// Set if the run stopped once its decision was known.
+    pub stopped: Option<Stopped>,
     /// Each time the run was resumed.
     pub resumed_at: Vec<Timestamp>,
     /// Advice for whoever runs the experiment. It is not part of the artifact.

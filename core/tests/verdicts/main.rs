@@ -1,0 +1,3 @@
+//! Items become verdicts, and verdicts become words.
+
+mod artifact;
