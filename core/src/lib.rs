@@ -10,11 +10,15 @@ mod artifact;
 #[cfg(feature = "alloc")]
 mod error;
 mod invalid;
+pub mod machine;
 pub mod plan;
 #[cfg(feature = "alloc")]
 pub mod policy;
 #[cfg(feature = "alloc")]
+pub mod publish;
+#[cfg(feature = "alloc")]
 pub mod record;
+mod retry;
 pub mod seed;
 pub mod stats;
 mod status;
@@ -22,8 +26,10 @@ mod status;
 pub mod summary;
 #[cfg(feature = "alloc")]
 pub mod threshold;
+pub mod time;
 
 #[cfg(feature = "alloc")]
 pub use error::Error;
 pub use invalid::Invalid;
+pub use retry::Retry;
 pub use status::{AttemptStatus, Decision, ErrorKind, ItemStatus, PublicationStatus};

@@ -124,3 +124,15 @@ pub enum ErrorKind {
     /// The task gave up by itself.
     Canceled,
 }
+
+/// The status of an item whose last attempt ended this way, unless its evaluation fails.
+impl From<AttemptStatus> for ItemStatus {
+    fn from(last: AttemptStatus) -> Self {
+        match last {
+            AttemptStatus::Succeeded => Self::Succeeded,
+            AttemptStatus::Failed => Self::ExecutionFailed,
+            AttemptStatus::TimedOut => Self::TimedOut,
+            AttemptStatus::Canceled => Self::Canceled,
+        }
+    }
+}

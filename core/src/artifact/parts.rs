@@ -33,7 +33,7 @@ const TICKS_PER_MILLI: u64 = 10_000;
 
 impl Serialize for Millis {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let ticks = u64::try_from(self.0.as_nanos()).unwrap_or(u64::MAX) / 100;
+        let ticks = crate::time::nanos(self.0) / 100;
         match ticks % TICKS_PER_MILLI {
             0 => serializer.serialize_u64(ticks / TICKS_PER_MILLI),
             _ => serializer.serialize_f64(ticks as f64 / TICKS_PER_MILLI as f64),

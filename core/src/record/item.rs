@@ -7,7 +7,7 @@ use super::{
     Attempt, Case, Correlation, Failure, FailureCode, Metric, Metrics, Publication, Timestamp,
     Usage,
 };
-use crate::ItemStatus;
+use crate::{ItemStatus, time};
 
 /// The record of one trial of one case: one statistical sample.
 #[derive(Debug, PartialEq)]
@@ -77,7 +77,7 @@ impl<C, O> Item<C, O> {
     pub fn record(&mut self, fact: Fact<O>) {
         match fact {
             Fact::Attempted(Attempt { started_at, duration, usage, .. }, Some(output)) => {
-                let nanos = duration.as_nanos().try_into().unwrap_or(u64::MAX);
+                let nanos = time::nanos(duration);
                 self.success = Some(Success { output, started_at, nanos });
                 if usage.is_some() {
                     self.rare_mut().success_usage = usage;

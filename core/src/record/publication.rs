@@ -52,3 +52,14 @@ pub struct Correlation {
     /// The identifier.
     pub value: String,
 }
+
+impl Correlation {
+    /// The identifier `value`, of the kind `name`, in the system `namespace`.
+    pub fn new(
+        namespace: impl Into<String>,
+        name: impl Into<String>,
+        value: impl Into<String>,
+    ) -> Self {
+        Self { namespace: namespace.into(), name: name.into(), value: value.into() }
+    }
+}

@@ -2,6 +2,8 @@
 
 use core::{fmt, ops::Add, str::FromStr, time::Duration};
 
+use crate::time::nanos;
+
 /// A moment in UTC, in nanoseconds since 1970. It prints as RFC 3339, to 100 ns.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(pub u64);
@@ -18,7 +20,7 @@ impl Add<Duration> for Timestamp {
 
     #[inline]
     fn add(self, later: Duration) -> Self {
-        Self(self.0.saturating_add(later.as_nanos().try_into().unwrap_or(u64::MAX)))
+        Self(self.0.saturating_add(nanos(later)))
     }
 }
 

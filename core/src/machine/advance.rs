@@ -1,0 +1,181 @@
+//! The life of an item: given where it stands, what it does next.
+//!
+//! An item takes a seat, does that seat's steps, and leaves it for wherever its goal leads.
+
+use core::time::Duration;
+
+use super::{
+    Action, Goal, Machine, Next, Pending, Step, Storage, Ticket, queues::Queue, slot::Seat,
+    storage::Parked,
+};
+use crate::{AttemptStatus, ItemStatus, seed};
+
+impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
+    #[inline]
+    pub(super) fn advance(&mut self, id: u32) -> Next {
+        let step = match self.slot(id).seat {
+            Some(Seat::Attempt) => self.attempt_step(id).or_else(|| self.leaving_step(id)),
+            Some(Seat::Evaluation) => self.evaluation_step(id).or_else(|| self.leaving_step(id)),
+            Some(Seat::Closing) => self.closing_step(id),
+            Some(Seat::Cleanup) => self.cleanup_step(id),
+            None => None,
+        };
+        match step {
+            Some(step) => self.issue(id, step),
+            None => self.move_on(id),
+        }
+    }
+
+    /// Lease, enter, activate, attempt.
+    #[inline]
+    fn attempt_step(&mut self, id: u32) -> Option<Step> {
+        let (limited, stopped) = (self.config.limited, self.stop.is_some());
+        let paused = self.throttle.is_paused(self.now);
+        let slot = self.slot(id);
+        // A pause also stops those who were waiting for a lease or entering scopes when it began.
+        if slot.leaving || stopped || (paused && slot.scopes.active.is_empty()) {
+            return None;
+        }
+        if limited && !slot.leased {
+            return Some(Step::Lease);
+        }
+        if let Some(scope) = slot.scopes.unentered.pop_first() {
+            return Some(Step::Enter(scope));
+        }
+        if slot.goal != Goal::Attempt {
+            slot.leaving = true;
+            return Some(Step::Resume);
+        }
+        Some(slot.scopes.inactive.pop_first().map_or(Step::Attempt, Step::Activate))
+    }
+
+    /// Activate, evaluate.
+    fn evaluation_step(&mut self, id: u32) -> Option<Step> {
+        let stopped = self.stop.is_some();
+        let slot = self.slot(id);
+        (!slot.leaving && !stopped)
+            .then(|| slot.scopes.inactive.pop_first().map_or(Step::Evaluate, Step::Activate))
+    }
+
+    /// Deactivate, release.
+    #[inline]
+    fn leaving_step(&mut self, id: u32) -> Option<Step> {
+        let slot = self.slot(id);
+        slot.leaving = true;
+        slot.scopes.active.pop_last().map(Step::Deactivate).or(slot.leased.then_some(Step::Release))
+    }
+
+    /// Complete, dispose. A stop leaves the rest to the clean-up, unless disposal has begun.
+    fn closing_step(&mut self, id: u32) -> Option<Step> {
+        let (stopped, deadline) = (self.stop.is_some(), self.now + self.config.cleanup_timeout);
+        let slot = self.slot(id);
+        if !slot.leaving {
+            if stopped {
+                return None;
+            }
+            if let Some(scope) = slot.scopes.open.pop_first() {
+                return Some(Step::Complete(scope));
+            }
+            (slot.leaving, slot.deadline) = (true, deadline);
+        }
+        slot.scopes.undisposed.pop_last().map(Step::Dispose)
+    }
+
+    #[inline]
+    fn issue(&mut self, id: u32, step: Step) -> Next {
+        self.working += 1;
+        let slot = self.slot(id);
+        slot.serial = slot.serial.wrapping_add(1);
+        slot.attempts = slot.attempts.saturating_add(u32::from(step == Step::Attempt));
+        (slot.step, slot.interrupted) = (Some(step), false);
+        let ticket = Ticket { slot: id, serial: slot.serial };
+        let action = Action { ticket, sequence: slot.sequence, attempt: slot.attempts, step };
+        self.start_timer(id, step);
+        Next::Action(action)
+    }
+
+    /// Leaves the seat for wherever the goal leads.
+    #[inline]
+    fn move_on(&mut self, id: u32) -> Next {
+        let slot = self.slot(id);
+        let (goal, scopes) = (slot.goal, slot.scopes);
+        let closed = slot.seat == Some(Seat::Closing) && slot.leaving;
+        self.leave_seat(id);
+        match goal {
+            Goal::Close(status) if closed => self.finish(id, status),
+            _ if self.stop.is_some() => self.shelve(id),
+            _ if !scopes.unentered.is_empty() => self.wait_in(Queue::Due, id),
+            Goal::Attempt => self.wait_in(Queue::Due, id),
+            Goal::Retry(status) => self.consider_retry(id, status),
+            Goal::Evaluate => self.seek_evaluation(id),
+            Goal::Close(status) => self.close(id, status),
+        }
+    }
+
+    fn wait_in(&mut self, queue: Queue, id: u32) -> Next {
+        self.enqueue(queue, id);
+        Next::Queued
+    }
+
+    fn consider_retry(&mut self, id: u32, status: AttemptStatus) -> Next {
+        let slot = self.slot(id);
+        let (made, sequence) = (slot.counted, slot.sequence);
+        if !self.config.retry.allows(made, status) {
+            return self.close(id, status.into());
+        }
+        if self.config.ask_retry {
+            return self.issue(id, Step::AskRetry);
+        }
+        let item_seed = seed::derive(self.config.seed, sequence.into());
+        self.park(id, self.config.retry.delay(made, item_seed))
+    }
+
+    pub(super) fn park(&mut self, id: u32, delay: Duration) -> Next {
+        let until = self.now + delay;
+        let slot = self.slot(id);
+        slot.goal = Goal::Attempt;
+        let sequence = slot.sequence;
+        if delay.is_zero() {
+            self.enqueue(Queue::Due, id);
+        } else {
+            self.storage.park(Parked { until, sequence, slot: id });
+            self.wake_at(until);
+        }
+        Next::Parked(delay)
+    }
+
+    #[inline]
+    fn seek_evaluation(&mut self, id: u32) -> Next {
+        if !self.config.evaluated {
+            return self.close(id, ItemStatus::Succeeded);
+        }
+        let is_full = self.load.evaluating >= self.config.evaluation_bound;
+        if is_full || self.queues.len(Queue::Backlog) > 0 {
+            return self.wait_in(Queue::Backlog, id);
+        }
+        self.continue_in(Seat::Evaluation, id)
+    }
+
+    #[inline]
+    fn close(&mut self, id: u32, status: ItemStatus) -> Next {
+        let slot = self.slot(id);
+        slot.goal = Goal::Close(status);
+        if slot.scopes.undisposed.is_empty() {
+            return self.finish(id, status);
+        }
+        self.continue_in(Seat::Closing, id)
+    }
+
+    /// Not inlined, so that a run with no evaluator and no scope has a short path with no cycle.
+    #[inline(never)]
+    fn continue_in(&mut self, seat: Seat, id: u32) -> Next {
+        self.take_seat(id, seat);
+        self.advance(id)
+    }
+
+    #[inline]
+    fn finish(&mut self, id: u32, status: ItemStatus) -> Next {
+        self.free(id);
+        Next::Finished(status)
+    }
+}

@@ -1,0 +1,109 @@
+//! Queues of slots, linked through the slots themselves so that they need no storage of their own.
+
+use super::slot::Slot;
+use crate::time::Instant;
+
+const END: u32 = u32::MAX;
+
+/// What a slot is waiting for. It is in one queue at most.
+///
+/// Each kind of deadline is the same distance from its start for every item, so arrival order is
+/// deadline order and a timer costs no more than a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Queue {
+    /// A fresh item.
+    Free,
+    /// An attempt slot, for a retry whose delay is over.
+    Due,
+    /// An evaluation slot.
+    Backlog,
+    /// To be told that the run has stopped.
+    Stopping,
+    /// The deadline of its attempt.
+    Attempt,
+    /// The deadline of its evaluation.
+    Evaluation,
+    /// The end of the grace period that follows a signal.
+    Grace,
+    /// The end of the cleanup timeout.
+    Cleanup,
+}
+
+impl Queue {
+    pub(super) const TIMERS: [Self; 5] =
+        [Self::Stopping, Self::Attempt, Self::Evaluation, Self::Grace, Self::Cleanup];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Ends {
+    first: u32,
+    last: u32,
+    len: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Queues([Ends; 8]);
+
+impl Queues {
+    pub(super) const EMPTY: Self = Self([Ends { first: END, last: END, len: 0 }; 8]);
+
+    #[inline]
+    pub(super) fn len(&self, queue: Queue) -> u32 {
+        self.0[queue as usize].len
+    }
+
+    #[inline]
+    pub(super) fn first(&self, queue: Queue) -> Option<u32> {
+        Some(self.0[queue as usize].first).filter(|&id| id != END)
+    }
+
+    /// Links `id` in behind every slot whose deadline is no later.
+    #[inline]
+    pub(super) fn insert(&mut self, slots: &mut [Slot], queue: Queue, id: u32, deadline: Instant) {
+        let ends = &mut self.0[queue as usize];
+        let (mut previous, mut next) = (ends.last, END);
+        while let Some(slot) = slots.get(previous as usize).filter(|s| s.deadline > deadline) {
+            (previous, next) = (slot.previous, previous);
+        }
+        let slot = &mut slots[id as usize];
+        (slot.queue, slot.previous, slot.next, slot.deadline) =
+            (Some(queue), previous, next, deadline);
+        *slots.get_mut(previous as usize).map_or(&mut ends.first, |slot| &mut slot.next) = id;
+        *slots.get_mut(next as usize).map_or(&mut ends.last, |slot| &mut slot.previous) = id;
+        ends.len += 1;
+    }
+
+    /// Links `id` in at the back of a queue that has no deadlines.
+    #[inline]
+    pub(super) fn push(&mut self, slots: &mut [Slot], queue: Queue, id: u32) {
+        self.insert(slots, queue, id, Instant::NEVER);
+    }
+
+    /// Takes `id` out of whichever queue it is in, and says which that was.
+    #[inline]
+    pub(super) fn remove(&mut self, slots: &mut [Slot], id: u32) -> Option<Queue> {
+        let slot = &mut slots[id as usize];
+        let (queue, previous, next) = (slot.queue.take()?, slot.previous, slot.next);
+        let ends = &mut self.0[queue as usize];
+        *slots.get_mut(previous as usize).map_or(&mut ends.first, |slot| &mut slot.next) = next;
+        *slots.get_mut(next as usize).map_or(&mut ends.last, |slot| &mut slot.previous) = previous;
+        ends.len -= 1;
+        Some(queue)
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self, slots: &mut [Slot], queue: Queue) -> Option<u32> {
+        let id = self.first(queue)?;
+        self.remove(slots, id);
+        Some(id)
+    }
+
+    /// Calls `change` on each slot of `queue`. It must keep their deadlines in order.
+    pub(super) fn for_each(&self, slots: &mut [Slot], queue: Queue, change: impl Fn(&mut Slot)) {
+        let mut id = self.0[queue as usize].first;
+        while let Some(slot) = slots.get_mut(id as usize) {
+            change(slot);
+            id = slot.next;
+        }
+    }
+}

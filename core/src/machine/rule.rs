@@ -1,0 +1,131 @@
+//! How the report of a step is classified, and what it changes about its item.
+
+use super::{Goal, Input, Machine, Pending, Ruling, Step, Stop, Storage, slot::ScopeSet};
+use crate::{AttemptStatus, ErrorKind, ItemStatus, time::MAX_WAIT};
+
+/// Whether `step` can end with `input`.
+#[inline]
+pub(super) fn fits(step: Step, input: Input, interrupted: bool) -> bool {
+    match input {
+        Input::Done | Input::Failed(_) => true,
+        Input::Abandoned => interrupted,
+        Input::Clashed => matches!(step, Step::Enter(_)),
+        Input::Retry(_) => step == Step::AskRetry,
+    }
+}
+
+impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
+    #[inline]
+    pub(super) fn rule(&mut self, id: u32, step: Step, input: Input, late: bool) -> Ruling {
+        match step {
+            Step::Attempt => self.rule_attempt(id, input, late),
+            Step::Evaluate => self.rule_evaluation(id, input, late),
+            Step::AskRetry => self.rule_retry(id, input),
+            _ => self.rule_resource(id, step, input),
+        }
+    }
+
+    /// The first rule that fits: the run had stopped, the set-up is broken, the deadline had
+    /// passed, and only then what the task said.
+    #[inline]
+    fn rule_attempt(&mut self, id: u32, input: Input, late: bool) -> Ruling {
+        self.slot(id).leaving = true;
+        let (ruling, goal) = match input {
+            _ if self.stop.is_some() => return Ruling::Interrupted,
+            Input::Failed(ErrorKind::Fatal) => return self.fail_run(Stop::Fatal),
+            _ if late => (Ruling::TimedOut, Goal::Retry(AttemptStatus::TimedOut)),
+            Input::Done => (Ruling::Accepted, Goal::Evaluate),
+            Input::Failed(ErrorKind::Throttled(wait)) => {
+                let Some(wait) = self.throttle.hit(self.now, wait, self.config.throttle_budget)
+                else {
+                    return self.fail_run(Stop::Throttled);
+                };
+                self.wake_at(self.throttle.until);
+                return Ruling::Throttled(wait);
+            }
+            Input::Failed(ErrorKind::Canceled) => {
+                (Ruling::Canceled, Goal::Retry(AttemptStatus::Canceled))
+            }
+            Input::Failed(ErrorKind::Permanent) => {
+                (Ruling::Failed, Goal::Close(ItemStatus::ExecutionFailed))
+            }
+            _ => (Ruling::Failed, Goal::Retry(AttemptStatus::Failed)),
+        };
+        self.throttle.pass(ruling == Ruling::Accepted, self.config.concurrency);
+        let slot = self.slot(id);
+        (slot.goal, slot.counted) = (goal, slot.counted.saturating_add(1));
+        ruling
+    }
+
+    fn rule_evaluation(&mut self, id: u32, input: Input, late: bool) -> Ruling {
+        self.slot(id).leaving = true;
+        let (ruling, status) = match input {
+            _ if self.stop.is_some() => return Ruling::Interrupted,
+            Input::Failed(ErrorKind::Fatal) => return self.fail_run(Stop::Fatal),
+            _ if late => (Ruling::TimedOut, ItemStatus::EvaluationFailed),
+            Input::Done => (Ruling::Accepted, ItemStatus::Succeeded),
+            _ => (Ruling::Failed, ItemStatus::EvaluationFailed),
+        };
+        self.slot(id).goal = Goal::Close(status);
+        ruling
+    }
+
+    fn rule_retry(&mut self, id: u32, input: Input) -> Ruling {
+        let (ruling, status) = match (input, self.slot(id).goal) {
+            _ if self.stop.is_some() => return Ruling::Interrupted,
+            (Input::Retry(delay), _) if delay <= MAX_WAIT => return Ruling::Accepted,
+            (Input::Done, Goal::Retry(status)) => (Ruling::Accepted, status.into()),
+            _ => (Ruling::Failed, ItemStatus::ExecutionFailed),
+        };
+        self.slot(id).goal = Goal::Close(status);
+        ruling
+    }
+
+    /// The steps that take or give back a lease or a scope.
+    fn rule_resource(&mut self, id: u32, step: Step, input: Input) -> Ruling {
+        let stopped = self.stop.is_some();
+        let (prerequisites, retry) = (ScopeSet(self.config.prerequisites), self.config.retry);
+        let done = input == Input::Done;
+        let slot = self.slot(id);
+        let scopes = &mut slot.scopes;
+        match step {
+            Step::Lease => slot.leased = done,
+            Step::Release => slot.leased = false,
+            Step::Enter(scope) if done || input == Input::Clashed => {
+                scopes.undisposed.insert(scope);
+                scopes.open.insert(scope);
+                scopes.inactive.insert(scope);
+            }
+            Step::Activate(scope) if done => scopes.active.insert(scope),
+            Step::Deactivate(scope) => scopes.inactive.insert(scope),
+            _ => {}
+        }
+        let before_attempt = match slot.goal {
+            Goal::Attempt => true,
+            Goal::Retry(status) => retry.allows(slot.counted, status),
+            Goal::Evaluate | Goal::Close(_) => false,
+        };
+        match step {
+            _ if done => Ruling::Accepted,
+            Step::Lease | Step::Enter(_) | Step::Activate(_) if stopped => Ruling::Interrupted,
+            // A broken limiter must not read as poor quality.
+            Step::Lease => self.fail_run(Stop::Fatal),
+            Step::Enter(scope) | Step::Activate(scope)
+                if before_attempt && prerequisites.contains(scope) =>
+            {
+                if input == Input::Failed(ErrorKind::Fatal) {
+                    return self.fail_run(Stop::Fatal);
+                }
+                slot.scopes.unentered = ScopeSet::default();
+                (slot.goal, slot.leaving) = (Goal::Close(ItemStatus::PrerequisiteFailed), true);
+                Ruling::Blocked
+            }
+            _ => Ruling::Failed,
+        }
+    }
+
+    fn fail_run(&mut self, why: Stop) -> Ruling {
+        self.halt(why);
+        Ruling::Fatal
+    }
+}

@@ -1,0 +1,118 @@
+//! All that the machine knows about one live item.
+
+use super::{Goal, Pending, Step, queues::Queue};
+use crate::time::Instant;
+
+/// All that the machine knows about one live item.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub(super) sequence: u32,
+    /// Counts the actions issued here, across all the items that have had this slot.
+    pub(super) serial: u32,
+    pub(super) attempts: u32,
+    /// The attempts that used up a retry.
+    pub(super) counted: u32,
+    pub(super) goal: Goal,
+    pub(super) seat: Option<Seat>,
+    /// Its work in `seat` is over, and it is giving back what it took for that.
+    pub(super) leaving: bool,
+    pub(super) leased: bool,
+    /// The step under way.
+    pub(super) step: Option<Step>,
+    /// Whether that step has been signalled or abandoned.
+    pub(super) interrupted: bool,
+    pub(super) scopes: Scopes,
+    /// The queue that the slot is linked into, its neighbours there, and its key.
+    pub(super) queue: Option<Queue>,
+    pub(super) previous: u32,
+    pub(super) next: u32,
+    pub(super) deadline: Instant,
+}
+
+impl Slot {
+    #[inline]
+    pub(super) fn new(pending: Pending, scopes: u32, serial: u32) -> Self {
+        Self {
+            sequence: pending.sequence,
+            serial,
+            attempts: pending.attempts,
+            counted: pending.counted,
+            goal: pending.goal,
+            seat: None,
+            leaving: false,
+            leased: false,
+            step: None,
+            interrupted: false,
+            scopes: Scopes { unentered: ScopeSet::first_n(scopes), ..Scopes::default() },
+            queue: None,
+            previous: 0,
+            next: 0,
+            deadline: Instant::NEVER,
+        }
+    }
+}
+
+/// A share of one of the run's bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Seat {
+    Attempt,
+    Evaluation,
+    Closing,
+    /// The one item that is being cleaned up after a stop.
+    Cleanup,
+}
+
+/// How far each of an item's scopes has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Scopes {
+    /// Still to be entered.
+    pub unentered: ScopeSet,
+    /// Entered, and owed a disposal.
+    pub undisposed: ScopeSet,
+    /// Entered, and owed either a completion or an abort.
+    pub open: ScopeSet,
+    /// Entered and not active, and no activation has failed.
+    pub inactive: ScopeSet,
+    pub active: ScopeSet,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct ScopeSet(pub u32);
+
+impl ScopeSet {
+    #[inline]
+    fn first_n(count: u32) -> Self {
+        Self(((1u64 << count) - 1) as u32)
+    }
+
+    #[inline]
+    pub(super) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub(super) fn contains(self, scope: u8) -> bool {
+        self.0 & (1 << scope) != 0
+    }
+
+    pub(super) fn insert(&mut self, scope: u8) {
+        self.0 |= 1 << scope;
+    }
+
+    /// Takes out the scope that was registered first.
+    #[inline]
+    pub(super) fn pop_first(&mut self) -> Option<u8> {
+        (!self.is_empty()).then(|| self.take(self.0.trailing_zeros()))
+    }
+
+    /// Takes out the scope that was registered last.
+    #[inline]
+    pub(super) fn pop_last(&mut self) -> Option<u8> {
+        self.0.checked_ilog2().map(|scope| self.take(scope))
+    }
+
+    #[inline]
+    fn take(&mut self, scope: u32) -> u8 {
+        self.0 &= !(1 << scope);
+        scope as u8
+    }
+}

@@ -1,0 +1,161 @@
+//! Deadlines: setting them, moving them, and what happens when they pass.
+
+use core::time::Duration;
+
+use super::{
+    Adjustment, Interrupt, Machine, Pending, Refused, Step, Storage, Ticket, queues::Queue,
+};
+use crate::time::Instant;
+
+impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
+    /// When to call [`poll_interrupt`](Self::poll_interrupt) and then [`poll`](Self::poll).
+    ///
+    /// It only moves earlier until it has passed, so one timer serves a whole run and is seldom
+    /// reset. It may turn out that there is nothing to do by then.
+    #[inline]
+    pub fn deadline(&self) -> Option<Instant> {
+        Some(self.alarm).filter(|&alarm| alarm != Instant::NEVER)
+    }
+
+    /// The next step whose time is up.
+    pub fn poll_interrupt(&mut self, now: Instant) -> Option<Interrupt> {
+        self.tick(now);
+        if self.now < self.alarm {
+            return None;
+        }
+        let firsts = Queue::TIMERS.into_iter().filter_map(|queue| self.queues.first(queue));
+        let slots = self.storage.slots();
+        match firsts.map(|id| (slots[id as usize].deadline, id)).min_by_key(|timer| timer.0) {
+            Some((deadline, id)) if deadline <= self.now => Some(self.interrupt(id)),
+            earliest => {
+                let unpause =
+                    Some(self.throttle.until).filter(|_| self.throttle.is_paused(self.now));
+                let others = [earliest.map(|timer| timer.0), self.next_due(), unpause];
+                self.alarm = others.into_iter().flatten().min().unwrap_or(Instant::NEVER);
+                None
+            }
+        }
+    }
+
+    /// Suspends or restarts the timeout of the step that has `ticket`.
+    pub fn adjust(&mut self, now: Instant, ticket: Ticket, why: Adjustment) -> Result<(), Refused> {
+        let step = self.step_of(ticket)?;
+        let id = ticket.slot;
+        self.tick(now);
+        match why {
+            // A deadline that has passed stays passed.
+            _ if self.stop.is_some() || self.is_late(id) => {}
+            _ if !matches!(step, Step::Attempt | Step::Evaluate) => {}
+            Adjustment::Suspend => self.clear_timer(id),
+            Adjustment::Restart => {
+                self.clear_timer(id);
+                self.start_timer(id, step);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `stall` back to every step but `culprit`, which kept them from running for that long.
+    pub fn excuse(&mut self, stall: Duration, culprit: Option<Ticket>) -> Result<(), Refused> {
+        culprit.map(|ticket| self.step_of(ticket)).transpose()?;
+        let slots = self.storage.slots_mut();
+        let own_timer = culprit.and_then(|Ticket { slot: id, .. }| {
+            Some((id, self.queues.remove(slots, id)?, slots[id as usize].deadline))
+        });
+        for queue in [Queue::Attempt, Queue::Evaluation, Queue::Grace, Queue::Cleanup] {
+            self.queues.for_each(slots, queue, |slot| slot.deadline = slot.deadline + stall);
+        }
+        if let Some((id, queue, deadline)) = own_timer {
+            self.set_timer(id, queue, deadline);
+        }
+        Ok(())
+    }
+
+    /// Moves the clock on, and with it the retries whose delay is over.
+    #[inline]
+    pub(super) fn tick(&mut self, now: Instant) {
+        self.now = self.now.max(now);
+        while self.next_due().is_some_and(|due| due <= self.now)
+            && let Some(parked) = self.storage.unpark()
+        {
+            self.enqueue(Queue::Due, parked.slot);
+        }
+    }
+
+    /// After a stop, what is parked waits for the clean-up and not for a time.
+    #[inline]
+    fn next_due(&self) -> Option<Instant> {
+        self.storage.first_parked().filter(|_| self.stop.is_none()).map(|parked| parked.until)
+    }
+
+    #[inline]
+    pub(super) fn start_timer(&mut self, id: u32, step: Step) {
+        match step {
+            Step::Attempt => self.time_out(id, Queue::Attempt, self.config.timeout),
+            Step::Evaluate => self.time_out(id, Queue::Evaluation, self.config.evaluation_timeout),
+            // These share a deadline with the item's other steps of the kind.
+            Step::Abort(_) | Step::Dispose(_) => {
+                let deadline = self.slot(id).deadline;
+                self.set_timer(id, Queue::Cleanup, deadline);
+            }
+            _ => {}
+        }
+    }
+
+    /// Notes that the step of `id` is over, and says whether it overran.
+    #[inline]
+    pub(super) fn end_step(&mut self, id: u32) -> bool {
+        let late = self.is_late(id);
+        self.clear_timer(id);
+        self.slot(id).step = None;
+        self.working -= 1;
+        late
+    }
+
+    /// The clock decides, not the signal, which a busy thread may not have got round to.
+    #[inline]
+    fn is_late(&self, id: u32) -> bool {
+        let slot = &self.storage.slots()[id as usize];
+        slot.interrupted || (slot.queue.is_some() && slot.deadline <= self.now)
+    }
+
+    fn interrupt(&mut self, id: u32) -> Interrupt {
+        let queue = self.queues.remove(self.storage.slots_mut(), id);
+        let slot = self.slot(id);
+        slot.interrupted = true;
+        let ticket = Ticket { slot: id, serial: slot.serial };
+        match (queue, slot.step) {
+            (Some(Queue::Grace | Queue::Cleanup), _) | (_, Some(Step::Lease)) => {
+                return Interrupt::Abandon(ticket);
+            }
+            (_, Some(Step::Attempt | Step::Evaluate)) => {
+                self.time_out(id, Queue::Grace, self.config.grace);
+            }
+            _ => self.time_out(id, Queue::Cleanup, Some(self.config.cleanup_timeout)),
+        }
+        Interrupt::Signal(ticket)
+    }
+
+    #[inline]
+    fn time_out(&mut self, id: u32, queue: Queue, after: Option<Duration>) {
+        if let Some(after) = after {
+            self.set_timer(id, queue, self.now + after);
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_timer(&mut self, id: u32, queue: Queue, deadline: Instant) {
+        self.queues.insert(self.storage.slots_mut(), queue, id, deadline);
+        self.wake_at(deadline);
+    }
+
+    #[inline]
+    pub(super) fn clear_timer(&mut self, id: u32) {
+        self.queues.remove(self.storage.slots_mut(), id);
+    }
+
+    #[inline]
+    pub(super) fn wake_at(&mut self, deadline: Instant) {
+        self.alarm = self.alarm.min(deadline);
+    }
+}

@@ -1,0 +1,116 @@
+//! When an unsuccessful attempt is repeated, and after how long.
+
+use core::time::Duration;
+
+use crate::{AttemptStatus, Invalid, seed, time::MAX_WAIT};
+
+/// When an unsuccessful attempt is repeated, and after how long.
+///
+/// ```
+/// use trialrun_core::{AttemptStatus, Retry, time::seconds};
+///
+/// let patient = Retry::attempts(5).after(seconds(1)).backoff(2.0).up_to(seconds(30)).jitter();
+/// let only_timeouts = Retry::attempts(2).on([AttemptStatus::TimedOut]);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[must_use]
+pub struct Retry {
+    attempts: u32,
+    on_failed: bool,
+    on_timed_out: bool,
+    on_canceled: bool,
+    delay: Duration,
+    backoff: f64,
+    longest: Duration,
+    jitter: bool,
+}
+
+impl Retry {
+    /// One attempt.
+    pub const NEVER: Self = Self::attempts(1);
+
+    /// At most `attempts` in all, repeating failures and timeouts without delay.
+    pub const fn attempts(attempts: u32) -> Self {
+        Self {
+            attempts,
+            on_failed: true,
+            on_timed_out: true,
+            on_canceled: false,
+            delay: Duration::ZERO,
+            backoff: 1.0,
+            longest: MAX_WAIT,
+            jitter: false,
+        }
+    }
+
+    /// Repeats attempts that end in these ways, and no others.
+    pub fn on(self, statuses: impl AsRef<[AttemptStatus]>) -> Self {
+        let listed = |status| statuses.as_ref().contains(&status);
+        Self {
+            on_failed: listed(AttemptStatus::Failed),
+            on_timed_out: listed(AttemptStatus::TimedOut),
+            on_canceled: listed(AttemptStatus::Canceled),
+            ..self
+        }
+    }
+
+    /// Waits this long before a retry. A waiting item holds no slot and no lease.
+    pub const fn after(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    /// Multiplies the delay by `factor` for each retry after the first.
+    pub const fn backoff(self, factor: f64) -> Self {
+        Self { backoff: factor, ..self }
+    }
+
+    /// Keeps the delay from growing past `longest`.
+    pub const fn up_to(self, longest: Duration) -> Self {
+        Self { longest, ..self }
+    }
+
+    /// Shortens each delay by up to half, by a draw from the run's seed.
+    pub const fn jitter(self) -> Self {
+        Self { jitter: true, ..self }
+    }
+
+    /// Refuses settings that make no sense.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        Invalid::check_count("attempt limit", self.attempts)?;
+        let value = self.delay.max(self.longest);
+        if value > MAX_WAIT {
+            let expected = "at most 49 days";
+            return Err(Invalid::Duration { what: "retry delay", expected, value });
+        }
+        if !(1.0..f64::INFINITY).contains(&self.backoff) {
+            let expected = "a finite number of at least 1";
+            return Err(Invalid::Number { what: "backoff factor", expected, value: self.backoff });
+        }
+        Ok(())
+    }
+
+    /// Whether another attempt may follow when the last of `made` ended with `status`.
+    pub(crate) fn allows(&self, made: u32, status: AttemptStatus) -> bool {
+        let eligible = match status {
+            AttemptStatus::Succeeded => false,
+            AttemptStatus::Failed => self.on_failed,
+            AttemptStatus::TimedOut => self.on_timed_out,
+            AttemptStatus::Canceled => self.on_canceled,
+        };
+        eligible && made < self.attempts
+    }
+
+    /// The wait after `made` attempts, for the item whose seed is `item_seed`.
+    pub(crate) fn delay(&self, made: u32, item_seed: u64) -> Duration {
+        let mut delay = self.delay.min(self.longest);
+        if self.backoff != 1.0 && !delay.is_zero() {
+            let grown = delay.as_secs_f64() * libm::pow(self.backoff, f64::from(made) - 1.0);
+            delay = Duration::try_from_secs_f64(grown).unwrap_or(Duration::MAX).min(self.longest);
+        }
+        if self.jitter {
+            delay = delay.mul_f64(1.0 - seed::uniform(item_seed, made.into()) / 2.0);
+        }
+        delay
+    }
+}
