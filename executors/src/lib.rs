@@ -1,3 +1,88 @@
-//! An experiment runner for things that do not behave the same way twice.
+//! An experiment runner for things that do not behave the same way twice: LLM agents, flaky tests,
+//! devices. It runs cases × trials with bounded concurrency, parked retries and timeouts, keeps
+//! every failure in the count, and gives a verdict with honest uncertainty.
+//!
+//! ```
+//! use trialrun::{Case, Cases, Experiment, Options, Retry, SuccessRate, minutes, seconds};
+//!
+//! # trialrun::runtime::block_on(async {
+//! let cases = Cases::new("sums", [Case::new("small", (1, 2)), Case::new("large", (40, 2))]);
+//! let outcome = Experiment::new("addition", cases)
+//!     .trials(30)
+//!     .task(async |trial| Ok(trial.case().0 + trial.case().1))
+//!     .check("correct", |(a, b), sum| *sum == a + b)
+//!     .policy(SuccessRate::of("correct").at_least(0.9))
+//!     .run(Options::new("commit-abc123", 8).timeout(minutes(2)).retry(Retry::attempts(3).after(seconds(1))))
+//!     .await?;
+//! println!("{outcome}");
+//! outcome.assert_passed();
+//! # Ok::<(), trialrun::RunError>(()) }).unwrap();
+//! ```
+//!
+//! # Where things are
+//!
+//! | To | See |
+//! |---|---|
+//! | Describe and run an experiment | [`Experiment`], [`Cases`], [`Options`], [`Retry`] |
+//! | Write a task | [`Trial`], [`Error`] |
+//! | Decide | [`SuccessRate`], [`policy`] |
+//! | Read the results | [`Outcome`], [`Item`], [`artifact`] |
+//! | Plug in a provider | [`Source`], [`Evaluator`], [`Scope`], [`Sink`], [`Limiter`] |
+//! | Choose a runtime, or bring your own | [`runtime`] |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `smol` (default) | the `runtime::Smol` adapter |
+//! | `tokio` | the `runtime::Tokio` adapter, which runs inside a tokio runtime then use |
+//! | `sim` | the `sim` module: virtual time, seeded schedules and injected faults |
+//!
+//! The design is that of NexusLabs Foundry's experiment runner.
 
-pub use trialrun_core::record::*;
+pub mod artifact;
+mod cancel;
+mod context;
+mod driver;
+mod error;
+mod evaluate;
+mod experiment;
+mod layout;
+mod limiter;
+mod observe;
+mod options;
+pub mod runtime;
+mod scope;
+#[cfg(feature = "sim")]
+pub mod sim;
+mod sink;
+mod source;
+mod trial;
+
+pub use trialrun_core::{
+    AttemptStatus, Decision, Error, ErrorKind, Invalid, ItemStatus, PublicationStatus, Retry,
+    policy::{self, Policy, SuccessRate},
+    publish::Published,
+    record::{
+        Attempt, Case, Correlation, Delivery, Diagnostic, Failure, FailureCode, Interpretation,
+        Item, Metric, MetricValue, Metrics, Notice, Outcome, Publication, Rating, RunEvaluation,
+        RunResult, Severity, SourceInfo, Timestamp, Usage,
+    },
+    time::{millis, minutes, seconds},
+};
+
+pub use self::{
+    cancel::Cancel,
+    context::RunContext,
+    error::RunError,
+    evaluate::{Evaluator, RunEvaluator},
+    experiment::Experiment,
+    limiter::{FairLimiter, Lease, Limiter},
+    observe::{Event, Progress},
+    options::{FailedAttempt, Options},
+    runtime::Runtime,
+    scope::{Features, Scope, ScopeProvider},
+    sink::Sink,
+    source::{Cases, Source},
+    trial::Trial,
+};

@@ -89,9 +89,9 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         slot.attempts = slot.attempts.saturating_add(u32::from(step == Step::Attempt));
         (slot.step, slot.interrupted) = (Some(step), false);
         let ticket = Ticket { slot: id, serial: slot.serial };
-        let action = Action { ticket, sequence: slot.sequence, attempt: slot.attempts, step };
-        self.start_timer(id, step);
-        Next::Action(action)
+        let (sequence, attempt) = (slot.sequence, slot.attempts);
+        let deadline = self.start_timer(id, step);
+        Next::Action(Action { ticket, sequence, attempt, step, deadline })
     }
 
     /// Leaves the seat for wherever the goal leads.

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use crate::{AttemptStatus, ErrorKind, ItemStatus};
+use crate::{AttemptStatus, ErrorKind, ItemStatus, time::Instant};
 
 /// An item that waits to be launched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +63,8 @@ pub struct Action {
     pub attempt: u32,
     /// What to do.
     pub step: Step,
+    /// When the step will be interrupted as things stand, or [`Instant::NEVER`].
+    pub deadline: Instant,
 }
 
 /// One thing done for an item, in the order in which they come. A number names a scope.

@@ -89,16 +89,16 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     #[inline]
-    pub(super) fn start_timer(&mut self, id: u32, step: Step) {
+    pub(super) fn start_timer(&mut self, id: u32, step: Step) -> Instant {
         match step {
             Step::Attempt => self.time_out(id, Queue::Attempt, self.config.timeout),
             Step::Evaluate => self.time_out(id, Queue::Evaluation, self.config.evaluation_timeout),
             // These share a deadline with the item's other steps of the kind.
             Step::Abort(_) | Step::Dispose(_) => {
                 let deadline = self.slot(id).deadline;
-                self.set_timer(id, Queue::Cleanup, deadline);
+                self.set_timer(id, Queue::Cleanup, deadline)
             }
-            _ => {}
+            _ => Instant::NEVER,
         }
     }
 
@@ -129,24 +129,23 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
                 return Interrupt::Abandon(ticket);
             }
             (_, Some(Step::Attempt | Step::Evaluate)) => {
-                self.time_out(id, Queue::Grace, self.config.grace);
+                self.time_out(id, Queue::Grace, self.config.grace)
             }
             _ => self.time_out(id, Queue::Cleanup, Some(self.config.cleanup_timeout)),
-        }
+        };
         Interrupt::Signal(ticket)
     }
 
     #[inline]
-    fn time_out(&mut self, id: u32, queue: Queue, after: Option<Duration>) {
-        if let Some(after) = after {
-            self.set_timer(id, queue, self.now + after);
-        }
+    fn time_out(&mut self, id: u32, queue: Queue, after: Option<Duration>) -> Instant {
+        after.map_or(Instant::NEVER, |after| self.set_timer(id, queue, self.now + after))
     }
 
     #[inline]
-    pub(super) fn set_timer(&mut self, id: u32, queue: Queue, deadline: Instant) {
+    pub(super) fn set_timer(&mut self, id: u32, queue: Queue, deadline: Instant) -> Instant {
         self.queues.insert(self.storage.slots_mut(), queue, id, deadline);
         self.wake_at(deadline);
+        deadline
     }
 
     #[inline]

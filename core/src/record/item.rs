@@ -60,8 +60,7 @@ pub enum Fact<O> {
     Failed(Failure),
     /// The scopes were completed and disposed.
     Published(Vec<Publication>),
-    /// The item is taken up again. It keeps its attempts and its output, and loses what was
-    /// concluded from them.
+    /// The item is taken up again. It loses its metrics and any [`Failed`](Self::Failed) fact.
     Reopened,
 }
 
@@ -107,7 +106,6 @@ impl<C, O> Item<C, O> {
         rest.metrics = Metrics::default();
         if let Some(rare) = &mut rest.rare {
             rare.failure = None;
-            rare.publications.clear();
         }
     }
 

@@ -122,6 +122,9 @@ pub enum Notice {
         /// All stalls together.
         total: Duration,
     },
+    /// An observer panicked, and was not called again.
+    #[error("an observer {0}, and was not called again")]
+    ObserverFailed(String),
     /// A policy cannot pass even if every trial succeeds.
     #[error("policy {policy:?} cannot pass: {reason}")]
     CannotPass {

@@ -1,0 +1,95 @@
+//! A live item as the driver holds it: its record, and the user's objects that go with it.
+
+use std::{sync::Arc, task::Poll};
+
+use trialrun_core::{
+    machine::{Action, Input},
+    plan::Place,
+    publish::Publishing,
+    time::Instant,
+};
+
+use crate::{Error, Failure, Features, Item, Metrics, limiter::AnyLease, scope::BoxScope};
+
+pub(super) struct Job<C, O> {
+    pub item: Item<C, O>,
+    pub place: Place,
+    /// Made by the first step that needs it.
+    pub held: Option<Box<Held<C, O>>>,
+}
+
+/// A job in a worker's hands.
+pub(super) struct Assignment<C, O> {
+    pub job: Job<C, O>,
+    pub action: Action,
+    pub started: Instant,
+}
+
+/// What came of a step.
+pub(super) enum Report<O> {
+    Done,
+    Output(O),
+    Metrics(Metrics),
+    Retry(std::time::Duration),
+    Erred(Error),
+    Clashed(Error),
+    Abandoned,
+}
+
+impl<O> Report<O> {
+    /// The report of a step that returned `ending`, or was dropped.
+    #[inline]
+    pub(super) fn of<T>(ending: Option<Result<T, Error>>, ok: impl FnOnce(T) -> Self) -> Self {
+        ending.map_or(Self::Abandoned, |result| result.map_or_else(Self::Erred, ok))
+    }
+
+    /// All that the machine needs to know.
+    #[inline]
+    pub(super) fn input(&self) -> Input {
+        match self {
+            Self::Done | Self::Output(_) | Self::Metrics(_) => Input::Done,
+            Self::Retry(delay) => Input::Retry(*delay),
+            Self::Erred(error) => Input::Failed(error.kind()),
+            Self::Clashed(_) => Input::Clashed,
+            Self::Abandoned => Input::Abandoned,
+        }
+    }
+}
+
+pub(super) struct Held<C, O> {
+    pub lease: Option<AnyLease>,
+    pub features: Option<Arc<Features>>,
+    /// One for each provider, in registration order.
+    pub scopes: Vec<Scoped<C, O>>,
+}
+
+pub(super) struct Scoped<C, O> {
+    /// `None` before entry, after a failed entry and after disposal.
+    pub scope: Option<BoxScope<C, O>>,
+    pub active: bool,
+    pub publishing: Publishing,
+}
+
+impl<C, O> Job<C, O> {
+    /// Notes that a scope failed to do what `verb` says.
+    pub(super) fn scope_erred(&mut self, scope: u8, verb: &str, error: &Error) -> Option<Failure> {
+        Some(self.held.as_mut()?.scopes[usize::from(scope)].publishing.erred(verb, error))
+    }
+}
+
+/// Calls `poll` inside the context of each active scope, the first one outermost.
+pub(super) fn in_context<C, O, T>(
+    scopes: &mut [Scoped<C, O>],
+    poll: &mut dyn FnMut() -> Poll<Result<T, Error>>,
+) -> Poll<Result<T, Error>> {
+    match scopes.split_first_mut() {
+        None => poll(),
+        Some((Scoped { scope: Some(scope), active: true, .. }, inner)) => {
+            let mut polled = None;
+            scope.wrap(&mut || _ = polled.get_or_insert_with(|| in_context(inner, poll)));
+            polled
+                .unwrap_or_else(|| Poll::Ready(Err("`Scope::in_context` skipped the poll".into())))
+        }
+        Some((_, inner)) => in_context(inner, poll),
+    }
+}

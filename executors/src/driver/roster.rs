@@ -1,0 +1,102 @@
+//! The workers of a run: who is doing what, and who is idle.
+
+use std::{sync::Arc, task::Waker};
+
+use trialrun_core::machine::{Action, Ticket};
+
+use super::{ledger::put, link::Link};
+
+pub(super) struct Roster<C> {
+    members: Vec<Member<C>>,
+    /// The worker that last had each slot.
+    by_slot: Vec<Option<u32>>,
+    idle: Vec<u32>,
+    /// Workers that have been hired or woken for waiting work, and have not yet come for it.
+    called: u32,
+}
+
+pub(super) struct Member<C> {
+    pub waker: Waker,
+    pub link: Arc<Link<C>>,
+    pub status: Status,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Status {
+    Idle,
+    Called,
+    Doing(Action),
+}
+
+impl<C> Roster<C> {
+    pub(super) fn new() -> Self {
+        Self { members: Vec::new(), by_slot: Vec::new(), idle: Vec::new(), called: 0 }
+    }
+
+    pub(super) fn len(&self) -> u32 {
+        self.members.len() as u32
+    }
+
+    #[inline]
+    pub(super) fn member(&mut self, id: u32) -> &mut Member<C> {
+        &mut self.members[id as usize]
+    }
+
+    /// Adds a worker that is about to come for work, and gives its ID.
+    pub(super) fn hire(&mut self, waker: Waker, link: Arc<Link<C>>) -> u32 {
+        self.members.push(Member { waker, link, status: Status::Called });
+        self.called += 1;
+        self.len() - 1
+    }
+
+    /// Picks an idle worker, which the caller must then wake or poll.
+    pub(super) fn call(&mut self) -> Option<u32> {
+        let id = self.idle.pop()?;
+        self.member(id).status = Status::Called;
+        self.called += 1;
+        Some(id)
+    }
+
+    #[inline]
+    pub(super) fn is_anyone_coming(&self) -> bool {
+        self.called > 0
+    }
+
+    /// Whether `id` was called, as opposed to woken by a waker that an old task left behind.
+    pub(super) fn arrive(&mut self, id: u32) -> bool {
+        let was_called = self.member(id).status == Status::Called;
+        self.called -= u32::from(was_called);
+        was_called
+    }
+
+    #[inline]
+    pub(super) fn assign(&mut self, id: u32, action: Option<Action>) {
+        self.member(id).status = action.map_or(Status::Idle, Status::Doing);
+        match action {
+            Some(action) => put(&mut self.by_slot, action.ticket.slot, id),
+            None => self.idle.push(id),
+        }
+    }
+
+    pub(super) fn action_of(&self, id: u32) -> Option<Action> {
+        self.members[id as usize].action()
+    }
+
+    /// The worker that is doing the step with this ticket.
+    pub(super) fn holder(&self, ticket: Ticket) -> &Member<C> {
+        let id = self.by_slot[ticket.slot as usize].expect("every step under way was assigned");
+        &self.members[id as usize]
+    }
+
+    /// The steps under way.
+    #[cfg(feature = "sim")]
+    pub(super) fn actions(&self) -> impl Iterator<Item = Action> {
+        self.members.iter().filter_map(Member::action)
+    }
+}
+
+impl<C> Member<C> {
+    fn action(&self) -> Option<Action> {
+        if let Status::Doing(action) = self.status { Some(action) } else { None }
+    }
+}

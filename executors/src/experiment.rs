@@ -1,0 +1,185 @@
+//! The builder: what an experiment is made of.
+
+use std::{fmt, sync::Arc};
+
+use crate::{
+    Error, Evaluator, Event, Item, Metric, Options, Outcome, Policy, Progress, RunError,
+    RunEvaluator, ScopeProvider, Sink, Source, Trial,
+    driver::{self, Conclusion, Definition, PerItem, Publisher},
+    evaluate::{Closure, ItemMeasure, RunMeasure},
+    source,
+};
+
+/// Cases, a task to try on them, and what to make of the results.
+///
+/// `C` is the value of a case, `O` the output of the task, and `T` the task. Everything in it may
+/// borrow for `'a`, except in a [parallel run](Self::run_parallel).
+#[must_use]
+pub struct Experiment<'a, C, O, T = ()> {
+    pub(crate) definition: Definition<'a, C, O>,
+    task: T,
+}
+
+impl<'a, C, O> Experiment<'a, C, O> {
+    /// An experiment with one trial of each case from `source`.
+    pub fn new(name: impl Into<String>, source: impl Source<C> + 'a) -> Self {
+        let definition = Definition {
+            name: name.into(),
+            source: source::loader(source),
+            trials: 1,
+            per_item: PerItem { scopes: Vec::new(), evaluators: Vec::new() },
+            conclusion: Conclusion {
+                measures: Vec::new(),
+                policies: Vec::new(),
+                sinks: Vec::new(),
+            },
+            observers: Vec::new(),
+        };
+        Self { definition, task: () }
+    }
+
+    /// Sets what each attempt does. `?` works on any error, and a panic fails that attempt alone.
+    pub fn task<T, Fut>(self, task: T) -> Experiment<'a, C, O, T>
+    where
+        T: Fn(Trial<C>) -> Fut,
+        Fut: Future<Output = Result<O, Error>>,
+    {
+        Experiment { definition: self.definition, task }
+    }
+}
+
+impl<'a, C, O, T> Experiment<'a, C, O, T> {
+    /// Runs this many trials of each case that has no count of its own.
+    pub fn trials(mut self, trials: u32) -> Self {
+        self.definition.trials = trials;
+        self
+    }
+
+    /// Gives each output a boolean metric.
+    pub fn check(self, name: &str, check: impl Fn(&C, &O) -> bool + Send + Sync + 'a) -> Self {
+        let name = Arc::<str>::from(name);
+        self.metric(move |case, output| Metric::new(name.clone(), check(case, output)))
+    }
+
+    /// Gives each output a numeric metric.
+    pub fn score(self, name: &str, score: impl Fn(&C, &O) -> f64 + Send + Sync + 'a) -> Self {
+        let name = Arc::<str>::from(name);
+        self.metric(move |case, output| Metric::new(name.clone(), score(case, output)))
+    }
+
+    /// Gives each output a metric of any kind, which can carry its reason.
+    pub fn metric(mut self, metric: impl Fn(&C, &O) -> Metric + Send + Sync + 'a) -> Self {
+        self.definition.per_item.evaluators.push(ItemMeasure::Direct(Box::new(metric)));
+        self
+    }
+
+    /// Measures each output with an async closure, such as a call to a judge.
+    pub fn evaluate<F, Fut>(self, evaluate: F) -> Self
+    where
+        O: Clone,
+        F: Fn(Trial<C>, O) -> Fut + Send + Sync + 'a,
+        Fut: Future<Output = Result<Vec<Metric>, Error>> + Send,
+    {
+        self.evaluator(Closure(evaluate))
+    }
+
+    /// Measures each output with `evaluator`.
+    ///
+    /// All checks and evaluators of an experiment run in the order added, as one evaluation: if one
+    /// errs, or two metrics share a name, the item keeps its output and gets no metrics.
+    pub fn evaluator(mut self, evaluator: impl Evaluator<C, O> + 'a) -> Self {
+        self.definition.per_item.evaluators.push(ItemMeasure::Async(Box::new(evaluator)));
+        self
+    }
+
+    /// Measures the whole run with a closure over all its items, under `name`.
+    pub fn measure(
+        mut self,
+        name: &str,
+        measure: impl Fn(&[Item<C, O>]) -> Vec<Metric> + Send + Sync + 'a,
+    ) -> Self {
+        let measure = RunMeasure::Direct(Box::new(measure));
+        self.definition.conclusion.measures.push((name.into(), measure));
+        self
+    }
+
+    /// Measures the whole run with `evaluator`, under `name`.
+    pub fn run_evaluator(mut self, name: &str, evaluator: impl RunEvaluator<C, O> + 'a) -> Self {
+        let measure = RunMeasure::Async(Box::new(evaluator));
+        self.definition.conclusion.measures.push((name.into(), measure));
+        self
+    }
+
+    /// Adds a policy. The verdict is the worst decision of a required one.
+    pub fn policy(mut self, policy: impl Policy<C, O> + 'a) -> Self {
+        self.definition.conclusion.policies.push(Box::new(policy));
+        self
+    }
+
+    /// Wraps each trial in a scope from `provider`. An experiment can have 32.
+    pub fn scope(mut self, provider: impl ScopeProvider<C, O> + 'a) -> Self {
+        let (name, required) = (provider.name().into(), provider.is_required());
+        let prerequisite = provider.is_prerequisite();
+        let publisher = Publisher { name, required, prerequisite, inner: Box::new(provider) as _ };
+        self.definition.per_item.scopes.push(publisher);
+        self
+    }
+
+    /// Sends the finished run to `sink`.
+    pub fn sink(mut self, sink: impl Sink<C, O> + 'a) -> Self {
+        let (name, required) = (sink.name().into(), sink.is_required());
+        let publisher =
+            Publisher { name, required, prerequisite: false, inner: Box::new(sink) as _ };
+        self.definition.conclusion.sinks.push(publisher);
+        self
+    }
+
+    /// Calls `observer` with each [`Event`], one at a time and in order.
+    ///
+    /// The run waits for it, so it should be quick. One that panics is not called again.
+    pub fn observe(mut self, observer: impl FnMut(Event<'_, C, O>, Progress) + Send + 'a) -> Self {
+        self.definition.observers.push(Box::new(observer));
+        self
+    }
+}
+
+impl<'a, C, O, T, Fut> Experiment<'a, C, O, T>
+where
+    T: Fn(Trial<C>) -> Fut,
+    Fut: Future<Output = Result<O, Error>>,
+{
+    /// Runs inside the caller's future, where the task may borrow and need not be `Send`.
+    ///
+    /// This is the fastest way to run tasks that wait. Dropping the future stops them at once and
+    /// frees their leases; only [`Options::cancel_on`] also aborts and disposes their scopes.
+    pub async fn run(self, options: Options) -> Result<Outcome<C, O>, RunError> {
+        let task = self.task;
+        driver::run(self.definition, options, |shared| driver::local(shared, &task)).await
+    }
+
+    /// [`run`](Self::run) for a `main` or a `#[test]` that has no async runtime.
+    #[cfg(any(feature = "smol", feature = "tokio"))]
+    pub fn run_blocking(self, options: Options) -> Result<Outcome<C, O>, RunError> {
+        crate::runtime::block_on(self.run(options))
+    }
+}
+
+impl<C, O, T, Fut> Experiment<'static, C, O, T>
+where
+    C: Send + Sync + 'static,
+    O: Send + Sync + 'static,
+    T: Fn(Trial<C>) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<O, Error>> + Send + 'static,
+{
+    /// Runs on the runtime's threads, for tasks that compute or block.
+    pub async fn run_parallel(self, options: Options) -> Result<Outcome<C, O>, RunError> {
+        let task = self.task;
+        driver::run(self.definition, options, |shared| driver::parallel(shared, task)).await
+    }
+}
+
+impl<C, O, T> fmt::Debug for Experiment<'_, C, O, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Experiment").field("name", &self.definition.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,114 @@
+//! JSON layout that treats raw JSON like any other value, so that an outcome is written to the same
+//! bytes whether its cases and outputs are typed or were read back as text.
+
+use std::io::{self, Write};
+
+use serde_json::ser::Formatter;
+
+/// Two spaces a level, or with `INDENT` off, no white space at all.
+#[derive(Default)]
+pub(crate) struct Layout<const INDENT: bool> {
+    depth: usize,
+    is_empty: bool,
+}
+
+/// A comma, a line break and indentation, to be cut to size.
+const BREAK: &[u8; 66] = b",\n                                                                ";
+
+impl<const INDENT: bool> Layout<INDENT> {
+    #[inline]
+    fn open<W: ?Sized + Write>(&mut self, out: &mut W, bracket: u8) -> io::Result<()> {
+        (self.depth, self.is_empty) = (self.depth + 1, true);
+        out.write_all(&[bracket])
+    }
+
+    #[inline]
+    fn close<W: ?Sized + Write>(&mut self, out: &mut W, bracket: u8) -> io::Result<()> {
+        self.depth -= 1;
+        if !std::mem::take(&mut self.is_empty) {
+            self.separate(out, true)?;
+        }
+        out.write_all(&[bracket])
+    }
+
+    /// Starts a line, after a comma unless it is the `first`. Indentation stops at 32 levels.
+    #[inline]
+    fn separate<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.is_empty = false;
+        let end = if INDENT { BREAK.len().min(2 + 2 * self.depth) } else { 1 };
+        out.write_all(&BREAK[usize::from(first)..end])
+    }
+}
+
+impl<const INDENT: bool> Formatter for Layout<INDENT> {
+    #[inline]
+    fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.open(out, b'[')
+    }
+
+    #[inline]
+    fn end_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.close(out, b']')
+    }
+
+    #[inline]
+    fn begin_array_value<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.separate(out, first)
+    }
+
+    #[inline]
+    fn begin_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.open(out, b'{')
+    }
+
+    #[inline]
+    fn end_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        self.close(out, b'}')
+    }
+
+    #[inline]
+    fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        self.separate(out, first)
+    }
+
+    #[inline]
+    fn begin_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
+        out.write_all(if INDENT { b": " } else { b":" })
+    }
+
+    /// `json` is known to be valid, so telling strings from the rest is all that this takes.
+    fn write_raw_fragment<W: ?Sized + Write>(&mut self, out: &mut W, json: &str) -> io::Result<()> {
+        let mut rest = json.trim_ascii().as_bytes();
+        if !matches!(rest.first(), Some(b'[' | b'{')) {
+            return out.write_all(rest);
+        }
+        while let Some(&byte) = rest.first() {
+            let length = token_length(rest);
+            if self.is_empty && !matches!(byte, b']' | b'}') {
+                self.separate(out, true)?;
+            }
+            match byte {
+                b'[' | b'{' => self.open(out, byte)?,
+                b']' | b'}' => self.close(out, byte)?,
+                b',' => self.separate(out, false)?,
+                b':' => self.begin_object_value(out)?,
+                _ => out.write_all(&rest[..length])?,
+            }
+            rest = rest[length..].trim_ascii_start();
+        }
+        Ok(())
+    }
+}
+
+/// The length of the string, word, number or punctuation at the start of `json`.
+fn token_length(json: &[u8]) -> usize {
+    let is_plain = |byte: &u8| !byte.is_ascii_whitespace() && !b"[]{},:".contains(byte);
+    if json[0] != b'"' {
+        return json.iter().take_while(|byte| is_plain(byte)).count().max(1);
+    }
+    let mut end = 1;
+    while json[end] != b'"' {
+        end += if json[end] == b'\\' { 2 } else { 1 };
+    }
+    end + 1
+}

@@ -1,0 +1,166 @@
+//! How an experiment is run.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use trialrun_core::{machine::Config, seed};
+
+use crate::{Attempt, Cancel, Error, Limiter, Retry, Runtime, limiter::AnyLimiter};
+
+/// How an experiment is run: its ID, bounds, timeouts and retries.
+///
+/// Bad values are refused when the run starts, before any item does.
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    pub(crate) run_id: String,
+    pub(crate) config: Config,
+    pub(crate) retry_policy: Option<Arc<RetryPolicy>>,
+    pub(crate) limiter: Option<Arc<dyn AnyLimiter>>,
+    pub(crate) cancel: Cancel,
+    pub(crate) runtime: Option<Arc<dyn Runtime>>,
+    #[cfg(feature = "sim")]
+    pub(crate) sim: Option<crate::sim::Sim>,
+}
+
+type RetryPolicy = dyn Fn(&FailedAttempt<'_>) -> Result<Option<Duration>, Error> + Send + Sync;
+
+/// What a custom retry policy is asked about. See [`Options::retry_with`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct FailedAttempt<'a> {
+    /// The position of the item in the whole plan, from 0.
+    pub sequence: u32,
+    /// The ID of its case.
+    pub case_id: &'a str,
+    /// Which trial of the case it is, from 1.
+    pub trial: u32,
+    /// The number of the attempt, from 1.
+    pub number: u32,
+    /// The attempt, with its failure.
+    pub attempt: &'a Attempt,
+}
+
+impl Options {
+    /// At most `concurrency` attempts at once, one attempt for each trial, and no timeout.
+    ///
+    /// The seed comes from `run_id`, so runs with different IDs are independent.
+    pub fn new(run_id: impl Into<String>, concurrency: u32) -> Self {
+        let run_id = run_id.into();
+        Self {
+            config: Config { seed: seed::named(0, &run_id) >> 11, ..Config::new(concurrency) },
+            run_id,
+            retry_policy: None,
+            limiter: None,
+            cancel: Cancel::new(),
+            runtime: None,
+            #[cfg(feature = "sim")]
+            sim: None,
+        }
+    }
+
+    /// Sets the seed from which trial seeds, jitter and the launch order derive.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.config.seed = seed;
+        self
+    }
+
+    /// Gives each attempt this long. Waiting for a slot, a lease or a scope does not count.
+    ///
+    /// At the deadline the task's [signal](crate::Trial::canceled) fires, and whatever it then
+    /// returns is discarded.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.config.timeout = Some(timeout);
+        self
+    }
+
+    /// How long a task or an evaluator is awaited after its signal, before it is dropped. It keeps
+    /// its slot and lease until then. The default is 2 s, and `None` waits forever.
+    pub fn grace(mut self, grace: impl Into<Option<Duration>>) -> Self {
+        self.config.grace = grace.into();
+        self
+    }
+
+    /// Repeats unsuccessful attempts.
+    pub fn retry(mut self, retry: Retry) -> Self {
+        (self.config.retry, self.retry_policy) = (retry, None);
+        self
+    }
+
+    /// Lets `policy` decide each retry that `bounds` allows: it gives the delay, or `None` to stop.
+    ///
+    /// An error, a panic or a delay above 49 days ends that item with `retryPolicyFailed`.
+    pub fn retry_with(
+        mut self,
+        bounds: Retry,
+        policy: impl Fn(&FailedAttempt<'_>) -> Result<Option<Duration>, Error> + Send + Sync + 'static,
+    ) -> Self {
+        (self.config.retry, self.retry_policy) = (bounds, Some(Arc::new(policy)));
+        self
+    }
+
+    /// Makes each attempt take a lease from `limiter`, which other runs may share.
+    pub fn limiter(mut self, limiter: impl Limiter) -> Self {
+        self.limiter = Some(Arc::new(limiter));
+        self
+    }
+
+    /// The most evaluations at once. The default is the run's concurrency. When as many again are
+    /// waiting, no new attempt starts.
+    pub fn evaluation_concurrency(mut self, bound: u32) -> Self {
+        self.config.evaluation_bound = bound;
+        self
+    }
+
+    /// Gives the evaluation of each output this long. By default it has no limit.
+    pub fn evaluation_timeout(mut self, timeout: Duration) -> Self {
+        self.config.evaluation_timeout = Some(timeout);
+        self
+    }
+
+    /// How long an item's disposals may take together, and also the whole clean-up of a stopped
+    /// run. The default is 30 s.
+    pub fn cleanup_timeout(mut self, timeout: Duration) -> Self {
+        self.config.cleanup_timeout = timeout;
+        self
+    }
+
+    /// How long [throttling](Error::throttled) may last with no success before it stops the run.
+    /// The default is ten minutes.
+    pub fn throttle_budget(mut self, budget: Duration) -> Self {
+        self.config.throttle_budget = budget;
+        self
+    }
+
+    /// With this many items under way, due retries go before fresh items. The default is the larger
+    /// of 4,096 and four times the concurrency.
+    pub fn live_bound(mut self, bound: u32) -> Self {
+        self.config.live_bound = bound;
+        self
+    }
+
+    /// Stops the run when `signal` fires.
+    pub fn cancel_on(mut self, signal: &Cancel) -> Self {
+        self.cancel = signal.clone();
+        self
+    }
+
+    /// Runs on `runtime`. The default is tokio inside a tokio runtime, if that feature is on, and
+    /// otherwise smol.
+    pub fn runtime(mut self, runtime: impl Runtime) -> Self {
+        #[cfg(feature = "sim")]
+        {
+            self.sim = (&runtime as &dyn std::any::Any).downcast_ref().cloned();
+        }
+        self.runtime = Some(Arc::new(runtime));
+        self
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("run_id", &self.run_id)
+            .field("config", &self.config)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,208 @@
+//! Scopes: a provider's life cycle around each trial, such as a trace or a sandbox.
+
+use std::{
+    any::{Any, TypeId, type_name},
+    fmt,
+    future::ready,
+};
+
+use futures::FutureExt;
+
+use crate::{Correlation, Error, Item, Published, Trial, runtime::BoxFuture};
+
+/// Makes a [`Scope`] for each trial.
+pub trait ScopeProvider<C, O>: Send + Sync {
+    /// What lives as long as one trial, across its retries.
+    type Scope: Scope<C, O> + 'static;
+
+    /// Names the scope in results. Unique within an experiment.
+    fn name(&self) -> &str;
+
+    /// Whether a failure of this scope fails the run's publication. It never changes the verdict.
+    fn is_required(&self) -> bool {
+        false
+    }
+
+    /// Whether the task must not run when entry or activation fails. The item is then an unknown
+    /// sample or, if the error is [fatal](Error::fatal), the run stops.
+    fn is_prerequisite(&self) -> bool {
+        false
+    }
+
+    /// Enters the scope: once for a trial, under its first lease, and outside its timeout.
+    fn enter(&self, trial: Trial<C>) -> impl Future<Output = Result<Self::Scope, Error>> + Send;
+}
+
+/// A provider's state for one trial.
+///
+/// It is activated around each attempt and around the evaluation. Then it is completed or, if the
+/// run is stopped first, aborted, and last of all disposed. Entry, activation and completion go in
+/// registration order, and the rest in reverse. An error or a panic in any step fails this scope's
+/// publication and nothing else.
+pub trait Scope<C, O>: Send {
+    /// What the task and the evaluators can get through [`Trial::feature`]. Called once, on entry.
+    fn features(&self) -> Features {
+        Features::new()
+    }
+
+    /// An attempt or the evaluation is about to start. After an error it is never called again.
+    fn activate(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Wraps each poll of the task or the evaluators while active, and must call `poll` once.
+    ///
+    /// Ambient context belongs here, as in `self.span.in_scope(poll)`, because items share threads.
+    fn in_context(&mut self, poll: &mut dyn FnMut()) {
+        poll();
+    }
+
+    /// The attempt or the evaluation is over.
+    fn deactivate(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Publishes `item`, however it ended, and says where it can be found.
+    ///
+    /// Once this has begun, the scope is not aborted.
+    fn complete(
+        &mut self,
+        item: &Item<C, O>,
+    ) -> impl Future<Output = Result<(Published, Vec<Correlation>), Error>> + Send {
+        let _ = item;
+        ready(Ok((Published::NotAttempted, Vec::new())))
+    }
+
+    /// The run was stopped, and the item will not be completed.
+    fn abort(&mut self) -> impl Future<Output = Result<(), Error>> + Send {
+        ready(Ok(()))
+    }
+
+    /// Frees what the scope holds, within the cleanup timeout.
+    fn dispose(&mut self) -> impl Future<Output = Result<(), Error>> + Send {
+        ready(Ok(()))
+    }
+}
+
+/// Values that a scope offers to its trial, one of each type.
+#[derive(Default)]
+pub struct Features(Vec<Feature>);
+
+struct Feature {
+    id: TypeId,
+    name: &'static str,
+    value: Box<dyn Any + Send + Sync>,
+}
+
+impl Features {
+    /// No features.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds `value`, in place of any other of its type.
+    #[must_use]
+    pub fn with<F: Any + Send + Sync>(mut self, value: F) -> Self {
+        let (id, name) = (TypeId::of::<F>(), type_name::<F>());
+        self.0.retain(|feature| feature.id != id);
+        self.0.push(Feature { id, name, value: Box::new(value) });
+        self
+    }
+
+    pub(crate) fn get<F: Any>(&self) -> Option<&F> {
+        self.0.iter().find_map(|feature| feature.value.downcast_ref())
+    }
+
+    /// Takes in all of `more` or, if any of its types is here already, none.
+    pub(crate) fn merge(&mut self, more: Self) -> Result<(), Error> {
+        match more.0.iter().find(|new| self.0.iter().any(|old| old.id == new.id)) {
+            Some(taken) => Err(format!("an earlier scope offers a {} too", taken.name).into()),
+            None => {
+                self.0.extend(more.0);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Features {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.iter().map(|feature| feature.name)).finish()
+    }
+}
+
+type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
+pub(crate) type BoxScope<C, O> = Box<dyn AnyScope<C, O>>;
+
+pub(crate) trait AnyProvider<C, O>: Send + Sync {
+    fn start<'s>(&'s self, trial: Trial<C>) -> Pending<'s, BoxScope<C, O>>
+    where
+        C: 's,
+        O: 's;
+}
+
+impl<C, O, P: ScopeProvider<C, O>> AnyProvider<C, O> for P {
+    fn start<'s>(&'s self, trial: Trial<C>) -> Pending<'s, BoxScope<C, O>>
+    where
+        C: 's,
+        O: 's,
+    {
+        self.enter(trial).map(|scope| Ok(Box::new(scope?) as BoxScope<C, O>)).boxed()
+    }
+}
+
+/// [`Scope`] as a trait object.
+pub(crate) trait AnyScope<C, O>: Send {
+    fn offer(&self) -> Features;
+    fn set_active(&mut self, active: bool) -> Result<(), Error>;
+    fn wrap(&mut self, poll: &mut dyn FnMut());
+    fn start_complete<'s>(
+        &'s mut self,
+        item: &'s Item<C, O>,
+    ) -> Pending<'s, (Published, Vec<Correlation>)>;
+    fn start_abort<'s>(&'s mut self) -> Pending<'s, ()>
+    where
+        C: 's,
+        O: 's;
+    fn start_dispose<'s>(&'s mut self) -> Pending<'s, ()>
+    where
+        C: 's,
+        O: 's;
+}
+
+impl<C, O, S: Scope<C, O>> AnyScope<C, O> for S {
+    fn offer(&self) -> Features {
+        self.features()
+    }
+
+    fn set_active(&mut self, active: bool) -> Result<(), Error> {
+        if active { self.activate() } else { self.deactivate() }
+    }
+
+    fn wrap(&mut self, poll: &mut dyn FnMut()) {
+        self.in_context(poll);
+    }
+
+    fn start_complete<'s>(
+        &'s mut self,
+        item: &'s Item<C, O>,
+    ) -> Pending<'s, (Published, Vec<Correlation>)> {
+        self.complete(item).boxed()
+    }
+
+    fn start_abort<'s>(&'s mut self) -> Pending<'s, ()>
+    where
+        C: 's,
+        O: 's,
+    {
+        self.abort().boxed()
+    }
+
+    fn start_dispose<'s>(&'s mut self) -> Pending<'s, ()>
+    where
+        C: 's,
+        O: 's,
+    {
+        self.dispose().boxed()
+    }
+}

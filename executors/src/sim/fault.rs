@@ -1,0 +1,155 @@
+//! Faults, and the points of a run at which they are injected.
+
+use std::{cell::Cell, fmt, future::pending, panic::resume_unwind, time::Duration};
+
+use futures::FutureExt;
+use trialrun_core::{
+    machine::{Action, Step},
+    plan::{Place, Plan},
+    seed,
+};
+
+use super::Sim;
+use crate::{Error, RunContext, runtime::BoxFuture};
+
+pub(super) type Injector = Box<dyn FnMut(&Point<'_>) -> Option<Fault> + Send>;
+
+/// Something that a simulation does to a step. See [`Sim::inject`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The step is not called, and fails with this error, which may be of any kind: a
+    /// [throttled](Error::throttled) one pauses the run.
+    Error(Error),
+    /// The step is not called, and panics.
+    Panic,
+    /// The step starts this much later. Its timeout is running meanwhile.
+    Delay(Duration),
+    /// The step is not called, never ends, and ignores its signal.
+    Hang,
+    /// The caller's cancellation fires just as the step starts.
+    Cancel,
+}
+
+/// The kinds of step that can wait, and so can take a [`Fault`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Taking a lease from the shared limiter.
+    Lease,
+    /// Entering a scope.
+    Enter,
+    /// The task.
+    Attempt,
+    /// The item evaluators.
+    Evaluate,
+    /// Completing a scope.
+    Complete,
+    /// Aborting a scope.
+    Abort,
+    /// Disposing of a scope.
+    Dispose,
+}
+
+/// A step that is about to start.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Point<'a> {
+    /// The ID of the case.
+    pub case_id: &'a str,
+    /// Which trial of the case it is, from 1.
+    pub trial: u32,
+    /// The number of the latest attempt, counting one that is about to start.
+    pub attempt: u32,
+    /// The kind of step.
+    pub stage: Stage,
+    /// For a step of a scope, that scope's position in registration order.
+    pub scope: Option<u8>,
+    /// The seed of this point, and how many numbers have been drawn from it.
+    draws: Cell<(u64, u64)>,
+}
+
+impl<'a> Point<'a> {
+    pub(crate) fn new<C>(plan: &'a Plan<C>, action: &Action) -> Self {
+        let Place { case, trial, .. } = plan.locate(action.sequence, Place::default());
+        let (stage, scope) = match action.step {
+            Step::Lease => (Stage::Lease, None),
+            Step::Enter(scope) => (Stage::Enter, Some(scope)),
+            Step::Evaluate => (Stage::Evaluate, None),
+            Step::Complete(scope) => (Stage::Complete, Some(scope)),
+            Step::Abort(scope) => (Stage::Abort, Some(scope)),
+            Step::Dispose(scope) => (Stage::Dispose, Some(scope)),
+            // The remaining steps never wait, so they are not asked about.
+            _ => (Stage::Attempt, None),
+        };
+        let case_id = &plan.cases()[case as usize].id;
+        Self { case_id, trial, attempt: action.attempt, stage, scope, draws: Cell::default() }
+    }
+
+    /// True with this probability. The draw depends on the simulation's seed and on this point, and
+    /// not on the schedule.
+    pub fn chance(&self, probability: f64) -> bool {
+        self.draw() < probability
+    }
+
+    /// A duration below `longest`, drawn in the same way.
+    pub fn duration_below(&self, longest: Duration) -> Duration {
+        longest.mul_f64(self.draw())
+    }
+
+    fn draw(&self) -> f64 {
+        let (seed, drawn) = self.draws.get();
+        self.draws.set((seed, drawn + 1));
+        seed::uniform(seed, drawn)
+    }
+
+    fn reseed(&self, sim_seed: u64) {
+        let parts = [self.attempt.into(), self.stage as u64, self.scope.unwrap_or(0).into()];
+        let of_trial = seed::of_trial(sim_seed, self.case_id, self.trial);
+        self.draws.set((parts.into_iter().fold(of_trial, seed::derive), 0));
+    }
+}
+
+impl fmt::Display for Point<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { case_id, trial, attempt, stage, .. } = self;
+        write!(f, "case {case_id:?} trial {trial}: ")?;
+        match (stage, self.scope) {
+            (Stage::Attempt, _) => write!(f, "attempt {attempt}"),
+            (Stage::Lease, _) => write!(f, "a lease from the limiter"),
+            (_, None) => write!(f, "its evaluation"),
+            (_, Some(scope)) => write!(f, "{stage:?} of scope {scope}"),
+        }
+    }
+}
+
+impl Sim {
+    /// Asks `injector` about every step that can wait, just before it starts. Of several injectors,
+    /// the first to give a fault wins.
+    pub fn inject(&self, injector: impl FnMut(&Point<'_>) -> Option<Fault> + Send + 'static) {
+        self.0.injectors.lock().push(Box::new(injector));
+    }
+
+    /// What to await before the step at `point`. An error takes the place of the step.
+    pub(crate) fn fault_at(
+        &self,
+        point: &Point<'_>,
+        run: &RunContext,
+    ) -> Option<BoxFuture<'static, Result<(), Error>>> {
+        self.0.world.lock().note_progress();
+        point.reseed(self.seed());
+        let fault = self.0.injectors.lock().iter_mut().find_map(|injector| injector(point))?;
+        let run = run.clone();
+        let strike = async move {
+            match fault {
+                Fault::Error(error) => return Err(error),
+                // Unlike `panic!`, this does not print.
+                Fault::Panic => resume_unwind(Box::new("injected by the simulator")),
+                Fault::Delay(delay) => run.sleep(delay).await,
+                Fault::Hang => pending().await,
+                Fault::Cancel => run.0.caller.cancel(),
+            }
+            Ok(())
+        };
+        Some(strike.boxed())
+    }
+}

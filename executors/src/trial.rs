@@ -1,0 +1,131 @@
+//! What a task, an evaluator or a scope knows about its item.
+
+use std::{
+    any::{Any, type_name},
+    fmt,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::future::select;
+use trialrun_core::{plan::Place, seed, time::Instant};
+
+use crate::{Case, Error, Features, RunContext, Usage, driver::Link, runtime::BoxFuture};
+
+/// One trial of one case, as a task, an evaluator or a scope sees it. Clones are cheap.
+pub struct Trial<C> {
+    pub(crate) link: Arc<Link<C>>,
+    pub(crate) place: Place,
+    pub(crate) attempt: u32,
+    /// By the clock that stands still during stalls.
+    pub(crate) deadline: Instant,
+    pub(crate) features: Option<Arc<Features>>,
+}
+
+impl<C> Trial<C> {
+    /// The value of the case.
+    #[inline]
+    pub fn case(&self) -> &C {
+        &self.whole_case().value
+    }
+
+    /// The ID of the case.
+    pub fn case_id(&self) -> &str {
+        &self.whole_case().id
+    }
+
+    /// The tags of the case.
+    pub fn tags(&self) -> &[String] {
+        &self.whole_case().tags
+    }
+
+    /// Which trial of the case this is, from 1.
+    pub fn index(&self) -> u32 {
+        self.place.trial
+    }
+
+    /// The position in the whole plan, from 0.
+    pub fn sequence(&self) -> u32 {
+        self.place.sequence
+    }
+
+    /// Which attempt this is, from 1. An evaluator sees the one that succeeded, and a scope that is
+    /// being entered sees how many there have been.
+    pub fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// A seed derived from the run's seed, the case ID and the trial index. All attempts of a trial
+    /// get the same one. It fits 53 bits, so it survives JSON in any language.
+    pub fn seed(&self) -> u64 {
+        seed::of_trial(self.run().seed(), self.case_id(), self.index())
+    }
+
+    /// The run that this trial is part of.
+    pub fn run(&self) -> &RunContext {
+        &self.link.run.context
+    }
+
+    /// The value of type `F` that one of this trial's scopes offers.
+    ///
+    /// # Errors
+    ///
+    /// A [permanent](Error::permanent) one, if no scope offers it.
+    pub fn feature<F: Any>(&self) -> Result<&F, Error> {
+        let feature = self.features.as_ref().and_then(|features| features.get());
+        feature.ok_or_else(|| Error::permanent(format!("no scope offers a {}", type_name::<F>())))
+    }
+
+    /// Adds to what this attempt or evaluation has spent. It is kept even if that then fails.
+    pub fn report(&self, usage: Usage) {
+        self.link.spend(usage);
+    }
+
+    /// Waits for `duration` by the run's clock, which may be a simulator's.
+    pub fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
+        self.run().sleep(duration)
+    }
+
+    /// Whether the deadline has passed or the run has been stopped.
+    ///
+    /// This reads the clock, so it also works in a loop that never yields.
+    pub fn is_canceled(&self) -> bool {
+        self.link.signal.has_fired() || self.run().is_canceled() || self.link.is_past(self.deadline)
+    }
+
+    /// Waits until the deadline passes or the run is stopped. The task then has a grace period to
+    /// wind down, after which it is dropped.
+    pub async fn canceled(&self) {
+        select(pin!(self.link.signal.fired()), pin!(self.run().canceled())).await;
+    }
+
+    /// Runs `set_up` off the clock: the timeout, and the attempt's recorded start, begin afresh
+    /// when it is done. It is for waits that say nothing about the system under test, such as for
+    /// a process to start. Nothing limits `set_up` but a stop of the run.
+    pub async fn untimed<T>(&self, set_up: impl Future<Output = T>) -> T {
+        let _suspended = self.link.suspend();
+        set_up.await
+    }
+
+    #[inline]
+    fn whole_case(&self) -> &Case<C> {
+        &self.link.run.plan.cases()[self.place.case as usize]
+    }
+}
+
+impl<C> Clone for Trial<C> {
+    fn clone(&self) -> Self {
+        Self { link: self.link.clone(), features: self.features.clone(), ..*self }
+    }
+}
+
+impl<C> fmt::Debug for Trial<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Trial")
+            .field("case_id", &self.case_id())
+            .field("index", &self.index())
+            .field("attempt", &self.attempt)
+            .finish_non_exhaustive()
+    }
+}
