@@ -47,6 +47,7 @@ mod driver;
 mod error;
 mod evaluate;
 mod experiment;
+mod json;
 mod layout;
 mod limiter;
 mod observe;
@@ -68,6 +69,7 @@ pub use trialrun_core::{
         Item, Metric, MetricValue, Metrics, Notice, Outcome, Publication, Rating, RunEvaluation,
         RunResult, Severity, SourceInfo, Timestamp, Usage,
     },
+    threshold,
     time::{millis, minutes, seconds},
 };
 
@@ -77,6 +79,7 @@ pub use self::{
     error::RunError,
     evaluate::{Evaluator, RunEvaluator},
     experiment::Experiment,
+    json::Json,
     limiter::{FairLimiter, Lease, Limiter},
     observe::{Event, Progress},
     options::{FailedAttempt, Options},

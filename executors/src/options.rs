@@ -94,7 +94,8 @@ impl Options {
         bounds: Retry,
         policy: impl Fn(&FailedAttempt<'_>) -> Result<Option<Duration>, Error> + Send + Sync + 'static,
     ) -> Self {
-        (self.config.retry, self.retry_policy) = (bounds, Some(Arc::new(policy)));
+        self.config.retry = bounds;
+        self.retry_policy = Some(Arc::new(policy));
         self
     }
 

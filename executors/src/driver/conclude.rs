@@ -65,7 +65,8 @@ impl<C, O> Conclusion<'_, C, O> {
         }
 
         let (items, evaluations) = (&result.items, &result.evaluations);
-        let measured = Measured { plan: &info.plan, seed: run.seed(), items, evaluations };
+        let measured =
+            Measured { plan: &info.plan, seed: run.seed(), items, evaluations, stopped: None };
         for policy in &self.policies {
             let answer = unless_canceled(run, grace, || async { policy.decide(&measured) }).await?;
             result.policies.push(PolicyResult::new(&**policy, answer));

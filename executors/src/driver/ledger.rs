@@ -36,7 +36,7 @@ pub(super) struct Ledger<'a, C, O> {
     last_launched: Place,
     failures: Failures,
     observers: Vec<Observer<'a, C, O>>,
-    notices: Vec<Notice>,
+    pub notices: Vec<Notice>,
     /// The longest stall with its item, and all stalls together.
     stalls: (Option<(Duration, u32)>, Duration),
     /// Why the run was stopped, unless the caller did that.
@@ -313,7 +313,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
     }
 
     /// The items in sequence order, or why the run has no outcome.
-    pub(super) fn close(&mut self) -> Result<(Vec<Item<C, O>>, Vec<Notice>), RunError> {
+    pub(super) fn close(&mut self) -> Result<Vec<Item<C, O>>, RunError> {
         let cleanup = mem::take(&mut self.cleanup);
         match (self.machine.phase(), self.cause.take()) {
             (_, Some(cause)) => return Err(RunError::Fatal { cause, cleanup }),
@@ -336,7 +336,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
         }
         #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
         let items = mem::take(&mut self.items).into_iter().filter_map(|item| item).collect();
-        Ok((items, mem::take(&mut self.notices)))
+        Ok(items)
     }
 }
 

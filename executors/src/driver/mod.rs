@@ -78,7 +78,8 @@ pub(crate) async fn run<'a, C, O, W: Crew>(
     let ledger = Ledger::new(info.clone(), config, observers, notices)?;
     let shared = Arc::new(Shared::new(info.clone(), per_item, &options, ledger));
     supervise::supervise(&shared, hire(shared.clone())).await;
-    let (items, notices) = shared.lock().ledger.close()?;
+    let items = shared.lock().ledger.close()?;
+    let notices = std::mem::take(&mut shared.lock().ledger.notices);
 
     let result = RunResult {
         run_id: options.run_id,
@@ -90,6 +91,7 @@ pub(crate) async fn run<'a, C, O, W: Crew>(
         items,
         evaluations: Vec::new(),
         policies: Vec::new(),
+        stopped: None,
         shard: None,
         resumed_at: Vec::new(),
         notices,

@@ -50,7 +50,10 @@ impl<C, O> Worker<'_, C, O> {
         let limiter = shared.options.limiter.as_ref().expect("the machine was told of a limiter");
         let step = pin!(Some(async { limiter.start(&shared.info.context).await }));
         let ending = self.watch(action, &mut [], step).await;
-        Report::of(ending, |lease| done(self.held(job).lease = Some(lease)))
+        Report::of(ending, |lease| {
+            self.held(job).lease = Some(lease);
+            Report::Done
+        })
     }
 
     async fn enter(&mut self, job: &mut Job<C, O>, action: &Action, index: u8) -> Report<O> {

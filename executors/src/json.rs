@@ -1,0 +1,108 @@
+//! JSON kept as text, in memory or in a journal.
+
+use std::{
+    borrow::Cow,
+    fmt,
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned, ser};
+use serde_json::value::RawValue;
+
+/// Any JSON value, kept as the text it came in, so that numbers stay exact and keys stay in order.
+///
+/// As the output of a run with a journal, a large one moves out of memory once it is recorded and
+/// becomes a handle into that file. The memory of the run then does not follow the size of its outputs.
+#[derive(Clone)]
+pub struct Json(Place);
+
+#[derive(Clone)]
+enum Place {
+    Memory(Box<RawValue>),
+    File(Arc<Span>),
+}
+
+struct Span {
+    file: Arc<Mutex<File>>,
+    offset: u64,
+    length: usize,
+}
+
+impl Json {
+    /// The JSON form of `value`.
+    pub fn new(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
+        serde_json::value::to_raw_value(value).map(Self::from)
+    }
+
+    /// The text. Only reading it from a journal can fail.
+    pub fn text(&self) -> io::Result<Cow<'_, str>> {
+        let span = match &self.0 {
+            Place::Memory(raw) => return Ok(raw.get().into()),
+            Place::File(span) => span,
+        };
+        let (mut file, mut bytes) = (span.file.lock(), vec![0; span.length]);
+        file.seek(SeekFrom::Start(span.offset))?;
+        file.read_exact(&mut bytes)?;
+        String::from_utf8(bytes).map(Cow::Owned).map_err(io::Error::other)
+    }
+
+    /// The value as a `T`.
+    pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        serde_json::from_str(&self.text().map_err(serde_json::Error::io)?)
+    }
+
+    /// The value as a person would read it: the content of a string, or else the JSON text.
+    pub fn plain(&self) -> io::Result<String> {
+        let text = self.text()?;
+        let content = text.starts_with('"').then(|| serde_json::from_str(&text).ok()).flatten();
+        Ok(content.unwrap_or_else(|| text.into_owned()))
+    }
+
+    /// A handle to the `length` bytes at `offset`, unless so few are better kept in memory.
+    #[expect(dead_code)]
+    pub(crate) fn in_file(file: &Arc<Mutex<File>>, offset: u64, length: usize) -> Option<Self> {
+        (length > 512)
+            .then(|| Self(Place::File(Arc::new(Span { file: file.clone(), offset, length }))))
+    }
+}
+
+impl From<Box<RawValue>> for Json {
+    fn from(raw: Box<RawValue>) -> Self {
+        Self(Place::Memory(raw))
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Place::Memory(raw) = &self.0 {
+            return raw.serialize(serializer);
+        }
+        let text = self.text().map_err(ser::Error::custom)?;
+        serde_json::from_str::<&RawValue>(&text).map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Box::<RawValue>::deserialize(from).map(Self::from)
+    }
+}
+
+/// Equal text. Two spellings of one value differ.
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        matches!((self.text(), other.text()), (Ok(a), Ok(b)) if a == b)
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Place::Memory(raw) => f.write_str(raw.get()),
+            Place::File(span) => write!(f, "<{} bytes of JSON in a journal>", span.length),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Providers for [`trialrun`], each behind a feature of its name and built on the public API alone.
