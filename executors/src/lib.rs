@@ -52,6 +52,7 @@ mod layout;
 mod limiter;
 mod observe;
 mod options;
+mod rate;
 pub mod runtime;
 mod scope;
 #[cfg(feature = "sim")]
@@ -83,6 +84,7 @@ pub use self::{
     limiter::{FairLimiter, Lease, Limiter},
     observe::{Event, Progress},
     options::{FailedAttempt, Options},
+    rate::RateLimiter,
     runtime::Runtime,
     scope::{Features, Scope, ScopeProvider},
     sink::Sink,
