@@ -34,6 +34,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `files` (default) | `Cases::from_file`, for JSON Lines, JSON, CSV and TSV |
 //! | `smol` (default) | the `runtime::Smol` adapter |
 //! | `tokio` | the `runtime::Tokio` adapter, which runs inside a tokio runtime then use |
 //! | `sim` | the `sim` module: virtual time, seeded schedules and injected faults |
@@ -42,6 +43,8 @@
 
 pub mod artifact;
 mod cancel;
+#[cfg(feature = "files")]
+pub mod casefile;
 mod context;
 mod driver;
 mod error;
