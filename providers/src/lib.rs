@@ -1,1 +1,4 @@
 //! Providers for [`trialrun`], each behind a feature of its name and built on the public API alone.
+
+#[cfg(all(feature = "process", unix))]
+pub mod process;

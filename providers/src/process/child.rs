@@ -1,0 +1,146 @@
+//! A running process group and its pipes.
+
+use std::{
+    io::{self, ErrorKind, PipeReader, PipeWriter, Write},
+    os::fd::OwnedFd,
+    pin::pin,
+    process::{self, Command, ExitStatus},
+    task::{Context, Poll},
+    thread,
+    time::Duration,
+};
+
+use async_io::{Async, Timer};
+use futures::{
+    FutureExt,
+    future::{Either, poll_fn, select},
+};
+use trialrun::{Error, Trial};
+
+use super::{pipe::Pipe, room::Place, unix};
+
+/// How long a child has to clean up after SIGTERM. It is within a run's default grace period.
+const WIND_DOWN: Duration = Duration::from_secs(1);
+/// How often to ask about something that the system gives no notice of.
+pub(super) const TICK: Duration = Duration::from_millis(2);
+
+/// A child that leads its own process group. Dropping it kills the group.
+pub(super) struct Child {
+    // First, so that it is killed before its pipes close.
+    group: Group,
+    pub stdin: Option<Async<PipeWriter>>,
+    /// The child's own end of its stdin. It shows how much has been read, and while it is open no
+    /// write can raise SIGPIPE.
+    inbox: PipeReader,
+    pub stdout: Pipe,
+    pub stderr: Pipe,
+    _place: Place,
+}
+
+struct Group {
+    /// `None` once it has been reaped.
+    leader: Option<process::Child>,
+    status: Option<ExitStatus>,
+    notice: Option<Async<OwnedFd>>,
+    tick: Timer,
+}
+
+/// What a child has just done.
+pub(super) enum Activity {
+    /// This many bytes were added to `stdout`.
+    Stdout(usize),
+    /// This many bytes were added to `stderr`.
+    Stderr(usize),
+    /// It is over: the group is killed and the pipes are drained.
+    Exited(ExitStatus),
+}
+
+impl Child {
+    pub(super) fn spawn(mut command: Command, place: Place) -> io::Result<Self> {
+        let ((inbox, stdin), stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        command.stdin(inbox.try_clone()?).stdout(stdout.1).stderr(stderr.1);
+        let (stdin, stdout, stderr) =
+            (Some(Async::new(stdin)?), Pipe::new(stdout.0)?, Pipe::new(stderr.0)?);
+        let leader = unix::spawn_leader(&mut command)?;
+        let notice = unix::exit_notice(&leader);
+        let group = Group { leader: Some(leader), status: None, notice, tick: Timer::never() };
+        Ok(Self { group, stdin, inbox, stdout, stderr, _place: place })
+    }
+
+    /// How many bytes of its stdin the child has yet to read.
+    pub(super) fn unread(&self) -> io::Result<usize> {
+        unix::unread(&self.inbox)
+    }
+
+    /// Writes as much of `input` as the pipe takes, and leaves the rest in it.
+    pub(super) fn feed(&mut self, cx: &mut Context<'_>, input: &mut &[u8]) -> io::Result<()> {
+        while let Some(stdin) = self.stdin.as_ref().filter(|_| !input.is_empty()) {
+            match stdin.get_ref().write(input) {
+                Ok(written) => *input = &input[written..],
+                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+                Err(_) if stdin.poll_writable(cx)?.is_pending() => break,
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn poll_activity(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Activity>> {
+        if let Poll::Ready(status) = self.group.poll_exit(cx)? {
+            self.stdout.drain()?;
+            self.stderr.drain()?;
+            return Poll::Ready(Ok(Activity::Exited(status)));
+        }
+        if let Poll::Ready(read) = self.stdout.poll_fill(cx)? {
+            return Poll::Ready(Ok(Activity::Stdout(read)));
+        }
+        self.stderr.poll_fill(cx).map_ok(Activity::Stderr)
+    }
+
+    /// Gives the group a moment to clean up. Whatever is left of it dies with `self`.
+    pub(super) async fn terminate<C>(&mut self, trial: &Trial<C>) {
+        self.group.leader.iter().for_each(unix::terminate_group);
+        let exit = poll_fn(|cx| self.group.poll_exit(cx));
+        trial.run().timeout(WIND_DOWN, exit).await;
+    }
+}
+
+impl Group {
+    fn poll_exit(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<ExitStatus>> {
+        while let Some(leader) = &mut self.leader {
+            if let Some(notice) = &self.notice {
+                std::task::ready!(notice.poll_readable(cx))?;
+            } else if !unix::has_exited(leader) {
+                self.tick.set_after(TICK);
+                std::task::ready!(self.tick.poll_unpin(cx));
+                continue;
+            }
+            unix::kill_group(leader);
+            self.status = Some(leader.wait()?);
+            self.leader = None;
+        }
+        Poll::Ready(Ok(self.status.expect("the leader was reaped")))
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let Some(mut leader) = self.leader.take() else { return };
+        unix::kill_group(&leader);
+        // Dying can take long, as with much memory or a stuck device, and must not stall the run.
+        if matches!(leader.try_wait(), Ok(None)) {
+            let _ = thread::Builder::new().spawn(move || leader.wait());
+        }
+    }
+}
+
+/// Awaits `work`, unless the attempt times out or the run is stopped first.
+pub(super) async fn unless_canceled<C, T>(
+    trial: &Trial<C>,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    match select(pin!(work), pin!(trial.canceled())).await {
+        Either::Left((result, _)) => result,
+        Either::Right(_) => Err(Error::canceled()),
+    }
+}

@@ -1,0 +1,48 @@
+//! Programs in any language as the system under test, and as its scorers. Unix only.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Start a program for each attempt | [`Program::run`] |
+//! | Keep programs running, and ask them line by line | [`Workers`] |
+//! | Let a program judge each output | [`Scorer`] |
+//!
+//! ```
+//! use trialrun::{Cases, Experiment, Options};
+//! use trialrun_providers::process::Program;
+//!
+//! let shout = Program::new("tr").args(["a-z", "A-Z"]);
+//! let outcome = Experiment::new("shout", Cases::numbered("words", ["hello"]))
+//!     .task(async |trial| shout.run(&trial, trial.case()).await)
+//!     .run_blocking(Options::new("example", 2))?;
+//! assert_eq!(outcome.items()[0].output().unwrap().plain()?, r#""HELLO""#);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Every child leads a process group of its own, which is killed when the child ends, when its
+//! attempt does, or when the future that waits for it is dropped. An attempt that the limit on open
+//! files or processes leaves no room for waits, off the clock, until there is.
+
+mod child;
+mod pipe;
+mod program;
+mod protocol;
+mod room;
+mod scorer;
+mod unix;
+mod worker;
+mod workers;
+
+pub use self::{
+    program::Program,
+    scorer::Scorer,
+    workers::{Log, Workers},
+};
+
+/// The most bytes in the stdout of a command, or in one line from a worker.
+pub const MAX_OUTPUT: usize = 16 << 20;
+
+/// The most bytes that a program may log during one attempt.
+pub const MAX_LOGS: usize = 256 << 20;
+
+/// The deepest that arrays and objects may nest in the output of a worker.
+pub const MAX_DEPTH: usize = 100;

@@ -1,0 +1,87 @@
+//! Reading a child's pipes without blocking, and keeping the end of what they carried.
+
+use std::{
+    io::{self, ErrorKind, PipeReader, Read},
+    task::{Context, Poll},
+};
+
+use async_io::Async;
+
+use super::unix;
+
+/// The most that is read at once, so that a flood cannot keep the thread.
+const CHUNK: u64 = 64 << 10;
+/// How much of a stream a failure shows.
+const TAIL: usize = 2 << 10;
+
+/// The stdout or stderr of a child.
+pub(super) struct Pipe {
+    reader: Async<PipeReader>,
+    is_closed: bool,
+    /// What has been read and not yet taken.
+    pub bytes: Vec<u8>,
+}
+
+impl Pipe {
+    pub(super) fn new(reader: PipeReader) -> io::Result<Self> {
+        Ok(Self { reader: Async::new(reader)?, is_closed: false, bytes: Vec::new() })
+    }
+
+    /// Reads once the pipe has something, and says how much. A closed pipe is never ready.
+    pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        while !self.is_closed {
+            std::task::ready!(self.reader.poll_readable(cx))?;
+            if let read @ 1.. = self.fill(CHUNK)? {
+                return Poll::Ready(Ok(read));
+            }
+        }
+        Poll::Pending
+    }
+
+    /// Reads what is in the pipe now. A process that has left its group may hold it open for ever.
+    pub(super) fn drain(&mut self) -> io::Result<()> {
+        self.fill(unix::unread(self.reader.get_ref())? as u64).map(drop)
+    }
+
+    fn fill(&mut self, most: u64) -> io::Result<usize> {
+        let before = self.bytes.len();
+        match self.reader.get_ref().take(most).read_to_end(&mut self.bytes) {
+            Ok(read) => self.is_closed |= (read as u64) < most,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(error) => return Err(error),
+        }
+        Ok(self.bytes.len() - before)
+    }
+}
+
+/// Forgets all of `bytes` that [`with_tails`] has no use for.
+pub(super) fn keep_tail(bytes: &mut Vec<u8>) {
+    bytes.drain(..bytes.len().saturating_sub(TAIL + 1));
+}
+
+/// `headline` with the last line of stderr, which is usually the cause, and then the end of each
+/// stream that has more to say.
+pub(super) fn with_tails(headline: &str, stdout: &[u8], stderr: &[u8]) -> String {
+    let (stdout, stderr) = (tail(stdout), tail(stderr));
+    let mut message = match stderr.lines().next_back() {
+        Some(last) => format!("{headline}: {}", last.trim()),
+        None => headline.into(),
+    };
+    if !stdout.is_empty() {
+        message += &format!("\n--- stdout ---\n{stdout}");
+    }
+    if stderr.contains('\n') {
+        message += &format!("\n--- stderr ---\n{stderr}");
+    }
+    message
+}
+
+/// The end of a stream. It starts between words, since half of a secret could not be redacted.
+pub(super) fn tail(bytes: &[u8]) -> String {
+    let start = bytes.len().saturating_sub(TAIL);
+    let text = String::from_utf8_lossy(&bytes[start..]);
+    if start == 0 {
+        return text.trim_end().into();
+    }
+    format!("…{}", text.trim_start_matches(|c: char| !c.is_whitespace()).trim_end())
+}

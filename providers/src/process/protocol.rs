@@ -1,0 +1,160 @@
+//! The lines that a worker reads and writes.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, value::RawValue};
+use trialrun::{Error, Json, Usage};
+
+use super::{MAX_DEPTH, pipe::tail};
+
+#[derive(Serialize)]
+pub(super) struct Request<'a, T: ?Sized> {
+    pub id: u64,
+    pub case: &'a T,
+    pub trial: u32,
+    pub attempt: u32,
+    pub seed: u64,
+}
+
+/// What a line on a worker's stdout is to the request under way.
+pub(super) enum Line {
+    Reply(Reply),
+    /// A log that has the `id` of a reply, or its `output`, but not both.
+    NearReply,
+    Log,
+}
+
+pub(super) struct Reply {
+    pub result: Result<Json, Error>,
+    pub usage: Usage,
+}
+
+/// Each part is left raw, so that a bad one is an error in a reply and does not make a log of it.
+#[derive(Deserialize)]
+struct Parts<'a> {
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+    #[serde(default, deserialize_with = "even_null")]
+    output: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+    usage: Option<&'a RawValue>,
+    retry_after: Option<&'a RawValue>,
+    permanent: Option<&'a RawValue>,
+    fatal: Option<&'a RawValue>,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(from).map(Some)
+}
+
+/// Takes the names that the common model APIs use, so that their `usage` can be passed on as it is.
+#[derive(Default, Deserialize)]
+struct Spent {
+    #[serde(alias = "prompt_tokens", alias = "inputTokens")]
+    input_tokens: Option<u64>,
+    #[serde(alias = "completion_tokens", alias = "outputTokens")]
+    output_tokens: Option<u64>,
+    cost: Option<f64>,
+}
+
+impl Line {
+    pub(super) fn read(line: &str, id: u64) -> Self {
+        if !line.trim_start().starts_with('{') {
+            return Self::Log;
+        }
+        let id = id.to_string();
+        let parts = match serde_json::from_str::<Parts<'_>>(line) {
+            Ok(parts) => parts,
+            Err(error) if opens_a_reply(line, &id) => {
+                let line = tail(line.as_bytes());
+                return Self::failed(format!("the reply is not valid JSON: {error}\n{line}"));
+            }
+            Err(_) => return Self::Log,
+        };
+        let is_ours = parts.id.is_some_and(|theirs| theirs.get().trim_matches('"') == id);
+        match (is_ours, parts.error.or(parts.output)) {
+            (true, Some(content)) => parts.reply(content).map_or_else(Self::failed, Self::Reply),
+            (true, None) => Self::NearReply,
+            (false, _) if parts.id.is_none() && parts.output.is_some() => Self::NearReply,
+            (false, _) => Self::Log,
+        }
+    }
+
+    fn failed(message: String) -> Self {
+        Self::Reply(Reply { result: Err(message.into()), usage: Usage::default() })
+    }
+}
+
+impl Parts<'_> {
+    fn reply(&self, content: &RawValue) -> Result<Reply, String> {
+        let spent: Spent = optional("usage", self.usage)?.unwrap_or_default();
+        let usage =
+            Usage::tokens(spent.input_tokens.unwrap_or(0), spent.output_tokens.unwrap_or(0))
+                .cost(spent.cost.unwrap_or(0.0));
+        let result = if self.error.is_some() {
+            Err(self.error(content)?)
+        } else if depth(content.get()) > MAX_DEPTH {
+            Err(format!("the output nests deeper than the limit of {MAX_DEPTH}").into())
+        } else {
+            Ok(content.to_owned().into())
+        };
+        Ok(Reply { result, usage })
+    }
+
+    fn error(&self, content: &RawValue) -> Result<Error, String> {
+        let message = match serde_json::from_str(content.get()) {
+            Ok(Value::String(text)) => text,
+            _ => content.get().into(),
+        };
+        Ok(if optional("fatal", self.fatal)? == Some(true) {
+            Error::fatal(message)
+        } else if let Some(seconds) = optional("retry_after", self.retry_after)? {
+            let wait = Duration::try_from_secs_f64(seconds);
+            Error::throttled(wait.map_err(|error| bad("retry_after", error))?, message)
+        } else if optional("permanent", self.permanent)? == Some(true) {
+            Error::permanent(message)
+        } else {
+            message.into()
+        })
+    }
+}
+
+fn optional<'a, T: Deserialize<'a>>(
+    key: &str,
+    part: Option<&'a RawValue>,
+) -> Result<Option<T>, String> {
+    part.map(|part| serde_json::from_str(part.get())).transpose().map_err(|error| bad(key, error))
+}
+
+fn bad(key: &str, error: impl std::fmt::Display) -> String {
+    format!("the reply has a bad {key:?}: {error}")
+}
+
+/// Whether a line that is not JSON was meant as the reply, as when Python writes `NaN` or prints a
+/// dict. Taking it for a log would leave the attempt waiting for its timeout.
+fn opens_a_reply(line: &str, id: &str) -> bool {
+    let start: String = line.chars().filter(|c| !c.is_whitespace()).take(48).collect();
+    let start = start.replace('\'', "\"");
+    ["output", "error"].iter().any(|key| start.starts_with(&format!(r#"{{"id":{id},"{key}":"#)))
+}
+
+/// How deep valid JSON nests.
+fn depth(json: &str) -> usize {
+    if json.starts_with('"') {
+        return 0;
+    }
+    let (mut depth, mut deepest, mut in_string) = (0, 0, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => drop(bytes.next()),
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth -= 1,
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}

@@ -1,0 +1,99 @@
+//! How many children the system has room for. Its limits are the process's, so all runs share this.
+
+use std::{io, time::Duration};
+
+use event_listener::{Event, EventListener};
+use parking_lot::Mutex;
+
+use super::unix;
+
+/// A child's pipes and exit notice.
+const FILES_EACH: u64 = 5;
+/// For journals, sockets, the pipes of a child that is being started, and children with no rival.
+const FILES_SPARE: u64 = 64;
+/// A child must be able to start threads and children of its own, or it would fail its trial.
+const TASKS_EACH: u64 = 16;
+
+/// How often to look again, since room that another process frees gives no notice.
+pub(super) const RECHECK: Duration = Duration::from_secs(1);
+/// How many times the system may refuse a child that has no rival to wait for.
+const REFUSALS: u32 = 10;
+
+static ROOM: Mutex<Room> = Mutex::new(Room { children: 0, commands: 0, ceiling: u64::MAX });
+static FREED: Event = Event::new();
+
+struct Room {
+    children: u64,
+    /// The children that will end without being told to.
+    commands: u64,
+    /// Learned from refusals, for limits that cannot be read, such as a container's.
+    ceiling: u64,
+}
+
+/// The room that one child takes.
+pub(super) struct Place {
+    is_command: bool,
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut room = ROOM.lock();
+        room.children -= 1;
+        room.commands -= u64::from(self.is_command);
+        if room.children == 0 {
+            room.ceiling = u64::MAX;
+        }
+        FREED.notify(1);
+    }
+}
+
+/// Ready when a child has ended.
+pub(super) fn freed() -> EventListener {
+    FREED.listen()
+}
+
+/// Who asks for room. One with no rival, whose end or return it could wait for, is always let try.
+#[derive(Clone, Copy)]
+pub(super) enum Applicant {
+    Command,
+    Worker { has_rival: bool },
+}
+
+/// One attempt's tries at getting room.
+#[derive(Default)]
+pub(super) struct Application {
+    refusals: u32,
+}
+
+impl Application {
+    /// Calls `start` if there is room. `None` means to wait and try again.
+    pub(super) fn try_start<T>(
+        &mut self,
+        applicant: Applicant,
+        start: impl FnOnce(Place) -> io::Result<T>,
+    ) -> io::Result<Option<T>> {
+        let mut room = ROOM.lock();
+        let (is_command, has_rival) = match applicant {
+            Applicant::Command => (true, room.commands > 0),
+            Applicant::Worker { has_rival } => (false, has_rival),
+        };
+        let wanted = room.children + 1;
+        let fits = wanted <= room.ceiling
+            && unix::allows(wanted * FILES_EACH + FILES_SPARE, wanted * TASKS_EACH);
+        if !fits && has_rival {
+            return Ok(None);
+        }
+        room.children = wanted;
+        room.commands += u64::from(is_command);
+        drop(room);
+
+        match start(Place { is_command }) {
+            Err(error) if unix::is_shortage(&error) && self.refusals < REFUSALS => {
+                self.refusals += u32::from(!has_rival);
+                ROOM.lock().ceiling = wanted / 2;
+                Ok(None)
+            }
+            started => started.map(Some),
+        }
+    }
+}

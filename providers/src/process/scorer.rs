@@ -1,0 +1,178 @@
+//! A check that is a program.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use trialrun::{
+    Error, Evaluator, Interpretation, Item, Metric, MetricValue, Rating, Severity, Trial,
+};
+
+use super::{
+    Program,
+    pipe::tail,
+    program::{Finished, line},
+};
+
+/// A program that judges each output, and gives one metric.
+///
+/// It reads `{"case": ..., "output": ...}` on stdin, and has the environment of [`Program::run`].
+///
+/// | It | The metric is |
+/// |---|---|
+/// | exits with 0 | true |
+/// | exits with 1, and nothing on stderr | false |
+/// | ends its stdout with a line `true` or `false` | that |
+/// | ends it with a number | that number |
+/// | ends it with `{"pass": true, "score": 0.8, "reason": "..."}`, of which it needs `pass` or `score` | the score, marked as passed or failed; with no score, `pass` |
+/// | does anything else, such as crash | unknown |
+///
+/// ```
+/// use trialrun::{Cases, Experiment, Options};
+/// use trialrun_providers::process::{Program, Scorer};
+///
+/// let outcome = Experiment::new("greeting", Cases::numbered("names", ["Ada"]))
+///     .task(async |trial| Ok(format!("Hello, {}", trial.case())))
+///     .evaluator(Scorer::new("polite", Program::new("grep").args(["-q", "Hello"])))
+///     .run_blocking(Options::new("example", 2))?;
+/// assert_eq!(outcome.items()[0].metric("polite").unwrap().as_bool(), Some(true));
+/// # Ok::<(), trialrun::RunError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Scorer {
+    name: Arc<str>,
+    program: Program,
+    at_least: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Question<'a, C, O> {
+    case: &'a C,
+    output: &'a O,
+}
+
+struct Answer {
+    pass: Option<bool>,
+    score: Option<f64>,
+    reason: Option<String>,
+}
+
+impl Scorer {
+    /// A scorer whose metric is called `name`.
+    pub fn new(name: impl Into<Arc<str>>, program: Program) -> Self {
+        Self { name: name.into(), program, at_least: None }
+    }
+
+    /// Marks a score as passed from `bound` up, and as failed below it.
+    pub fn at_least(self, bound: f64) -> Self {
+        Self { at_least: Some(bound), ..self }
+    }
+
+    /// Runs the program on `output`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Program::run`], except that no exit status is an error.
+    pub async fn score<C: Serialize>(
+        &self,
+        trial: &Trial<C>,
+        output: &impl Serialize,
+    ) -> Result<Metric, Error> {
+        let question = line(&Question { case: trial.case(), output })?;
+        let finished = self.program.finish(trial, question).await?;
+        Ok(match Answer::of(&finished) {
+            Ok(answer) => self.metric(answer),
+            Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None))
+                .because(&*why)
+                .with_diagnostic(Severity::Error, why),
+        })
+    }
+
+    fn metric(&self, Answer { pass, score, reason }: Answer) -> Metric {
+        let value = score.map_or(MetricValue::Boolean(pass), MetricValue::from);
+        let metric = Metric::new(self.name.clone(), value);
+        let Some(score) = score else {
+            let said = if pass == Some(true) { "passed" } else { "failed" };
+            return metric.because(reason.unwrap_or_else(|| format!("the scorer {said} it")));
+        };
+        let metric = metric.because(reason.unwrap_or_else(|| format!("the scorer gave {score}")));
+        if !score.is_finite() {
+            return metric.with_diagnostic(Severity::Error, format!("the score is {score}"));
+        }
+        let clears = self.at_least.map(|bound| score >= bound);
+        let Some(passed) = pass.into_iter().chain(clears).reduce(|a, b| a && b) else {
+            return metric;
+        };
+        let rating = if passed { Rating::Good } else { Rating::Unacceptable };
+        metric.with_interpretation(Interpretation { rating, failed: !passed, reason: None })
+    }
+}
+
+impl<C: Serialize + Send + Sync, O: Serialize + Send + Sync> Evaluator<C, O> for Scorer {
+    async fn evaluate(
+        &self,
+        trial: Trial<C>,
+        output: &O,
+        _: &Item<C, O>,
+    ) -> Result<Vec<Metric>, Error> {
+        Ok(vec![self.score(&trial, output).await?])
+    }
+}
+
+impl Answer {
+    /// What the scorer said, or why that cannot be told.
+    fn of(finished: &Finished) -> Result<Self, String> {
+        let stdout = String::from_utf8_lossy(&finished.stdout);
+        let stated = Self::stated(stdout.trim_end().lines().next_back().unwrap_or("").trim())?;
+        // An uncaught exception is also status 1 in most languages, but never a silent one.
+        let is_quiet = finished.stderr.trim_ascii().is_empty();
+        let succeeded = match finished.status.code() {
+            Some(0) => true,
+            Some(1) if is_quiet || stated.as_ref().is_some_and(|it| it.pass == Some(false)) => {
+                false
+            }
+            _ => return Err(finished.describe("the scorer")),
+        };
+        Ok(match stated {
+            Some(answer) if succeeded => answer,
+            Some(answer) => Self { pass: Some(false), ..answer },
+            None => {
+                let reason = Some(tail(&finished.stdout)).filter(|text| !text.is_empty());
+                Self { pass: Some(succeeded), score: None, reason }
+            }
+        })
+    }
+
+    fn stated(line: &str) -> Result<Option<Self>, String> {
+        #[derive(Deserialize)]
+        struct Object<'a> {
+            #[serde(alias = "passed")]
+            pass: Option<bool>,
+            /// Raw, since `1e999` is a score that must be counted as invalid.
+            #[serde(borrow)]
+            score: Option<&'a RawValue>,
+            reason: Option<String>,
+        }
+
+        if !line.starts_with('{') {
+            let (pass, score) = (line.to_ascii_lowercase().parse().ok(), line.parse().ok());
+            return Ok((pass.is_some() || score.is_some()).then_some(Self {
+                pass,
+                score,
+                reason: None,
+            }));
+        }
+        let unclear = |why: &dyn std::fmt::Display| {
+            format!("the scorer's answer is unclear ({why}): {}", tail(line.as_bytes()))
+        };
+        let Object { pass, score, reason } =
+            serde_json::from_str(line).map_err(|it| unclear(&it))?;
+        let score = score.map(|raw| raw.get().parse()).transpose();
+        let score = score.map_err(|_| unclear(&"the score is not a number"))?;
+        if pass.is_none() && score.is_none() {
+            return Err(unclear(&r#"it has neither "pass" nor "score""#));
+        }
+        Ok(Some(Self { pass, score, reason }))
+    }
+}

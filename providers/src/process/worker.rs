@@ -1,0 +1,211 @@
+//! One worker, and one exchange with it.
+
+use std::{mem, process::ExitStatus, task::Poll, time::Duration};
+
+use futures::{FutureExt, future::poll_fn};
+use trialrun::{Error, RunContext};
+
+use super::{
+    Log, MAX_LOGS, MAX_OUTPUT,
+    child::{Activity, Child, TICK},
+    pipe::{keep_tail, with_tails},
+    protocol::{Line, Reply},
+    unix,
+};
+
+pub(super) type Logger = dyn Fn(Log<'_>) + Send + Sync;
+
+pub(super) struct Worker {
+    pub child: Child,
+    /// Whether it has ever read its stdin.
+    pub has_started: bool,
+    /// The tails of the logs on stdout and on stderr, since the request was made.
+    tails: [Vec<u8>; 2],
+}
+
+/// A request under way.
+pub(super) struct Exchange<'a> {
+    id: u64,
+    length: usize,
+    unsent: &'a [u8],
+    logged: usize,
+    logger: &'a Logger,
+}
+
+/// How an exchange ended.
+pub(super) enum Ending {
+    Replied(Reply),
+    /// The worker exited without reading the request, which therefore is not to blame.
+    Left(ExitStatus),
+}
+
+impl<'a> Exchange<'a> {
+    pub(super) fn new(id: u64, request: &'a [u8], logger: &'a Logger) -> Self {
+        Self { id, length: request.len(), unsent: request, logged: 0, logger }
+    }
+}
+
+impl Worker {
+    pub(super) fn new(child: Child) -> Self {
+        Self { child, has_started: false, tails: Default::default() }
+    }
+
+    /// Waits until the worker reads from its stdin, which is the only sign that it has started. It
+    /// may have replied by the time that is noticed.
+    pub(super) async fn start(
+        &mut self,
+        run: &RunContext,
+        exchange: &mut Exchange<'_>,
+        limit: Duration,
+    ) -> Result<Option<Ending>, Error> {
+        let (began, mut tick) = (run.runtime().now(), run.sleep(TICK));
+        loop {
+            let activity = poll_fn(|cx| {
+                self.child.feed(cx, &mut exchange.unsent)?;
+                match self.child.poll_activity(cx) {
+                    Poll::Pending => tick.poll_unpin(cx).map(|()| Ok(None)),
+                    ready => ready.map_ok(Some),
+                }
+            });
+            let activity = activity.await?;
+            let waited = run.runtime().now() - began;
+            self.has_started = self.has_read(exchange)?;
+            match activity.map(|activity| self.take_in(activity, exchange)).transpose()? {
+                Some(Some(Ending::Left(status))) => {
+                    let headline = format!("the worker {} on start-up", unix::ending(status));
+                    return Err(Error::fatal(self.with_tails(&headline)));
+                }
+                Some(Some(ending)) => return Ok(Some(ending)),
+                Some(None) => {}
+                None => tick = run.sleep((waited / 16).clamp(TICK, 25 * TICK)),
+            }
+            if self.has_started {
+                return Ok(None);
+            }
+            if waited > limit {
+                let headline = format!("the worker did not read its stdin within {limit:?}");
+                return Err(Error::fatal(self.with_tails(&headline)));
+            }
+        }
+    }
+
+    /// Sends what is left of the request, and waits for the reply.
+    pub(super) async fn finish(&mut self, exchange: &mut Exchange<'_>) -> Result<Ending, Error> {
+        loop {
+            let activity = poll_fn(|cx| {
+                self.child.feed(cx, &mut exchange.unsent)?;
+                self.child.poll_activity(cx)
+            });
+            let activity = activity.await?;
+            if let Some(ending) = self.take_in(activity, exchange)? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Closes the worker's stdin, and passes its logs on until it exits.
+    pub(super) async fn dismiss(mut self, logger: &Logger) {
+        self.child.stdin = None;
+        let mut nothing = Exchange::new(0, &[], logger);
+        while let Ok(Ending::Replied(_)) = self.finish(&mut nothing).await {}
+    }
+
+    fn has_read(&self, exchange: &Exchange<'_>) -> Result<bool, Error> {
+        Ok(self.child.unread()? < exchange.length - exchange.unsent.len())
+    }
+
+    fn take_in(
+        &mut self,
+        activity: Activity,
+        exchange: &mut Exchange<'_>,
+    ) -> Result<Option<Ending>, Error> {
+        let reply = match activity {
+            Activity::Stdout(fresh) => self.read_stdout(fresh, exchange)?,
+            Activity::Stderr(fresh) => {
+                self.read_stderr(fresh, exchange);
+                None
+            }
+            Activity::Exited(status) => return self.last_words(status, exchange).map(Some),
+        };
+        if exchange.logged > MAX_LOGS {
+            return Err(format!("the logs are over the limit of {} MiB", MAX_LOGS >> 20).into());
+        }
+        if reply.is_some() {
+            self.tails.iter_mut().for_each(Vec::clear);
+        }
+        // The rest of a request that was answered early would spoil the next.
+        self.child.stdin.take_if(|_| reply.is_some() && !exchange.unsent.is_empty());
+        Ok(reply.map(Ending::Replied))
+    }
+
+    fn last_words(
+        &mut self,
+        status: ExitStatus,
+        exchange: &mut Exchange<'_>,
+    ) -> Result<Ending, Error> {
+        self.child.stdin = None;
+        for pipe in [&mut self.child.stdout, &mut self.child.stderr] {
+            if pipe.bytes.last().is_some_and(|last| *last != b'\n') {
+                pipe.bytes.push(b'\n');
+            }
+        }
+        self.read_stderr(self.child.stderr.bytes.len(), exchange);
+        match self.read_stdout(self.child.stdout.bytes.len(), exchange)? {
+            Some(reply) => Ok(Ending::Replied(reply)),
+            None if !self.has_read(exchange)? => Ok(Ending::Left(status)),
+            None => Err(self.with_tails(&format!("the worker {}", unix::ending(status))).into()),
+        }
+    }
+
+    fn read_stdout(
+        &mut self,
+        fresh: usize,
+        exchange: &mut Exchange<'_>,
+    ) -> Result<Option<Reply>, Error> {
+        let too_long = || format!("a line is over the limit of {} MiB", MAX_OUTPUT >> 20).into();
+        let lines = whole_lines(&mut self.child.stdout.bytes, fresh);
+        let mut reply = None;
+        for line in String::from_utf8_lossy(&lines).lines() {
+            if line.len() > MAX_OUTPUT {
+                return Err(too_long());
+            }
+            match Line::read(line, exchange.id) {
+                Line::Reply(first) if reply.is_none() => {
+                    reply = Some(first);
+                    continue;
+                }
+                Line::NearReply => (exchange.logger)(Log::NearReply(line)),
+                _ => (exchange.logger)(Log::Line(line)),
+            }
+            exchange.logged += line.len() + 1;
+            self.tails[0].extend(line.bytes().chain([b'\n']));
+        }
+        keep_tail(&mut self.tails[0]);
+        if self.child.stdout.bytes.len() > MAX_OUTPUT { Err(too_long()) } else { Ok(reply) }
+    }
+
+    fn read_stderr(&mut self, fresh: usize, exchange: &mut Exchange<'_>) {
+        let pending = &mut self.child.stderr.bytes;
+        let lines = if pending.len() > MAX_OUTPUT {
+            mem::take(pending)
+        } else {
+            whole_lines(pending, fresh)
+        };
+        String::from_utf8_lossy(&lines).lines().map(Log::Line).for_each(exchange.logger);
+        exchange.logged += fresh;
+        self.tails[1].extend(lines);
+        keep_tail(&mut self.tails[1]);
+    }
+
+    fn with_tails(&self, headline: &str) -> String {
+        with_tails(headline, &self.tails[0], &self.tails[1])
+    }
+}
+
+/// Takes the whole lines from `bytes`, of which only the last `fresh` can hold a line end.
+fn whole_lines(bytes: &mut Vec<u8>, fresh: usize) -> Vec<u8> {
+    let old = bytes.len() - fresh;
+    let Some(end) = memchr::memrchr(b'\n', &bytes[old..]) else { return Vec::new() };
+    let rest = bytes.split_off(old + end + 1);
+    mem::replace(bytes, rest)
+}
