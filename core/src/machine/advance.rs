@@ -132,13 +132,12 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
 
     pub(super) fn park(&mut self, id: u32, delay: Duration) -> Next {
         let until = self.now + delay;
-        let slot = self.slot(id);
-        slot.goal = Goal::Attempt;
-        let sequence = slot.sequence;
+        self.slot(id).goal = Goal::Attempt;
         if delay.is_zero() {
             self.enqueue(Queue::Due, id);
         } else {
-            self.storage.park(Parked { until, sequence, slot: id });
+            self.parkings = self.parkings.wrapping_add(1);
+            self.storage.park(Parked { until, order: self.parkings, slot: id });
             self.wake_at(until);
         }
         Next::Parked(delay)

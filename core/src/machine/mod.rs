@@ -75,6 +75,8 @@ pub struct Machine<S, Q> {
     load: Load,
     /// Steps under way.
     working: u32,
+    /// Counts delayed retries, so that those due at one time keep the order they were scheduled in.
+    parkings: u32,
     throttle: Throttle,
     now: Instant,
     /// No timer is earlier than this. Between interrupts it only moves earlier, and so may be stale.
@@ -96,6 +98,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             horizon: u32::MAX,
             load: Load::default(),
             working: 0,
+            parkings: 0,
             throttle: Throttle::new(config.concurrency),
             now: Instant(0),
             alarm: Instant::NEVER,

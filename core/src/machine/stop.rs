@@ -50,7 +50,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             return Next::Dropped;
         }
         // With one time for all, they come back in sequence order.
-        let parked = Parked { until: Instant(0), sequence: slot.sequence, slot: id };
+        let parked = Parked { until: Instant(0), order: slot.sequence, slot: id };
         self.storage.park(parked);
         Next::Queued
     }

@@ -18,7 +18,8 @@ impl<S: Backing> Storage for S {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Parked {
     pub(super) until: Instant,
-    pub(super) sequence: u32,
+    /// Breaks ties.
+    pub(super) order: u32,
     pub(super) slot: u32,
 }
 
