@@ -5,7 +5,7 @@ use core::time::Duration;
 use crate::{AttemptStatus, ErrorKind, ItemStatus, time::Instant};
 
 /// An item that waits to be launched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pending {
     /// Its position in the plan, which is its name.
     pub sequence: u32,
@@ -28,7 +28,7 @@ impl From<u32> for Pending {
 }
 
 /// What an item needs next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
 pub enum Goal {
@@ -43,7 +43,7 @@ pub enum Goal {
 }
 
 /// Names one [`Action`], so that a stale or repeated answer can be refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket {
     /// Where the item is kept while it is live. Slots are numbered densely from 0 and are reused,
     /// so a driver can keep its own data for an item in an array.
@@ -53,7 +53,7 @@ pub struct Ticket {
 }
 
 /// A step for the driver to carry out and then report to [`Machine::handle`](super::Machine::handle).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Action {
     /// Goes with the report.
     pub ticket: Ticket,
@@ -68,7 +68,7 @@ pub struct Action {
 }
 
 /// One thing done for an item, in the order in which they come. A number names a scope.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
 pub enum Step {
@@ -99,7 +99,7 @@ pub enum Step {
 }
 
 /// What came of a [`Step`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
 pub enum Input {
@@ -116,7 +116,7 @@ pub enum Input {
 }
 
 /// The machine's answer to an [`Input`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reply {
     /// How the step goes on the record.
     pub ruling: Ruling,
@@ -125,7 +125,7 @@ pub struct Reply {
 }
 
 /// How a step goes on the record. Only an accepted output or evaluation may be kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
 pub enum Ruling {
@@ -148,7 +148,7 @@ pub enum Ruling {
 }
 
 /// What becomes of an item after a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Next {
     /// It goes straight on.
     Action(Action),
@@ -163,7 +163,7 @@ pub enum Next {
 }
 
 /// Something to do to a step that is under way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Interrupt {
     /// Fire its cancellation signal, and go on waiting for it.
     Signal(Ticket),
@@ -172,7 +172,7 @@ pub enum Interrupt {
 }
 
 /// A change to the timeout of an attempt or an evaluation. See [`Machine::adjust`](super::Machine::adjust).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
 pub enum Adjustment {
@@ -199,7 +199,7 @@ pub enum Refused {
 }
 
 /// How far a run is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
     /// Items are pending or under way.
     Running,
@@ -212,7 +212,7 @@ pub enum Phase {
 }
 
 /// Why a run was stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stop {
     /// The caller asked.
     Canceled,

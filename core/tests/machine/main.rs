@@ -1,0 +1,18 @@
+//! The machine against its model, and the small parts of the core that it and its drivers rest on.
+
+mod basics;
+mod interleavings;
+mod oracle;
+mod plans;
+mod records;
+mod retries;
+
+use oracle::{arbitrary, dice::bytes_of};
+
+#[test]
+fn the_machine_agrees_with_the_model_under_arbitrary_inputs() {
+    for seed in 0..8000 {
+        let agrees = std::panic::catch_unwind(|| arbitrary::check(&bytes_of(seed, 800)));
+        assert!(agrees.is_ok(), "seed {seed} failed");
+    }
+}

@@ -1,0 +1,26 @@
+//! Choices made by bytes, which come from a fuzzer or from a seed.
+
+use trialrun_core::seed;
+
+/// Makes one choice with each byte. When they run out, every choice is the first.
+pub(crate) struct Dice<'a>(pub &'a [u8]);
+
+impl Dice<'_> {
+    /// One of `0..choices`.
+    pub(crate) fn below(&mut self, choices: usize) -> usize {
+        self.0.split_off_first().map_or(0, |&byte| usize::from(byte) % choices)
+    }
+
+    pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
+    pub(crate) fn one_in(&mut self, odds: usize) -> bool {
+        self.below(odds) == odds - 1
+    }
+}
+
+/// The bytes that stand for `seed`.
+pub(crate) fn bytes_of(seed: u64, length: usize) -> Vec<u8> {
+    (0..).flat_map(|index| seed::derive(seed, index).to_le_bytes()).take(length).collect()
+}

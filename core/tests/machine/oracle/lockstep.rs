@@ -1,0 +1,237 @@
+//! Makes each move on a machine and on the model, and checks that they agree and keep the invariants.
+
+use std::{
+    fmt::Debug,
+    hash::{Hash, Hasher},
+    time::Duration,
+    vec,
+};
+
+use trialrun_core::{
+    AttemptStatus, Retry,
+    machine::{
+        Action, Adjustment, Config, Input, Interrupt, Machine, Next, Pending, Phase, Refused,
+        Reply, Ruling, Step, Stop, Storage, Ticket,
+    },
+    time::Instant,
+};
+
+pub(crate) use super::model::Rules;
+use super::{
+    invariants::Invariants,
+    model::{Model, ticket_of},
+};
+
+/// One call to a machine, legal or not, or a change to the clock that the calls read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Move {
+    Poll,
+    Handle(Ticket, Input),
+    PollInterrupt,
+    Adjust(Ticket, Adjustment),
+    Excuse(Duration, Option<Ticket>),
+    LaunchUpTo(u32),
+    StopLaunching,
+    Cancel,
+    SetClock(Instant),
+}
+
+#[derive(Clone)]
+pub(crate) struct Lockstep<S> {
+    pub machine: Machine<S, vec::IntoIter<Pending>>,
+    pub model: Model,
+    invariants: Invariants,
+    pub clock: Instant,
+    /// By slot.
+    pub under_way: Vec<Action>,
+    /// The sequence of the item that last had each slot.
+    slots: Vec<u32>,
+}
+
+impl<S: Storage + Debug> Lockstep<S> {
+    /// `capacity` is that of `S`.
+    pub(crate) fn new(rules: Rules, pending: Vec<Pending>, capacity: usize) -> Self {
+        let kinds = [AttemptStatus::Failed, AttemptStatus::TimedOut, AttemptStatus::Canceled];
+        let repeated = kinds.into_iter().zip(rules.repeats).filter(|on| on.1).map(|on| on.0);
+        let retry = Retry::attempts(rules.most_attempts)
+            .on(repeated.collect::<Vec<_>>())
+            .after(rules.delay)
+            .backoff(if rules.doubles { 2.0 } else { 1.0 });
+        let items = pending.last().map_or(0, |last| last.sequence + 1);
+        let mut invariants = Invariants::new(&rules.config, rules.most_attempts, items);
+        pending.iter().for_each(|&item| invariants.inherit(item));
+        Self {
+            machine: Machine::new(Config { retry, ..rules.config }, pending.clone().into_iter())
+                .unwrap(),
+            model: Model::new(rules, pending, capacity),
+            invariants,
+            clock: Instant(0),
+            under_way: Vec::new(),
+            slots: Vec::new(),
+        }
+    }
+
+    pub(crate) fn play(&mut self, next: Move) {
+        let (now, alarm) = (self.clock, self.machine.deadline());
+        match next {
+            Move::Poll => {
+                self.model.tick(now);
+                let action = self.machine.poll(now);
+                assert_eq!(action.map(|action| self.begin(action)), self.model.poll());
+            }
+            Move::Handle(ticket, input) => self.handle(ticket, input),
+            Move::PollInterrupt => self.poll_interrupt(),
+            Move::Adjust(ticket, adjustment) => {
+                let call = |machine: &mut Machine<_, _>| machine.adjust(now, ticket, adjustment);
+                if let Some(action) = self.holder_or_refused(ticket, call) {
+                    call(&mut self.machine).unwrap();
+                    self.model.tick(now);
+                    self.model.adjust(action.sequence, adjustment);
+                }
+            }
+            Move::Excuse(stall, culprit) => {
+                let call = |machine: &mut Machine<_, _>| machine.excuse(stall, culprit);
+                let holder = culprit.map(|ticket| self.holder_or_refused(ticket, call));
+                if holder != Some(None) {
+                    call(&mut self.machine).unwrap();
+                    self.model.excuse(stall, holder.flatten().map(|action| action.sequence));
+                }
+            }
+            Move::LaunchUpTo(horizon) => {
+                self.machine.launch_up_to(horizon);
+                self.model.launch_up_to(horizon);
+            }
+            Move::StopLaunching => {
+                self.machine.stop_launching();
+                self.model.stop_launching();
+            }
+            Move::Cancel => {
+                self.machine.cancel(now);
+                self.model.tick(now);
+                self.model.stop(Stop::Canceled);
+                self.invariants.stop();
+            }
+            Move::SetClock(reading) => self.clock = reading,
+        }
+        self.compare(alarm);
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        matches!(self.machine.phase(), Phase::Finished | Phase::Stopped(_))
+    }
+
+    fn compare(&self, old_alarm: Option<Instant>) {
+        let (machine, model) = (&self.machine, &self.model);
+        assert_eq!(machine.phase(), model.phase());
+        assert_eq!(machine.load(), model.load());
+        assert_eq!(machine.has_work(), model.has_work());
+        let (alarm, event) = (machine.deadline(), model.next_event());
+        let is_stale = alarm == old_alarm && event.is_none_or(|_| alarm.is_some() && alarm < event);
+        assert!(alarm == event || is_stale, "the alarm is at {alarm:?} for an event at {event:?}");
+        if self.is_over() {
+            self.invariants.over(machine.phase() == Phase::Finished);
+        }
+    }
+
+    fn handle(&mut self, ticket: Ticket, input: Input) {
+        let clock = self.clock;
+        let call = |machine: &mut Machine<_, _>| machine.handle(clock, ticket, input);
+        let Some(Action { sequence, step, .. }) = self.holder_or_refused(ticket, call) else {
+            return;
+        };
+        if !self.model.accepts(sequence, input) {
+            return self.expect_refusal(Refused::Input { step, input }, call);
+        }
+        let Reply { ruling, mut next } = call(&mut self.machine).unwrap();
+        self.under_way.retain(|action| action.ticket != ticket);
+        self.model.tick(clock);
+        let now = self.model.state.now;
+
+        match ruling {
+            Ruling::Fatal => self.invariants.stop(),
+            Ruling::Throttled(wait) => self.invariants.throttled(now, wait),
+            Ruling::Interrupted => {}
+            _ if step == Step::Attempt => {
+                self.invariants.counted(sequence, ruling == Ruling::Accepted);
+            }
+            _ => {}
+        }
+        self.invariants.ended(sequence, matches!(input, Input::Done | Input::Clashed));
+        match &mut next {
+            Next::Action(action) => {
+                assert_eq!(action.ticket.slot, ticket.slot, "an item keeps its slot");
+                assert_ne!(action.ticket, ticket, "a ticket is used once");
+                *action = self.begin(*action);
+            }
+            Next::Parked(delay) => self.invariants.parked(now, sequence, *delay),
+            Next::Finished(_) => self.invariants.finished(sequence),
+            Next::Queued | Next::Dropped => {}
+        }
+        assert_eq!(Reply { ruling, next }, self.model.handle(sequence, input));
+    }
+
+    fn poll_interrupt(&mut self) {
+        self.model.tick(self.clock);
+        let overdue = self.model.overdue();
+        let Some(mut interrupt) = self.machine.poll_interrupt(self.clock) else {
+            assert_eq!(overdue, [0; 0], "these should have been interrupted");
+            let is_ahead = self.machine.deadline().is_none_or(|alarm| alarm > self.model.state.now);
+            return assert!(is_ahead, "a driver would spin on this alarm");
+        };
+        let (Interrupt::Signal(ticket) | Interrupt::Abandon(ticket)) = &mut interrupt;
+        let sequence = self.holder(*ticket).expect("only a step is interrupted").sequence;
+        assert!(overdue.contains(&sequence), "{sequence} went before {overdue:?}");
+        *ticket = ticket_of(sequence);
+        assert_eq!(interrupt, self.model.interrupt(sequence));
+    }
+
+    /// Notes that `action` is under way, and gives it with the model's kind of ticket.
+    fn begin(&mut self, action: Action) -> Action {
+        let Action { ticket, sequence, step, .. } = action;
+        self.invariants.began(self.model.state.now, sequence, step);
+        if ticket.slot as usize == self.slots.len() {
+            assert_eq!(self.machine.load().live, ticket.slot + 1, "a free slot is used again");
+            self.slots.push(sequence);
+        }
+        self.slots[ticket.slot as usize] = sequence;
+        let place = self.under_way.binary_search_by_key(&ticket.slot, |other| other.ticket.slot);
+        self.under_way.insert(place.expect_err("two items share a slot"), action);
+        Action { ticket: ticket_of(sequence), ..action }
+    }
+
+    fn holder(&self, ticket: Ticket) -> Option<Action> {
+        self.under_way.iter().copied().find(|action| action.ticket == ticket)
+    }
+
+    /// The step that has `ticket`. If there is none, checks that the machine refuses `call`.
+    fn holder_or_refused<T>(
+        &mut self,
+        ticket: Ticket,
+        call: impl FnOnce(&mut Machine<S, vec::IntoIter<Pending>>) -> Result<T, Refused>,
+    ) -> Option<Action> {
+        let holder = self.holder(ticket);
+        if holder.is_none() {
+            self.expect_refusal(Refused::Ticket(ticket), call);
+        }
+        holder
+    }
+
+    fn expect_refusal<T>(
+        &mut self,
+        refusal: Refused,
+        call: impl FnOnce(&mut Machine<S, vec::IntoIter<Pending>>) -> Result<T, Refused>,
+    ) {
+        let before = format!("{:?}", self.machine);
+        assert_eq!(call(&mut self.machine).err(), Some(refusal));
+        assert_eq!(format!("{:?}", self.machine), before, "a refused input changes nothing");
+    }
+}
+
+/// Two that hash alike differ only in the serial numbers of their tickets and the order of their
+/// free slots.
+impl<S: Storage> Hash for Lockstep<S> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let alarm = self.machine.deadline();
+        (&self.model.state, &self.invariants, self.clock, alarm, &self.slots).hash(hasher);
+    }
+}

@@ -1,0 +1,158 @@
+//! What an item does next.
+
+use std::time::Duration;
+
+use trialrun_core::{
+    AttemptStatus, ItemStatus,
+    machine::{Action, Goal, Next, Step},
+    time::Instant,
+};
+
+use super::{Item, Model, Place, Scope, Timer, ticket_of};
+
+const OPEN: &[Scope] = &[Scope::Idle, Scope::Broken];
+
+impl Model {
+    /// Puts an item in `place`, and takes it as far as it can go.
+    pub(super) fn go(&mut self, sequence: u32, place: Place) -> Next {
+        let (now, config) = (self.state.now, self.rules.config);
+        let (is_stopped, is_paused) = (self.state.stop.is_some(), self.is_paused());
+        let item = self.item(sequence);
+        item.place = place;
+        let step = match place {
+            Place::Attempting
+                if is_stopped || is_paused && item.last(&[Scope::Active]).is_none() =>
+            {
+                return self.go(sequence, Place::AfterAttempt);
+            }
+            Place::Attempting => (config.limited && !item.leased)
+                .then_some(Step::Lease)
+                .or(item.first(&[Scope::Unentered]).map(Step::Enter))
+                .or((item.goal != Goal::Attempt).then_some(Step::Resume))
+                .or(item.first(&[Scope::Idle]).map(Step::Activate))
+                .or(Some(Step::Attempt)),
+            Place::Evaluating if is_stopped => return self.go(sequence, Place::AfterEvaluation),
+            Place::Evaluating => {
+                item.first(&[Scope::Idle]).map(Step::Activate).or(Some(Step::Evaluate))
+            }
+            Place::AfterAttempt | Place::AfterEvaluation => {
+                let deactivate = item.last(&[Scope::Active]).map(Step::Deactivate);
+                deactivate.or(item.leased.then_some(Step::Release))
+            }
+            Place::Completing if is_stopped => None,
+            Place::Completing => match item.first(OPEN) {
+                Some(scope) => Some(Step::Complete(scope)),
+                None => return self.go(sequence, Place::Disposing(now + config.cleanup_timeout)),
+            },
+            Place::Disposing(_) => match (item.last(&[Scope::Closed]), item.goal) {
+                (Some(scope), _) => Some(Step::Dispose(scope)),
+                (None, Goal::Close(status)) => {
+                    return self.remove(sequence, Next::Finished(status));
+                }
+                (None, goal) => panic!("it was closed with the goal {goal:?}"),
+            },
+            Place::InCleanup => {
+                let abort = item.last(OPEN).map(Step::Abort);
+                abort.or(item.last(&[Scope::Closed]).map(Step::Dispose))
+            }
+            Place::Asking | Place::Waiting | Place::AwaitingCleanup => None,
+        };
+        match step {
+            Some(step) => self.start(sequence, step),
+            None => self.follow_goal(sequence),
+        }
+    }
+
+    fn follow_goal(&mut self, sequence: u32) -> Next {
+        let (rules, is_stopped) = (self.rules, self.state.stop.is_some());
+        let item = self.item(sequence);
+        item.place = if is_stopped { Place::AwaitingCleanup } else { Place::Waiting };
+        let (goal, counted, needs_cleanup) = (item.goal, item.counted, item.needs_cleanup());
+        let needs_admission = goal == Goal::Attempt || item.scopes.contains(&Scope::Unentered);
+        let status = match goal {
+            _ if is_stopped && needs_cleanup => return Next::Queued,
+            _ if is_stopped => return self.remove(sequence, Next::Dropped),
+            Goal::Retry(status) if !needs_admission && self.may_retry(counted, status) => {
+                if rules.config.ask_retry {
+                    self.item(sequence).place = Place::Asking;
+                    return self.start(sequence, Step::AskRetry);
+                }
+                let factor = if rules.doubles { 1 << (counted - 1) } else { 1 };
+                return self.park(sequence, rules.delay * factor);
+            }
+            Goal::Evaluate if !needs_admission && rules.config.evaluated => {
+                let has_room = self.load().evaluating < rules.config.evaluation_bound;
+                if has_room && self.state.backlog.is_empty() {
+                    return self.go(sequence, Place::Evaluating);
+                }
+                self.state.backlog.push(sequence);
+                return Next::Queued;
+            }
+            Goal::Evaluate if !needs_admission => ItemStatus::Succeeded,
+            Goal::Retry(status) if !needs_admission => status_after(status),
+            Goal::Close(status) if !needs_admission => status,
+            _ => {
+                self.state.due.push(sequence);
+                return Next::Queued;
+            }
+        };
+        self.item(sequence).goal = Goal::Close(status);
+        self.go(sequence, Place::Completing)
+    }
+
+    pub(super) fn may_retry(&self, counted: u32, status: AttemptStatus) -> bool {
+        let kinds = [AttemptStatus::Failed, AttemptStatus::TimedOut, AttemptStatus::Canceled];
+        let is_eligible = kinds.into_iter().zip(self.rules.repeats).any(|on| on == (status, true));
+        is_eligible && counted < self.rules.most_attempts
+    }
+
+    pub(super) fn park(&mut self, sequence: u32, delay: Duration) -> Next {
+        let item = self.item(sequence);
+        (item.goal, item.place) = (Goal::Attempt, Place::Waiting);
+        self.state.parked.push((self.state.now + delay, sequence));
+        self.tick(self.state.now);
+        Next::Parked(delay)
+    }
+
+    fn start(&mut self, sequence: u32, step: Step) -> Next {
+        let now = self.state.now;
+        let timer = match self.item(sequence).place {
+            Place::Disposing(deadline) => Some((deadline, Timer::Abandon)),
+            Place::InCleanup => {
+                let first = now + self.rules.config.cleanup_timeout;
+                Some((*self.state.cleanup_deadline.get_or_insert(first), Timer::Abandon))
+            }
+            _ => self.timeout_of(step).map(|timeout| (now + timeout, Timer::Signal)),
+        };
+        let item = self.item(sequence);
+        (item.step, item.timer) = (Some(step), timer);
+        item.attempts += u32::from(step == Step::Attempt);
+        let (ticket, attempt) = (ticket_of(sequence), item.attempts);
+        let deadline = timer.map_or(Instant::NEVER, |(deadline, _)| deadline);
+        Next::Action(Action { ticket, sequence, attempt, step, deadline })
+    }
+
+    fn remove(&mut self, sequence: u32, next: Next) -> Next {
+        self.state.items.retain(|item| item.sequence != sequence);
+        next
+    }
+}
+
+impl Item {
+    fn first(&self, states: &[Scope]) -> Option<u8> {
+        self.scopes.iter().position(|scope| states.contains(scope)).map(|index| index as u8)
+    }
+
+    fn last(&self, states: &[Scope]) -> Option<u8> {
+        self.scopes.iter().rposition(|scope| states.contains(scope)).map(|index| index as u8)
+    }
+}
+
+pub(super) fn status_after(last: AttemptStatus) -> ItemStatus {
+    match last {
+        AttemptStatus::Succeeded => ItemStatus::Succeeded,
+        AttemptStatus::Failed => ItemStatus::ExecutionFailed,
+        AttemptStatus::TimedOut => ItemStatus::TimedOut,
+        AttemptStatus::Canceled => ItemStatus::Canceled,
+    }
+}

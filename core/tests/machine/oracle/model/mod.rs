@@ -1,0 +1,305 @@
+//! The machine written again as plainly as can be: a list of items, scanned for every question.
+//!
+//! It has no slots, so a ticket's `slot` is the item's sequence and its `serial` is 0.
+
+mod life;
+mod rules;
+
+use std::time::Duration;
+
+use trialrun_core::{
+    machine::{
+        Action, Adjustment, Config, Goal, Interrupt, Load, Next, Pending, Phase, Step, Stop, Ticket,
+    },
+    time::Instant,
+};
+
+/// The settings, with the delay of each retry spelled out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules {
+    pub config: Config,
+    pub most_attempts: u32,
+    /// Whether to repeat a failure, a timeout and a cancellation.
+    pub repeats: [bool; 3],
+    /// The first retry's delay, which doubles each time if `doubles`.
+    pub delay: Duration,
+    pub doubles: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Model {
+    rules: Rules,
+    capacity: usize,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, Default, Hash)]
+pub(crate) struct State {
+    pub now: Instant,
+    pending: Vec<Pending>,
+    horizon: Option<u32>,
+    /// In launch order.
+    items: Vec<Item>,
+    /// Sequences, in the order in which they came to wait.
+    parked: Vec<(Instant, u32)>,
+    due: Vec<u32>,
+    backlog: Vec<u32>,
+    stop: Option<Stop>,
+    cleanup_deadline: Option<Instant>,
+    paused_until: Instant,
+    throttled_since: Option<Instant>,
+    /// How far throttling has lowered the concurrency, and the attempts since that last changed.
+    lowered_by: u32,
+    streak: u32,
+}
+
+#[derive(Clone, Debug, Hash)]
+struct Item {
+    sequence: u32,
+    attempts: u32,
+    counted: u32,
+    goal: Goal,
+    place: Place,
+    leased: bool,
+    scopes: Vec<Scope>,
+    step: Option<Step>,
+    interrupted: bool,
+    timer: Option<(Instant, Timer)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+enum Place {
+    Attempting,
+    AfterAttempt,
+    Asking,
+    /// Parked, due or in the backlog.
+    Waiting,
+    Evaluating,
+    AfterEvaluation,
+    Completing,
+    Disposing(Instant),
+    AwaitingCleanup,
+    InCleanup,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+enum Scope {
+    Unentered,
+    Idle,
+    Active,
+    /// Its activation failed.
+    Broken,
+    /// Completed or aborted.
+    Closed,
+    /// Disposed, or never entered after all.
+    Gone,
+}
+
+/// What happens when a step's time is up.
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+enum Timer {
+    /// It hears that the run has stopped. No stall puts that off.
+    Stop,
+    Signal,
+    Abandon,
+}
+
+impl Model {
+    pub(crate) fn new(rules: Rules, pending: Vec<Pending>, capacity: usize) -> Self {
+        Self { rules, capacity, state: State { pending, ..State::default() } }
+    }
+
+    pub(crate) fn tick(&mut self, now: Instant) {
+        let state = &mut self.state;
+        state.now = state.now.max(now);
+        state.parked.sort_by_key(|&(until, _)| until);
+        let over = state.parked.extract_if(.., |(until, _)| *until <= state.now);
+        state.due.extend(over.map(|(_, sequence)| sequence));
+    }
+
+    pub(crate) fn poll(&mut self) -> Option<Action> {
+        let (sequence, place) = self.next_up()?;
+        let state = &mut self.state;
+        state.due.retain(|&waiting| waiting != sequence);
+        state.backlog.retain(|&waiting| waiting != sequence);
+        if state.items.iter().all(|item| item.sequence != sequence) {
+            let Pending { attempts, counted, goal, .. } = state.pending.remove(0);
+            state.items.push(Item {
+                sequence,
+                attempts,
+                counted,
+                goal,
+                place,
+                leased: false,
+                scopes: vec![Scope::Unentered; self.rules.config.scopes as usize],
+                step: None,
+                interrupted: false,
+                timer: None,
+            });
+        }
+        let Next::Action(action) = self.go(sequence, place) else { panic!("it had nothing to do") };
+        Some(action)
+    }
+
+    pub(crate) fn has_work(&self) -> bool {
+        self.next_up().is_some()
+    }
+
+    /// The item that `poll` would take up, and where it would go.
+    fn next_up(&self) -> Option<(u32, Place)> {
+        let (state, config, load) = (&self.state, &self.rules.config, self.load());
+        if state.stop.is_some() {
+            let is_quiet = state.items.iter().all(|item| item.step.is_none());
+            let first = state.items.iter().map(|item| item.sequence).min();
+            return first.filter(|_| is_quiet).map(|sequence| (sequence, Place::InCleanup));
+        }
+        if let Some(&sequence) = state.backlog.first()
+            && load.evaluating < config.evaluation_bound
+        {
+            return Some((sequence, Place::Evaluating));
+        }
+        let admits = !self.is_paused()
+            && load.attempting < config.concurrency - state.lowered_by
+            && load.backlog < config.evaluation_bound
+            && load.closing < config.live_bound;
+        let fresh = state.pending.first().filter(|_| state.items.len() < self.capacity);
+        let fresh = fresh.filter(|item| state.horizon.is_none_or(|horizon| item.rank < horizon));
+        let (fresh, due) = (fresh.map(|item| item.sequence), state.due.first().copied());
+        let retries_first = config.retries_first || load.live >= config.live_bound;
+        let next = if retries_first { due.or(fresh) } else { fresh.or(due) };
+        next.filter(|_| admits).map(|sequence| (sequence, Place::Attempting))
+    }
+
+    pub(crate) fn launch_up_to(&mut self, horizon: u32) {
+        self.state.horizon = Some(horizon);
+    }
+
+    pub(crate) fn stop_launching(&mut self) {
+        self.state.pending.clear();
+    }
+
+    pub(crate) fn stop(&mut self, why: Stop) {
+        let state = &mut self.state;
+        if state.stop.is_some() {
+            return;
+        }
+        (state.stop, state.parked, state.due, state.backlog) = (Some(why), vec![], vec![], vec![]);
+        state.items.retain(|item| item.place != Place::Waiting || item.needs_cleanup());
+        for item in state.items.iter_mut().filter(|item| !item.interrupted) {
+            if let Some(
+                Step::Lease | Step::Enter(_) | Step::Attempt | Step::Evaluate | Step::Complete(_),
+            ) = item.step
+            {
+                item.timer = Some((state.now, Timer::Stop));
+            }
+        }
+    }
+
+    /// The items whose steps have been out of time for longest. Any of them may be interrupted next.
+    pub(crate) fn overdue(&self) -> Vec<u32> {
+        let earliest = self.timers().min().filter(|&deadline| deadline <= self.state.now);
+        let is_first = |item: &&Item| item.timer.is_some_and(|(at, _)| Some(at) == earliest);
+        self.state.items.iter().filter(is_first).map(|item| item.sequence).collect()
+    }
+
+    pub(crate) fn interrupt(&mut self, sequence: u32) -> Interrupt {
+        let (now, config) = (self.state.now, self.rules.config);
+        let item = self.item(sequence);
+        item.interrupted = true;
+        let (_, timer) = item.timer.take().expect("it is overdue");
+        if timer == Timer::Abandon || item.step == Some(Step::Lease) {
+            return Interrupt::Abandon(ticket_of(sequence));
+        }
+        let is_task = matches!(item.step, Some(Step::Attempt | Step::Evaluate));
+        let patience = if is_task { config.grace } else { Some(config.cleanup_timeout) };
+        item.timer = patience.map(|patience| (now + patience, Timer::Abandon));
+        Interrupt::Signal(ticket_of(sequence))
+    }
+
+    pub(crate) fn adjust(&mut self, sequence: u32, adjustment: Adjustment) {
+        let (now, is_stopped) = (self.state.now, self.state.stop.is_some());
+        let step = self.item(sequence).step.expect("it is under way");
+        let timeout = self.timeout_of(step);
+        let item = self.item(sequence);
+        if let Some(timeout) = timeout.filter(|_| !is_stopped && !item.is_late(now)) {
+            item.timer =
+                (adjustment == Adjustment::Restart).then(|| (now + timeout, Timer::Signal));
+        }
+    }
+
+    pub(crate) fn excuse(&mut self, stall: Duration, culprit: Option<u32>) {
+        for item in self.state.items.iter_mut().filter(|item| Some(item.sequence) != culprit) {
+            if let Some((deadline, Timer::Signal | Timer::Abandon)) = &mut item.timer {
+                *deadline = *deadline + stall;
+                if let Place::Disposing(shared) = &mut item.place {
+                    *shared = *deadline;
+                }
+            }
+        }
+    }
+
+    /// The next time at which something happens by itself.
+    pub(crate) fn next_event(&self) -> Option<Instant> {
+        let retries = self.state.parked.iter().map(|&(until, _)| until);
+        let unpause = self.is_paused().then_some(self.state.paused_until);
+        self.timers().chain(retries).chain(unpause).min()
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        let State { stop, items, pending, .. } = &self.state;
+        match *stop {
+            Some(why) if items.is_empty() => Phase::Stopped(why),
+            Some(why) => Phase::Stopping(why),
+            None if items.is_empty() && pending.is_empty() => Phase::Finished,
+            None => Phase::Running,
+        }
+    }
+
+    pub(crate) fn load(&self) -> Load {
+        let (live, backlog) = (self.state.items.len() as u32, self.state.backlog.len() as u32);
+        let mut load = Load { live, backlog, ..Load::default() };
+        for item in &self.state.items {
+            match item.place {
+                Place::Attempting | Place::AfterAttempt => load.attempting += 1,
+                Place::Evaluating | Place::AfterEvaluation => load.evaluating += 1,
+                Place::Completing | Place::Disposing(_) | Place::InCleanup => load.closing += 1,
+                Place::Asking | Place::Waiting | Place::AwaitingCleanup => {}
+            }
+        }
+        load
+    }
+
+    fn timers(&self) -> impl Iterator<Item = Instant> {
+        self.state.items.iter().filter_map(|item| Some(item.timer?.0))
+    }
+
+    fn timeout_of(&self, step: Step) -> Option<Duration> {
+        match step {
+            Step::Attempt => self.rules.config.timeout,
+            Step::Evaluate => self.rules.config.evaluation_timeout,
+            _ => None,
+        }
+    }
+
+    fn is_paused(&self) -> bool {
+        self.state.now < self.state.paused_until
+    }
+
+    fn item(&mut self, sequence: u32) -> &mut Item {
+        self.state.items.iter_mut().find(|item| item.sequence == sequence).expect("it is live")
+    }
+}
+
+impl Item {
+    fn is_late(&self, now: Instant) -> bool {
+        self.interrupted || self.timer.is_some_and(|(deadline, _)| deadline <= now)
+    }
+
+    fn needs_cleanup(&self) -> bool {
+        self.scopes.iter().any(|scope| !matches!(scope, Scope::Unentered | Scope::Gone))
+    }
+}
+
+pub(crate) fn ticket_of(sequence: u32) -> Ticket {
+    Ticket { slot: sequence, serial: 0 }
+}

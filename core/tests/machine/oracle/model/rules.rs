@@ -1,0 +1,160 @@
+//! What the report of a step means.
+
+use std::time::Duration;
+
+use trialrun_core::{
+    AttemptStatus, ErrorKind, ItemStatus,
+    machine::{Goal, Input, Reply, Ruling, Step, Stop},
+    time::millis,
+};
+
+use super::{Model, Place, Scope, life::status_after};
+
+const FATAL: Input = Input::Failed(ErrorKind::Fatal);
+
+impl Model {
+    /// Whether the step of `sequence` can end with `input`.
+    pub(crate) fn accepts(&mut self, sequence: u32, input: Input) -> bool {
+        let item = self.item(sequence);
+        match (input, item.step) {
+            (Input::Done | Input::Failed(_), _)
+            | (Input::Clashed, Some(Step::Enter(_)))
+            | (Input::Retry(_), Some(Step::AskRetry)) => true,
+            (input, _) => input == Input::Abandoned && item.interrupted,
+        }
+    }
+
+    pub(crate) fn handle(&mut self, sequence: u32, input: Input) -> Reply {
+        let (now, is_stopped) = (self.state.now, self.state.stop.is_some());
+        let item = self.item(sequence);
+        let (step, is_late) = (item.step.take().expect("it is under way"), item.is_late(now));
+        (item.timer, item.interrupted) = (None, false);
+        match step {
+            Step::Attempt | Step::Resume => item.place = Place::AfterAttempt,
+            Step::Evaluate => item.place = Place::AfterEvaluation,
+            _ => {}
+        }
+        let ruling = match step {
+            Step::Attempt | Step::Evaluate | Step::AskRetry if is_stopped => Ruling::Interrupted,
+            Step::Attempt | Step::Evaluate if input == FATAL => self.fail(Stop::Fatal),
+            Step::Attempt => self.attempted(sequence, input, is_late),
+            Step::Evaluate => {
+                let is_kept = input == Input::Done && !is_late;
+                let status =
+                    if is_kept { ItemStatus::Succeeded } else { ItemStatus::EvaluationFailed };
+                item.goal = Goal::Close(status);
+                if is_late { Ruling::TimedOut } else { plain(input) }
+            }
+            Step::AskRetry => match (input, item.goal) {
+                (Input::Retry(delay), _) if delay <= millis(4_294_967_294) => {
+                    return Reply { ruling: Ruling::Accepted, next: self.park(sequence, delay) };
+                }
+                (Input::Done, Goal::Retry(last)) => {
+                    item.goal = Goal::Close(status_after(last));
+                    Ruling::Accepted
+                }
+                _ => {
+                    item.goal = Goal::Close(ItemStatus::ExecutionFailed);
+                    Ruling::Failed
+                }
+            },
+            _ => self.took_or_gave_back(sequence, step, input),
+        };
+        let place = self.item(sequence).place;
+        Reply { ruling, next: self.go(sequence, place) }
+    }
+
+    fn attempted(&mut self, sequence: u32, input: Input, is_late: bool) -> Ruling {
+        let (ruling, goal) = match (is_late, input) {
+            (true, _) => (Ruling::TimedOut, Goal::Retry(AttemptStatus::TimedOut)),
+            (_, Input::Done) => (Ruling::Accepted, Goal::Evaluate),
+            (_, Input::Failed(ErrorKind::Throttled(wait))) => return self.throttled(wait),
+            (_, Input::Failed(ErrorKind::Canceled)) => {
+                (Ruling::Canceled, Goal::Retry(AttemptStatus::Canceled))
+            }
+            (_, Input::Failed(ErrorKind::Permanent)) => {
+                (Ruling::Failed, Goal::Close(ItemStatus::ExecutionFailed))
+            }
+            _ => (Ruling::Failed, Goal::Retry(AttemptStatus::Failed)),
+        };
+        let item = self.item(sequence);
+        (item.goal, item.counted) = (goal, item.counted + 1);
+
+        // A full round of attempts with no throttle wins back an eighth of the concurrency.
+        let (state, concurrency) = (&mut self.state, self.rules.config.concurrency);
+        state.throttled_since.take_if(|_| ruling == Ruling::Accepted);
+        state.streak += 1;
+        if state.streak == concurrency - state.lowered_by {
+            state.streak = 0;
+            state.lowered_by = state.lowered_by.saturating_sub(concurrency.div_ceil(8));
+        }
+        ruling
+    }
+
+    fn throttled(&mut self, wait: Duration) -> Ruling {
+        let (wait, config, was_paused) = (wait.max(millis(1)), self.rules.config, self.is_paused());
+        let state = &mut self.state;
+        let (since, until) = (*state.throttled_since.get_or_insert(state.now), state.now + wait);
+        if until > since + config.throttle_budget {
+            return self.fail(Stop::Throttled);
+        }
+        if !was_paused {
+            state.lowered_by += (config.concurrency - state.lowered_by) / 2;
+        }
+        (state.streak, state.paused_until) = (0, state.paused_until.max(until));
+        Ruling::Throttled(wait)
+    }
+
+    fn took_or_gave_back(&mut self, sequence: u32, step: Step, input: Input) -> Ruling {
+        let (is_stopped, prerequisites) =
+            (self.state.stop.is_some(), self.rules.config.prerequisites);
+        let (goal, counted) = (self.item(sequence).goal, self.item(sequence).counted);
+        let may_attempt = match goal {
+            Goal::Retry(last) => self.may_retry(counted, last),
+            goal => goal == Goal::Attempt,
+        };
+        let item = self.item(sequence);
+        let mut set = |scope: u8, state| item.scopes[usize::from(scope)] = state;
+        match (step, input) {
+            (Step::Enter(scope), Input::Done | Input::Clashed) | (Step::Deactivate(scope), _) => {
+                set(scope, Scope::Idle);
+            }
+            (Step::Enter(scope) | Step::Dispose(scope), _) => set(scope, Scope::Gone),
+            (Step::Activate(scope), Input::Done) => set(scope, Scope::Active),
+            (Step::Activate(scope), _) => set(scope, Scope::Broken),
+            (Step::Complete(scope) | Step::Abort(scope), _) => set(scope, Scope::Closed),
+            (Step::Lease | Step::Release, _) => {
+                item.leased = (step, input) == (Step::Lease, Input::Done);
+            }
+            _ => {}
+        }
+        match step {
+            _ if input == Input::Done => Ruling::Accepted,
+            Step::Lease | Step::Enter(_) | Step::Activate(_) if is_stopped => Ruling::Interrupted,
+            Step::Lease => self.fail(Stop::Fatal),
+            Step::Enter(scope) | Step::Activate(scope)
+                if may_attempt && prerequisites >> scope & 1 == 1 =>
+            {
+                if input == FATAL {
+                    return self.fail(Stop::Fatal);
+                }
+                for later in item.scopes.iter_mut().filter(|scope| **scope == Scope::Unentered) {
+                    *later = Scope::Gone;
+                }
+                (item.goal, item.place) =
+                    (Goal::Close(ItemStatus::PrerequisiteFailed), Place::AfterAttempt);
+                Ruling::Blocked
+            }
+            _ => Ruling::Failed,
+        }
+    }
+
+    fn fail(&mut self, why: Stop) -> Ruling {
+        self.stop(why);
+        Ruling::Fatal
+    }
+}
+
+fn plain(input: Input) -> Ruling {
+    if input == Input::Done { Ruling::Accepted } else { Ruling::Failed }
+}
