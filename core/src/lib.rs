@@ -8,9 +8,13 @@ extern crate alloc;
 #[cfg(feature = "serde")]
 mod artifact;
 #[cfg(feature = "alloc")]
+pub mod compare;
+#[cfg(feature = "alloc")]
 mod error;
 mod invalid;
 pub mod machine;
+#[cfg(feature = "alloc")]
+pub mod measure;
 pub mod plan;
 #[cfg(feature = "alloc")]
 pub mod policy;

@@ -9,10 +9,10 @@ use super::{
     extensions::Extensions,
     item::Items,
     parts::{Millis, PublicationWire},
+    policy::Policies,
 };
 use crate::{
     Decision, PublicationStatus,
-    policy::PolicyResult,
     record::{Outcome, Publication, RunEvaluation, RunResult, SourceInfo, Timestamp},
 };
 
@@ -58,7 +58,7 @@ struct ResultWire<'a, Items> {
     worker_count: usize,
     items: Items,
     run_evaluations: Cow<'a, [RunEvaluation]>,
-    policy_results: Cow<'a, [PolicyResult]>,
+    policy_results: Policies<'a>,
     decision: Decision,
 }
 
@@ -78,7 +78,7 @@ impl<C: Serialize, O: Serialize> Serialize for Outcome<C, O> {
                 worker_count: result.items.len().min(result.concurrency as usize),
                 items: &result.items,
                 run_evaluations: Cow::Borrowed(&result.evaluations),
-                policy_results: Cow::Borrowed(&result.policies),
+                policy_results: Policies(Cow::Borrowed(&result.policies)),
                 decision: result.decision(),
             },
             publication_status: self.publication_status(),
@@ -102,7 +102,7 @@ impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Deserialize<'de> for Outcome
             concurrency: wire.max_concurrency,
             items: wire.items.0,
             evaluations: wire.run_evaluations.into_owned(),
-            policies: wire.policy_results.into_owned(),
+            policies: wire.policy_results.0.into_owned(),
             shard: None,
             stopped: None,
             resumed_at: Vec::new(),

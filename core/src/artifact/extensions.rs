@@ -1,12 +1,13 @@
 //! The trailing `extensions` property: all that we record and Foundry does not.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{boxed::Box, format, string::String, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
+use super::policy::extended;
 use crate::{
     plan::Shard,
-    policy::Stopped,
+    policy::{Evidence, GateEvidence, Stopped},
     record::{Fact, RunResult, Timestamp, Usage},
 };
 
@@ -15,6 +16,8 @@ use crate::{
 pub(super) struct Extensions {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     usage: Vec<Spent>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    gates: Vec<GateWire>,
     #[serde(skip_serializing_if = "Option::is_none")]
     early_stop: Option<Stopped>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,6 +36,12 @@ struct Spent {
     usage: Usage,
 }
 
+#[derive(PartialEq, Serialize, Deserialize)]
+struct GateWire {
+    policy: String,
+    evidence: GateEvidence,
+}
+
 impl Extensions {
     pub(super) fn of<C, O>(result: &RunResult<C, O>) -> Self {
         let mut spent = Vec::new();
@@ -45,8 +54,12 @@ impl Extensions {
                 usage,
             }));
         }
+        let gates = result.policies.iter().filter_map(|policy| {
+            Some(GateWire { policy: policy.name.clone(), evidence: extended(policy)? })
+        });
         Self {
             usage: spent,
+            gates: gates.collect(),
             early_stop: result.stopped,
             shard: result.shard,
             resumed_at: result.resumed_at.clone(),
@@ -61,6 +74,12 @@ impl Extensions {
         result.stopped = self.early_stop;
         result.shard = self.shard;
         result.resumed_at = self.resumed_at;
+        for GateWire { policy: name, evidence } in self.gates {
+            let mut bare = result.policies.iter_mut().filter(|policy| policy.evidence.is_none());
+            let unknown = || format!("policy {name:?} has evidence twice, or is absent");
+            let policy = bare.find(|policy| policy.name == name).ok_or_else(unknown)?;
+            policy.evidence = Some(Evidence::Gate(Box::new(evidence)));
+        }
         for Spent { sequence, attempt_number, usage } in self.usage {
             let unknown = || format!("usage names an item or attempt of {sequence} that is absent");
             let index = result.items.binary_search_by_key(&sequence, |item| item.sequence());

@@ -2,14 +2,15 @@
 
 use alloc::{borrow::Cow, boxed::Box, vec::Vec};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::through_wire;
 use crate::{
     Decision, ItemStatus,
-    policy::{Counts, Evidence, GateEvidence, Kind, PolicyResult, Rule, Unknown},
+    measure::Quantity,
+    policy::{Counts, Evidence, GateEvidence, Kind, Method, Over, PolicyResult, Rule, Unknown},
     record::Failure,
-    stats::{Interval, Requirement, Tally},
+    stats::{Bound, Interval, Tally},
     threshold::Report,
 };
 
@@ -23,9 +24,28 @@ struct PolicyWire<'a> {
     deterministic_evidence: Option<ThresholdsWire<'a>>,
     statistical_evidence: Option<WilsonWire<'a>>,
     failure: Option<Failure>,
+    /// The evidence of a gate that Foundry lacks. An artifact has it in `extensions` instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gate_evidence: Option<Cow<'a, GateEvidence>>,
 }
 
 through_wire!(PolicyResult, PolicyWire<'_>);
+
+/// The policy results of an artifact: Foundry's properties alone.
+#[derive(Deserialize)]
+pub(super) struct Policies<'a>(pub Cow<'a, [PolicyResult]>);
+
+impl Serialize for Policies<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let bare = |result| PolicyWire { gate_evidence: None, ..PolicyWire::from(result) };
+        serializer.collect_seq(self.0.iter().map(bare))
+    }
+}
+
+/// The evidence of `result` for which Foundry has no form.
+pub(super) fn extended(result: &PolicyResult) -> Option<GateEvidence> {
+    PolicyWire::from(result).gate_evidence.map(Cow::into_owned)
+}
 
 impl<'a> From<&'a PolicyResult> for PolicyWire<'a> {
     fn from(result: &'a PolicyResult) -> Self {
@@ -37,6 +57,7 @@ impl<'a> From<&'a PolicyResult> for PolicyWire<'a> {
             deterministic_evidence: None,
             statistical_evidence: None,
             failure: result.failure.clone(),
+            gate_evidence: None,
         };
         match &result.evidence {
             Some(Evidence::Thresholds { evaluation, report }) => {
@@ -46,7 +67,10 @@ impl<'a> From<&'a PolicyResult> for PolicyWire<'a> {
                     unavailable_reason: report.as_ref().err().map(Cow::from),
                 });
             }
-            Some(Evidence::Gate(gate)) => wire.statistical_evidence = Some(WilsonWire::of(gate)),
+            Some(Evidence::Gate(gate)) => match WilsonWire::of(gate) {
+                Some(wilson) => wire.statistical_evidence = Some(wilson),
+                None => wire.gate_evidence = Some(Cow::Borrowed(gate)),
+            },
             None => {}
         }
         wire
@@ -58,12 +82,15 @@ impl TryFrom<PolicyWire<'_>> for PolicyResult {
 
     fn try_from(wire: PolicyWire<'_>) -> Result<Self, Self::Error> {
         let PolicyWire { name, kind, is_required: required, decision, failure, .. } = wire;
-        let evidence = match (wire.deterministic_evidence, wire.statistical_evidence) {
-            (None, None) => None,
-            (Some(thresholds), None) => Some(thresholds.into()),
-            (None, Some(wilson)) => Some(Evidence::Gate(Box::new(wilson.into()))),
-            _ => return Err("a policy result has two kinds of evidence"),
-        };
+        let gate = |evidence| Some(Evidence::Gate(Box::new(evidence)));
+        let evidence =
+            match (wire.deterministic_evidence, wire.statistical_evidence, wire.gate_evidence) {
+                (None, None, None) => None,
+                (Some(thresholds), None, None) => Some(thresholds.into()),
+                (None, Some(wilson), None) => gate(wilson.into()),
+                (None, None, Some(extended)) => gate(extended.into_owned()),
+                _ => return Err("a policy result has two kinds of evidence"),
+            };
         Ok(Self { name: name.into(), kind, required, decision, evidence, failure })
     }
 }
@@ -120,11 +147,13 @@ enum IntervalMethod {
 }
 
 impl<'a> WilsonWire<'a> {
-    fn of(evidence: &'a GateEvidence) -> Self {
-        let GateEvidence { rule, counts, estimate, interval } = evidence;
+    fn of(evidence: &'a GateEvidence) -> Option<Self> {
+        let GateEvidence { rule, counts, estimate, interval, partial, .. } = evidence;
+        let is_foundrys = rule.is_rate_over_trials() && !rule.stop_early && !partial;
+        let metric = rule.quantity.metric().filter(|_| is_foundrys)?;
         let statuses = ItemStatus::ALL.iter().zip(counts.statuses);
-        Self {
-            metric_name: Cow::Borrowed(&rule.metric),
+        Some(Self {
+            metric_name: metric.into(),
             total_trial_count: counts.trials(),
             attempt_count: counts.attempts,
             sample_count: counts.tally.samples(),
@@ -136,12 +165,12 @@ impl<'a> WilsonWire<'a> {
             estimate: *estimate,
             one_sided_lower_bound: interval.map(|interval| interval.lower),
             one_sided_upper_bound: interval.map(|interval| interval.upper),
-            confidence_level: rule.requirement.confidence,
-            required_success_rate: rule.requirement.rate,
-            minimum_sample_count: rule.requirement.min_samples,
+            confidence_level: rule.confidence,
+            required_success_rate: rule.bound.value(),
+            minimum_sample_count: rule.min_samples,
             interval_method: IntervalMethod::WilsonScore,
             unknown_sample_treatment: rule.unknown,
-        }
+        })
     }
 }
 
@@ -159,17 +188,21 @@ impl From<WilsonWire<'_>> for GateEvidence {
         let bounds = wire.one_sided_lower_bound.zip(wire.one_sided_upper_bound);
         Self {
             rule: Rule {
-                metric: wire.metric_name.into(),
-                requirement: Requirement {
-                    rate: wire.required_success_rate,
-                    confidence: wire.confidence_level,
-                    min_samples: wire.minimum_sample_count,
-                },
+                quantity: Quantity::Rate { metric: wire.metric_name.into() },
+                bound: Bound::AtLeast(wire.required_success_rate),
+                over: Over::Trials,
+                method: Method::Wilson,
+                confidence: wire.confidence_level,
+                min_samples: wire.minimum_sample_count,
                 unknown: wire.unknown_sample_treatment,
+                stop_early: false,
             },
             counts,
+            samples: counts.tally.samples(),
             estimate: wire.estimate,
             interval: bounds.map(|(lower, upper)| Interval { lower, upper }),
+            partial: false,
+            detail: None,
         }
     }
 }

@@ -1,11 +1,11 @@
 //! What a decision rests on.
 
-use alloc::{boxed::Box, string::String};
+use alloc::{boxed::Box, string::String, vec::Vec};
 
-use super::{Kind, Unknown};
+use super::{Kind, Rule};
 use crate::{
-    ItemStatus,
-    stats::{Interval, Requirement, Tally},
+    Decision, ItemStatus,
+    stats::{Interval, Tally},
     threshold::Report,
 };
 
@@ -28,45 +28,61 @@ impl Evidence {
     pub fn kind(&self) -> Kind {
         match self {
             Self::Thresholds { .. } => Kind::Deterministic,
-            Self::Gate(_) => Kind::Statistical,
+            Self::Gate(gate) => gate.rule.kind(),
         }
     }
 }
 
-/// The settings of a gate.
+/// What a gate saw. To draw it, set `estimate` and `interval` against `rule.bound`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rule {
-    /// The metric.
-    pub metric: String,
-    /// What it must show.
-    pub requirement: Requirement,
-    /// What a trial that could not be scored means.
-    pub unknown: Unknown,
-}
-
-/// What a gate saw.
-#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct GateEvidence {
     /// Its settings.
     pub rule: Rule,
-    /// The trials that it looked at.
+    /// The trials that it looked at. After an early decision, those up to the decision.
     pub counts: Counts,
-    /// The rate that was seen.
+    /// The size of its sample: trials, cases, or the trials of the case that has fewest.
+    pub samples: u32,
+    /// The rate or mean that was seen; on each case, that of the weakest.
     pub estimate: Option<f64>,
-    /// Where the true value plausibly lies.
+    /// Where the true value plausibly lies. An observed gate has none, nor has a fixed-size gate
+    /// that was cut short.
     pub interval: Option<Interval>,
+    /// Whether the run stopped before the gate had the trials that it needs.
+    pub partial: bool,
+    /// What only some gates have.
+    pub detail: Option<Detail>,
+}
+
+/// Why a gate does not go by its estimate or interval.
+#[derive(Clone, Copy)]
+pub(crate) enum Obstacle {
+    Partial,
+    Unscored(u32),
+    TooFewSamples,
+}
+
+impl GateEvidence {
+    pub(crate) fn obstacle(&self) -> Option<Obstacle> {
+        match self.counts.trials().saturating_sub(self.counts.tally.samples()) {
+            _ if self.partial => Some(Obstacle::Partial),
+            0 => (self.samples < self.rule.min_samples).then_some(Obstacle::TooFewSamples),
+            trials => Some(Obstacle::Unscored(trials)),
+        }
+    }
 }
 
 /// The trials that a gate looked at.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Counts {
     /// The trials of each status, in the order of [`ItemStatus::ALL`].
     pub statuses: [u32; ItemStatus::ALL.len()],
     /// Their attempts.
     pub attempts: u64,
-    /// The samples.
+    /// Those that were scored, as in [`Score`](crate::measure::Score).
     pub tally: Tally,
-    /// Trials that could not be scored, whether or not they then counted as failures.
+    /// Those that could not be, whether or not they then counted as failures.
     pub unknown: u32,
 }
 
@@ -75,4 +91,68 @@ impl Counts {
     pub fn trials(&self) -> u32 {
         self.statuses.iter().fold(0, |sum, &count| sum.saturating_add(count))
     }
+}
+
+/// The evidence that only some gates have.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+pub enum Detail {
+    /// That of an interval across cases or on a mean.
+    Spread {
+        /// The sample variance.
+        variance: f64,
+    },
+    /// That of a gate on each case.
+    EachCase {
+        /// How many cases there are.
+        cases: u32,
+        /// How many of them passed.
+        passed: u32,
+        /// How many of them failed.
+        failed: u32,
+        /// Up to ten of them: the failed, the undecided, then the rest, each from the worst.
+        weakest: Vec<CaseEvidence>,
+    },
+    /// That of a gate that stops early.
+    Sequential {
+        /// The trials in the plan.
+        budget: u32,
+        /// Whether the evidence became decisive. If so, the interval holds at any stopping point.
+        early: bool,
+        /// The level at which it does, on the scale of the steps.
+        decisive: f64,
+        /// How it grew, at up to 64 evenly spaced points that end at the last trial looked at.
+        steps: Vec<Step>,
+    },
+}
+
+/// How one case fared in a gate on each case.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct CaseEvidence {
+    /// The ID of the case.
+    pub id: String,
+    /// Its own decision.
+    pub decision: Decision,
+    /// Its samples.
+    pub tally: Tally,
+    /// Its rate or mean.
+    pub estimate: Option<f64>,
+    /// Wilson's lower bound, and an exact upper bound that allows for the number of cases.
+    pub interval: Option<Interval>,
+}
+
+/// The evidence of a gate that stops early, part of the way through.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Step {
+    /// The trials so far, in launch order.
+    pub trials: u32,
+    /// Their samples.
+    pub tally: Tally,
+    /// The evidence for passing: the natural logarithm of a likelihood ratio.
+    pub pass: f64,
+    /// The same for failing.
+    pub fail: f64,
 }

@@ -1,46 +1,125 @@
 //! Gates on what the items scored.
 
 use alloc::{boxed::Box, string::String};
+use core::ops::RangeInclusive;
 
-use super::{Counts, Evidence, GateEvidence, Kind, Measured, Policy, Rule, Unknown, Verdict};
+use super::{
+    Evidence, Kind, Measured, Method, Over, Policy, Rule, Unknown, Verdict, judge, planning,
+};
 use crate::{
-    Decision, Error, Invalid, ItemStatus,
-    record::{Item, Severity},
-    stats::Requirement,
+    Error, Invalid,
+    measure::Quantity,
+    plan::Plan,
+    stats::{Bound, DEFAULT_CONFIDENCE},
 };
 
-/// The start of a [`Gate`] on how often a boolean metric is true.
+/// The start of a [`Gate`] on how often trials succeed.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct SuccessRate(String);
+pub struct SuccessRate(Quantity);
 
 impl SuccessRate {
     /// The rate at which this metric is true. A trial that fails or times out counts as false.
     pub fn of(metric: impl Into<String>) -> Self {
-        Self(metric.into())
+        Self(Quantity::Rate { metric: metric.into() })
     }
 
-    /// Requires this rate, from 0 to 1.
+    /// The rate at which the task gives an output, for an experiment with no metric. Its gate is
+    /// named `task`.
+    pub fn of_task() -> Self {
+        Self(Quantity::Task)
+    }
+
+    /// Requires this rate, from 0 to 1, over trials.
     pub fn at_least(self, rate: f64) -> Gate {
-        let rule = Rule {
-            metric: self.0.clone(),
-            requirement: Requirement::at_least(rate),
-            unknown: Unknown::default(),
-        };
-        Gate { name: self.0, required: true, rule }
+        Gate::new(self.0, Bound::AtLeast(rate), Over::Trials)
+    }
+
+    /// Requires every trial to succeed: an observed rate of 1.
+    pub fn every_trial(self) -> Gate {
+        self.at_least(1.0).method(Method::Observed)
     }
 }
 
-/// A policy on the items' scores. It is named after its metric, and required.
+impl From<SuccessRate> for Quantity {
+    fn from(rate: SuccessRate) -> Self {
+        rate.0
+    }
+}
+
+/// The start of a [`Gate`] on the mean of a numeric metric.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Mean {
+    metric: String,
+    range: Option<[f64; 2]>,
+}
+
+impl Mean {
+    /// The mean of this metric.
+    pub fn of(metric: impl Into<String>) -> Self {
+        Self { metric: metric.into(), range: None }
+    }
+
+    /// Declares the values that the metric can take. Only an observed gate can do without.
+    ///
+    /// A trial that fails or times out scores the worse end, and a value outside is unknown.
+    pub fn within(self, range: RangeInclusive<f64>) -> Self {
+        Self { range: Some(range.into_inner().into()), ..self }
+    }
+
+    /// Requires this mean or more, across cases.
+    pub fn at_least(self, mean: f64) -> Gate {
+        Gate::new(self.into(), Bound::AtLeast(mean), Over::Cases)
+    }
+
+    /// Requires this mean or less, across cases.
+    pub fn at_most(self, mean: f64) -> Gate {
+        Gate::new(self.into(), Bound::AtMost(mean), Over::Cases)
+    }
+}
+
+impl From<Mean> for Quantity {
+    fn from(Mean { metric, range }: Mean) -> Self {
+        Self::Mean { metric, range }
+    }
+}
+
+/// A policy on what the items scored. It starts as a [`SuccessRate`] or a [`Mean`], is named after
+/// its metric, and is required.
+///
+/// ```
+/// use trialrun_core::policy::{Mean, Over, SuccessRate};
+///
+/// let overall = SuccessRate::of("correct").at_least(0.9).stop_early();
+/// let floor = SuccessRate::of("correct").at_least(0.5).over(Over::EachCase).named("floor");
+/// let style = Mean::of("style").within(1.0..=5.0).at_least(4.0).optional();
+/// # for gate in [overall, floor, style] { gate.validate().unwrap() }
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Gate {
     name: String,
     required: bool,
-    rule: Rule,
+    pub(super) rule: Rule,
 }
 
 impl Gate {
+    fn new(quantity: Quantity, bound: Bound, over: Over) -> Self {
+        let name = quantity.metric().unwrap_or("task").into();
+        let rule = Rule {
+            quantity,
+            bound,
+            over,
+            method: Method::Wilson,
+            confidence: DEFAULT_CONFIDENCE,
+            min_samples: 1,
+            unknown: Unknown::Inconclusive,
+            stop_early: false,
+        };
+        Self { name, required: true, rule }
+    }
+
     /// Names the policy.
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
@@ -51,15 +130,27 @@ impl Gate {
         Self { required: false, ..self }
     }
 
-    /// Sets the one-sided confidence level. The default is 0.95.
-    pub fn confidence(mut self, confidence: f64) -> Self {
-        self.rule.requirement.confidence = confidence;
+    /// Says what the claim is about.
+    pub fn over(mut self, over: Over) -> Self {
+        self.rule.over = over;
         self
     }
 
-    /// Makes fewer samples than this inconclusive. The default is 1.
+    /// Says whether the claim allows for chance. By default it does.
+    pub fn method(mut self, method: Method) -> Self {
+        self.rule.method = method;
+        self
+    }
+
+    /// Sets the one-sided confidence level. The default is 0.95.
+    pub fn confidence(mut self, confidence: f64) -> Self {
+        self.rule.confidence = confidence;
+        self
+    }
+
+    /// Makes fewer samples than this inconclusive. The default is 1. [`Over`] says what a sample is.
     pub fn min_samples(mut self, samples: u32) -> Self {
-        self.rule.requirement.min_samples = samples;
+        self.rule.min_samples = samples;
         self
     }
 
@@ -69,19 +160,19 @@ impl Gate {
         self
     }
 
-    fn sample<C, O>(&self, item: &Item<C, O>) -> Option<bool> {
-        match item.status() {
-            ItemStatus::ExecutionFailed | ItemStatus::TimedOut | ItemStatus::Canceled => {
-                Some(false)
-            }
-            ItemStatus::EvaluationFailed | ItemStatus::PrerequisiteFailed => None,
-            ItemStatus::Succeeded => {
-                let metric = item.metric(&self.rule.metric)?;
-                let marked_failed = metric.interpretation().is_some_and(|it| it.failed);
-                let erred = metric.diagnostics().iter().any(|it| it.severity == Severity::Error);
-                metric.as_bool().filter(|&value| !(erred || value && marked_failed))
-            }
-        }
+    /// Treats the plan as a budget, and decides as soon as the evidence allows. The run stops once
+    /// its own decision can no longer change.
+    ///
+    /// This is for a Wilson gate on a rate over trials, strictly between 0 and 1.
+    pub fn stop_early(mut self) -> Self {
+        self.rule.stop_early = true;
+        self
+    }
+
+    /// Refuses bad settings.
+    pub fn validate(&self) -> Result<(), Invalid> {
+        self.rule.validate()?;
+        Invalid::check_name("policy name", &self.name)
     }
 }
 
@@ -91,41 +182,28 @@ impl<C, O> Policy<C, O> for Gate {
     }
 
     fn kind(&self) -> Kind {
-        Kind::Statistical
+        self.rule.kind()
     }
 
     fn is_required(&self) -> bool {
         self.required
     }
 
+    fn sequential(&self) -> Option<&Gate> {
+        self.rule.stop_early.then_some(self)
+    }
+
     fn validate(&self) -> Result<(), Invalid> {
-        Invalid::check_name("metric name", &self.rule.metric)?;
-        Invalid::check_name("policy name", &self.name)?;
-        self.rule.requirement.validate()
+        Gate::validate(self)
+    }
+
+    fn cannot_pass(&self, plan: &Plan<C>) -> Option<String> {
+        planning::cannot_pass(&self.rule, plan)
     }
 
     fn decide(&self, run: &Measured<'_, C, O>) -> Result<Verdict, Error> {
-        let Rule { requirement, unknown, .. } = self.rule;
-        let mut counts = Counts::default();
-        for item in run.items {
-            counts.statuses[item.status() as usize] += 1;
-            counts.attempts += u64::from(item.attempt_count());
-            let sample = self.sample(item);
-            counts.unknown += u32::from(sample.is_none());
-            if sample.is_some() || unknown == Unknown::CountAsFailure {
-                counts.tally.add(sample == Some(true));
-            }
-        }
-        let decision = match counts.tally.samples() as usize == run.items.len() {
-            true => requirement.wilson(counts.tally),
-            false => Decision::Inconclusive,
-        };
-        let evidence = GateEvidence {
-            rule: self.rule.clone(),
-            counts,
-            estimate: counts.tally.rate(),
-            interval: counts.tally.wilson(requirement.confidence),
-        };
+        self.validate()?;
+        let (decision, evidence) = judge::judge(&self.rule, run);
         Ok(Verdict { decision, evidence: Some(Evidence::Gate(Box::new(evidence))) })
     }
 }

@@ -1,13 +1,24 @@
 //! Policies turn what a run measured into a decision.
+//!
+//! A [`Gate`] judges what the items scored, and [`Thresholds`] what a run evaluator measured. For
+//! anything else, implement [`Policy`]. [`EarlyStop`] is for drivers.
 
+mod early;
 mod evidence;
 mod gate;
+mod judge;
+mod planning;
+mod rule;
 mod thresholds;
 
 use alloc::string::String;
 
-pub use evidence::{Counts, Evidence, GateEvidence, Rule};
-pub use gate::{Gate, SuccessRate};
+pub use early::{EarlyStop, Launch, Stopped};
+pub(crate) use evidence::Obstacle;
+pub use evidence::{CaseEvidence, Counts, Detail, Evidence, GateEvidence, Step};
+pub use gate::{Gate, Mean, SuccessRate};
+pub(crate) use planning::least;
+pub use rule::{Method, Over, Rule};
 pub use thresholds::Thresholds;
 
 use crate::{
@@ -29,6 +40,12 @@ pub trait Policy<C, O>: Send + Sync {
     /// Whether the decision counts toward that of the run.
     fn is_required(&self) -> bool {
         true
+    }
+
+    /// The gate that [stops early](Gate::stop_early), if this policy is one or decides by one. Such
+    /// a policy needs the trials in its own order, so its run cannot be sharded.
+    fn sequential(&self) -> Option<&Gate> {
+        None
     }
 
     /// Refuses bad settings, before any item starts.
@@ -56,7 +73,7 @@ pub struct Measured<'a, C, O> {
     pub items: &'a [Item<C, O>],
     /// What the run evaluators measured.
     pub evaluations: &'a [RunEvaluation],
-    /// Set if the run stopped early. `items` then lacks the trials that were never launched, and
+    /// From [`Stopped::find`]. If it is set, `items` lacks the trials that were never launched, and
     /// holds a few that were launched before the decision was known.
     pub stopped: Option<Stopped>,
 }
@@ -159,18 +176,4 @@ impl Unknown {
             Self::CountAsFailure => Decision::Failed,
         }
     }
-}
-
-/// The record of a run that stopped once its decision was known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
-pub struct Stopped {
-    /// The trials in the plan.
-    pub planned: u32,
-    /// The trials that ran. This depends on the schedule.
-    pub ran: u32,
-    /// How many trials, in launch order, the decision took. This does not depend on the schedule.
-    /// `None` if a stopped run was scored again by policies that would not have stopped it.
-    pub decided_at: Option<u32>,
 }

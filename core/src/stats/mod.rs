@@ -10,10 +10,19 @@
 //! Every confidence level is one-sided: each end of an [`Interval`] holds with that probability.
 
 mod distribution;
+mod mean;
 mod rate;
+mod sequential;
 
-pub use distribution::normal_quantile;
-pub use rate::{Requirement, Tally};
+pub use distribution::{normal_quantile, t_quantile};
+pub use mean::Moments;
+pub use rate::{Requirement, Tally, mcnemar};
+pub use sequential::Sequential;
+#[cfg(feature = "alloc")]
+pub(crate) use {
+    mean::bounded,
+    rate::{check_confidence, wilson},
+};
 
 use crate::Decision;
 
@@ -28,6 +37,13 @@ pub struct Interval {
     pub lower: f64,
     /// The one-sided upper bound.
     pub upper: f64,
+}
+
+impl Interval {
+    /// The interval that holds `value` alone.
+    pub fn point(value: f64) -> Self {
+        Self { lower: value, upper: value }
+    }
 }
 
 /// What a number must be. Equality meets it.

@@ -1,6 +1,10 @@
 //! Success rates over independent trials.
 
-use super::{Bound, DEFAULT_CONFIDENCE, Interval, normal_quantile};
+use super::{
+    Bound, DEFAULT_CONFIDENCE, Interval,
+    distribution::{beta, boundary},
+    normal_quantile,
+};
 use crate::{Decision, Invalid};
 
 /// How many trials succeeded and how many failed.
@@ -36,9 +40,53 @@ impl Tally {
         Some(wilson(self.rate()?, self.samples().into(), normal_quantile(confidence)))
     }
 
+    /// The chance of this many successes or more, if the true rate is `rate`.
+    pub fn upper_tail(self, rate: f64) -> f64 {
+        self.tail(rate, 1.0 - rate)
+    }
+
+    /// The chance of this many successes or fewer, if the true rate is `rate`.
+    pub fn lower_tail(self, rate: f64) -> f64 {
+        self.swapped().tail(1.0 - rate, rate)
+    }
+
+    /// pass^k: the chance that `k` of these trials, drawn at random, are all successes. `None` if
+    /// there are fewer than `k`.
+    pub fn pass_all(self, k: u32) -> Option<f64> {
+        let (successes, samples) = (self.successes, self.samples());
+        let draws = (0..k).map(|i| f64::from(successes.saturating_sub(i)) / f64::from(samples - i));
+        (k <= samples).then(|| draws.product())
+    }
+
+    /// pass@k: the chance that at least one of them is.
+    pub fn pass_any(self, k: u32) -> Option<f64> {
+        self.swapped().pass_all(k).map(|all_fail| 1.0 - all_fail)
+    }
+
+    /// The Clopper–Pearson bounds, each wrong with probability `error` at most.
+    pub(crate) fn exact(self, error: f64) -> Interval {
+        let lower = |tally: Self| boundary(1.0, |rate| tally.upper_tail(rate) <= error);
+        Interval { lower: lower(self), upper: 1.0 - lower(self.swapped()) }
+    }
+
+    pub(super) fn swapped(self) -> Self {
+        Self { successes: self.failures, failures: self.successes }
+    }
+
+    fn tail(self, rate: f64, complement: f64) -> f64 {
+        let (successes, failures) = self.as_floats();
+        if self.successes == 0 { 1.0 } else { beta(successes, failures + 1.0, rate, complement) }
+    }
+
     pub(super) fn as_floats(self) -> (f64, f64) {
         (self.successes.into(), self.failures.into())
     }
+}
+
+/// The two-sided p-value of the exact McNemar test, given how many pairs differ in each direction.
+pub fn mcnemar(one_way: u32, other_way: u32) -> f64 {
+    let rarer = Tally { successes: one_way.min(other_way), failures: one_way.max(other_way) };
+    (2.0 * rarer.lower_tail(0.5)).min(1.0)
 }
 
 /// The Wilson bounds for a rate `p` seen in `n` samples, `z` standard errors wide.

@@ -1,17 +1,111 @@
-//! An outcome in words.
+//! An outcome in words: the verdict and its reason, then a screenful of rows.
 
+mod figures;
+mod health;
+mod quality;
+mod reason;
 mod text;
 
+use alloc::{format, string::String, vec::Vec};
 use core::fmt;
 
+pub(crate) use figures::{Figures, percent};
+pub(crate) use reason::{sample_size, subject};
 pub use text::printable;
+pub(crate) use text::{Page, counted, id};
 
-use crate::record::Outcome;
+use crate::{
+    Decision,
+    measure::same_case,
+    policy::{PolicyResult, Stopped},
+    record::{Outcome, RunResult},
+};
 
+/// How much of a message or an output a line shows.
+const WIDTH: usize = 80;
+
+type Render<'a, O> = Option<&'a dyn Fn(&O) -> String>;
+
+/// The summary, with no outputs in it.
 impl<C, O> fmt::Display for Outcome<C, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} after {} trials", self.decision(), self.items().len())?;
-        let mut policies = self.result.policies.iter();
-        policies.try_for_each(|it| write!(f, "\n  {}: {}", printable(&it.name, 40), it.decision))
+        write_summary(self, None, f)
     }
+}
+
+impl<C, O> Outcome<C, O> {
+    /// What `Display` gives, with one failing output for each of the worst cases. What `render`
+    /// returns is cut and made [printable].
+    pub fn summary<F: Fn(&O) -> String>(&self, render: F) -> impl fmt::Display + use<'_, C, O, F> {
+        fmt::from_fn(move |f| write_summary(self, Some(&render), f))
+    }
+}
+
+impl<C, O> RunResult<C, O> {
+    /// Why the run has its decision: one sentence without its full stop, safe to print to a
+    /// terminal.
+    pub fn reason(&self) -> String {
+        match (self.deciding_policy(), self.shard) {
+            (Some(policy), _) => policy.reason(),
+            (None, Some(shard)) => format!("this is shard {shard}; merge the shards for a verdict"),
+            (None, None) => "no policy is required".into(),
+        }
+    }
+
+    /// The first required policy whose decision is that of the run.
+    fn deciding_policy(&self) -> Option<&PolicyResult> {
+        let decision = self.decision();
+        self.policies.iter().find(|policy| policy.required && policy.decision == decision)
+    }
+}
+
+fn write_summary<C, O>(
+    outcome: &Outcome<C, O>,
+    render: Render<'_, O>,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    let run = &outcome.result;
+    let mut page = Page::new(f, run.decision(), &run.reason())?;
+    page.row("Run", [extent(run)].into_iter().chain(run.stopped.map(stop)))?;
+    page.top("Policies", policies(run).into_iter(), 8, "result")?;
+    let focus = quality::Focus::of(run);
+    focus.write(&mut page, render)?;
+    health::write(&mut page, outcome, &focus.scores())
+}
+
+fn extent<C, O>(run: &RunResult<C, O>) -> String {
+    let (name, run_id) = (id(&run.experiment), id(&run.run_id));
+    let trials = counted(run.items.len(), "trial");
+    let cases = counted(run.items.chunk_by(same_case).count(), "case");
+    let resumed = match run.resumed_at.len() {
+        0 => String::new(),
+        times => format!(", resumed {}", counted(times, "time")),
+    };
+    format!(
+        "{name} ({run_id}): {trials} of {cases} in {}{resumed}",
+        figures::duration(run.duration)
+    )
+}
+
+fn stop(Stopped { planned, decided_at, .. }: Stopped) -> String {
+    match decided_at {
+        Some(trial) => format!("stopped early: decided at trial {trial} of {planned} planned"),
+        None => format!("stopped early: {planned} were planned"),
+    }
+}
+
+/// Every policy, those that did not pass first, unless the first sentence said it all.
+fn policies<C, O>(run: &RunResult<C, O>) -> Vec<String> {
+    let deciding = run.deciding_policy();
+    if deciding.is_some() && run.policies.len() == 1 {
+        return Vec::new();
+    }
+    let mut policies = Vec::from_iter(&run.policies);
+    policies.sort_by_key(|policy| policy.decision == Decision::Passed);
+    let line = |policy: &PolicyResult| {
+        let optional = if policy.required { "" } else { " (optional)" };
+        let reason = if deciding == Some(policy) { "see above".into() } else { policy.reason() };
+        text::wrapped(&format!("{}{optional} {}: {reason}", id(&policy.name), policy.decision))
+    };
+    policies.into_iter().map(line).collect()
 }

@@ -1,3 +1,13 @@
 //! Items become verdicts, and verdicts become words.
 
 mod artifact;
+mod compare;
+mod early_stop;
+mod gates;
+mod measures;
+mod planning;
+mod runs;
+mod simulation;
+mod stats;
+mod summary;
+mod thresholds;

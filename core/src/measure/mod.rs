@@ -1,0 +1,146 @@
+//! Ready-made measures of a run. They describe; [policies](crate::policy) decide.
+//!
+//! [`Scores`] breaks one [`Quantity`] down by case and tag, [`by_metric`] covers every metric at
+//! once, and [`metrics`] gives the lot as a run evaluator would.
+
+mod score;
+mod scores;
+
+use alloc::{collections::BTreeMap, format, vec::Vec};
+use core::time::Duration;
+
+pub(crate) use score::Scale;
+pub use score::{Quantity, Score};
+pub(crate) use scores::same_case;
+pub use scores::{Consistency, Scores};
+
+use crate::record::{Attempt, Item, Metric, MetricValue, Usage};
+
+/// Whether the task had to be tried again. Throttled and interrupted attempts do not count.
+pub fn retried<C, O>(item: &Item<C, O>) -> bool {
+    item.attempts().filter(Attempt::counts).nth(1).is_some()
+}
+
+/// The rate of every boolean metric and the mean of every numeric one.
+pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
+    let is_numeric = |metric: &Metric| match metric.value() {
+        MetricValue::Boolean(_) => Some(false),
+        MetricValue::Numeric(_) => Some(true),
+        _ => None,
+    };
+    let mut scores = BTreeMap::new();
+    for metric in items.iter().flat_map(Item::metrics) {
+        let Some(numeric) = is_numeric(metric) else { continue };
+        // A metric is of the kind that it had first.
+        let (kind, score) = scores.entry(metric.name()).or_insert((numeric, Score::default()));
+        if numeric == *kind {
+            score.add_metric(metric);
+        }
+    }
+    let crashes = items.iter().filter(|item| score::crashed(item)).count() as u32;
+    let complete = |(name, (numeric, mut score)): (_, (bool, Score))| {
+        score.tally.failures += if numeric { 0 } else { crashes };
+        score.unknown = items.len() as u32 - score.tally.samples();
+        (name, score)
+    };
+    scores.into_iter().map(complete).collect()
+}
+
+/// How long the last attempt of each trial took, failures and timeouts included. Each percentile is
+/// a duration that was seen (the nearest rank).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Latency {
+    /// The median.
+    pub p50: Duration,
+    /// The 90th percentile.
+    pub p90: Duration,
+    /// The 99th percentile.
+    pub p99: Duration,
+    /// The longest.
+    pub max: Duration,
+}
+
+impl Latency {
+    /// `None` if no task ran.
+    pub fn of<C, O>(items: &[Item<C, O>]) -> Option<Self> {
+        let last_attempts = items.iter().filter_map(|item| item.attempts().rfind(Attempt::counts));
+        let mut durations: Vec<_> = last_attempts.map(|attempt| attempt.duration).collect();
+        let mut at = |percent: u64| {
+            let rank = (durations.len() as u64 * percent).div_ceil(100).checked_sub(1)?;
+            Some(*durations.select_nth_unstable(rank as usize).1)
+        };
+        Some(Self { p50: at(50)?, p90: at(90)?, p99: at(99)?, max: at(100)? })
+    }
+}
+
+/// The measures as metrics, for use as a run evaluator. One that is unavailable is left out.
+///
+/// | Name | Value |
+/// |---|---|
+/// | `trials`, `cases`, `retried_trials` | counts |
+/// | `completion_rate` | the share of trials whose task gave an output |
+/// | `rate.NAME`, `mean.NAME` | of each boolean or numeric metric |
+/// | `success_rate`, `first_attempt_success_rate`, `success_rate.TAG` | of [`Quantity::success`], like the next two rows |
+/// | `pass@K`, `pass^K` | for K from 1 to 10 |
+/// | `always_pass_cases`, `flaky_cases`, `always_fail_cases`, `unknown_trials` | counts |
+/// | `latency_p50_ms`, `latency_p90_ms`, `latency_p99_ms`, `latency_max_ms` | see [`Latency`] |
+/// | `input_tokens`, `output_tokens`, `cost`, `replayed_replies` | if any usage was reported |
+pub fn metrics<C, O>(items: &[Item<C, O>]) -> Vec<Metric> {
+    let mut metrics = Vec::new();
+    let mut put = |name: &str, value: Option<f64>| {
+        metrics.extend(value.map(|value| Metric::new(name, value)));
+    };
+    let success = Quantity::success(items);
+    let scores = Scores::new(items, &success);
+    let (total, cases) = (scores.total(), scores.consistency());
+    for (name, count) in [
+        ("trials", items.len() as u32),
+        ("cases", items.chunk_by(same_case).count() as u32),
+        ("retried_trials", items.iter().filter(|item| retried(item)).count() as u32),
+        ("unknown_trials", total.unknown),
+        ("always_pass_cases", cases.always_pass),
+        ("flaky_cases", cases.flaky),
+        ("always_fail_cases", cases.always_fail),
+    ] {
+        put(name, Some(count.into()));
+    }
+    put("completion_rate", Scores::new(items, &Quantity::Task).total().value());
+    put("success_rate", total.value());
+    put("first_attempt_success_rate", scores.first_attempt().value());
+    for (tag, score) in scores.by_tag() {
+        put(&format!("success_rate.{tag}"), score.value());
+    }
+    for (name, score) in by_metric(items) {
+        put(&format!("{}.{name}", if score.is_mean() { "mean" } else { "rate" }), score.value());
+    }
+    for k in 1..=scores.fewest_samples().min(10) {
+        put(&format!("pass@{k}"), scores.pass_any(k));
+        put(&format!("pass^{k}"), scores.pass_all(k));
+    }
+    if let Some(Latency { p50, p90, p99, max }) = Latency::of(items) {
+        for (name, duration) in [("p50", p50), ("p90", p90), ("p99", p99), ("max", max)] {
+            put(&format!("latency_{name}_ms"), Some(duration.as_nanos() as f64 / 1e6));
+        }
+    }
+    let usage = Some(items.iter().map(Item::usage).sum::<Usage>()).filter(|it| !it.is_empty());
+    put("input_tokens", usage.map(|usage| usage.input_tokens as f64));
+    put("output_tokens", usage.map(|usage| usage.output_tokens as f64));
+    put("cost", usage.map(|usage| usage.cost));
+    put("replayed_replies", usage.map(|usage| usage.replayed as f64));
+    metrics
+}
+
+/// The `count` smallest of `all` by `key`, in order. Of equals, the earlier comes first.
+pub(crate) fn smallest<T, K: PartialOrd>(
+    all: impl Iterator<Item = T>,
+    count: usize,
+    key: impl Fn(&T) -> K,
+) -> Vec<T> {
+    let mut kept = Vec::new();
+    for next in all {
+        let rank = key(&next);
+        kept.insert(kept.partition_point(|kept| key(kept) <= rank), next);
+        kept.truncate(count);
+    }
+    kept
+}

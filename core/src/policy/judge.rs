@@ -1,0 +1,212 @@
+//! How each kind of gate decides.
+
+use alloc::vec::Vec;
+
+use super::{
+    CaseEvidence, Counts, Detail, GateEvidence, Measured, Method, Obstacle, Over, Rule, Step,
+    early::{self, Watch},
+};
+use crate::{
+    Decision,
+    measure::{Score, same_case, smallest},
+    record::Item,
+    stats::{self, Interval, Moments, Sequential, Tally},
+};
+
+const WEAKEST_CASES: usize = 10;
+const STEPS: usize = 64;
+
+/// Applies a valid rule.
+pub(super) fn judge<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence) {
+    let (decision, evidence) = match rule.sequential() {
+        Some(test) => sequential(rule, test, run),
+        None => fixed(rule, run),
+    };
+    let decision = match evidence.obstacle() {
+        None => decision,
+        Some(Obstacle::Unscored(_)) => rule.unknown.decision(),
+        Some(Obstacle::Partial | Obstacle::TooFewSamples) => Decision::Inconclusive,
+    };
+    (decision, evidence)
+}
+
+/// The evidence of a gate over trials, short of its interval.
+fn survey<C, O>(rule: &Rule, items: &[&Item<C, O>]) -> GateEvidence {
+    let score = rule.scale().score(items.iter().copied());
+    let mut counts = Counts { tally: score.tally, unknown: score.unknown, ..Counts::default() };
+    for item in items {
+        counts.statuses[item.status() as usize] += 1;
+        counts.attempts += u64::from(item.attempt_count());
+    }
+    GateEvidence {
+        rule: rule.clone(),
+        counts,
+        samples: score.tally.samples(),
+        estimate: score.value(),
+        interval: None,
+        partial: false,
+        detail: None,
+    }
+}
+
+fn fixed<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence) {
+    let mut items = match run.stopped.and_then(|stopped| stopped.decided_at) {
+        Some(_) => early::in_launch_order(run),
+        None => run.items.iter().collect(),
+    };
+    items.sort_unstable_by_key(|item| item.sequence());
+    let mut evidence = GateEvidence { partial: run.is_partial(), ..survey(rule, &items) };
+    let cases = items.chunk_by(|a, b| same_case(a, b));
+    let decision = match rule.over {
+        Over::EachCase => each_case(&mut evidence, cases),
+        Over::Cases => mean_of(&mut evidence, cases),
+        Over::Trials if rule.quantity.is_rate() => rate(&mut evidence),
+        Over::Trials => mean_of(&mut evidence, items.chunks(1)),
+    };
+    evidence.interval.take_if(|_| run.is_partial());
+    (decision, evidence)
+}
+
+fn rate(evidence: &mut GateEvidence) -> Decision {
+    if evidence.rule.method == Method::Wilson {
+        evidence.interval = evidence.counts.tally.wilson(evidence.rule.confidence);
+    }
+    against_bound(evidence)
+}
+
+/// Takes each group of items as one sample.
+fn mean_of<'a, C: 'a, O: 'a>(
+    evidence: &mut GateEvidence,
+    groups: impl Iterator<Item = &'a [&'a Item<C, O>]>,
+) -> Decision {
+    let rule = &evidence.rule;
+    let values = groups.filter_map(|items| rule.scale().score(items.iter().copied()).value());
+    let moments: Moments = values.collect();
+    evidence.samples = moments.count();
+    evidence.estimate = moments.mean().map(|mean| round_off(rule, mean));
+    if let (Method::Wilson, Some(range)) = (rule.method, rule.quantity.range()) {
+        evidence.interval = moments.bounded(range, rule.confidence);
+        evidence.detail = moments.variance().map(|variance| Detail::Spread { variance });
+    }
+    against_bound(evidence)
+}
+
+/// The mean of 0.7, 0.8 and 0.9 must meet a bound of 0.8, whichever way the arithmetic rounded.
+fn round_off(rule: &Rule, mean: f64) -> f64 {
+    let bound = rule.bound.value();
+    if (mean - bound).abs() <= bound.abs() * 1e-13 { bound } else { mean }
+}
+
+fn against_bound(evidence: &GateEvidence) -> Decision {
+    let claim = match evidence.rule.method {
+        Method::Wilson => evidence.interval,
+        Method::Observed => evidence.estimate.map(Interval::point),
+    };
+    claim.map_or(Decision::Inconclusive, |claim| evidence.rule.bound.decide(claim))
+}
+
+/// The Wilson test of one case among many.
+pub(super) struct CaseTest {
+    rate: f64,
+    z: f64,
+    /// Any one case can fail the gate, so they share the allowed error. To pass, all must.
+    error: f64,
+}
+
+impl CaseTest {
+    pub(super) fn new(rule: &Rule, cases: u32) -> Self {
+        let (z, error) = (stats::normal_quantile(rule.confidence), 1.0 - rule.confidence);
+        Self { rate: rule.bound.value(), z, error: error / f64::from(cases) }
+    }
+
+    pub(super) fn decide(&self, tally: Tally) -> Decision {
+        match self.lower(tally) {
+            Some(lower) if lower >= self.rate => Decision::Passed,
+            _ if tally.lower_tail(self.rate) <= self.error => Decision::Failed,
+            _ => Decision::Inconclusive,
+        }
+    }
+
+    fn interval(&self, tally: Tally) -> Option<Interval> {
+        Some(Interval { lower: self.lower(tally)?, upper: tally.exact(self.error).upper })
+    }
+
+    fn lower(&self, tally: Tally) -> Option<f64> {
+        Some(stats::wilson(tally.rate()?, tally.samples().into(), self.z).lower)
+    }
+}
+
+fn each_case<'a, C: 'a, O: 'a>(
+    evidence: &mut GateEvidence,
+    groups: impl Iterator<Item = &'a [&'a Item<C, O>]> + Clone,
+) -> Decision {
+    let (rule, cases) = (&evidence.rule, groups.clone().count() as u32);
+    let test = (rule.method == Method::Wilson).then(|| CaseTest::new(rule, cases));
+    let (mut passed, mut failed, mut fewest) = (0, 0, evidence.samples);
+    let judged = groups.map(|items| {
+        let score = rule.scale().score(items.iter().copied());
+        let value = score.value().map(|value| round_off(rule, value));
+        let decision = match (&test, value) {
+            (_, None) => Decision::Inconclusive,
+            (Some(test), _) => test.decide(score.tally),
+            (None, Some(value)) => rule.bound.decide(Interval::point(value)),
+        };
+        passed += u32::from(decision == Decision::Passed);
+        failed += u32::from(decision == Decision::Failed);
+        fewest = fewest.min(score.tally.samples());
+        (&items[0].case().id, decision, score.tally, value)
+    });
+    let weakest = smallest(judged, WEAKEST_CASES, |&(_, decision, _, value)| {
+        let merit = value.map(|value| rule.scale().merit(value));
+        (decision != Decision::Failed, decision == Decision::Passed, merit)
+    });
+    let weakest = Vec::from_iter(weakest.into_iter().map(|(id, decision, tally, estimate)| {
+        let test = test.as_ref().filter(|_| !evidence.partial);
+        let interval = test.and_then(|test| test.interval(tally));
+        CaseEvidence { id: id.clone(), decision, tally, estimate, interval }
+    }));
+    let worst = weakest.first();
+    let decision = worst.map_or(Decision::Inconclusive, |case| case.decision);
+    evidence.samples = fewest;
+    evidence.estimate = worst.and_then(|case| case.estimate);
+    evidence.interval = worst.and_then(|case| case.interval);
+    evidence.detail = Some(Detail::EachCase { cases, passed, failed, weakest });
+    decision
+}
+
+fn sequential<C, O>(
+    rule: &Rule,
+    test: Sequential,
+    run: &Measured<'_, C, O>,
+) -> (Decision, GateEvidence) {
+    let mut items = early::in_launch_order(run);
+    let mut watch = Watch::new(rule.clone(), test.clone());
+    let found = items.iter().zip(1..).find_map(|(item, trials)| Some((watch.feed(item)?, trials)));
+    // Trials after an unknown one cannot bring a decision, but they are still reported.
+    let early = found.filter(|&(decision, _)| decision != Decision::Inconclusive);
+    items.truncate(early.map_or(usize::MAX, |(_, trials)| trials));
+
+    let (mut evidence, budget) = (survey(rule, &items), run.plan.len());
+    let tally = evidence.counts.tally;
+    evidence.partial = early.is_none() && items.len() < budget as usize;
+    let (decision, interval) = match early {
+        Some((decision, _)) => (decision, test.interval(tally)),
+        None if evidence.partial => (Decision::Inconclusive, test.interval(tally)),
+        None => (test.last(tally), test.last_interval(tally)),
+    };
+    evidence.interval = evidence.estimate.and(Some(interval));
+    let (decisive, steps) = (test.decisive(), steps(rule, &test, &items));
+    evidence.detail = Some(Detail::Sequential { budget, early: early.is_some(), decisive, steps });
+    (decision, evidence)
+}
+
+fn steps<C, O>(rule: &Rule, test: &Sequential, items: &[&Item<C, O>]) -> Vec<Step> {
+    let (mut score, mut trials) = (Score::default(), 0);
+    let step = |items: &[&Item<C, O>]| {
+        items.iter().for_each(|item| _ = rule.scale().add(&mut score, item));
+        trials += items.len() as u32;
+        let (pass, fail) = test.evidence(score.tally);
+        Step { trials, tally: score.tally, pass, fail }
+    };
+    items.chunks(items.len().div_ceil(STEPS).max(1)).map(step).collect()
+}

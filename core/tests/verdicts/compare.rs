@@ -1,0 +1,142 @@
+use trialrun_core::{
+    Decision::{Failed, Inconclusive, NotEvaluated, Passed},
+    compare::{Compare, Comparison, Table},
+    plan::Plan,
+    policy::{Mean, SuccessRate, Unknown},
+    record::Case,
+};
+
+use crate::{
+    early_stop::{one_case, sequential},
+    runs::{Run, assert_near, gates, letters},
+    summary::assert_text,
+};
+
+fn rate() -> Compare {
+    Compare::new(SuccessRate::of("m"))
+}
+
+fn mean() -> Compare {
+    Compare::new(Mean::of("m").within(1.0..=9.0))
+}
+
+fn between(compare: Compare, base: Run, new: Run) -> Comparison {
+    compare.between(&base.outcome(&gates([])), &new.outcome(&gates([]))).unwrap()
+}
+
+/// So many cases that went from one word of letters to another.
+fn paired(compare: Compare, pairs: &[(usize, &str, &str)]) -> Comparison {
+    let base = String::from_iter(pairs.iter().map(|(n, base, _)| format!("{base} ").repeat(*n)));
+    let new = String::from_iter(pairs.iter().map(|(n, _, new)| format!("{new} ").repeat(*n)));
+    between(compare, Run::of(&base), Run::of(&new))
+}
+
+#[test]
+fn gsm8k_has_its_paired_test() {
+    let pairs = [(306, "+", "+"), (209, "+", "-"), (152, "-", "+"), (652, "-", "-")];
+    let comparison = paired(rate(), &pairs);
+    let table = Table { both: 306, base_only: 209, new_only: 152, neither: 652 };
+    assert_eq!((comparison.table, comparison.cases), (Some(table), 1319));
+    assert_near(table.p_value(), 0.00315066, 5e-9);
+    assert_near(comparison.difference().unwrap(), -57.0 / 1319.0, 1e-12);
+}
+
+#[test]
+fn identical_runs_still_leave_room_for_doubt() {
+    let comparison = paired(rate(), &[(20, "+-", "-+")]);
+    assert_near(comparison.interval.unwrap().lower, -0.130053, 1e-6);
+    assert_near(comparison.interval.unwrap().upper, 0.130053, 1e-6);
+    assert_eq!((comparison.table, comparison.changes), (None, vec![]));
+    let comparison = paired(mean(), &[(20, "3", "3")]);
+    assert_near(comparison.interval.unwrap().lower, -8.0 * 0.130053, 1e-5);
+    assert_eq!(comparison.table, None);
+    assert_eq!(paired(rate(), &[(5, "+", "+"), (1, "++", "+"), (5, "+", "+")]).table, None);
+}
+
+#[test]
+fn the_regression_gate_goes_by_the_interval() {
+    let strict = rate().margin(0.3).unknown(Unknown::CountAsFailure);
+    let cost = || mean().lower_is_better().margin(2.0);
+    for (compare, pairs, expected) in [
+        (rate(), &[(20, "+", "-")][..], NotEvaluated),
+        (rate().margin(0.131), &[(20, "+", "+")], Passed),
+        (rate().margin(0.130), &[(20, "+", "+")], Inconclusive),
+        (rate().margin(0.130).confidence(0.9), &[(20, "+", "+")], Passed),
+        (rate().margin(0.0), &[(20, "-", "+")], Passed),
+        (rate().margin(0.1), &[(20, "+", "x")], Failed),
+        (rate().margin(0.9), &[(1, "+", "+")], Inconclusive),
+        (rate().margin(0.3), &[(20, "+", "+"), (1, "+", "?")], Inconclusive),
+        (rate().margin(0.3), &[(20, "+", "+"), (1, "+?", "+")], Inconclusive),
+        (strict, &[(20, "+", "+"), (1, "+", "?")], Passed),
+        (mean().margin(2.0), &[(20, "7", "2")], Failed),
+        (cost(), &[(20, "7", "2")], Passed),
+        (cost(), &[(20, "2", "2")], Passed),
+        (cost(), &[(20, "2", "t")], Failed),
+    ] {
+        assert_eq!(paired(compare.clone(), pairs).decision, expected, "{compare:?} {pairs:?}");
+    }
+}
+
+#[test]
+fn a_comparison_reads_as_a_summary() {
+    let run = |cases: &[(&str, u32)], trials| {
+        let cases = cases.iter().map(|&(id, value)| Case::new(id, value)).collect();
+        Run::planned(Plan::new(cases, 1).unwrap(), letters(trials))
+    };
+    let base = run(&[("z", 0), ("a", 1), ("b", 2), ("c", 3), ("\x1b[2J", 4)], "++-++");
+    let new = run(&[("c", 3), ("b", 9), ("new", 0), ("a", 1)], "-+++");
+    let policies = gates([sequential(0.9)]);
+    let stopped = one_case(100, "", &policies).outcome(&policies);
+    let whole = Run::of("+").outcome(&policies);
+    let comparisons = [
+        between(rate().margin(0.05), base, new),
+        paired(
+            rate().margin(0.05),
+            &[(1, "++++", "+++-"), (6, "++", "--"), (1, "+-", "++"), (1, "-", "+")],
+        ),
+        paired(rate().margin(0.2), &[(20, "+", "+")]),
+        paired(rate().margin(0.0), &[(20, "++", "++")]),
+        paired(mean().lower_is_better().margin(1.0), &[(3, "2", "8"), (1, "5", "4")]),
+        paired(mean(), &[(2, "2", "2")]),
+        paired(Compare::new(Mean::of("m")), &[(2, "2", "2")]),
+        paired(rate().margin(0.1), &[(1, "++", "+?")]),
+        between(rate().margin(0.1), Run::of("+"), Run::of(&"+ ".repeat(6))),
+        between(rate().margin(0.1), Run::of(&"n ".repeat(7)), Run::of("n")),
+        rate().margin(0.1).between(&whole, &stopped).unwrap(),
+        rate().between(&stopped, &whole).unwrap(),
+    ];
+    let text = comparisons.map(|comparison| format!("{comparison}\n")).join("---\n");
+    assert_text(&text, include_str!("text/comparisons.txt"));
+}
+
+#[test]
+fn a_run_that_stopped_early_is_no_basis_for_a_verdict() {
+    let policies = gates([sequential(0.9)]);
+    let mut stopped = Run::of(&"+ ".repeat(100)).outcome(&policies);
+    let compare =
+        |new: &_| rate().margin(0.5).between(&Run::of(&"+ ".repeat(100)).outcome(&gates([])), new);
+    let comparison = compare(&stopped).unwrap();
+    assert_eq!(
+        (comparison.decision, comparison.interval, comparison.table),
+        (Inconclusive, None, None)
+    );
+    stopped.result.stopped = None;
+    assert_eq!(compare(&stopped).unwrap().decision, Passed);
+}
+
+#[test]
+fn bad_settings_are_refused() {
+    let outcome = Run::of("+").outcome(&gates([]));
+    for (compare, message) in [
+        (rate().margin(-0.1), "less than the width of the range, not -0.1"),
+        (rate().margin(5.0), "less than the width of the range, not 5"),
+        (mean().margin(8.0), "less than the width of the range, not 8"),
+        (rate().confidence(0.0), "above 0.5 and below 1, not 0"),
+        (rate().lower_is_better(), "a lower success rate cannot be the better one"),
+        (Compare::new(Mean::of("m")).margin(0.1), "needs the range of the metric"),
+        (Compare::new(Mean::of("")), "the metric name is blank"),
+    ] {
+        let refusal = compare.between(&outcome, &outcome).unwrap_err().to_string();
+        assert!(refusal.ends_with(message), "{refusal}");
+    }
+}

@@ -1,0 +1,116 @@
+use std::time::Duration;
+
+use trialrun_core::{
+    measure::{self, Consistency, Latency, Quantity, Scores},
+    plan::Plan,
+    policy::{Mean, SuccessRate},
+    record::{Case, Fact, Metric, MetricValue, Usage},
+    stats::Tally,
+};
+
+use crate::runs::{Run, answered, assert_near, letters, measured, tau_bench};
+
+fn rate() -> Quantity {
+    SuccessRate::of("m").into()
+}
+
+#[test]
+fn tau_bench_has_its_published_reliability() {
+    let (run, rate) = (tau_bench(), rate());
+    let scores = Scores::new(&run.items, &rate);
+    for (k, all, any) in
+        [(1, 0.420, 0.420), (2, 0.273, 0.567), (3, 0.220, 0.660), (4, 0.200, 0.720)]
+    {
+        assert_near(scores.pass_all(k).unwrap(), all, 0.0005);
+        assert_near(scores.pass_any(k).unwrap(), any, 0.0005);
+    }
+}
+
+#[test]
+fn a_case_with_too_few_samples_is_never_dropped() {
+    let (run, rate) = (Run::of("+++ ++?"), rate());
+    let scores = Scores::new(&run.items, &rate);
+    assert_eq!(
+        (scores.pass_all(2), scores.pass_all(3), scores.pass_any(3)),
+        (Some(1.0), None, None)
+    );
+    assert_eq!(Scores::new(&Run::of("11").items, &Mean::of("m").into()).pass_all(1), None);
+}
+
+#[test]
+fn cases_are_sorted_by_how_they_vary() {
+    let run = Run::of("++ +? rw +- x+ -t ??");
+    let expected = Consistency { always_pass: 3, flaky: 2, always_fail: 1 };
+    assert_eq!(Scores::new(&run.items, &rate()).consistency(), expected);
+}
+
+#[test]
+fn retries_hide_no_flakiness_and_rate_limits_add_none() {
+    let run = Run::of("+ r r w i - ?");
+    let first = Scores::new(&run.items, &rate()).first_attempt();
+    assert_eq!((first.tally, first.unknown), (Tally { successes: 3, failures: 3 }, 1));
+    let first = Scores::new(&Run::of("3 r").items, &Mean::of("m").into()).first_attempt();
+    assert_eq!((first.value(), first.unknown), (Some(3.0), 1));
+}
+
+#[test]
+fn a_metric_keeps_the_kind_that_it_had_first() {
+    let mixed = Run::of("+ 4 x ? -");
+    let score = measure::by_metric(&mixed.items)["m"];
+    assert_eq!((score.value(), score.unknown), (Some(1.0 / 3.0), 2));
+    assert_eq!(Quantity::named(&mixed.items, "m"), Some(rate()));
+
+    let mixed = Run::of("x 4 + 7");
+    let score = measure::by_metric(&mixed.items)["m"];
+    assert_eq!((score.value(), score.unknown), (Some(5.5), 2));
+    assert_eq!(Quantity::named(&mixed.items, "m"), Some(Mean::of("m").into()));
+    assert_eq!(Quantity::named(&mixed.items, "other"), None);
+}
+
+#[test]
+fn success_means_passed_or_else_the_first_boolean() {
+    let success = |metrics: [(&str, MetricValue); 2]| {
+        let script = measured(metrics.map(|(name, value)| Metric::new(name, value)));
+        Quantity::success(&Run::scripted(vec![vec![script]]).items)
+    };
+    assert_eq!(success([("a", true.into()), ("passed", true.into())]).metric(), Some("passed"));
+    assert_eq!(success([("z", true.into()), ("passed", 1.0.into())]).metric(), Some("z"));
+    assert_eq!(success([("a", "text".into()), ("b", 1.0.into())]), Quantity::Task);
+}
+
+#[test]
+fn latency_is_by_nearest_rank() {
+    let trials = (1..=201).rev().map(|millis| vec![answered("", millis)]).collect();
+    let [p50, p90, p99, max] = [101, 181, 199, 201].map(Duration::from_millis);
+    assert_eq!(
+        Latency::of(&Run::scripted(vec![trials]).items),
+        Some(Latency { p50, p90, p99, max })
+    );
+    assert_eq!(Latency::of(&Run::of("r").items).unwrap().max, Duration::from_millis(100));
+    assert_eq!(Latency::of(&Run::of("p").items), None);
+}
+
+#[test]
+fn the_measures_serve_as_a_run_evaluator() {
+    let cases =
+        [Case::new("a", 0).tag("easy").tag("easy").tag("all"), Case::new("b", 1).tag("all")];
+    let mut scripts = letters("+r-x");
+    scripts[0] =
+        measured([Metric::new("m", true), Metric::new("n", 2.5), Metric::new("t", "text")]);
+    scripts[2].push(Fact::Spent(Usage { replayed: 3, ..Usage::tokens(10, 20).cost(0.5) }));
+    let run = Run::planned(Plan::new(cases.into(), 2).unwrap(), scripts);
+    let listed = |items| {
+        let pair = |it: &Metric| format!("{}={}", it.name(), it.as_number().unwrap());
+        Vec::from_iter(measure::metrics(items).iter().map(pair)).join(" ")
+    };
+    assert_eq!(
+        listed(&run.items),
+        "trials=4 cases=2 retried_trials=1 unknown_trials=0 always_pass_cases=1 flaky_cases=0 \
+         always_fail_cases=1 completion_rate=0.75 success_rate=0.5 first_attempt_success_rate=0.25 \
+         success_rate.all=0.5 success_rate.easy=1 rate.m=0.5 mean.n=2.5 pass@1=0.5 pass^1=0.5 \
+         pass@2=0.5 pass^2=0.5 latency_p50_ms=100 latency_p90_ms=900 latency_p99_ms=900 \
+         latency_max_ms=900 input_tokens=10 output_tokens=20 cost=0.5 replayed_replies=3"
+    );
+    assert!(listed(&[]).ends_with("always_fail_cases=0"));
+    assert_eq!(Scores::new(&run.items, &rate()).by_tag()["easy"].tally.samples(), 2);
+}
