@@ -66,14 +66,15 @@ mod trial;
 
 pub use trialrun_core::{
     AttemptStatus, Decision, Error, ErrorKind, Invalid, ItemStatus, PublicationStatus, Retry,
-    policy::{self, Policy, SuccessRate},
+    compare, measure,
+    policy::{self, Mean, Policy, SuccessRate},
     publish::Published,
     record::{
         Attempt, Case, Correlation, Delivery, Diagnostic, Failure, FailureCode, Interpretation,
         Item, Metric, MetricValue, Metrics, Notice, Outcome, Publication, Rating, RunEvaluation,
         RunResult, Severity, SourceInfo, Timestamp, Usage,
     },
-    threshold,
+    stats, summary, threshold,
     time::{millis, minutes, seconds},
 };
 
