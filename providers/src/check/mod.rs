@@ -1,0 +1,290 @@
+//! Checks of [`Json`] outputs against [`Json`] cases.
+//!
+//! [`Checks`] is an [`Evaluator`] that gives one metric for each [`Check`], and [`PASSED`] for them
+//! all. Its [`View`] is the part of a case that the target may see.
+//!
+//! ```
+//! use trialrun::{Cases, Experiment, Json, Options};
+//! use trialrun_providers::check::{Check, Checks};
+//!
+//! let row = Json::new(&serde_json::json!({"question": "17 × 125?", "answer": 2125}))?;
+//! let checks = Checks::new().check("correct", Check::number("{{ answer }}")?)?;
+//! assert_eq!(checks.view()?.of(&row)?.text()?, r#"{"question":"17 × 125?"}"#);
+//!
+//! let outcome = Experiment::new("sums", Cases::numbered("sums", [row]))
+//!     .task(async |_| Ok(Json::new("It is 2,125.")?))
+//!     .evaluator(checks)
+//!     .run_blocking(Options::new("first", 1))?;
+//! assert_eq!(outcome.items()[0].metric("passed").and_then(|it| it.as_bool()), Some(true));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod choice;
+mod json;
+mod number;
+mod rule;
+mod view;
+
+use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, try_join_all},
+};
+use trialrun::{Error, ErrorKind, Evaluator, Item, Json, Metric, MetricValue, Severity, Trial};
+
+use self::rule::Subject;
+pub use self::{rule::Check, view::View};
+use crate::template::{Row, Run, TemplateError};
+
+/// The name of the metric that is true when all checks are, false when any is false, and otherwise
+/// unknown.
+pub const PASSED: &str = "passed";
+
+/// Named checks, as one evaluator.
+#[derive(Default)]
+#[must_use]
+pub struct Checks {
+    own: Vec<(Arc<str>, Check)>,
+    outside: Vec<(Arc<str>, Box<dyn Outside>)>,
+}
+
+impl Checks {
+    /// No checks: every output passes.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a check, whose metric is called `name`.
+    ///
+    /// # Errors
+    ///
+    /// If the name is blank, taken, or [`PASSED`].
+    pub fn check(mut self, name: &str, check: Check) -> Result<Self, CheckError> {
+        self.own.push((self.claim(name)?, check));
+        Ok(self)
+    }
+
+    /// Adds a check that waits on something outside, such as a scorer process or a judge. These run
+    /// at the same time as each other.
+    ///
+    /// Its verdict is its metric called `name`: a boolean, or any value with an
+    /// [`Interpretation`](trialrun::Interpretation). Its other metrics are kept and decide nothing.
+    /// If it fails or panics it is unknown, and the other checks stand; only a
+    /// [fatal](Error::fatal) error is passed on.
+    ///
+    /// # Errors
+    ///
+    /// If the name is blank, taken, or [`PASSED`].
+    pub fn evaluator(
+        mut self,
+        name: &str,
+        evaluator: impl Evaluator<Json, Json> + 'static,
+    ) -> Result<Self, CheckError> {
+        self.outside.push((self.claim(name)?, Box::new(evaluator)));
+        Ok(self)
+    }
+
+    /// Finds, before any trial, what would keep a [`Check`] from working on `row`, such as a field
+    /// that it lacks.
+    pub fn verify(&self, row: &Row) -> Result<(), CheckError> {
+        self.own.iter().try_for_each(|(name, check)| {
+            let unfit = |cause| CheckError::Unfit { check: name.to_string(), cause };
+            check.verify(row).map_err(unfit)
+        })
+    }
+
+    /// The view that hides `expected` and every field that a check takes an answer from.
+    ///
+    /// # Errors
+    ///
+    /// If such a check uses `case` whole, so that any field may hold the answer. [`View::only`]
+    /// still serves.
+    pub fn view(&self) -> Result<View, CheckError> {
+        let mut hidden = Vec::new();
+        for (name, check) in &self.own {
+            let Some(answer) = check.answer() else { continue };
+            if answer.reads_whole_case() {
+                return Err(CheckError::WholeCase { check: name.to_string() });
+            }
+            hidden.extend(answer.fields());
+        }
+        Ok(View::without(hidden))
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.own.iter().map(|it| &*it.0).chain(self.outside.iter().map(|it| &*it.0))
+    }
+
+    fn is_free(&self, name: &str) -> bool {
+        !name.trim().is_empty() && name != PASSED && self.names().all(|taken| taken != name)
+    }
+
+    fn claim(&self, name: &str) -> Result<Arc<str>, CheckError> {
+        if self.is_free(name) { Ok(name.into()) } else { Err(CheckError::Name(name.into())) }
+    }
+
+    fn run_own(&self, trial: &Trial<Json>, output: &Json, item: &Item<Json, Json>) -> Vec<Metric> {
+        let latency = item.attempts().next_back().map(|attempt| attempt.duration);
+        let subject = Subject::new(trial.case(), output, Run::of(trial), latency);
+        self.own.iter().map(|(name, check)| check.apply(&subject).named(name)).collect()
+    }
+
+    /// Adds the metrics of an outside check. A name that is used twice would fail the whole
+    /// evaluation, so such a check is unknown instead.
+    fn admit(&self, name: &Arc<str>, given: Vec<Metric>, metrics: &mut Vec<Metric>) {
+        let clash = given.iter().enumerate().find(|&(at, metric)| {
+            let is_repeated =
+                metrics.iter().chain(&given[..at]).any(|it| it.name() == metric.name());
+            is_repeated || metric.name() != &**name && !self.is_free(metric.name())
+        });
+        if let Some((_, metric)) = clash {
+            let reason =
+                format!("it gave a metric named {:?}, which is blank or taken", metric.name());
+            return metrics.push(Finding::unknown(reason).named(name));
+        }
+        if given.iter().all(|metric| metric.name() != &**name) {
+            metrics.push(Finding::unknown("it gave no verdict").named(name));
+        }
+        metrics.extend(given);
+    }
+
+    fn passed(&self, metrics: &[Metric]) -> Metric {
+        let verdict_of = |name| metrics.iter().find(|it| it.name() == name).and_then(verdict);
+        for (value, label) in [(Some(false), "failed"), (None, "unknown")] {
+            let names: Vec<_> = self.names().filter(|&name| verdict_of(name) == value).collect();
+            if !names.is_empty() {
+                let reason = format!("{label}: {}", names.join(", "));
+                return Metric::new(PASSED, MetricValue::Boolean(value)).because(reason);
+            }
+        }
+        Metric::new(PASSED, true)
+    }
+}
+
+impl Evaluator<Json, Json> for Checks {
+    async fn evaluate(
+        &self,
+        trial: Trial<Json>,
+        output: &Json,
+        item: &Item<Json, Json>,
+    ) -> Result<Vec<Metric>, Error> {
+        let mut metrics = self.run_own(&trial, output, item);
+        let running = self
+            .outside
+            .iter()
+            .map(|(name, check)| contain(name, check.start(trial.clone(), output, item)));
+        for ((name, _), given) in self.outside.iter().zip(try_join_all(running).await?) {
+            self.admit(name, given, &mut metrics);
+        }
+        metrics.push(self.passed(&metrics));
+        Ok(metrics)
+    }
+}
+
+impl fmt::Debug for Checks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.names()).finish()
+    }
+}
+
+/// Turns every failure but a fatal one into an unknown metric.
+async fn contain(name: &Arc<str>, check: Measuring<'_>) -> Result<Vec<Metric>, Error> {
+    let reason: String = match AssertUnwindSafe(check).catch_unwind().await {
+        Ok(Err(error)) if error.kind() != ErrorKind::Fatal => {
+            error.message().chars().take(1000).collect()
+        }
+        Ok(result) => return result,
+        Err(_) => "the check panicked".into(),
+    };
+    Ok(vec![Finding::unknown(reason).named(name)])
+}
+
+/// What a check's own metric says. As in a gate, one that contradicts itself says nothing.
+fn verdict(metric: &Metric) -> Option<bool> {
+    let is_sound = metric.diagnostics().iter().all(|it| it.severity != Severity::Error);
+    let opinion = metric.interpretation().map(|it| !it.failed);
+    let verdict = match metric.value() {
+        MetricValue::Boolean(value) => value.filter(|&value| !value || opinion != Some(false)),
+        MetricValue::Numeric(_) => metric.as_number().and(opinion),
+        MetricValue::Text(Some(_)) => opinion,
+        _ => None,
+    };
+    verdict.filter(|_| is_sound)
+}
+
+type Measuring<'a> = BoxFuture<'a, Result<Vec<Metric>, Error>>;
+
+trait Outside: Send + Sync {
+    fn start<'a>(
+        &'a self,
+        trial: Trial<Json>,
+        output: &'a Json,
+        item: &'a Item<Json, Json>,
+    ) -> Measuring<'a>;
+}
+
+impl<E: Evaluator<Json, Json>> Outside for E {
+    fn start<'a>(
+        &'a self,
+        trial: Trial<Json>,
+        output: &'a Json,
+        item: &'a Item<Json, Json>,
+    ) -> Measuring<'a> {
+        // Called inside the future, so that a panic before its first wait is caught too.
+        async move { self.evaluate(trial, output, item).await }.boxed()
+    }
+}
+
+/// What a check found, and why.
+struct Finding {
+    holds: Option<bool>,
+    reason: String,
+}
+
+impl Finding {
+    fn new(holds: bool, reason: impl Into<String>) -> Self {
+        Self { holds: Some(holds), reason: reason.into() }
+    }
+
+    fn unknown(reason: impl ToString) -> Self {
+        Self { holds: None, reason: reason.to_string() }
+    }
+
+    /// The result of comparing two values, each of which is short enough to show.
+    fn compared(are_equal: bool, expected: &str, found: &str) -> Self {
+        match are_equal {
+            true => Self::new(true, format!("found {found}")),
+            false => Self::new(false, format!("expected {expected}, found {found}")),
+        }
+    }
+
+    fn named(self, name: &Arc<str>) -> Metric {
+        Metric::new(name.clone(), MetricValue::Boolean(self.holds)).because(self.reason)
+    }
+}
+
+/// Why checks cannot be set up, or cannot work on a case.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CheckError {
+    /// The name is blank, taken, or [`PASSED`].
+    #[error("a check cannot be named {0:?}: each needs a name of its own, other than \"passed\"")]
+    Name(String),
+    /// A check cannot work on a case.
+    #[error("check `{check}`: {cause}")]
+    Unfit {
+        /// The name of the check.
+        check: String,
+        /// Why.
+        cause: TemplateError,
+    },
+    /// No view can be derived.
+    #[error(
+        "check `{check}` uses `case` whole, so any field may hold the answer; name the fields that it needs, or list those that the target may see"
+    )]
+    WholeCase {
+        /// The name of the check.
+        check: String,
+    },
+}

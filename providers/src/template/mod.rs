@@ -1,0 +1,250 @@
+//! Jinja templates over the fields of a case.
+//!
+//! A template sees each field by name and as `case["a name"]`, and the trial as [`run`](Run). A
+//! field that is missing is an error, nothing is escaped, and a field's text is never expanded.
+//!
+//! ```
+//! use trialrun::Json;
+//! use trialrun_providers::template::{Row, Run, Template};
+//!
+//! let template = Template::new("Trial {{ run.trial }}: {{ question }}")?;
+//! let row = Row::parse(&Json::new(&serde_json::json!({"question": "Is 1 < 2?"}))?)?;
+//! assert_eq!(template.render(&row, Run::PREVIEW)?, "Trial 1: Is 1 < 2?");
+//! assert!(template.fields().eq(["question"]));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod reads;
+mod row;
+
+use std::{fmt, sync::Arc};
+
+use minijinja::{
+    AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value,
+    syntax::SyntaxConfig,
+    value::{Object, Rest, ValueOrKwargs},
+};
+use trialrun::{Json, Trial};
+
+use self::reads::Reads;
+pub use self::row::Row;
+pub(crate) use self::row::{excerpt, is_same_name};
+
+const NAME: &str = "template";
+
+/// A compiled template. Clones are cheap.
+#[derive(Clone)]
+pub struct Template(Arc<Compiled>);
+
+struct Compiled {
+    source: String,
+    environment: Environment<'static>,
+    reads: Reads,
+}
+
+impl Template {
+    /// Compiles `source`.
+    ///
+    /// # Errors
+    ///
+    /// If its syntax is wrong, or it names something that `run` does not have.
+    pub fn new(source: impl Into<String>) -> Result<Self, TemplateError> {
+        let (source, mut environment) = (source.into(), Environment::new());
+        let invalid = |error| TemplateError::at(&error, &source);
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        environment.set_auto_escape_callback(|_| AutoEscape::None);
+        let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build();
+        environment.set_syntax(syntax.map_err(invalid)?);
+        environment.set_formatter(|out, _, value| match value.as_str() {
+            Some(text) => Ok(out.write_str(text)?),
+            None if value.is_undefined() => Ok(()),
+            None => Ok(out.write_str(&row::to_json(value, false)?)?),
+        });
+        // The built-in `tojson` is made for HTML, and escapes `<` and `'`.
+        environment.add_filter("tojson", |value: &Value, indent: Rest<ValueOrKwargs>| {
+            row::to_json(value, !indent.is_empty())
+        });
+        environment.add_filter("regex_escape", |text: String| regex::escape(&text));
+        environment.add_template_owned(NAME, source.clone()).map_err(invalid)?;
+        let reads = Reads::of(&environment.get_template(NAME).map_err(invalid)?)?;
+        Ok(Self(Arc::new(Compiled { source, environment, reads })))
+    }
+
+    /// The text that was compiled.
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    /// The fields that the template may read by name, as `x`, `case.x` or `case["x"]`.
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.0.reads.fields.iter().map(|field| &*field.name)
+    }
+
+    /// Whether it uses `case` in some other way, and so may read any field.
+    pub fn reads_whole_case(&self) -> bool {
+        self.0.reads.whole_case
+    }
+
+    /// Whether it may read `run.output`.
+    pub fn reads_output(&self) -> bool {
+        self.0.reads.output
+    }
+
+    /// Whether it renders the same for every trial.
+    pub(crate) fn is_constant(&self) -> bool {
+        let reads = &self.0.reads;
+        reads.fields.is_empty() && !reads.whole_case && !reads.run
+    }
+
+    /// The text for one trial of `row`.
+    pub fn render(&self, row: &Row, run: Run<'_>) -> Result<String, TemplateError> {
+        let Compiled { environment, reads, .. } = &*self.0;
+        if let Some(field) = &reads.sole_field {
+            return row.text(field);
+        }
+        if reads.whole_case && row.has("case") {
+            return Err(TemplateError::Ambiguous);
+        }
+        let run = if reads.run { run.value(reads.output)? } else { Value::UNDEFINED };
+        let scope = Value::from_object(Scope { template: self.clone(), row: row.clone(), run });
+        let text = environment.get_template(NAME).and_then(|template| template.render(scope));
+        text.map_err(|error| self.explain(&error, row))
+    }
+
+    /// Finds, before any trial, what would keep the template from rendering for `row`.
+    pub fn verify(&self, row: &Row) -> Result<(), TemplateError> {
+        let output = Json::new("").ok();
+        match self.render(row, Run { output: output.as_ref(), ..Run::PREVIEW }) {
+            // The stand-in for the output may be what it failed on.
+            Err(TemplateError::Value(_)) if self.reads_output() => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    fn explain(&self, error: &minijinja::Error, row: &Row) -> TemplateError {
+        let error = TemplateError::at(error, self.source());
+        let lacking = self.0.reads.fields.iter().find(|it| it.required && !row.has(&it.name));
+        match (error, lacking) {
+            (TemplateError::Value(_), Some(field)) => row.lacks(&field.name),
+            (error, _) => error,
+        }
+    }
+}
+
+impl fmt::Debug for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Template").field(&self.source()).finish()
+    }
+}
+
+/// What a template sees as `run`.
+#[derive(Clone, Copy, Debug)]
+pub struct Run<'a> {
+    /// The ID of the run.
+    pub id: &'a str,
+    /// Which trial of the case this is, from 1.
+    pub trial: u32,
+    /// Which attempt this is, from 1.
+    pub attempt: u32,
+    /// The seed of the trial.
+    pub seed: u64,
+    /// The output, once there is one.
+    pub output: Option<&'a Json>,
+}
+
+impl<'a> Run<'a> {
+    /// A first attempt, for rendering outside a run.
+    pub const PREVIEW: Self = Self { id: "preview", trial: 1, attempt: 1, seed: 0, output: None };
+
+    /// The values of `trial`, with no output.
+    pub fn of<C>(trial: &'a Trial<C>) -> Self {
+        let (id, attempt, seed) = (trial.run().id(), trial.attempt(), trial.seed());
+        Self { id, trial: trial.index(), attempt, seed, output: None }
+    }
+
+    /// The same values, for a check of `output`.
+    #[must_use]
+    pub fn with_output(self, output: &'a Json) -> Self {
+        Self { output: Some(output), ..self }
+    }
+
+    fn value(self, with_output: bool) -> Result<Value, TemplateError> {
+        let output = self.output.filter(|_| with_output).map(Row::parse).transpose()?;
+        let values = [
+            ("id", Value::from(self.id)),
+            ("trial", self.trial.into()),
+            ("attempt", self.attempt.into()),
+            ("seed", self.seed.into()),
+        ];
+        Ok(Value::from_pairs(values.into_iter().chain(output.map(|it| ("output", it.value())))))
+    }
+}
+
+/// The names that a template starts with.
+#[derive(Debug)]
+struct Scope {
+    template: Template,
+    row: Row,
+    run: Value,
+}
+
+impl Object for Scope {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        match name.as_str()? {
+            "case" => Some(self.row.value()),
+            "run" => Some(self.run.clone()),
+            // An error value fails even where an undefined one would pass, as in a list.
+            field => self.row.field(field).or_else(|| {
+                let fields = &self.template.0.reads.fields;
+                let is_required = fields.iter().any(|it| it.required && it.name == field);
+                is_required.then(|| minijinja::Error::from(ErrorKind::UndefinedError).into())
+            }),
+        }
+    }
+}
+
+/// Why a template gave no text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TemplateError {
+    /// The template is wrong, whatever the case.
+    #[error("{0}")]
+    Invalid(String),
+    /// The case lacks a field that the template needs.
+    #[error("the case has no field `{field}`; {fix}")]
+    MissingField {
+        /// The name in the template.
+        field: String,
+        /// The likely fix: a field with a similar name, or else those that the case has.
+        fix: String,
+    },
+    /// `case` could mean the whole row or its field of that name.
+    #[error("the case has a field named `case`; write case[\"case\"] to read it")]
+    Ambiguous,
+    /// A value is missing or does not suit what the template does with it.
+    #[error("{0}")]
+    Value(String),
+}
+
+impl TemplateError {
+    fn at(error: &minijinja::Error, source: &str) -> Self {
+        let mut text = error.kind().to_string();
+        if let Some(detail) = error.detail() {
+            text = format!("{text}: {}", detail.chars().take(200).collect::<String>());
+        }
+        if let Some(part) = error.range().and_then(|range| source.get(range)) {
+            text = format!("{text}, at {}", excerpt(part));
+        }
+        if let Some(line) = error.line().filter(|&line| line > 1) {
+            text = format!("{text} (line {line} of the template)");
+        }
+        match error.kind() {
+            ErrorKind::SyntaxError
+            | ErrorKind::BadEscape
+            | ErrorKind::UnknownFilter
+            | ErrorKind::UnknownTest
+            | ErrorKind::UnknownFunction => Self::Invalid(text),
+            _ => Self::Value(text),
+        }
+    }
+}
