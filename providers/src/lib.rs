@@ -1,7 +1,11 @@
 //! Providers for [`trialrun`], each behind a feature of its name and built on the public API alone.
 
+#[cfg(feature = "chat")]
+pub mod chat;
 #[cfg(feature = "checks")]
 pub mod check;
+#[cfg(any(feature = "chat", feature = "langfuse"))]
+mod http;
 #[cfg(all(feature = "process", unix))]
 pub mod process;
 #[cfg(feature = "checks")]

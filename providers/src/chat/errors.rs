@@ -1,0 +1,77 @@
+//! Which kind of error each failed call is.
+
+use std::{
+    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    time::Duration,
+};
+
+use serde_json::Value;
+use trialrun::{ErrorKind, millis};
+
+use crate::http::{NoReply, Response};
+
+/// Codes of a 400 that every request would get, whatever its prompt.
+const SETUP_CODES: [&str; 4] =
+    ["invalid_api_key", "model_not_found", "unsupported_parameter", "unsupported_value"];
+
+/// What a client has seen of its server.
+#[derive(Debug, Default)]
+pub(super) struct History {
+    reached: AtomicBool,
+    /// Calls turned away since the last that got through.
+    turned_away: AtomicU32,
+}
+
+impl History {
+    pub(super) fn got_through(&self) {
+        self.reached.store(true, Relaxed);
+        self.turned_away.store(0, Relaxed);
+    }
+
+    /// A request that reached no model is never a sample: the address is wrong or, if it has
+    /// worked before, the server is away and the run waits for it.
+    pub(super) fn kind_of_silence(&self, silence: &NoReply) -> ErrorKind {
+        match silence {
+            NoReply::Unreachable(_) if self.reached.load(Relaxed) => self.throttled(None),
+            NoReply::Unreachable(_) => ErrorKind::Fatal,
+            NoReply::TimedOut(_) | NoReply::Broken(_) => ErrorKind::Ordinary,
+            NoReply::TooLarge => ErrorKind::Permanent,
+        }
+    }
+
+    pub(super) fn kind_of_error(&self, response: &Response) -> ErrorKind {
+        self.reached.store(true, Relaxed);
+        let body = serde_json::from_str::<Value>(&response.body).unwrap_or_default();
+        let error = &body["error"];
+        let is = |word: &str| error["type"] == word || error["code"] == word;
+        // Gateways answer 200, and put the status of the server behind them in the body.
+        let inner = error["code"].as_u64().filter(|_| response.status == 200);
+        let status =
+            inner.filter(|code| (400..600).contains(code)).unwrap_or(response.status.into());
+        let blames_a_setting = error["param"].as_str().is_some_and(|param| {
+            !["messages", "prompt", "input"].iter().any(|content| param.starts_with(content))
+                && !param.is_empty()
+                && !is("context_length_exceeded")
+        });
+        let (wait, should_retry) = (response.retry_after(), response.header("x-should-retry"));
+        match (status, should_retry) {
+            _ if is("insufficient_quota") || SETUP_CODES.into_iter().any(is) => ErrorKind::Fatal,
+            (429, Some("false")) => ErrorKind::Fatal,
+            (429, _) => self.throttled(wait),
+            (_, Some("true")) if wait.is_none() => ErrorKind::Ordinary,
+            (300..400 | 401..=405 | 407 | 501, _) => ErrorKind::Fatal,
+            (400 | 422, _) if blames_a_setting => ErrorKind::Fatal,
+            (_, Some("false")) => ErrorKind::Permanent,
+            (503, _) if is("unavailable_error") => self.throttled(wait),
+            (503 | 529, _) | (_, Some("true")) if wait.is_some() => self.throttled(wait),
+            (200..300 | 408 | 409 | 500.., _) => ErrorKind::Ordinary,
+            _ => ErrorKind::Permanent,
+        }
+    }
+
+    /// The server's wait, or else one that doubles from half a second to eight.
+    fn throttled(&self, wait: Option<Duration>) -> ErrorKind {
+        let doublings = self.turned_away.fetch_add(1, Relaxed).min(4);
+        ErrorKind::Throttled(wait.unwrap_or(millis(500 << doublings)))
+    }
+}

@@ -1,0 +1,123 @@
+//! The client for OpenAI-compatible servers.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::Deserialize;
+use trialrun::{Error, ErrorKind, Trial, minutes};
+
+use super::{
+    Chat, Model, Reply, Request, SetupError,
+    errors::History,
+    wire::{self, Completion},
+};
+use crate::http::{self, Response, Server};
+
+const PATH: &str = "chat/completions";
+
+/// A model behind `POST {url}/chat/completions`: OpenAI, llama.cpp, Ollama, vLLM and the like.
+///
+/// Each request carries a seed that is the trial's own. Clones share their connections.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct OpenAi {
+    server: Server,
+    model: String,
+    price: Price,
+    history: Arc<History>,
+}
+
+/// What a million tokens cost, in any currency.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    /// Tokens sent.
+    pub input: f64,
+    /// Tokens received, reasoning included.
+    pub output: f64,
+    /// Tokens sent that the server had cached. The default is `input`.
+    pub cached_input: Option<f64>,
+}
+
+impl OpenAi {
+    /// The model called `model` at `url`, such as `http://localhost:8080/v1`. No key is sent.
+    pub fn new(url: &str, model: impl Into<String>) -> Result<Self, SetupError> {
+        let server = Server::new(&url.replace(&format!("/{PATH}"), ""), minutes(10))?;
+        Ok(Self { server, model: model.into(), price: Price::default(), history: Arc::default() })
+    }
+
+    /// Sends the key that is in the environment variable `name`.
+    pub fn key_from(self, name: &str) -> Result<Self, SetupError> {
+        self.key(&http::variable(name)?)
+    }
+
+    /// Sends `key`.
+    pub fn key(mut self, key: &str) -> Result<Self, SetupError> {
+        let key = key.trim();
+        self.server.authorize(&format!("Bearer {key}"), &[key])?;
+        Ok(self)
+    }
+
+    /// Works out the cost of each reply from `price`.
+    pub fn price(self, price: Price) -> Self {
+        Self { price, ..self }
+    }
+
+    /// Gives each request this long. The default is ten minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.server.timeout = timeout;
+        self
+    }
+
+    fn read(&self, response: &Response) -> Result<Reply, Error> {
+        let completion = serde_json::from_str::<Completion>(&response.body);
+        let (kind, problem) = match completion {
+            Ok(completion) if response.status == 200 && completion.error.is_none() => {
+                self.history.got_through();
+                match completion.into_reply(self.price) {
+                    Some(reply) => return Ok(reply),
+                    None => (ErrorKind::Ordinary, "the reply has no choices".into()),
+                }
+            }
+            Err(error) if response.status == 200 => {
+                let problem = format!("not a chat completion ({error}): {}", response.complaint());
+                (ErrorKind::Ordinary, problem)
+            }
+            _ => (self.history.kind_of_error(response), response.complaint()),
+        };
+        let id = response.header("x-request-id").filter(|_| kind == ErrorKind::Fatal);
+        let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
+        Err(self.error(kind, &format!("{problem}{id}")))
+    }
+
+    fn error(&self, kind: ErrorKind, problem: &str) -> Error {
+        Error::named(
+            kind,
+            "chat::CallFailed",
+            format!("{} at {}: {problem}", self.model, self.server),
+        )
+    }
+}
+
+impl Chat for OpenAi {
+    fn model(&self) -> Model {
+        let endpoint = self.server.to_string();
+        Model { provider: "openai".into(), name: self.model.clone(), endpoint }
+    }
+
+    async fn reply<C: Send + Sync>(
+        &self,
+        trial: &Trial<C>,
+        request: &Request,
+    ) -> Result<Reply, Error> {
+        if request.params.get("stream").is_some_and(|stream| *stream == true) {
+            return Err(self.error(ErrorKind::Fatal, "streamed replies are not supported"));
+        }
+        let body = wire::body(&self.model, trial.seed(), request)?;
+        match self.server.send(self.server.post(PATH, body)).await {
+            Ok(response) => self.read(&response),
+            Err(silence) => {
+                Err(self.error(self.history.kind_of_silence(&silence), &silence.to_string()))
+            }
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! HTTP to one configured server: bounded in time and size, never redirected, and never repeated.
+
+use std::{
+    env,
+    error::Error,
+    fmt, iter,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use async_compat::CompatExt;
+use reqwest::{
+    Client, RequestBuilder, Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
+    redirect,
+};
+use serde_json::Value;
+
+/// The most that a reply may hold.
+const REPLY_LIMIT: usize = 64 << 20;
+/// Well below any timeout, so that a host that is not there is told from one that is slow.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Why a client cannot be set up. It never holds a key.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SetupError {
+    /// The base URL cannot be used, for this reason.
+    #[error("the URL {0}")]
+    Url(String),
+    /// An environment variable is missing.
+    #[error("the environment variable {0} is not set")]
+    Unset(String),
+    /// A key cannot go in a header.
+    #[error("the key is blank, or holds a control character")]
+    Key,
+    /// The system's TLS set-up cannot be used.
+    #[error("cannot set up HTTP: {0}")]
+    Client(String),
+}
+
+/// The value of an environment variable. CI systems set an absent secret to nothing.
+pub(crate) fn variable(name: &str) -> Result<String, SetupError> {
+    let value = env::var(name).ok().filter(|value| !value.trim().is_empty());
+    value.ok_or_else(|| SetupError::Unset(name.into()))
+}
+
+/// A base URL, and the credentials that go to it alone.
+#[derive(Clone)]
+pub(crate) struct Server {
+    client: Client,
+    base: Url,
+    headers: HeaderMap,
+    secrets: Arc<[String]>,
+    pub timeout: Duration,
+}
+
+/// Why a request has no reply.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoReply {
+    /// The server cannot have seen the request.
+    #[error("cannot connect: {0}")]
+    Unreachable(String),
+    #[error("no reply within {0:?}")]
+    TimedOut(Duration),
+    #[error("the connection broke: {0}")]
+    Broken(String),
+    #[error("the reply is larger than {} MiB", REPLY_LIMIT >> 20)]
+    TooLarge,
+}
+
+impl Server {
+    pub(crate) fn new(base: &str, timeout: Duration) -> Result<Self, SetupError> {
+        let refuse = |why: &str| SetupError::Url(why.into());
+        let base = match Url::parse(base) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            Err(error) if base.contains("://") => Err(refuse(&format!("is not valid: {error}")))?,
+            _ => Err(refuse("must start with http:// or https://"))?,
+        };
+        if !base.username().is_empty() || base.password().is_some() {
+            return Err(refuse("must not hold a user or password: keys come from the environment"));
+        }
+        let mut client = Client::builder()
+            .user_agent(concat!("trialrun/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::none());
+        if base.scheme() == "http" {
+            // A proxy only tunnels HTTPS, but would read the key of a plain request.
+            client = client.no_proxy().tls_built_in_root_certs(false);
+        }
+        let client = client.build().map_err(|error| SetupError::Client(root_cause(&error)))?;
+        Ok(Self { client, base, headers: HeaderMap::new(), secrets: Arc::new([]), timeout })
+    }
+
+    /// Sends `authorization` with each request, and takes `secrets` out of each reply.
+    pub(crate) fn authorize(
+        &mut self,
+        authorization: &str,
+        secrets: &[&str],
+    ) -> Result<(), SetupError> {
+        let value = HeaderValue::from_str(authorization).ok();
+        let mut value = value.filter(|_| !secrets.contains(&"")).ok_or(SetupError::Key)?;
+        value.set_sensitive(true);
+        self.headers.insert(AUTHORIZATION, value);
+        self.secrets = secrets.iter().map(|&secret| secret.into()).collect();
+        Ok(())
+    }
+
+    /// `path`, which is already encoded, under the base URL.
+    pub(crate) fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
+        url
+    }
+
+    pub(crate) fn post(&self, path: &str, json: String) -> RequestBuilder {
+        self.client.post(self.url(path)).header(CONTENT_TYPE, "application/json").body(json)
+    }
+
+    /// Sends `request` once. Its timeout is by the system's clock, as the network is.
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, NoReply> {
+        let failed = |error: reqwest::Error| match () {
+            () if error.is_connect() => NoReply::Unreachable(root_cause(&error)),
+            () if error.is_timeout() => NoReply::TimedOut(self.timeout),
+            () => NoReply::Broken(root_cause(&error.without_url())),
+        };
+        let exchange = async {
+            let request = request.headers(self.headers.clone()).timeout(self.timeout);
+            let mut response = request.send().await.map_err(failed)?;
+            let mut body = Vec::new();
+            while let Some(chunk) = response.chunk().await.map_err(failed)? {
+                if body.len() + chunk.len() > REPLY_LIMIT {
+                    return Err(NoReply::TooLarge);
+                }
+                body.extend_from_slice(&chunk);
+            }
+            let keys = self.secrets.iter().filter(|secret| !is_placeholder(secret));
+            Ok(Response {
+                status: response.status().as_u16(),
+                headers: std::mem::take(response.headers_mut()),
+                body: redact(String::from_utf8_lossy(&body).into(), keys),
+                secrets: self.secrets.clone(),
+            })
+        };
+        exchange.compat().await
+    }
+}
+
+/// The base URL without its query, which may hold a key.
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let origin = self.base.origin().ascii_serialization();
+        write!(f, "{origin}{}", self.base.path().trim_end_matches('/'))
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{self}\"")
+    }
+}
+
+pub(crate) struct Response {
+    pub status: u16,
+    pub body: String,
+    headers: HeaderMap,
+    secrets: Arc<[String]>,
+}
+
+impl Response {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The wait that the server asks for, in milliseconds, in seconds or as a date.
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        let number = |name| self.header(name)?.parse::<f64>().ok();
+        let date = || {
+            let parser = jiff::fmt::rfc2822::DateTimeParser::new();
+            let at = parser.parse_timestamp(self.header("retry-after")?).ok()?;
+            let now = SystemTime::UNIX_EPOCH.elapsed().ok()?;
+            Some(at.as_duration().as_secs_f64() - now.as_secs_f64())
+        };
+        let seconds = number("retry-after-ms").map(|millis| millis / 1e3);
+        let seconds = seconds.or_else(|| number("retry-after")).or_else(date)?;
+        (seconds > 0.0).then(|| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+    }
+
+    /// The status and what the server says of it, on one short line.
+    pub(crate) fn complaint(&self) -> String {
+        let json = serde_json::from_str::<Value>(&self.body).unwrap_or_default();
+        let places = ["/error/message", "/message", "/error", "/errors/0/message"];
+        let said = places.iter().find_map(|place| json.pointer(place)?.as_str());
+        let said = match self.header("location") {
+            Some(to) if self.status / 100 == 3 => {
+                format!("a redirect to {to}, which is not followed")
+            }
+            _ => said.unwrap_or(&self.body).into(),
+        };
+        let said = redact(said, self.secrets.iter().filter(|secret| secret.len() > 3));
+        let line = said.chars().map(|c| if c.is_control() { ' ' } else { c }).take(400);
+        format!("HTTP {}: {}", self.status, line.collect::<String>().trim())
+    }
+}
+
+/// Local servers take any key, so people give `x` or `anything`, which a model may well say too.
+fn is_placeholder(secret: &str) -> bool {
+    secret.len() < 8 || (secret.len() < 12 && secret.chars().all(char::is_alphabetic))
+}
+
+fn redact<'a>(text: String, secrets: impl Iterator<Item = &'a String>) -> String {
+    secrets.fold(text, |text, secret| text.replace(secret, "[redacted]"))
+}
+
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+}
