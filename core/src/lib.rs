@@ -22,6 +22,8 @@ pub mod policy;
 pub mod publish;
 #[cfg(feature = "alloc")]
 pub mod record;
+#[cfg(feature = "alloc")]
+pub mod resume;
 mod retry;
 pub mod seed;
 pub mod stats;

@@ -33,6 +33,11 @@ impl Shard {
         Err(Invalid::Number { what: "shard index", expected, value: self.index.into() })
     }
 
+    /// How many of a plan's `items` belong to this part.
+    pub fn share_of(self, items: u32) -> u32 {
+        items.saturating_sub(self.index.saturating_sub(1)).div_ceil(self.count.max(1))
+    }
+
     /// Whether the item with this sequence belongs to this part. Items are dealt in turn.
     pub fn contains(self, sequence: u32) -> bool {
         sequence.checked_rem(self.count).is_some_and(|part| part + 1 == self.index)
@@ -78,14 +83,18 @@ mod expanded {
     }
 
     impl<C> Plan<C> {
-        /// Validates `cases`. Those with no trial count of their own get `default_trials`.
-        pub fn new(cases: Vec<Case<C>>, default_trials: u32) -> Result<Self, Invalid> {
+        /// Refuses cases that [`new`](Self::new) would.
+        pub fn check(cases: &[Case<C>], default_trials: u32) -> Result<(), Invalid> {
             Invalid::check_count("trial count", default_trials)?;
             Invalid::check_names("case ID", cases.iter().map(|case| &*case.id))?;
             cases.iter().try_for_each(Case::validate)?;
-            let trials = |case: &Case<C>| case.trials.unwrap_or(default_trials);
-            super::count(cases.iter().map(trials))?;
+            super::count(cases.iter().map(|case| case.trials.unwrap_or(default_trials))).map(drop)
+        }
 
+        /// Validates `cases`. Those with no trial count of their own get `default_trials`.
+        pub fn new(cases: Vec<Case<C>>, default_trials: u32) -> Result<Self, Invalid> {
+            Self::check(&cases, default_trials)?;
+            let trials = |case: &Case<C>| case.trials.unwrap_or(default_trials);
             let ends = cases.iter().scan(0, |end, case| {
                 *end += trials(case);
                 Some(*end)

@@ -1,6 +1,6 @@
 //! Why a run has no outcome.
 
-use crate::{Failure, Invalid};
+use crate::{Failure, Invalid, journal::JournalError};
 
 /// Why a run has no outcome, and so no verdict.
 ///
@@ -15,6 +15,9 @@ pub enum RunError {
     /// The source could not load the cases.
     #[error("cannot load the cases: {0}")]
     Source(String),
+    /// A journal could not be written, or does not fit the run.
+    #[error(transparent)]
+    Journal(#[from] JournalError),
     /// The caller fired the run's [`Cancel`](crate::Cancel).
     #[error("the run was canceled")]
     Canceled {

@@ -1,12 +1,15 @@
 //! The builder: what an experiment is made of.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, future::ready, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Error, Evaluator, Event, Item, Metric, Options, Outcome, Policy, Progress, RunError,
     RunEvaluator, ScopeProvider, Sink, Source, Trial,
     driver::{self, Conclusion, Definition, PerItem, Publisher},
     evaluate::{Closure, ItemMeasure, RunMeasure},
+    journal::{Adoption, Codec, Intent, Journal, Recording},
     source,
 };
 
@@ -28,12 +31,9 @@ impl<'a, C, O> Experiment<'a, C, O> {
             source: source::loader(source),
             trials: 1,
             per_item: PerItem { scopes: Vec::new(), evaluators: Vec::new() },
-            conclusion: Conclusion {
-                measures: Vec::new(),
-                policies: Vec::new(),
-                sinks: Vec::new(),
-            },
+            conclusion: Conclusion::default(),
             observers: Vec::new(),
+            intent: None,
         };
         Self { definition, task: () }
     }
@@ -175,6 +175,53 @@ where
     pub async fn run_parallel(self, options: Options) -> Result<Outcome<C, O>, RunError> {
         let task = self.task;
         driver::run(self.definition, options, |shared| driver::parallel(shared, task)).await
+    }
+}
+
+impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, C, O, T> {
+    /// Keeps a [journal](crate::journal) of the run, or resumes one.
+    pub fn journal(mut self, journal: Journal) -> Self {
+        self.definition.intent =
+            Some(Intent { codec: Codec::new(), journal: Some(journal), adoption: None });
+        self
+    }
+
+    /// Runs this experiment's evaluators, policies and sinks over the outputs of a finished run. The
+    /// task is never called, and trials that have no output stay as they ended.
+    ///
+    /// The cases must be those of the recording, whose seed applies.
+    pub async fn rescore(
+        self,
+        recording: Recording,
+        options: Options,
+    ) -> Result<Outcome<C, O>, RunError> {
+        self.adopt(Adoption::rescore(recording)?, options).await
+    }
+
+    /// Puts the [shards](Options::shard) of a run together, runs this experiment's run evaluators,
+    /// policies and sinks once, and gives the verdict of the whole.
+    ///
+    /// A shard that is missing, repeated, unfinished or of another run than that of `options` is
+    /// refused by name.
+    pub async fn merge(
+        self,
+        shards: impl IntoIterator<Item = Recording>,
+        options: Options,
+    ) -> Result<Outcome<C, O>, RunError> {
+        self.adopt(Adoption::merge(shards, &options.run_id)?, options).await
+    }
+
+    async fn adopt(
+        self,
+        adoption: Adoption,
+        mut options: Options,
+    ) -> Result<Outcome<C, O>, RunError> {
+        let mut definition = self.definition;
+        (options.config.seed, options.shard) = adoption.origin();
+        let journal = definition.intent.and_then(|intent| intent.journal);
+        definition.intent = Some(Intent { codec: Codec::new(), journal, adoption: Some(adoption) });
+        let task = |_| ready(Err(Error::fatal("the journal has a run that needs the task")));
+        Experiment { definition, task }.run(options).await
     }
 }
 

@@ -62,7 +62,6 @@ impl Json {
     }
 
     /// A handle to the `length` bytes at `offset`, unless so few are better kept in memory.
-    #[expect(dead_code)]
     pub(crate) fn in_file(file: &Arc<Mutex<File>>, offset: u64, length: usize) -> Option<Self> {
         (length > 512)
             .then(|| Self(Place::File(Arc::new(Span { file: file.clone(), offset, length }))))

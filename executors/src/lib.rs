@@ -27,6 +27,7 @@
 //! | Write a task | [`Trial`], [`Error`] |
 //! | Decide | [`SuccessRate`], [`policy`] |
 //! | Read the results | [`Outcome`], [`Item`], [`artifact`] |
+//! | Resume, replay, score again, shard and merge | [`journal`] |
 //! | Plug in a provider | [`Source`], [`Evaluator`], [`Scope`], [`Sink`], [`Limiter`] |
 //! | Choose a runtime, or bring your own | [`runtime`] |
 //!
@@ -50,6 +51,7 @@ mod driver;
 mod error;
 mod evaluate;
 mod experiment;
+pub mod journal;
 mod json;
 mod layout;
 mod limiter;
@@ -68,6 +70,7 @@ pub use trialrun_core::{
     AttemptStatus, Decision, Error, ErrorKind, Invalid, ItemStatus, PublicationStatus, Retry,
     compare, measure,
     policy::{self, Mean, Policy, SuccessRate},
+    plan::Shard,
     publish::Published,
     record::{
         Attempt, Case, Correlation, Delivery, Diagnostic, Failure, FailureCode, Interpretation,

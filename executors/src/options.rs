@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use trialrun_core::{machine::Config, seed};
 
-use crate::{Attempt, Cancel, Error, Limiter, Retry, Runtime, limiter::AnyLimiter};
+use crate::{Attempt, Cancel, Error, Limiter, Retry, Runtime, Shard, limiter::AnyLimiter};
 
 /// How an experiment is run: its ID, bounds, timeouts and retries.
 ///
@@ -16,6 +16,7 @@ pub struct Options {
     pub(crate) config: Config,
     pub(crate) retry_policy: Option<Arc<RetryPolicy>>,
     pub(crate) limiter: Option<Arc<dyn AnyLimiter>>,
+    pub(crate) shard: Option<Shard>,
     pub(crate) cancel: Cancel,
     pub(crate) runtime: Option<Arc<dyn Runtime>>,
     #[cfg(feature = "sim")]
@@ -51,6 +52,7 @@ impl Options {
             run_id,
             retry_policy: None,
             limiter: None,
+            shard: None,
             cancel: Cancel::new(),
             runtime: None,
             #[cfg(feature = "sim")]
@@ -136,6 +138,14 @@ impl Options {
     /// of 4,096 and four times the concurrency.
     pub fn live_bound(mut self, bound: u32) -> Self {
         self.config.live_bound = bound;
+        self
+    }
+
+    /// Runs only part `index` (from 1) of `count`, with the sequences and seeds that its items have
+    /// in the whole plan. It runs no run evaluator, policy or sink: those are for the
+    /// [merge](crate::Experiment::merge) of the shards' journals.
+    pub fn shard(mut self, index: u32, count: u32) -> Self {
+        self.shard = Some(Shard { index, count });
         self
     }
 

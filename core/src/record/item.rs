@@ -109,6 +109,39 @@ impl<C, O> Item<C, O> {
         }
     }
 
+    /// Facts from which [`record`](Self::record) builds this item again.
+    pub fn facts(&self) -> Vec<Fact<O>>
+    where
+        O: Clone,
+    {
+        let mut facts = Vec::new();
+        for attempt in self.attempts() {
+            let output = self.output().filter(|_| attempt.failure.is_none()).cloned();
+            let retrying = attempt.retry_after.map(Fact::Retrying);
+            facts.extend([Fact::Attempted(attempt, output)].into_iter().chain(retrying));
+        }
+        let metrics = self.rest.as_ref().map(|rest| &rest.metrics).filter(|it| !it.is_empty());
+        facts.extend(metrics.cloned().map(Fact::Evaluated));
+        if let Some(Rare { failure, publications, evaluation_usage, .. }) = self.rare() {
+            facts.extend((!evaluation_usage.is_empty()).then_some(Fact::Spent(*evaluation_usage)));
+            facts.extend(failure.clone().map(Fact::Failed));
+            facts.extend((!publications.is_empty()).then(|| Fact::Published(publications.clone())));
+        }
+        facts
+    }
+
+    pub(crate) fn convert<D, P, E>(
+        self,
+        case: Arc<Case<D>>,
+        convert: impl FnOnce(O) -> Result<P, E>,
+    ) -> Result<Item<D, P>, E> {
+        let success = self.success.map(|Success { output, started_at, nanos }| {
+            Ok(Success { output: convert(output)?, started_at, nanos })
+        });
+        let Self { sequence, trial, rest, .. } = self;
+        Ok(Item { case, sequence, trial, success: success.transpose()?, rest })
+    }
+
     /// The position in the whole plan, from 0.
     pub fn sequence(&self) -> u32 {
         self.sequence

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use trialrun_core::{
     plan::Plan,
-    policy::{Measured, PolicyResult},
+    policy::{Measured, PolicyResult, Stopped},
     publish::Publishing,
     time::Instant,
 };
@@ -23,6 +23,12 @@ pub(crate) struct Conclusion<'a, C, O> {
     pub measures: Vec<(String, RunMeasure<'a, C, O>)>,
     pub policies: Vec<Box<dyn Policy<C, O> + 'a>>,
     pub sinks: Vec<Publisher<Box<dyn AnySink<C, O> + 'a>>>,
+}
+
+impl<C, O> Default for Conclusion<'_, C, O> {
+    fn default() -> Self {
+        Self { measures: Vec::new(), policies: Vec::new(), sinks: Vec::new() }
+    }
 }
 
 impl<C, O> Conclusion<'_, C, O> {
@@ -64,14 +70,22 @@ impl<C, O> Conclusion<'_, C, O> {
             result.evaluations.push(RunEvaluation { name: name.clone(), metrics });
         }
 
+        if result.shard.is_none() {
+            result.stopped = Stopped::find(&self.policies, &info.plan, run.seed(), &result.items);
+        }
         let (items, evaluations) = (&result.items, &result.evaluations);
-        let measured =
-            Measured { plan: &info.plan, seed: run.seed(), items, evaluations, stopped: None };
+        let measured = Measured {
+            plan: &info.plan,
+            seed: run.seed(),
+            items,
+            evaluations,
+            stopped: result.stopped,
+        };
         for policy in &self.policies {
             let answer = unless_canceled(run, grace, || async { policy.decide(&measured) }).await?;
             result.policies.push(PolicyResult::new(&**policy, answer));
         }
-        result.duration += info.clock.now().since(Instant(0));
+        result.duration = result.duration.saturating_add(info.clock.now().since(Instant(0)));
 
         let mut sinks = Vec::new();
         for sink in &self.sinks {

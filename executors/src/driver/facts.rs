@@ -1,14 +1,155 @@
-//! Putting a ruling into words: the failure that goes on the record.
+//! What goes on an item's record, given the report of a step and the machine's ruling on it.
 
 use std::time::Duration;
 
-use trialrun_core::machine::{Ruling, Step};
+use trialrun_core::{
+    machine::{Config, Next, Ruling, Step},
+    record::Fact,
+};
 
-use super::job::Report;
-use crate::{Error, ErrorKind, Failure, FailureCode};
+use super::job::{Job, Report};
+use crate::{Attempt, Error, ErrorKind, Failure, FailureCode, Item, Usage};
+
+/// Turns reports into facts.
+pub(super) struct Minutes<O> {
+    /// With a journal, facts wait here until they have been written.
+    pub unwritten: Option<Vec<Fact<O>>>,
+    /// The error that stopped the run.
+    pub fatal: Option<String>,
+    /// The aborts and disposals that failed after a stop.
+    pub cleanup: Vec<Failure>,
+    /// Items that fail alike in a row share one failure.
+    last_failure: Option<Failure>,
+}
+
+impl<O> Minutes<O> {
+    pub(super) fn new(has_journal: bool) -> Self {
+        let unwritten = has_journal.then(Vec::new);
+        Self { unwritten, fatal: None, cleanup: Vec::new(), last_failure: None }
+    }
+
+    #[inline]
+    fn note<C>(&mut self, item: &mut Item<C, O>, fact: Fact<O>) {
+        match &mut self.unwritten {
+            Some(unwritten) => unwritten.push(fact),
+            None => item.record(fact),
+        }
+    }
+
+    /// `attempt` has its times and usage, and nothing else yet.
+    #[inline]
+    pub(super) fn attempt<C>(
+        &mut self,
+        item: &mut Item<C, O>,
+        attempt: Attempt,
+        (report, ruling): (Report<O>, Ruling),
+        config: &Config,
+    ) {
+        match (report, ruling) {
+            (Report::Output(output), Ruling::Accepted) => {
+                self.note(item, Fact::Attempted(attempt, Some(output)));
+            }
+            (report, _) => {
+                self.unsuccessful(item, attempt, error_of(report, ruling, config.timeout), ruling)
+            }
+        }
+    }
+
+    fn unsuccessful<C>(
+        &mut self,
+        item: &mut Item<C, O>,
+        attempt: Attempt,
+        error: Error,
+        ruling: Ruling,
+    ) {
+        let (code, type_name) = match ruling {
+            Ruling::TimedOut => (FailureCode::AttemptTimedOut, error.type_name()),
+            Ruling::Canceled | Ruling::Interrupted => {
+                (FailureCode::TaskCanceled, error.type_name())
+            }
+            Ruling::Throttled(_) => (FailureCode::ExecutionFailed, Failure::THROTTLED),
+            Ruling::Fatal => (FailureCode::ExecutionFailed, Failure::FATAL),
+            _ => (FailureCode::ExecutionFailed, error.type_name()),
+        };
+        let parts = (code, type_name, error.message());
+        self.last_failure.take_if(|last| (last.code(), last.type_name(), last.message()) != parts);
+        let new = || Failure::new(code, type_name, error.message());
+        let failure = Some(self.last_failure.get_or_insert_with(new).clone());
+        self.note(item, Fact::Attempted(Attempt { failure, ..attempt }, None));
+        match (ruling, error.kind()) {
+            (Ruling::Throttled(wait), _) => self.note(item, Fact::Retrying(wait)),
+            (Ruling::Fatal, _) => self.fatal = Some(error.message().into()),
+            // This keeps a resumed run from retrying it.
+            (Ruling::Failed, ErrorKind::Permanent) => {
+                self.note(item, Fact::Failed(error.into_failure(code)))
+            }
+            _ => {}
+        }
+    }
+
+    /// Any step but the attempt. `stopped` says whether the run has been.
+    pub(super) fn other<C>(
+        &mut self,
+        job: &mut Job<C, O>,
+        (step, usage): (Step, Option<Box<Usage>>),
+        (report, ruling): (Report<O>, Ruling),
+        (config, stopped): (&Config, bool),
+    ) {
+        if let Some(usage) = usage {
+            self.note(&mut job.item, Fact::Spent(*usage));
+        }
+        if ruling == Ruling::Accepted {
+            if let Report::Metrics(metrics) = report {
+                self.note(&mut job.item, Fact::Evaluated(metrics));
+            }
+            return;
+        }
+        let timeout = match step {
+            Step::Evaluate => config.evaluation_timeout,
+            _ => Some(config.cleanup_timeout),
+        };
+        let error = error_of(report, ruling, timeout);
+        let of_scope =
+            scope_verb(step).and_then(|(scope, verb)| job.scope_erred(scope, verb, &error));
+        let failure = match (ruling, step, of_scope) {
+            (Ruling::Fatal, _, of_scope) => {
+                self.fatal =
+                    Some(of_scope.as_ref().map_or(error.message(), Failure::message).into());
+                return;
+            }
+            (_, Step::Abort(_) | Step::Dispose(_), of_scope) if stopped => {
+                return self.cleanup.extend(of_scope);
+            }
+            (Ruling::Interrupted, ..) => return,
+            (Ruling::Blocked, _, Some(of_scope)) => {
+                let code = FailureCode::ItemScopePrerequisiteFailed;
+                Failure::new(code, error.type_name(), of_scope.message())
+            }
+            (_, Step::Evaluate, _) => error.into_failure(FailureCode::EvaluationFailed),
+            (_, Step::AskRetry, _) => error.into_failure(FailureCode::RetryPolicyFailed),
+            _ => return,
+        };
+        self.note(&mut job.item, Fact::Failed(failure));
+    }
+
+    /// What follows from where the item goes.
+    #[inline]
+    pub(super) fn next<C>(&mut self, job: &mut Job<C, O>, next: Next) {
+        match next {
+            Next::Parked(delay) => self.note(&mut job.item, Fact::Retrying(delay)),
+            Next::Finished(_) => {
+                if let Some(held) = job.held.take().filter(|held| !held.scopes.is_empty()) {
+                    let publications = held.scopes.into_iter().map(|it| it.publishing.finish());
+                    self.note(&mut job.item, Fact::Published(publications.collect()));
+                }
+            }
+            _ => {}
+        }
+    }
+}
 
 /// What a scope does in `step`, and which scope.
-pub(super) fn scope_verb(step: Step) -> Option<(u8, &'static str)> {
+fn scope_verb(step: Step) -> Option<(u8, &'static str)> {
     match step {
         Step::Enter(scope) => Some((scope, "enter")),
         Step::Activate(scope) => Some((scope, "activate")),
@@ -21,7 +162,7 @@ pub(super) fn scope_verb(step: Step) -> Option<(u8, &'static str)> {
 }
 
 /// The error behind a step that was not accepted, or one in its stead.
-pub(super) fn error_of<O>(report: Report<O>, ruling: Ruling, timeout: Option<Duration>) -> Error {
+fn error_of<O>(report: Report<O>, ruling: Ruling, timeout: Option<Duration>) -> Error {
     let composed = |name, message| Error::named(ErrorKind::Ordinary, name, message);
     match (report, ruling, timeout) {
         (_, Ruling::Interrupted, _) => composed(Failure::INTERRUPTED, "the run was stopped".into()),
@@ -38,30 +179,5 @@ pub(super) fn error_of<O>(report: Report<O>, ruling: Ruling, timeout: Option<Dur
             composed("trialrun::TimedOut", format!("timed out after {timeout:?}"))
         }
         (.., None) => composed("trialrun::TimedOut", "timed out".into()),
-    }
-}
-
-/// Makes failures, sharing one between items that fail alike in a row.
-#[derive(Default)]
-pub(super) struct Failures {
-    last: Option<Failure>,
-}
-
-impl Failures {
-    pub(super) fn of_attempt(&mut self, ruling: Ruling, error: &Error) -> Failure {
-        let (code, type_name) = match ruling {
-            Ruling::TimedOut => (FailureCode::AttemptTimedOut, error.type_name()),
-            Ruling::Canceled | Ruling::Interrupted => {
-                (FailureCode::TaskCanceled, error.type_name())
-            }
-            Ruling::Throttled(_) => (FailureCode::ExecutionFailed, Failure::THROTTLED),
-            Ruling::Fatal => (FailureCode::ExecutionFailed, Failure::FATAL),
-            _ => (FailureCode::ExecutionFailed, error.type_name()),
-        };
-        let parts = (code, type_name, error.message());
-        match &self.last {
-            Some(last) if (last.code(), last.type_name(), last.message()) == parts => last.clone(),
-            _ => self.last.insert(Failure::new(code, type_name, error.message())).clone(),
-        }
     }
 }

@@ -1,80 +1,96 @@
-//! The machine and the records, kept in step: every call to the one and every fact for the other
-//! goes through here.
+//! The machine, the records and the journal, kept in step: every call to the machine is made here.
 
-use std::{mem, ops::Range, sync::Arc, time::Duration};
+use std::{collections::HashMap, mem, sync::Arc, time::Duration};
 
 use trialrun_core::{
     machine::{
         Action, Adjustment, Config, Growable, Interrupt, Machine, Next, Phase, Reply, Ruling, Step,
-        Stop,
+        Stop, Ticket,
     },
     plan::Place,
-    record::Fact,
+    policy::{EarlyStop, Launch},
+    resume::{Launches, Standing},
     time::Instant,
 };
 
 use super::{
-    catch::catch,
-    facts::{Failures, error_of, scope_verb},
+    audience::Audience,
+    facts::Minutes,
     job::{Assignment, Job, Report},
     link::RunInfo,
 };
 use crate::{
-    Attempt, Event, Failure, FailureCode, Invalid, Item, Notice, Progress, RunError, Usage,
-    observe::Observer,
+    Attempt, Event, Invalid, Item, Notice, Progress, RunError, Usage,
+    journal::{Call, Scribe},
 };
 
 pub(super) struct Ledger<'a, C, O> {
     info: Arc<RunInfo<C>>,
     config: Config,
-    machine: Machine<Growable, Range<u32>>,
+    machine: Machine<Growable, Launches>,
+    /// The latest time that the machine has been told. Threads may bring theirs out of order.
+    now: Instant,
+    early_stop: Option<EarlyStop>,
     /// The finished items, by sequence.
     items: Vec<Option<Item<C, O>>>,
-    finished: u32,
     /// The live items that no worker has, by slot.
     waiting: Vec<Option<Job<C, O>>>,
+    /// The items that an earlier run left unfinished, by sequence, until they are launched.
+    resumed: HashMap<u32, Item<C, O>>,
     last_launched: Place,
-    failures: Failures,
-    observers: Vec<Observer<'a, C, O>>,
-    pub notices: Vec<Notice>,
-    /// The longest stall with its item, and all stalls together.
-    stalls: (Option<(Duration, u32)>, Duration),
-    /// Why the run was stopped, unless the caller did that.
-    cause: Option<String>,
-    cleanup: Vec<Failure>,
+    planned: u32,
+    finished: u32,
+    minutes: Minutes<O>,
+    pub scribe: Option<Scribe<O>>,
+    pub audience: Audience<'a, C, O>,
 }
 
 impl<'a, C, O> Ledger<'a, C, O> {
     pub(super) fn new(
         info: Arc<RunInfo<C>>,
         config: Config,
-        observers: Vec<Observer<'a, C, O>>,
-        notices: Vec<Notice>,
+        (launches, early_stop): (Launches, Option<EarlyStop>),
+        scribe: Option<Scribe<O>>,
+        audience: Audience<'a, C, O>,
     ) -> Result<Self, Invalid> {
-        let (planned, mut items) = (info.plan.len(), Vec::new());
-        items.try_reserve_exact(planned as usize).map_err(|_| Invalid::Number {
+        let mut items = Vec::new();
+        items.try_reserve_exact(info.plan.len() as usize).map_err(|_| Invalid::Number {
             what: "number of trials",
             expected: "small enough for their results to fit in memory",
-            value: planned.into(),
+            value: info.plan.len().into(),
         })?;
-        let mut ledger = Self {
-            machine: Machine::new(config, 0..planned)?,
+        Ok(Self {
+            planned: launches.planned(),
+            machine: Machine::new(config, launches)?,
             info,
             config,
+            now: Instant(0),
+            early_stop,
             items,
-            finished: 0,
             waiting: Vec::new(),
+            resumed: HashMap::new(),
             last_launched: Place::default(),
-            failures: Failures::default(),
-            observers,
-            notices: Vec::new(),
-            stalls: (None, Duration::ZERO),
-            cause: None,
-            cleanup: Vec::new(),
-        };
-        ledger.emit(Event::Started);
-        notices.into_iter().for_each(|notice| ledger.notice(notice));
-        Ok(ledger)
+            finished: 0,
+            minutes: Minutes::new(scribe.is_some()),
+            scribe,
+            audience,
+        })
+    }
+
+    /// Announces the run, and takes in the items that earlier runs got to.
+    pub(super) fn open(&mut self, warnings: Vec<Notice>, earlier: Vec<Standing<C, O>>) {
+        self.emit(Event::Started);
+        warnings.into_iter().for_each(|notice| self.audience.advise(notice, self.progress()));
+        for Standing { item, finished, .. } in earlier {
+            if finished {
+                self.finished += 1;
+                self.emit(Event::Restored(&item));
+                put(&mut self.items, item.sequence(), item);
+            } else {
+                self.resumed.insert(item.sequence(), item);
+            }
+        }
+        self.steer_launches();
     }
 
     #[inline]
@@ -92,251 +108,214 @@ impl<'a, C, O> Ledger<'a, C, O> {
         matches!(self.machine.phase(), Phase::Finished | Phase::Stopped(_))
     }
 
-    /// Whether handing in a report runs code whose time should not be charged to the next step.
+    pub(super) fn is_stopped(&self) -> bool {
+        matches!(self.machine.phase(), Phase::Stopping(_) | Phase::Stopped(_))
+    }
+
+    /// Whether handing in a report takes time that should not be charged to the next step.
     #[inline]
     pub(super) fn is_watched(&self) -> bool {
-        !self.observers.is_empty()
+        self.audience.is_listening() || self.scribe.is_some()
     }
 
     /// Takes up a waiting item, if the machine allows one.
     #[inline]
     pub(super) fn take_up(&mut self, now: Instant) -> Option<Assignment<C, O>> {
-        self.heed_caller(now);
+        let now = self.catch_up(now);
         let action = self.machine.poll(now)?;
         let waiting = self.waiting.get_mut(action.ticket.slot as usize).and_then(Option::take);
-        let job = waiting.unwrap_or_else(|| {
-            let place = self.info.plan.locate(action.sequence, self.last_launched);
-            self.last_launched = place;
-            Job { item: self.info.plan.item(place), place, held: None }
-        });
-        Some(self.assign(now, job, action))
+        let job = waiting.unwrap_or_else(|| self.launch(action.sequence));
+        if self.is_watched() {
+            self.write(Some(action.sequence), Call::Poll(action.step));
+            self.announce(&job.item, action);
+        }
+        Some(Assignment { job, action, started: now })
     }
 
-    /// Takes the report of a step, and gives the item back if it goes straight on.
+    #[inline]
+    fn launch(&mut self, sequence: u32) -> Job<C, O> {
+        let place = self.info.plan.locate(sequence, self.last_launched);
+        self.last_launched = place;
+        let resumed = if self.resumed.is_empty() { None } else { self.resumed.remove(&sequence) };
+        Job { item: resumed.unwrap_or_else(|| self.info.plan.item(place)), place, held: None }
+    }
+
+    /// Takes the report of the step in `assignment`, and leaves the item's next step there, if it
+    /// goes straight on.
     #[inline]
     pub(super) fn hand_in(
         &mut self,
-        now: Instant,
-        mut done: Assignment<C, O>,
-        report: Report<O>,
-        usage: Option<Box<Usage>>,
-    ) -> Option<Assignment<C, O>> {
-        self.heed_caller(now);
-        let Reply { ruling, next } = self
-            .machine
-            .handle(now, done.action.ticket, report.input())
-            .expect("a worker reports each step once");
-        match done.action.step {
-            Step::Attempt => self.record_attempt(now, &mut done, ruling, report, usage),
-            step => self.record_other(&mut done.job, step, ruling, report, usage),
-        }
-        let Assignment { mut job, action, .. } = done;
-        match next {
-            Next::Action(next) => return Some(self.assign(now, job, next)),
-            Next::Finished(_) => self.finish(job),
-            Next::Parked(delay) => {
-                job.item.record(Fact::Retrying(delay));
-                self.emit(Event::Parked(&job.item, delay));
-                put(&mut self.waiting, action.ticket.slot, job);
-            }
-            Next::Queued => put(&mut self.waiting, action.ticket.slot, job),
-            Next::Dropped => {}
-        }
-        None
-    }
-
-    #[inline]
-    fn assign(&mut self, now: Instant, job: Job<C, O>, action: Action) -> Assignment<C, O> {
+        ended: Instant,
+        assignment: &mut Option<Assignment<C, O>>,
+        (report, usage): (Report<O>, Option<Box<Usage>>),
+    ) {
+        let Some(Assignment { job, action, started }) = assignment else { return };
+        let (now, input) = (self.catch_up(ended), report.input());
+        let reply = self.machine.handle(now, action.ticket, input).expect("a step ends once");
         if action.step == Step::Attempt {
-            self.emit(Event::AttemptStarted(&job.item));
+            let timed =
+                Attempt::succeeded(self.info.clock.timestamp(*started), ended.since(*started));
+            let attempt = Attempt { usage, ..timed };
+            self.minutes.attempt(&mut job.item, attempt, (report, reply.ruling), &self.config);
+        } else {
+            let run = (&self.config, self.is_stopped());
+            self.minutes.other(job, (action.step, usage), (report, reply.ruling), run);
         }
-        Assignment { job, action, started: now }
+        self.minutes.next(job, reply.next);
+        if self.is_watched() {
+            self.publish(
+                &mut job.item,
+                Call::handle(action.step, input, reply),
+                action.step,
+                reply,
+            );
+        }
+
+        let slot = action.ticket.slot;
+        if let Next::Action(next) = reply.next {
+            (*action, *started) = (next, now);
+        } else if let Some(Assignment { job, .. }) = assignment.take() {
+            match reply.next {
+                Next::Finished(_) => self.file(job.item),
+                Next::Dropped => {}
+                _ => put(&mut self.waiting, slot, job),
+            }
+        }
+    }
+
+    /// Writes the end of a step to the journal, and only then tells the observers.
+    fn publish(&mut self, item: &mut Item<C, O>, call: Call, step: Step, reply: Reply) {
+        let is_finished = matches!(reply.next, Next::Finished(_));
+        if let (Some(scribe), Some(facts)) = (&mut self.scribe, &mut self.minutes.unwritten) {
+            scribe.step((self.now, call), item, (facts, is_finished));
+            facts.drain(..).for_each(|fact| item.record(fact));
+            if scribe.has_failed() {
+                return self.machine.cancel(self.now);
+            }
+        }
+        self.finished += u32::from(is_finished);
+        if step == Step::Attempt {
+            self.emit(Event::AttemptEnded(item));
+        }
+        if let Ruling::Throttled(wait) = reply.ruling {
+            self.emit(Event::Throttled(wait));
+        }
+        match reply.next {
+            Next::Action(action) => self.announce(item, action),
+            Next::Parked(delay) => self.emit(Event::Parked(item, delay)),
+            Next::Finished(_) => self.emit(Event::Finished(item)),
+            Next::Queued | Next::Dropped => {}
+        }
+    }
+
+    fn announce(&mut self, item: &Item<C, O>, action: Action) {
+        if action.step == Step::Attempt {
+            self.emit(Event::AttemptStarted(item));
+        }
     }
 
     #[inline]
-    fn record_attempt(
+    fn file(&mut self, item: Item<C, O>) {
+        put(&mut self.items, item.sequence(), item);
+        if self.early_stop.is_some() {
+            self.steer_launches();
+        }
+    }
+
+    fn steer_launches(&mut self) {
+        let finished = |sequence: u32| self.items.get(sequence as usize)?.as_ref();
+        match self.early_stop.as_mut().map(|early_stop| early_stop.advance(finished)) {
+            Some(Launch::UpTo(horizon)) => self.machine.launch_up_to(horizon),
+            Some(Launch::Stop) => self.machine.stop_launching(),
+            None => {}
+        }
+    }
+
+    /// The next step whose time is up. `holder` finds the action that has a ticket.
+    pub(super) fn interrupt(
         &mut self,
         now: Instant,
-        Assignment { job, started, .. }: &mut Assignment<C, O>,
-        ruling: Ruling,
-        report: Report<O>,
-        usage: Option<Box<Usage>>,
-    ) {
-        let started_at = self.info.clock.timestamp(*started);
-        let attempt = Attempt { usage, ..Attempt::succeeded(started_at, now.since(*started)) };
-        match (ruling, report) {
-            (Ruling::Accepted, Report::Output(output)) => {
-                job.item.record(Fact::Attempted(attempt, Some(output)));
-            }
-            (_, report) => {
-                let error = error_of(report, ruling, self.config.timeout);
-                let failure = Some(self.failures.of_attempt(ruling, &error));
-                job.item.record(Fact::Attempted(Attempt { failure, ..attempt }, None));
-                match ruling {
-                    Ruling::Throttled(wait) => {
-                        job.item.record(Fact::Retrying(wait));
-                        self.emit(Event::Throttled(wait));
-                    }
-                    Ruling::Fatal => self.note_cause(error.message()),
-                    _ => {}
-                }
-            }
-        }
-        self.emit(Event::AttemptEnded(&job.item));
-    }
-
-    fn record_other(
-        &mut self,
-        job: &mut Job<C, O>,
-        step: Step,
-        ruling: Ruling,
-        report: Report<O>,
-        usage: Option<Box<Usage>>,
-    ) {
-        if let Some(usage) = usage {
-            job.item.record(Fact::Spent(*usage));
-        }
-        if ruling == Ruling::Accepted {
-            if let Report::Metrics(metrics) = report {
-                job.item.record(Fact::Evaluated(metrics));
-            }
-            return;
-        }
-        let timeout = match step {
-            Step::Evaluate => self.config.evaluation_timeout,
-            _ => Some(self.config.cleanup_timeout),
+        holder: impl Fn(Ticket) -> Option<Action>,
+    ) -> Option<Interrupt> {
+        let now = self.catch_up(now);
+        let interrupt = self.machine.poll_interrupt(now)?;
+        let (ticket, call) = match interrupt {
+            Interrupt::Signal(ticket) => (ticket, Call::Signal),
+            Interrupt::Abandon(ticket) => (ticket, Call::Abandon),
         };
-        let error = error_of(report, ruling, timeout);
-        let of_scope =
-            scope_verb(step).and_then(|(scope, verb)| job.scope_erred(scope, verb, &error));
-        let failure = match (ruling, step, of_scope) {
-            (Ruling::Fatal, _, of_scope) => {
-                return self
-                    .note_cause(of_scope.as_ref().map_or(error.message(), Failure::message));
-            }
-            (_, Step::Abort(_) | Step::Dispose(_), of_scope) if self.is_stopped() => {
-                return self.cleanup.extend(of_scope);
-            }
-            (Ruling::Interrupted, ..) => return,
-            (Ruling::Blocked, _, Some(of_scope)) => {
-                let code = FailureCode::ItemScopePrerequisiteFailed;
-                Failure::new(code, error.type_name(), of_scope.message())
-            }
-            (_, Step::Evaluate, _) => error.into_failure(FailureCode::EvaluationFailed),
-            (_, Step::AskRetry, _) => error.into_failure(FailureCode::RetryPolicyFailed),
-            _ => return,
-        };
-        job.item.record(Fact::Failed(failure));
-    }
-
-    #[inline]
-    fn finish(&mut self, Job { mut item, held, .. }: Job<C, O>) {
-        if let Some(held) = held.filter(|held| !held.scopes.is_empty()) {
-            let publications = held.scopes.into_iter().map(|scoped| scoped.publishing.finish());
-            item.record(Fact::Published(publications.collect()));
-        }
-        self.finished += 1;
-        self.emit(Event::Finished(&item));
-        put(&mut self.items, item.sequence(), item);
-    }
-
-    /// The next step whose time is up.
-    pub(super) fn interrupt(&mut self, now: Instant) -> Option<Interrupt> {
-        self.heed_caller(now);
-        self.machine.poll_interrupt(now)
+        self.write(holder(ticket).map(|action| action.sequence), call);
+        Some(interrupt)
     }
 
     pub(super) fn adjust(&mut self, now: Instant, action: Action, adjustment: Adjustment) {
+        let now = self.catch_up(now);
         self.machine.adjust(now, action.ticket, adjustment).expect("the step is under way");
+        self.write(Some(action.sequence), Call::Adjust(adjustment));
     }
 
-    /// Notes that the thread was stalled: by the step `culprit`, or else by an observer.
+    /// Notes that the thread was stalled: by the step `culprit`, or by an observer or the journal.
     #[cold]
     pub(super) fn stalled(&mut self, stall: Duration, culprit: Option<Action>) {
-        let ticket = culprit.map(|action| action.ticket);
-        self.machine.excuse(stall, ticket).expect("the step is under way");
-        if let Some(culprit) = culprit.filter(|_| self.machine.load().live > 1) {
-            let (longest, total) = self.stalls;
-            self.stalls = (longest.max(Some((stall, culprit.sequence))), total + stall);
+        let sequence = culprit.map(|action| action.sequence);
+        self.machine.excuse(stall, culprit.map(|it| it.ticket)).expect("the step is under way");
+        self.write(sequence, Call::Excuse(stall));
+        if let Some(sequence) = sequence.filter(|_| self.machine.load().live > 1) {
+            self.audience.note_stall(stall, sequence);
         }
     }
 
-    /// Checked before every call to the machine, so that after any callback cancellation wins.
+    /// Comes before every call to the machine, so that after any callback cancellation wins.
     #[inline]
-    fn heed_caller(&mut self, now: Instant) {
+    fn catch_up(&mut self, now: Instant) -> Instant {
+        self.now = self.now.max(now);
         if self.info.context.0.caller.is_canceled() && !self.is_stopped() {
-            self.machine.cancel(now);
+            self.machine.cancel(self.now);
+            self.write(None, Call::Cancel);
+        }
+        self.now
+    }
+
+    fn write(&mut self, sequence: Option<u32>, call: Call) {
+        if let Some(scribe) = &mut self.scribe {
+            scribe.call(self.now, sequence, call);
         }
     }
 
-    pub(super) fn is_stopped(&self) -> bool {
-        matches!(self.machine.phase(), Phase::Stopping(_) | Phase::Stopped(_))
-    }
-
-    #[cold]
-    fn note_cause(&mut self, message: &str) {
-        let budget = self.config.throttle_budget;
-        self.cause = Some(match self.machine.phase() {
-            Phase::Stopping(Stop::Throttled) | Phase::Stopped(Stop::Throttled) => {
-                format!("throttling would last beyond its budget of {budget:?}: {message}")
-            }
-            _ => message.into(),
-        });
-    }
-
-    #[inline]
     fn emit(&mut self, event: Event<'_, C, O>) {
-        if !self.observers.is_empty() {
-            self.tell_observers(event);
+        if self.audience.is_listening() {
+            self.audience.tell(event, self.progress());
         }
     }
 
-    fn tell_observers(&mut self, event: Event<'_, C, O>) {
-        let load = self.machine.load();
+    fn progress(&self) -> Progress {
+        let (load, Self { planned, finished, .. }) = (self.machine.load(), self);
         let (running, evaluating) = (load.attempting, load.evaluating + load.backlog);
         let parked = load.live - running - evaluating - load.closing;
-        let (planned, finished) = (self.info.plan.len(), self.finished);
-        let progress = Progress { planned, finished, running, parked, evaluating };
-        self.observers.retain_mut(|observer| {
-            let told = catch(|| {
-                observer(event, progress);
-                Ok(())
-            });
-            let notice = |error: crate::Error| Notice::ObserverFailed(error.message().into());
-            told.map_err(|error| self.notices.push(notice(error))).is_ok()
-        });
-    }
-
-    fn notice(&mut self, notice: Notice) {
-        self.emit(Event::Notice(&notice));
-        self.notices.push(notice);
+        Progress { planned: *planned, finished: *finished, running, parked, evaluating }
     }
 
     /// The items in sequence order, or why the run has no outcome.
     pub(super) fn close(&mut self) -> Result<Vec<Item<C, O>>, RunError> {
-        let cleanup = mem::take(&mut self.cleanup);
-        match (self.machine.phase(), self.cause.take()) {
-            (_, Some(cause)) => return Err(RunError::Fatal { cause, cleanup }),
-            (Phase::Finished, None) => {}
-            (Phase::Running, None) => {
-                let cause = "the runtime dropped a worker".into();
-                return Err(RunError::Fatal { cause, cleanup });
+        let cleanup = mem::take(&mut self.minutes.cleanup);
+        let cause = match (self.machine.phase(), self.minutes.fatal.take()) {
+            (Phase::Finished, _) => None,
+            (Phase::Stopped(Stop::Canceled), _) => return Err(RunError::Canceled { cleanup }),
+            (Phase::Stopped(Stop::Throttled), Some(error)) => {
+                let budget = self.config.throttle_budget;
+                Some(format!("throttling would last beyond its budget of {budget:?}: {error}"))
             }
-            _ => return Err(RunError::Canceled { cleanup }),
+            (_, error) => error.or_else(|| Some("the runtime dropped a worker".into())),
+        };
+        if let Some(cause) = cause {
+            return Err(RunError::Fatal { cause, cleanup });
         }
-        // Less than this is what a busy machine does to any thread.
-        let noticeable =
-            (self.info.clock.last().since(Instant(0)) / 10).max(Duration::from_millis(50));
-        if let (Some((longest, sequence)), total) = self.stalls
-            && (total >= noticeable || longest >= Duration::from_millis(250))
+        if let Some(notice) =
+            self.audience.stall_notice(&self.info.plan, self.now.since(Instant(0)))
         {
-            let Place { case, trial, .. } = self.info.plan.locate(sequence, Place::default());
-            let case_id = self.info.plan.cases()[case as usize].id.clone();
-            self.notice(Notice::Stall { case_id, trial, longest, total });
+            self.audience.advise(notice, self.progress());
         }
         #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
-        let items = mem::take(&mut self.items).into_iter().filter_map(|item| item).collect();
-        Ok(items)
+        Ok(mem::take(&mut self.items).into_iter().filter_map(|item| item).collect())
     }
 }
 

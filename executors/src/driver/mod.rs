@@ -6,6 +6,7 @@
 //! crew hosts the workers: inside the supervisor's own future (`local`), or on the runtime's threads
 //! (`parallel`).
 
+mod audience;
 mod catch;
 mod clock;
 mod conclude;
@@ -21,15 +22,23 @@ mod steps;
 mod supervise;
 mod worker;
 
-use std::sync::Arc;
+use std::{mem, sync::Arc, time::Duration};
 
-use trialrun_core::{machine::Config, plan::Plan};
+use trialrun_core::{machine::Config, policy::EarlyStop, resume::Launches};
 
-use self::{clock::Clock, ledger::Ledger, link::RunInfo, shared::Shared, supervise::Crew};
+use self::{
+    audience::Audience, clock::Clock, ledger::Ledger, link::RunInfo, shared::Shared,
+    supervise::Crew,
+};
 pub(crate) use self::{conclude::Conclusion, link::Link, local::local, parallel::parallel};
 use crate::{
-    Cancel, Cases, Invalid, Notice, Options, Outcome, RunContext, RunError, RunResult, context,
-    evaluate::ItemMeasure, observe::Observer, runtime, scope::AnyProvider, source::Loader,
+    Cancel, Invalid, Options, Outcome, RunContext, RunError, RunResult, Shard, context,
+    evaluate::ItemMeasure,
+    journal::{self, Concluded, Intent, Prepared},
+    observe::Observer,
+    runtime,
+    scope::AnyProvider,
+    source::Loader,
 };
 
 /// An experiment, less its task.
@@ -40,6 +49,7 @@ pub(crate) struct Definition<'a, C, O> {
     pub per_item: PerItem<'a, C, O>,
     pub conclusion: Conclusion<'a, C, O>,
     pub observers: Vec<Observer<'a, C, O>>,
+    pub intent: Option<Intent<C, O>>,
 }
 
 /// The callbacks that workers make.
@@ -62,41 +72,69 @@ pub(crate) async fn run<'a, C, O, W: Crew>(
     hire: impl FnOnce(Arc<Shared<'a, C, O>>) -> W,
 ) -> Result<Outcome<C, O>, RunError> {
     let config = validate(&definition, &options)?;
-    let Definition { name, source, trials, per_item, conclusion, observers } = definition;
+    let Definition { name, source, trials, per_item, mut conclusion, observers, intent } =
+        definition;
     let context = new_context(name, &options)?;
     let _over = FireOnDrop(context.0.stopped.clone());
+    if options.shard.is_some() {
+        conclusion = Conclusion::default();
+    }
 
     let loading = catch::unless_canceled(&context, config.grace, || source(context.clone()));
-    let Cases { source, cases } =
-        loading.await?.map_err(|error| RunError::Source(error.message().into()))?;
-    Invalid::check_name("source name", &source.name)?;
-    let plan = Plan::new(cases, trials)?;
-    let notices: Vec<Notice> = conclusion.warnings(&plan);
+    let cases = loading.await?.map_err(|error| RunError::Source(error.message().into()))?;
+    Invalid::check_name("source name", &cases.source.name)?;
+    let Prepared { plan, source, earlier, timing, mut resumed_at, launches_fresh, mut scribe } =
+        journal::prepare(intent, (cases, trials), (&context, &config, options.shard))?;
+
+    let early_stop = config
+        .retries_first
+        .then(|| EarlyStop::new(&conclusion.policies, &plan, config.seed, config.concurrency))
+        .flatten();
+    let launches = Launches::new(plan.len())
+        .in_order(early_stop.as_ref().map(|early_stop| early_stop.order().to_vec()))
+        .within(options.shard)
+        .after(&earlier, launches_fresh);
+    let warnings = conclusion.warnings(&plan);
 
     let clock = Clock::start(context.0.runtime.clone(), W::SHARES_THREAD);
+    let anchor = clock.anchor();
+    resumed_at.iter_mut().for_each(|times| times.push(anchor));
+    scribe.iter_mut().try_for_each(|scribe| scribe.begin(anchor, &config, launches_fresh))?;
     let info = Arc::new(RunInfo { context, plan, clock });
-    let ledger = Ledger::new(info.clone(), config, observers, notices)?;
+    let audience = Audience::new(observers);
+    let mut ledger = Ledger::new(info.clone(), config, (launches, early_stop), scribe, audience)?;
+    ledger.open(warnings, earlier);
+
     let shared = Arc::new(Shared::new(info.clone(), per_item, &options, ledger));
     supervise::supervise(&shared, hire(shared.clone())).await;
-    let items = shared.lock().ledger.close()?;
-    let notices = std::mem::take(&mut shared.lock().ledger.notices);
-
-    let result = RunResult {
-        run_id: options.run_id,
-        experiment: info.context.experiment().into(),
-        source,
-        started_at: info.clock.anchor(),
-        duration: Default::default(),
-        concurrency: config.concurrency,
-        items,
-        evaluations: Vec::new(),
-        policies: Vec::new(),
-        stopped: None,
-        shard: None,
-        resumed_at: Vec::new(),
-        notices,
+    let (items, notices, scribe) = {
+        let ledger = &mut shared.lock().ledger;
+        (ledger.close(), mem::take(&mut ledger.audience.notices), ledger.scribe.take())
     };
-    conclusion.reach(&info, config.grace, result).await
+
+    let (started_at, duration) = timing.unwrap_or((anchor, Duration::ZERO));
+    let concluding = async {
+        let result = RunResult {
+            run_id: options.run_id,
+            experiment: info.context.experiment().into(),
+            source,
+            started_at,
+            duration,
+            concurrency: config.concurrency,
+            items: items?,
+            evaluations: Vec::new(),
+            policies: Vec::new(),
+            stopped: None,
+            shard: options.shard,
+            resumed_at: resumed_at.unwrap_or_default(),
+            notices,
+        };
+        conclusion.reach(&info, config.grace, result).await
+    };
+    let outcome = concluding.await;
+    // A journal that failed is why the run stopped, so its error comes first.
+    scribe.map_or(Ok(()), |scribe| scribe.close(outcome.as_ref().ok().map(Concluded::of)))?;
+    outcome
 }
 
 /// Checks all that can be checked before the cases are loaded, and completes the machine's settings.
@@ -106,7 +144,17 @@ fn validate<C, O>(definition: &Definition<'_, C, O>, options: &Options) -> Resul
     Invalid::check_name("run ID", &options.run_id)?;
     Invalid::check_names("scope name", scopes.iter().map(|scope| &*scope.name))?;
     definition.conclusion.validate()?;
+    options.shard.map_or(Ok(()), Shard::validate)?;
+    let sequential =
+        || definition.conclusion.policies.iter().filter(|it| it.sequential().is_some());
+    if options.shard.is_some() && sequential().next().is_some() {
+        return Err(Invalid::Conflict(
+            "a run that may stop early cannot be sharded: no shard sees the trials in their order",
+        ));
+    }
+    let has_adopted = definition.intent.as_ref().is_some_and(|intent| intent.adoption.is_some());
     let config = Config {
+        retries_first: !has_adopted && sequential().any(|policy| policy.is_required()),
         ask_retry: options.retry_policy.is_some(),
         limited: options.limiter.is_some(),
         scopes: scopes.len().try_into().unwrap_or(u32::MAX),

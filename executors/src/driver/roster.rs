@@ -96,7 +96,7 @@ impl<C> Roster<C> {
 }
 
 impl<C> Member<C> {
-    fn action(&self) -> Option<Action> {
+    pub(super) fn action(&self) -> Option<Action> {
         if let Status::Doing(action) = self.status { Some(action) } else { None }
     }
 }

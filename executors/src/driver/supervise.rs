@@ -68,7 +68,7 @@ fn pass_on_interrupts<C, O>(shared: &Shared<'_, C, O>, now: Instant) {
     let mut interrupted = Vec::new();
     let mut state = shared.lock();
     let State { ledger, roster, .. } = &mut *state;
-    while let Some(interrupt) = ledger.interrupt(now) {
+    while let Some(interrupt) = ledger.interrupt(now, |ticket| roster.holder(ticket).action()) {
         let (Interrupt::Signal(ticket) | Interrupt::Abandon(ticket)) = interrupt;
         let member = roster.holder(ticket);
         // Touching the link under the lock keeps the worker from reusing it for its next step.

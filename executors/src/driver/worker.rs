@@ -172,8 +172,7 @@ impl<'a, C, O> Worker<'a, C, O> {
     /// as the end of the one and the start of the other.
     #[inline]
     fn hand_in(&mut self, assignment: &mut Option<Assignment<C, O>>, report: Report<O>) {
-        let Some(mut done) = assignment.take() else { return };
-        if self.link.is_touched() {
+        if let Some(done) = assignment.as_mut().filter(|_| self.link.is_touched()) {
             self.read_notes(&done.action);
             done.started = self.told.1.unwrap_or(done.started);
         }
@@ -184,7 +183,7 @@ impl<'a, C, O> Worker<'a, C, O> {
         let is_tired = steps >= SLICE.1 || now.since(since) >= SLICE.0;
 
         let mut state = self.shared.lock();
-        *assignment = state.ledger.hand_in(now, done, report, usage);
+        state.ledger.hand_in(now, assignment, (report, usage));
         if state.ledger.is_watched() {
             now = self.lap_between_steps(&mut state);
         }

@@ -1,0 +1,56 @@
+//! What can be wrong with a journal.
+
+use std::io;
+
+use crate::Shard;
+
+/// Why a journal cannot be written, read or used. Each `journal` is a path, for people to read.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its fields are")]
+pub enum JournalError {
+    /// Opening, reading or writing failed. All that was written before still resumes.
+    #[error("cannot {verb} the journal {journal}: {error}")]
+    Io { journal: String, verb: &'static str, error: io::Error },
+    /// Another run is writing it.
+    #[error("the journal {journal} is in use by another run")]
+    InUse { journal: String },
+    /// It is some other kind of file.
+    #[error("{journal} is not a trialrun journal")]
+    NotAJournal { journal: String },
+    /// A later release wrote it.
+    #[error("the journal {journal} has format version {version}, which needs a newer trialrun")]
+    Version { journal: String, version: u64 },
+    /// A line other than a torn last one is not as it was written.
+    #[error("the journal {journal} is damaged at line {line}: {problem}")]
+    Damaged { journal: String, line: u64, problem: String },
+    /// It ends before its run began. Resuming it starts that run afresh.
+    #[error("the journal {journal} was cut off before its run began")]
+    NotBegun { journal: String },
+    /// Its run has not reached the end.
+    #[error("the run in {journal} is not finished; resume it first")]
+    Unfinished { journal: String },
+    /// It was written for other cases or settings.
+    #[error("{journal} was written for another set-up: {}", list(differences))]
+    Changed { journal: String, differences: Vec<String> },
+    /// Fed the same inputs, the machine answers otherwise.
+    #[error("the replay of {journal} diverges at line {line}: {difference}")]
+    Diverged { journal: String, line: u64, difference: String },
+    /// It cannot be merged with the other shards.
+    #[error("{journal} cannot be merged: {problem}")]
+    NotAShard { journal: String, problem: String },
+    /// These shards are missing from a merge. Without any shard at all, the list is empty.
+    #[error("shards are missing: {}", if .0.is_empty() { "none was given".into() } else { list(.0) })]
+    MissingShards(Vec<Shard>),
+    /// A case or an output does not convert between its type and JSON.
+    #[error("{what} does not fit the journal: {error}")]
+    Payload { what: String, error: serde_json::Error },
+}
+
+/// How many entries of a list a message names.
+pub(super) const NAMED: usize = 10;
+
+fn list(entries: &[impl ToString]) -> String {
+    let named: Vec<_> = entries.iter().take(NAMED).map(ToString::to_string).collect();
+    named.join("; ") + if entries.len() > NAMED { "; and more" } else { "" }
+}

@@ -1,0 +1,210 @@
+//! The records of a journal, format version 1. `docs/journal.md` describes them.
+
+use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, value::RawValue};
+use trialrun_core::{
+    machine::{Adjustment, Input, Next, Reply, Ruling, Step},
+    policy::{PolicyResult, Stopped},
+    record::Fact,
+    time::Instant,
+};
+
+use crate::{
+    Attempt, Case, Failure, ItemStatus, Json, Metrics, Outcome, Publication, RunEvaluation, Shard,
+    SourceInfo, Timestamp, Usage,
+};
+
+pub(super) const VERSION: u64 = 1;
+
+/// Raise this whenever the machine may answer the same inputs otherwise. Older journals then give
+/// their outcome from their facts, and their calls are not looked at.
+pub(super) const MACHINE: u32 = 1;
+
+/// One line. Writing borrows the machine's parts, and reading leaves them raw until they are needed.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Record<'a, M> {
+    Journal(Box<Header>),
+    Case(Case<Json>),
+    Begin(Begin<M>),
+    #[serde(borrow)]
+    Entry(Entry<'a, M>),
+    Concluded(Box<Concluded>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Header {
+    pub version: u64,
+    pub run_id: String,
+    pub experiment: String,
+    pub source: SourceInfo,
+    pub seed: u64,
+    pub shard: Option<Shard>,
+    /// All else that results depend on, by a name that a person would recognise.
+    pub settings: BTreeMap<String, Value>,
+    /// For a run that adopted its items: when they began, and how many nanoseconds they took.
+    pub adopted: Option<(Timestamp, u64)>,
+}
+
+/// A machine starts: for the first time, or to resume.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Begin<M> {
+    /// The wall clock when the machine's own reads zero.
+    pub anchor: Timestamp,
+    pub concurrency: u32,
+    pub machine: u32,
+    pub launches_fresh: bool,
+    pub config: M,
+}
+
+/// A call to the machine, facts about an item, or both.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "M: Deserialize<'de>"))]
+pub(super) struct Entry<'a, M> {
+    pub at: Instant,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<u32>,
+    /// For people and other programs: `item` says the same.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub case: Option<&'a str>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub trial: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<M>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<FactWire<'a>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finished: bool,
+    /// That of the attempt among `facts` which has no failure. It is written apart from the rest.
+    #[serde(default, borrow, skip_serializing, deserialize_with = "present")]
+    pub output: Option<&'a RawValue>,
+}
+
+/// An output of `null` is an output.
+fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, D::Error> {
+    <&RawValue>::deserialize(from).map(Some)
+}
+
+/// A call to the machine, with its answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Call {
+    Poll(Step),
+    Handle { step: Step, input: Input, ruling: Ruling, next: Then },
+    Signal,
+    Abandon,
+    Adjust(Adjustment),
+    Excuse(Duration),
+    Cancel,
+}
+
+/// [`Next`], less what only one machine knows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Then {
+    Step(Step),
+    Parked(Duration),
+    Queued,
+    Finished(ItemStatus),
+    Dropped,
+}
+
+impl Call {
+    pub(crate) fn handle(step: Step, input: Input, Reply { ruling, next }: Reply) -> Self {
+        let next = match next {
+            Next::Action(action) => Then::Step(action.step),
+            Next::Parked(delay) => Then::Parked(delay),
+            Next::Queued => Then::Queued,
+            Next::Finished(status) => Then::Finished(status),
+            Next::Dropped => Then::Dropped,
+        };
+        Self::Handle { step, input, ruling, next }
+    }
+}
+
+/// A [`Fact`], less its output. Times are in nanoseconds.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(super) enum FactWire<'a> {
+    Attempted {
+        started_at: u64,
+        took: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        failure: Option<Failure>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        usage: Option<Box<Usage>>,
+    },
+    Retrying(u64),
+    Evaluated(Cow<'a, Metrics>),
+    Spent(Usage),
+    Failed(Failure),
+    Published(Cow<'a, [Publication]>),
+    Reopened,
+}
+
+pub(super) fn nanos(duration: Duration) -> u64 {
+    (Instant(0) + duration).0
+}
+
+impl<'a> FactWire<'a> {
+    pub(super) fn of<O>(fact: &'a Fact<O>) -> Self {
+        match fact {
+            Fact::Attempted(attempt, _) => Self::Attempted {
+                started_at: attempt.started_at.0,
+                took: nanos(attempt.duration),
+                failure: attempt.failure.clone(),
+                usage: attempt.usage.clone(),
+            },
+            Fact::Retrying(delay) => Self::Retrying(nanos(*delay)),
+            Fact::Evaluated(metrics) => Self::Evaluated(Cow::Borrowed(metrics)),
+            Fact::Spent(usage) => Self::Spent(*usage),
+            Fact::Failed(failure) => Self::Failed(failure.clone()),
+            Fact::Published(publications) => Self::Published(publications.into()),
+            Fact::Reopened => Self::Reopened,
+        }
+    }
+
+    /// An attempt with no failure takes `output`.
+    pub(super) fn into_fact<O>(self, output: &mut Option<O>) -> Fact<O> {
+        match self {
+            Self::Attempted { started_at, took, failure, usage } => {
+                let output = output.take_if(|_| failure.is_none());
+                let timed = Attempt::succeeded(Timestamp(started_at), Duration::from_nanos(took));
+                Fact::Attempted(Attempt { failure, usage, ..timed }, output)
+            }
+            Self::Retrying(delay) => Fact::Retrying(Duration::from_nanos(delay)),
+            Self::Evaluated(metrics) => Fact::Evaluated(metrics.into_owned()),
+            Self::Spent(usage) => Fact::Spent(usage),
+            Self::Failed(failure) => Fact::Failed(failure),
+            Self::Published(publications) => Fact::Published(publications.into_owned()),
+            Self::Reopened => Fact::Reopened,
+        }
+    }
+}
+
+/// What run evaluators, policies and sinks made of the items.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Concluded {
+    /// In nanoseconds.
+    pub(super) took: u64,
+    pub(super) evaluations: Vec<RunEvaluation>,
+    pub(super) policies: Vec<PolicyResult>,
+    pub(super) stopped: Option<Stopped>,
+    pub(super) sinks: Vec<Publication>,
+}
+
+impl Concluded {
+    pub(crate) fn of<C, O>(Outcome { result, sinks }: &Outcome<C, O>) -> Self {
+        Self {
+            took: nanos(result.duration),
+            evaluations: result.evaluations.clone(),
+            policies: result.policies.clone(),
+            stopped: result.stopped,
+            sinks: sinks.clone(),
+        }
+    }
+}
