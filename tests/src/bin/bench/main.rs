@@ -1,0 +1,85 @@
+//! Measures trialrun beside its peers, in one run. `docs/performance.md` explains each figure.
+
+mod job;
+mod library;
+mod peers;
+mod race;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+
+/// A figure, and the measurements behind it in words.
+struct Measurement {
+    figure: f64,
+    detail: String,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+type Workload = (&'static str, Target, fn() -> Result<Measurement>);
+
+const WORKLOADS: &[Workload] = &[
+    ("ready", Target::AtLeast(2.0), library::overhead::<job::Ready>),
+    ("yield", Target::AtLeast(2.0), library::overhead::<job::Yield>),
+    ("retry", Target::AtLeast(2.0), library::overhead::<job::Flaky>),
+    ("parallel", Target::AtLeast(2.0), library::parallel),
+    ("cpu", Target::AtLeast(0.97), library::cpu),
+    ("parked", Target::AtLeast(0.97), library::parked),
+    ("judged", Target::AtLeast(0.95), library::judged),
+    ("bytes", Target::AtMost(96.0), library::bytes),
+    ("artifact", Target::AtLeast(585.0), library::artifact),
+];
+
+#[derive(Parser)]
+#[command(about = "Measures trialrun beside its peers")]
+struct Arguments {
+    /// Print one JSON object that maps each name to its figure
+    #[arg(long)]
+    json: bool,
+    /// The workloads to run [default: all]
+    names: Vec<String>,
+    /// Print the peak memory of one run at this concurrency, which takes a process of its own
+    #[arg(long, hide = true)]
+    peak_bytes_at: Option<u32>,
+}
+
+fn main() -> Result<()> {
+    let Arguments { json, names, peak_bytes_at } = Arguments::parse();
+    if let Some(concurrency) = peak_bytes_at {
+        println!("{}", library::peak_bytes(concurrency)?);
+        return Ok(());
+    }
+    let known: Vec<_> = WORKLOADS.iter().map(|workload| workload.0).collect();
+    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        bail!("there is no workload {unknown:?}; choose from {}", known.join(", "));
+    }
+    let mut figures = BTreeMap::new();
+    for &(name, target, measure) in WORKLOADS {
+        if !names.is_empty() && !names.iter().any(|wanted| wanted == name) {
+            continue;
+        }
+        let Measurement { figure, detail } = measure()?;
+        let (is_met, target) = match target {
+            Target::AtLeast(least) => (figure >= least, format!(">= {least}")),
+            Target::AtMost(most) => (figure <= most, format!("<= {most}")),
+        };
+        let verdict = if is_met { "met" } else { "MISSED" };
+        let line = format!("{name:<9}{figure:>9.3}  {target:<8}{verdict:<7} {detail}");
+        if json {
+            eprintln!("{line}")
+        } else {
+            println!("{line}")
+        }
+        figures.insert(name, figure);
+    }
+    if json {
+        println!("{}", serde_json::to_string(&figures)?);
+    }
+    Ok(())
+}
