@@ -1,0 +1,344 @@
+//! Recording, replaying and resuming.
+
+use std::{fs, path::Path};
+
+use parking_lot::Mutex;
+use trialrun::{
+    Case, Cases, Error, Event, Experiment, FairLimiter, ItemStatus, Json, Metric, Options, Outcome,
+    Retry, RunError, SuccessRate, Trial, Usage, artifact,
+    journal::{Buffer, Journal, JournalError, Recording},
+    millis, seconds,
+    sim::{Fault, Sim},
+};
+use trialrun_tests::host::Host;
+
+use crate::support::{Log, Logged, json, numbers, options, statuses, substance};
+
+/// Something of everything: retries, a permanent error, a timeout, a throttle, usage and a scope.
+pub(crate) fn varied() -> Experiment<'static, u32, Vec<u32>> {
+    numbers(6)
+        .trials(2)
+        .scope(Logged::to(&Log::default()))
+        .metric(|case, output: &Vec<u32>| {
+            Metric::new("ok", output[0] == *case).because("it \"echoes\"")
+        })
+        .score("ratio", |case, _| 1.0 / f64::from(*case))
+        .measure("counts", |items| vec![Metric::new("items", items.len() as f64)])
+        .policy(SuccessRate::of("ok").at_least(0.3))
+}
+
+pub(crate) async fn varied_task(trial: Trial<u32>) -> Result<Vec<u32>, Error> {
+    trial.report(Usage::tokens(10, 2).cost(0.1));
+    trial.sleep(millis(trial.seed() % 3)).await;
+    match (trial.case(), trial.attempt()) {
+        (1, _) => Err("always down".into()),
+        (2, _) => Err(Error::permanent("bad request")),
+        (3, _) => Err(Error::canceled()),
+        (case, _) => Ok(vec![*case, trial.index()]),
+    }
+}
+
+pub(crate) fn varied_options() -> Options {
+    options(3)
+        .retry(Retry::attempts(2).after(millis(2)).jitter())
+        .limiter(FairLimiter::new(2).unwrap())
+}
+
+fn record(seed: u64, journal: Journal) -> Result<Outcome<u32, Vec<u32>>, RunError> {
+    let sim = Sim::new(seed);
+    sim.inject(|point| match (point.case_id, point.trial, point.attempt, point.stage) {
+        ("5", 1, _, trialrun::sim::Stage::Attempt) => Some(Fault::Hang),
+        ("6", 1, 1, trialrun::sim::Stage::Attempt) => {
+            Some(Fault::Error(Error::throttled(seconds(1), "429")))
+        }
+        _ => None,
+    });
+    sim.run(varied().task(varied_task).journal(journal), varied_options().timeout(seconds(5)))
+}
+
+fn recorded() -> (Vec<u8>, Outcome<u32, Vec<u32>>) {
+    let buffer = Buffer::new();
+    let outcome = record(1, Journal::in_memory(&buffer)).unwrap();
+    (buffer.to_vec(), outcome)
+}
+
+/// Changes the text of a journal and then mends its checksums.
+fn forge(journal: &[u8], old: &str, new: &str) -> Vec<u8> {
+    let text = str::from_utf8(journal).unwrap();
+    assert!(text.contains(old));
+    let mut chain = crc32fast::Hasher::new();
+    let seal = |line: &str| {
+        let body = line.rsplit_once(",\"crc\"").unwrap().0;
+        chain.update(body.as_bytes());
+        format!("{body},\"crc\":\"{:08x}\"}}\n", chain.clone().finalize())
+    };
+    text.replace(old, new).lines().map(seal).collect::<String>().into()
+}
+
+#[test]
+fn one_seed_gives_one_journal_and_one_artifact() {
+    let ((journal, outcome), (again, same)) = (recorded(), recorded());
+    assert_eq!((journal, json(&outcome)), (again, json(&same)));
+}
+
+#[test]
+fn a_run_on_real_threads_replays_to_the_same_bytes() {
+    for host in [Host::Smol, Host::Tokio] {
+        for parallel in [false, true] {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("journal.jsonl");
+            let experiment = varied().trials(20).task(varied_task).journal(Journal::create(&path));
+            // So short a timeout races with the tasks, and the replay must agree whoever won.
+            let outcome =
+                host.run(parallel, experiment, varied_options().timeout(millis(2))).unwrap();
+            assert_eq!(json(&Recording::open(&path).unwrap().replay().unwrap()), json(&outcome));
+        }
+    }
+}
+
+#[test]
+fn a_divergence_names_its_line_and_the_facts_still_give_the_outcome() {
+    let (journal, outcome) = recorded();
+    let forged = forge(&journal, "\"ruling\":\"timedOut\"", "\"ruling\":\"accepted\"");
+    let line = str::from_utf8(&journal)
+        .unwrap()
+        .lines()
+        .position(|it| it.contains("\"ruling\":\"timedOut\""));
+    let error = Recording::from_bytes(&forged).unwrap().replay().unwrap_err();
+    assert!(
+        matches!(error, JournalError::Diverged { line: at, .. } if Some(at as usize - 1) == line),
+        "{error}"
+    );
+    assert_eq!(
+        json(&Recording::from_bytes(&forged).unwrap().into_outcome().unwrap()),
+        json(&outcome)
+    );
+}
+
+#[test]
+fn a_journal_of_another_machine_gives_its_outcome_from_its_facts() {
+    let (journal, outcome) = recorded();
+    let other =
+        forge(&forge(&journal, "\"machine\":1", "\"machine\":99"), "\"poll\"", "\"summon\"");
+    assert_eq!(json(&Recording::from_bytes(&other).unwrap().replay().unwrap()), json(&outcome));
+}
+
+#[test]
+fn a_journal_cut_at_any_byte_opens_or_says_that_its_run_had_not_begun() {
+    let buffer = Buffer::new();
+    let experiment = numbers(2).task(async |_| Ok("é".to_string())).check("ok", |_, _| true);
+    Sim::new(0).run(experiment.journal(Journal::in_memory(&buffer)), options(2)).unwrap();
+    let journal = buffer.to_vec();
+    let mut finished_so_far = None;
+    for length in 0..journal.len() {
+        match Recording::from_bytes(&journal[..length]) {
+            Ok(recording) => {
+                let finished = Some(recording.finished_items().count());
+                assert!(finished >= finished_so_far && !recording.is_finished());
+                finished_so_far = finished;
+            }
+            Err(error) => {
+                assert!(matches!((error, finished_so_far), (JournalError::NotBegun { .. }, None)))
+            }
+        }
+    }
+    assert_eq!(finished_so_far, Some(2));
+}
+
+#[test]
+fn a_run_cut_off_anywhere_resumes_to_the_same_result_and_replays() {
+    let (journal, whole) = recorded();
+    let ends = (0..journal.len()).filter(|&at| journal[at] == b'\n');
+    for (seed, cut) in (0..).zip(ends.map(|end| end + 1 - end % 2 * 9)) {
+        let buffer = Buffer::from(journal[..cut].to_vec());
+        let resumed = record(seed, Journal::in_memory(&buffer)).unwrap();
+        assert_eq!(substance(&resumed), substance(&whole), "cut at {cut}");
+        assert_eq!(resumed.result.usage().input_tokens, whole.result.usage().input_tokens);
+        assert_eq!(
+            json(&Recording::from_bytes(&buffer.to_vec()).unwrap().replay().unwrap()),
+            json(&resumed)
+        );
+    }
+}
+
+#[test]
+fn damage_is_refused_with_its_line() {
+    let text = String::from_utf8(recorded().0).unwrap();
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let changed = lines[20].replacen("\"at\":", "\"at\":1", 1);
+    for middle in [vec![&*changed], vec![], vec![lines[19], lines[20]], vec!["\n", lines[20]]] {
+        let damaged = [&lines[..20], &middle, &lines[21..]].concat().concat();
+        let error = Recording::from_bytes(damaged.as_bytes()).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "the journal (in memory) is damaged at line 21: its checksum is wrong"
+        );
+    }
+    let newer = text.replacen("\"version\":1", "\"version\":2", 1);
+    assert!(matches!(
+        Recording::from_bytes(newer.as_bytes()),
+        Err(JournalError::Version { version: 2, .. })
+    ));
+}
+
+#[test]
+fn another_file_is_never_written_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("notes.txt");
+    fs::write(&path, "my notes").unwrap();
+    assert!(
+        record(0, Journal::create(&path))
+            .unwrap_err()
+            .to_string()
+            .starts_with("cannot create the journal")
+    );
+    assert!(
+        record(0, Journal::resume(&path))
+            .unwrap_err()
+            .to_string()
+            .ends_with("is not a trialrun journal")
+    );
+    assert!(record(0, Journal::resume(folder.path().join("absent"))).is_err());
+    assert_eq!(fs::read_to_string(&path).unwrap(), "my notes");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn two_runs_cannot_write_one_journal() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("journal.jsonl");
+    let experiment =
+        numbers(1).task(async |_| Ok(record(0, Journal::resume(&path)).unwrap_err().to_string()));
+    let outcome = Sim::new(0).run(experiment.journal(Journal::create(&path)), options(1)).unwrap();
+    assert!(outcome.items()[0].output().unwrap().ends_with("is in use by another run"));
+}
+
+#[test]
+fn a_full_disk_stops_the_run_and_loses_nothing_that_was_reported() {
+    for limit in (0..9000).step_by(450) {
+        let (buffer, mut reported) = (Buffer::new(), 0);
+        let experiment = || numbers(40).task(async |trial| Ok(*trial.case()));
+        let watched = experiment()
+            .observe(|event, _| reported += usize::from(matches!(event, Event::Finished(_))));
+        let error = Sim::new(0)
+            .run(watched.journal(Journal::in_memory(&buffer.full_at(limit))), options(4));
+        assert_eq!(
+            error.unwrap_err().to_string(),
+            "cannot write the journal (in memory): no storage space"
+        );
+        assert_eq!(
+            Recording::from_bytes(&buffer.to_vec()).map_or(0, |it| it.finished_items().count()),
+            reported
+        );
+        let resumed =
+            Sim::new(0).run(experiment().journal(Journal::in_memory(&buffer)), options(4));
+        assert_eq!(statuses(&resumed.unwrap()), [ItemStatus::Succeeded; 40]);
+    }
+}
+
+#[test]
+fn a_fatal_attempt_uses_no_retry_and_an_output_is_not_made_twice() {
+    let (buffer, calls) = (Buffer::new(), Mutex::new(Vec::new()));
+    let run = |broken: &'static str| {
+        let experiment = numbers(2).task(|trial| {
+            calls.lock().push((*trial.case(), trial.attempt()));
+            async move { if broken == "task" { Err(Error::fatal("401")) } else { Ok(()) } }
+        });
+        let judge = move |_, ()| async move {
+            if broken == "judge" { Err(Error::fatal("401")) } else { Ok(vec![]) }
+        };
+        Sim::new(0).run(experiment.evaluate(judge).journal(Journal::in_memory(&buffer)), options(1))
+    };
+    assert!(run("task").is_err() && run("judge").is_err());
+    let outcome = run("nothing").unwrap();
+    assert_eq!(*calls.lock(), [(0, 1), (0, 2), (1, 1)]);
+    assert_eq!(
+        (statuses(&outcome), outcome.result.resumed_at.len()),
+        (vec![ItemStatus::Succeeded; 2], 2)
+    );
+}
+
+#[test]
+fn errored_trials_get_more_attempts_only_when_asked_and_keep_their_history() {
+    let buffer = Buffer::new();
+    let run = |journal| {
+        let experiment = numbers(2).task(async |trial| match (trial.case(), trial.attempt()) {
+            (1, ..=3) => Err("down".into()),
+            _ => Ok(()),
+        });
+        let outcome = Sim::new(0)
+            .run(experiment.journal(journal), options(1).retry(Retry::attempts(2)))
+            .unwrap();
+        assert_eq!(
+            json(&Recording::from_bytes(&buffer.to_vec()).unwrap().replay().unwrap()),
+            json(&outcome)
+        );
+        outcome
+            .items()
+            .iter()
+            .map(|item| (item.attempt_count(), item.output().is_some()))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(run(Journal::in_memory(&buffer)), [(1, true), (2, false)]);
+    assert_eq!(run(Journal::in_memory(&buffer)), [(1, true), (2, false)]);
+    assert_eq!(run(Journal::in_memory(&buffer).retry_errors()), [(1, true), (4, true)]);
+}
+
+#[test]
+fn resuming_matches_cases_by_id_and_names_what_changed() {
+    let buffer = Buffer::new();
+    let run = |cases: &[(&str, u32)], model: &str, options| {
+        let cases = Cases::new("cases", cases.iter().map(|&(id, value)| Case::new(id, value)));
+        let experiment = Experiment::new("test", cases).task(async |trial| Ok(*trial.case()));
+        let result = Sim::new(0)
+            .run(experiment.journal(Journal::in_memory(&buffer).setting("model", model)), options);
+        result.map(|outcome| substance(&outcome)).map_err(|error| error.to_string())
+    };
+    let first = run(&[("a", 1), ("b", 2), ("c", 3)], "small", options(1));
+    assert_eq!(run(&[("c", 3), ("a", 1), ("b", 2)], "small", options(9)), first);
+    let before = buffer.to_vec();
+    assert_eq!(
+        run(&[("a", 2), ("b", 2), ("d", 3)], "large", options(1).timeout(seconds(5))).unwrap_err(),
+        "(in memory) was written for another set-up: model was \"small\" and is now \"large\"; \
+         the attempt timeout in seconds was unset and is now 5.0; \
+         case \"d\" is new; case \"a\" has changed; case \"c\" is gone"
+    );
+    assert_eq!(buffer.to_vec(), before);
+}
+
+#[test]
+fn a_large_json_output_moves_into_the_journal() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("journal.jsonl");
+    let text = |case: u32| "é\n".repeat(case as usize * 1000);
+    let experiment = numbers(3)
+        .task(async |trial| Ok(Json::new(&[text(*trial.case())])?))
+        .check("whole", |case, output| output.parse::<[String; 1]>().unwrap() == [text(*case)]);
+    let outcome = Sim::new(0).run(experiment.journal(Journal::create(&path)), options(2)).unwrap();
+    let replayed = Recording::open(&path).unwrap().replay().unwrap();
+    assert!(outcome.items().iter().all(|item| item.metrics()[0].as_bool() == Some(true)));
+    for output in [outcome.items()[2].output(), replayed.items()[2].output()] {
+        assert_eq!(format!("{:?}", output.unwrap()), "<8004 bytes of JSON in a journal>");
+    }
+    assert_eq!(json(&replayed), json(&outcome));
+}
+
+/// These files were written by the first release. They must never be changed or written again.
+#[test]
+fn stored_files_of_version_1_open_whole() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("stored");
+    let expected = fs::read_to_string(stored.join("outcome-v4.json")).unwrap();
+    let journal = fs::read(stored.join("journal-v1.jsonl")).unwrap();
+    assert_eq!(json(&Recording::from_bytes(&journal).unwrap().replay().unwrap()), expected);
+    let outcome: Outcome<u32, Vec<u32>> = artifact::read(expected.as_bytes()).unwrap();
+    assert_eq!(json(&outcome), expected);
+    let half = Buffer::from(journal[..journal.len() / 2].to_vec());
+    assert_eq!(substance(&record(0, Journal::in_memory(&half)).unwrap()), substance(&outcome));
+}
+
+#[test]
+fn write_stored() {
+    let (journal, outcome) = recorded();
+    fs::write("stored/journal-v1.jsonl", journal).unwrap();
+    fs::write("stored/outcome-v4.json", json(&outcome)).unwrap();
+}

@@ -1,0 +1,19 @@
+//! The runner through its public API, in virtual time wherever a real clock is not the subject.
+
+mod artifact;
+mod cancellation;
+mod conformance;
+mod crash;
+mod early_stop;
+mod journal;
+mod limiter;
+mod panics;
+mod runtimes;
+mod scheduling;
+mod scopes;
+mod shards;
+mod simulation;
+mod support;
+mod throttling;
+mod timeouts;
+mod validation;

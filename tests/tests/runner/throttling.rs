@@ -1,0 +1,86 @@
+//! Rate limits that the task reports.
+
+use trialrun::{
+    Error, FairLimiter, ItemStatus, Retry, SuccessRate, Trial, millis, minutes, seconds, sim::Sim,
+};
+
+use crate::support::{both_ways, numbers, options, starts, statuses};
+
+/// Takes 10 ms. The first attempt of case 0 is told to wait two seconds.
+async fn first_is_throttled(trial: Trial<u32>) -> Result<(), Error> {
+    trial.sleep(millis(10)).await;
+    match (trial.case(), trial.attempt()) {
+        (0, 1) => Err(Error::throttled(seconds(2), "429")),
+        _ => Ok(()),
+    }
+}
+
+#[test]
+fn the_whole_run_pauses_and_the_attempt_is_no_failed_sample() {
+    both_ways(|way| {
+        let experiment = numbers(3).task(first_is_throttled).check("ok", |_, ()| true);
+        let experiment = experiment.policy(SuccessRate::of("ok").at_least(0.5));
+        let outcome = way.run(experiment, options(1)).unwrap();
+        outcome.assert_passed();
+        assert_eq!([0, 1, 2].map(|n| starts(&outcome, n)), [vec![0, 2030], vec![2010], vec![2020]]);
+        let first = outcome.items()[0].attempts().next().unwrap();
+        assert_eq!((first.is_throttled(), first.retry_after), (true, Some(seconds(2))));
+    });
+}
+
+#[test]
+fn an_item_that_gets_its_lease_during_the_pause_waits_too() {
+    let limiter = FairLimiter::new(1).unwrap();
+    let options = options(2).limiter(limiter.clone());
+    let outcome = Sim::new(0).run(numbers(2).task(first_is_throttled), options).unwrap();
+    assert!(starts(&outcome, 1)[0] >= 2010);
+    assert_eq!(limiter.available(), 1);
+}
+
+#[test]
+fn a_throttled_attempt_uses_no_retry() {
+    let experiment = numbers::<()>(1).task(async |trial| match trial.attempt() {
+        1 | 3 => Err(Error::throttled(seconds(1), "429")),
+        _ => Err("500".into()),
+    });
+    let outcome = Sim::new(0).run(experiment, options(1).retry(Retry::attempts(2))).unwrap();
+    assert_eq!(
+        (statuses(&outcome), outcome.items()[0].attempt_count()),
+        (vec![ItemStatus::ExecutionFailed], 4)
+    );
+}
+
+#[test]
+fn throttling_past_the_budget_is_fatal() {
+    for (wait, stops_at) in [(minutes(4), minutes(8)), (seconds(86_400), seconds(0))] {
+        both_ways(|way| {
+            let experiment =
+                numbers::<()>(5).task(move |_| async move { Err(Error::throttled(wait, "quota")) });
+            let error = way.run(experiment, options(2)).unwrap_err().to_string();
+            assert_eq!(
+                error,
+                "the run was stopped: throttling would last beyond its budget of 600s: quota"
+            );
+            assert_eq!(way.now(), stops_at);
+        });
+    }
+}
+
+#[test]
+fn a_success_renews_the_budget() {
+    let experiment = numbers(5).task(async |trial| match trial.attempt() {
+        1 => Err(Error::throttled(minutes(9), "429")),
+        _ => Ok(()),
+    });
+    let outcome = Sim::new(0).run(experiment, options(1).live_bound(1)).unwrap();
+    assert_eq!(statuses(&outcome), [ItemStatus::Succeeded; 5]);
+}
+
+#[test]
+fn concurrency_backs_off_and_recovers() {
+    let outcome = Sim::new(0).run(numbers(200).task(first_is_throttled), options(8)).unwrap();
+    let all: Vec<_> = (0..200).flat_map(|n| starts(&outcome, n)).collect();
+    let started_at = |time| all.iter().filter(|&&start| start == time).count();
+    assert!((4..=5).contains(&started_at(2010)), "{}", started_at(2010));
+    assert_eq!(started_at(2110), 8);
+}

@@ -1,0 +1,170 @@
+//! Deadlines, the grace period, and neighbours that block.
+
+use std::{future::pending, time::Duration};
+
+use trialrun::{
+    Error, FairLimiter,
+    ItemStatus::{EvaluationFailed, Succeeded, TimedOut},
+    Notice, Trial, millis, minutes, seconds,
+    sim::Sim,
+};
+
+use crate::support::{both_ways, numbers, options, starts, statuses};
+
+/// Case 0 ignores its signal, and takes an hour. The others return at once.
+async fn first_is_deaf(trial: Trial<u32>) -> Result<(), Error> {
+    if *trial.case() == 0 {
+        trial.sleep(minutes(60)).await;
+    }
+    Ok(())
+}
+
+#[test]
+fn the_signal_fires_at_the_deadline() {
+    both_ways(|way| {
+        let experiment = numbers::<()>(1).task(async |trial| {
+            assert!(!trial.is_canceled());
+            trial.canceled().await;
+            assert!(trial.is_canceled());
+            Err(Error::canceled())
+        });
+        let outcome = way.run(experiment, options(1).timeout(seconds(5))).unwrap();
+        assert_eq!((statuses(&outcome), way.now()), (vec![TimedOut], seconds(5)));
+        assert_eq!(outcome.items()[0].failure().unwrap().message(), "timed out after 5s");
+    });
+}
+
+#[test]
+fn a_task_that_ignores_the_signal_keeps_its_slot_and_lease_for_the_grace_period() {
+    let graces = [
+        (options(1), 3000),
+        (options(1).grace(Duration::ZERO), 1000),
+        (options(1).grace(None), 3_600_000),
+    ];
+    let leased = || options(2).limiter(FairLimiter::new(1).unwrap());
+    for (options, next_starts) in graces.into_iter().chain([(leased(), 3000)]) {
+        let outcome =
+            Sim::new(0).run(numbers(2).task(first_is_deaf), options.timeout(seconds(1))).unwrap();
+        assert_eq!(statuses(&outcome), [TimedOut, Succeeded]);
+        assert_eq!((outcome.items()[0].output(), starts(&outcome, 1)), (None, vec![next_starts]));
+    }
+}
+
+#[test]
+fn a_task_that_only_ever_yields_cannot_hang_the_run() {
+    let experiment = numbers::<()>(1).task(async |trial| {
+        loop {
+            trial.sleep(Duration::ZERO).await;
+        }
+    });
+    let outcome = Sim::new(0).run(experiment, options(1).timeout(seconds(1)).grace(Duration::ZERO));
+    assert_eq!(statuses(&outcome.unwrap()), [TimedOut]);
+}
+
+#[test]
+fn an_evaluation_that_times_out_keeps_the_output() {
+    both_ways(|way| {
+        let experiment = numbers(1).task(async |_| Ok(7)).evaluate(|_, _| pending());
+        let outcome = way.run(experiment, options(1).evaluation_timeout(seconds(10))).unwrap();
+        let item = &outcome.items()[0];
+        assert_eq!(
+            (item.status(), item.output(), way.now()),
+            (EvaluationFailed, Some(&7), seconds(12))
+        );
+        assert_eq!(item.failure().unwrap().message(), "timed out after 10s");
+    });
+}
+
+#[test]
+fn a_blocking_neighbour_times_out_alone_and_is_named() {
+    // It blocks before a wait, after one, or between two.
+    for (before, after) in [(false, true), (true, false), (true, true)] {
+        trialrun::sim::sweep(0..20, |sim| {
+            let experiment = numbers(4).task(async |trial| {
+                let is_blocker = *trial.case() == 2;
+                if before || !is_blocker {
+                    trial.sleep(millis(if is_blocker { 5 } else { 10 })).await;
+                }
+                if is_blocker {
+                    sim.block_for(seconds(3));
+                }
+                assert_eq!(trial.is_canceled(), is_blocker);
+                if after {
+                    trial.sleep(millis(10)).await;
+                }
+                Ok(())
+            });
+            let outcome = sim.run(experiment, options(4).timeout(millis(100))).unwrap();
+            assert_eq!(statuses(&outcome), [Succeeded, Succeeded, TimedOut, Succeeded]);
+            let stall = Notice::Stall {
+                case_id: "3".into(),
+                trial: 1,
+                longest: seconds(3),
+                total: seconds(3),
+            };
+            assert_eq!(outcome.result.notices, [stall]);
+            assert!(outcome.to_string().contains("parallel run"), "{outcome}");
+        });
+    }
+}
+
+#[test]
+fn a_slow_observer_or_check_times_nobody_out() {
+    let sim = Sim::new(0);
+    let experiment = numbers(6)
+        .task(async |trial| {
+            trial.sleep(millis(u64::from(*trial.case()))).await;
+            Ok(())
+        })
+        .check("slow", |_, ()| {
+            sim.block_for(seconds(1));
+            true
+        })
+        .observe(|_, _| sim.block_for(seconds(1)));
+    assert_eq!(
+        statuses(&sim.run(experiment, options(3).timeout(millis(100))).unwrap()),
+        [Succeeded; 6]
+    );
+}
+
+#[test]
+fn a_loop_that_never_yields_still_sees_its_deadline() {
+    let sim = Sim::new(0);
+    let experiment = numbers(1).task(async |trial| {
+        while !trial.is_canceled() {
+            sim.block_for(millis(1));
+        }
+        Ok(())
+    });
+    let outcome = sim.run(experiment, options(1).timeout(millis(50))).unwrap();
+    assert_eq!(statuses(&outcome), [TimedOut]);
+    assert_eq!(outcome.items()[0].attempts().next().unwrap().duration, millis(50));
+}
+
+#[test]
+fn an_untimed_wait_is_outside_the_timeout_and_the_recorded_duration() {
+    both_ways(|way| {
+        let experiment = numbers(2).task(async |trial| {
+            trial.untimed(trial.sleep(minutes(1))).await;
+            trial.sleep(millis(if *trial.case() == 0 { 900 } else { 1100 })).await;
+            Ok(())
+        });
+        let outcome = way.run(experiment, options(2).timeout(seconds(1))).unwrap();
+        assert_eq!(statuses(&outcome), [Succeeded, TimedOut]);
+        let took = outcome.items()[0].attempts().next().unwrap().duration;
+        assert_eq!((starts(&outcome, 0), took), (vec![60_000], millis(900)));
+    });
+}
+
+#[test]
+fn a_trial_that_outlives_its_attempt_cannot_touch_the_next() {
+    let kept = parking_lot::Mutex::new(None::<Trial<u32>>);
+    let experiment = numbers(2).task(async |trial| {
+        let earlier = kept.lock().replace(trial.clone());
+        if let Some(earlier) = earlier {
+            earlier.report(trialrun::Usage::tokens(1, 1));
+        }
+        Ok(())
+    });
+    assert!(Sim::new(0).run(experiment, options(1)).unwrap().result.usage().is_empty());
+}
