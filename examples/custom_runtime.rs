@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use futures::executor::{ThreadPool, block_on};
 use futures_timer::Delay;
-use trialrun::{Cases, Experiment, Options, Runtime, SuccessRate, millis, runtime::BoxFuture, seconds};
+use trialrun::{
+    Cases, Experiment, Options, Runtime, SuccessRate, millis, runtime::BoxFuture, seconds,
+};
 
 struct Futures {
     origin: Instant,

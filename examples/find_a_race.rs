@@ -44,7 +44,8 @@ fn failures(sim: &Sim, is_fixed: bool) -> usize {
 }
 
 fn main() {
-    let seed = (0..1000).find(|&seed| failures(&Sim::new(seed), false) > 0).expect("the bug is found");
+    let seed =
+        (0..1000).find(|&seed| failures(&Sim::new(seed), false) > 0).expect("the bug is found");
     let passing = (0..1000).filter(|&seed| failures(&Sim::new(seed), false) == 0).count();
     println!("The faulty task passes under {passing} of 1000 schedules.");
     for _ in 0..2 {

@@ -46,7 +46,11 @@ impl Sink<Ticket, String> for Dashboard<'_> {
         "dashboard"
     }
 
-    async fn publish(&self, _: &RunContext, result: &RunResult<Ticket, String>) -> Result<Published, Error> {
+    async fn publish(
+        &self,
+        _: &RunContext,
+        result: &RunResult<Ticket, String>,
+    ) -> Result<Published, Error> {
         *self.0.lock()? = format!("{} {}", result.run_id, result.decision());
         Ok(Published::Succeeded)
     }

@@ -196,9 +196,11 @@ impl Stopped {
     }
 }
 
+/// The order in which a run that may stop early launches the sequences of `plan`.
+///
 /// Every prefix of this order is a fair sample of the plan. Source order is not, and nor is taking
 /// the cases in turn when their trial counts differ.
-fn launch_order<C>(plan: &Plan<C>, seed: u64) -> Vec<u32> {
+pub fn launch_order<C>(plan: &Plan<C>, seed: u64) -> Vec<u32> {
     let seed = seed::named(seed, "launch order");
     let mut keyed = Vec::with_capacity(plan.len() as usize);
     for (case, sequences) in plan.cases().iter().zip(plan.sequences()) {

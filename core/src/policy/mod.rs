@@ -13,7 +13,7 @@ mod thresholds;
 
 use alloc::string::String;
 
-pub use early::{EarlyStop, Launch, Stopped};
+pub use early::{EarlyStop, Launch, Stopped, launch_order};
 pub(crate) use evidence::Obstacle;
 pub use evidence::{CaseEvidence, Counts, Detail, Evidence, GateEvidence, Step};
 pub use gate::{Gate, Mean, SuccessRate};

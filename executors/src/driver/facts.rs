@@ -50,7 +50,7 @@ impl<O> Minutes<O> {
                 self.note(item, Fact::Attempted(attempt, Some(output)));
             }
             (report, _) => {
-                self.unsuccessful(item, attempt, error_of(report, ruling, config.timeout), ruling)
+                self.unsuccessful(item, attempt, error_of(report, ruling, config.timeout), ruling);
             }
         }
     }
@@ -81,7 +81,7 @@ impl<O> Minutes<O> {
             (Ruling::Fatal, _) => self.fatal = Some(error.message().into()),
             // This keeps a resumed run from retrying it.
             (Ruling::Failed, ErrorKind::Permanent) => {
-                self.note(item, Fact::Failed(error.into_failure(code)))
+                self.note(item, Fact::Failed(error.into_failure(code)));
             }
             _ => {}
         }

@@ -217,8 +217,9 @@ fn two_runs_cannot_write_one_journal() {
 fn a_full_disk_stops_the_run_and_loses_nothing_that_was_reported() {
     for limit in (0..9000).step_by(450) {
         let (buffer, mut reported) = (Buffer::new(), 0);
-        let experiment = || numbers(40).task(async |trial| Ok(*trial.case()));
-        let watched = experiment()
+        let task = async |trial: Trial<u32>| Ok(*trial.case());
+        let watched = numbers(40)
+            .task(task)
             .observe(|event, _| reported += usize::from(matches!(event, Event::Finished(_))));
         let error = Sim::new(0)
             .run(watched.journal(Journal::in_memory(&buffer.full_at(limit))), options(4));
@@ -230,8 +231,8 @@ fn a_full_disk_stops_the_run_and_loses_nothing_that_was_reported() {
             Recording::from_bytes(&buffer.to_vec()).map_or(0, |it| it.finished_items().count()),
             reported
         );
-        let resumed =
-            Sim::new(0).run(experiment().journal(Journal::in_memory(&buffer)), options(4));
+        let resumed = Sim::new(0)
+            .run(numbers(40).task(task).journal(Journal::in_memory(&buffer)), options(4));
         assert_eq!(statuses(&resumed.unwrap()), [ItemStatus::Succeeded; 40]);
     }
 }

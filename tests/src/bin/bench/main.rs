@@ -72,9 +72,9 @@ fn main() -> Result<()> {
         let verdict = if is_met { "met" } else { "MISSED" };
         let line = format!("{name:<9}{figure:>9.3}  {target:<8}{verdict:<7} {detail}");
         if json {
-            eprintln!("{line}")
+            eprintln!("{line}");
         } else {
-            println!("{line}")
+            println!("{line}");
         }
         figures.insert(name, figure);
     }
