@@ -69,8 +69,8 @@ mod trial;
 pub use trialrun_core::{
     AttemptStatus, Decision, Error, ErrorKind, Invalid, ItemStatus, PublicationStatus, Retry,
     compare, measure,
-    policy::{self, Mean, Policy, SuccessRate},
     plan::Shard,
+    policy::{self, Mean, Policy, SuccessRate},
     publish::Published,
     record::{
         Attempt, Case, Correlation, Delivery, Diagnostic, Failure, FailureCode, Interpretation,

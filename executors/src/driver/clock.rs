@@ -62,11 +62,14 @@ impl Clock {
     /// workers, if it did.
     #[inline]
     pub(super) fn lap(&self) -> (Instant, Option<Duration>) {
+        if self.shares_thread { self.lap_from(self.last()) } else { (self.now(), None) }
+    }
+
+    /// The same for code that has held up all workers `since` then, on whichever thread.
+    #[inline]
+    pub(super) fn lap_from(&self, since: Instant) -> (Instant, Option<Duration>) {
         let now = self.now();
-        if !self.shares_thread {
-            return (now, None);
-        }
-        let gap = now.since(self.last());
+        let gap = now.since(since);
         self.last.store(now.0, Relaxed);
         if gap < SHORTEST_STALL {
             return (now, None);

@@ -56,7 +56,7 @@ pub(super) async fn supervise<C, O>(shared: &Shared<'_, C, O>, mut crew: impl Cr
         let deadline = state.ledger.deadline();
         state.alarm = deadline;
         drop(state);
-        if turn == Turn::Again || timer.has_reached(clock, deadline, cx) {
+        if timer.has_reached(clock, deadline, cx) || turn == Turn::Again {
             cx.waker().wake_by_ref();
         }
         Poll::Pending

@@ -160,8 +160,10 @@ impl<'a, C, O> Worker<'a, C, O> {
         if !state.roster.arrive(self.id) {
             return Poll::Pending;
         }
-        let now = self.lap_between_steps(&mut state);
-        let assignment = state.ledger.take_up(now);
+        let (now, stall) = self.shared.info.clock.lap();
+        stall.inspect(|&stall| state.ledger.stalled(stall, None));
+        let mut assignment = state.ledger.take_up(now);
+        self.excuse_watchers(&mut state, now, &mut assignment);
         state.roster.assign(self.id, assignment.as_ref().map(|next| next.action));
         self.unlock(state);
         self.streak.1 = 0;
@@ -183,12 +185,15 @@ impl<'a, C, O> Worker<'a, C, O> {
         let is_tired = steps >= SLICE.1 || now.since(since) >= SLICE.0;
 
         let mut state = self.shared.lock();
-        state.ledger.hand_in(now, assignment, (report, usage));
-        if state.ledger.is_watched() {
-            now = self.lap_between_steps(&mut state);
+        let ended = now;
+        if self.threaded && state.ledger.is_watched() {
+            now = self.shared.info.clock.now();
         }
+        state.ledger.hand_in(ended, assignment, (report, usage));
+        now = self.excuse_watchers(&mut state, now, assignment);
         if assignment.is_none() && !is_tired {
             *assignment = state.ledger.take_up(now);
+            self.excuse_watchers(&mut state, now, assignment);
         }
         state.roster.assign(self.id, assignment.as_ref().map(|next| next.action));
         // One count is the roster's and one is ours. A third is a `Trial` that user code has kept.
@@ -199,10 +204,23 @@ impl<'a, C, O> Worker<'a, C, O> {
         self.unlock(state);
     }
 
-    /// Reads the clock at a point where no step is to blame for a stall.
-    fn lap_between_steps(&self, state: &mut State<'a, C, O>) -> Instant {
-        let (now, stall) = self.shared.info.clock.lap();
+    /// Observers and the journal hold up every worker, so the time that they have taken `since` is
+    /// charged to no step, and that includes the `next` one. Gives the time after them.
+    #[inline]
+    fn excuse_watchers(
+        &self,
+        state: &mut State<'a, C, O>,
+        since: Instant,
+        next: &mut Option<Assignment<C, O>>,
+    ) -> Instant {
+        if !state.ledger.is_watched() {
+            return since;
+        }
+        let (now, stall) = self.shared.info.clock.lap_from(since);
         stall.inspect(|&stall| state.ledger.stalled(stall, None));
+        if let Some(Assignment { action, started, .. }) = next {
+            (*started, action.deadline) = (now, action.deadline + stall.unwrap_or_default());
+        }
         now
     }
 

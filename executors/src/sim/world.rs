@@ -18,7 +18,7 @@ use crate::runtime::BoxFuture;
 
 /// Code that yields in a loop is always ready, so the clock would never move. After this many polls
 /// in which no step started and no timer was set, it is taken to be waiting for something.
-const SPIN_LIMIT: u32 = 1 << 20;
+const SPIN_LIMIT: u32 = 250_000;
 
 const MAIN: usize = 0;
 

@@ -27,7 +27,10 @@ fn typed_and_raw_payloads_are_laid_out_alike_and_as_serde_json_would() {
 #[test]
 fn extensions_appear_only_when_there_is_something_in_them_and_read_back() {
     let run = |usage| {
-        let experiment = numbers(2).task(move |trial| async move { Ok(trial.report(usage)) });
+        let experiment = numbers(2).task(move |trial| async move {
+            trial.report(usage);
+            Ok(())
+        });
         Sim::new(0).run(experiment, options(1).seed(5)).unwrap()
     };
     assert!(!json(&run(Usage::default())).contains("extensions"));

@@ -336,10 +336,3 @@ fn stored_files_of_version_1_open_whole() {
     let half = Buffer::from(journal[..journal.len() / 2].to_vec());
     assert_eq!(substance(&record(0, Journal::in_memory(&half)).unwrap()), substance(&outcome));
 }
-
-#[test]
-fn write_stored() {
-    let (journal, outcome) = recorded();
-    fs::write("stored/journal-v1.jsonl", journal).unwrap();
-    fs::write("stored/outcome-v4.json", json(&outcome)).unwrap();
-}

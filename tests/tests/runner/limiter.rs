@@ -26,14 +26,20 @@ fn a_lease_covers_entry_and_each_attempt_and_nothing_else() {
     }
     thread_local!(static LOG: Log = Log::default());
     let log = LOG.with(Log::clone);
-    let hook = |trial: &Trial<u32>, step: &str| Ok(LOG.with(|log| note(log, trial, step)));
+    let hook = |trial: &Trial<u32>, step: &str| {
+        LOG.with(|log| note(log, trial, step));
+        Ok(())
+    };
     let experiment = numbers(1)
         .scope(Logged { hook, ..Logged::to(&Log::default()) })
         .task(async |trial| {
             note(&log, &trial, "task");
             if trial.attempt() == 1 { Err("flake".into()) } else { Ok(()) }
         })
-        .evaluate(async |trial, ()| Ok(note(&log, &trial, "evaluate")).map(|()| Vec::new()));
+        .evaluate(async |trial, ()| {
+            note(&log, &trial, "evaluate");
+            Ok(Vec::new())
+        });
     let leases = LEASES.with(Gauge::clone);
     let options =
         options(1).limiter(Counted(leases.clone())).retry_with(Retry::attempts(2), move |_| {

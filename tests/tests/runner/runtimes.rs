@@ -28,7 +28,10 @@ impl Runtime for Threads {
 
     fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()> {
         let (wait, (ring, rung)) = (deadline.saturating_sub(self.now()), oneshot::channel());
-        thread::spawn(move || ring.send(thread::sleep(wait)));
+        thread::spawn(move || {
+            thread::sleep(wait);
+            ring.send(())
+        });
         rung.map(drop).boxed()
     }
 
@@ -125,7 +128,8 @@ fn tasks_that_are_always_ready_leave_room_for_the_host() {
         if ticks.get() < 3 {
             std::task::Poll::Pending
         } else {
-            std::task::Poll::Ready(stop.cancel())
+            stop.cancel();
+            std::task::Poll::Ready(())
         }
     });
     assert!(matches!(

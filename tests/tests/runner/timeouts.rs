@@ -109,22 +109,18 @@ fn a_blocking_neighbour_times_out_alone_and_is_named() {
 }
 
 #[test]
-fn a_slow_observer_or_check_times_nobody_out() {
-    let sim = Sim::new(0);
-    let experiment = numbers(6)
-        .task(async |trial| {
-            trial.sleep(millis(u64::from(*trial.case()))).await;
-            Ok(())
-        })
-        .check("slow", |_, ()| {
-            sim.block_for(seconds(1));
-            true
-        })
-        .observe(|_, _| sim.block_for(seconds(1)));
-    assert_eq!(
-        statuses(&sim.run(experiment, options(3).timeout(millis(100))).unwrap()),
-        [Succeeded; 6]
-    );
+fn a_slow_observer_times_nobody_out() {
+    both_ways(|way| {
+        let sim = way.sim.clone();
+        let experiment = numbers(6)
+            .task(async |trial| {
+                trial.sleep(millis(u64::from(*trial.case()))).await;
+                if trial.is_canceled() { Err(Error::canceled()) } else { Ok(()) }
+            })
+            .observe(move |_, _| sim.block_for(seconds(1)));
+        let outcome = way.run(experiment, options(3).timeout(millis(100))).unwrap();
+        assert_eq!(statuses(&outcome), [Succeeded; 6]);
+    });
 }
 
 #[test]
