@@ -69,7 +69,7 @@ mod trial;
 pub use trialrun_core::{
     AttemptStatus, Decision, Error, ErrorKind, Invalid, ItemStatus, PublicationStatus, Retry,
     compare, measure,
-    plan::Shard,
+    plan::{Plan, Shard},
     policy::{self, Mean, Policy, SuccessRate},
     publish::Published,
     record::{

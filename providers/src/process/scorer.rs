@@ -84,8 +84,8 @@ impl Scorer {
         Ok(match Answer::of(&finished) {
             Ok(answer) => self.metric(answer),
             Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None))
-                .because(&*why)
-                .with_diagnostic(Severity::Error, why),
+                .because(why)
+                .with_diagnostic(Severity::Error, "the scorer gave no verdict"),
         })
     }
 

@@ -1,0 +1,205 @@
+//! The verbs and their flags.
+
+use std::{num::NonZero, path::PathBuf};
+
+use clap::{Args, Parser, Subcommand};
+use serde::{Deserialize, Serialize};
+use trialrun::Shard;
+
+use crate::config::Span;
+
+/// Repeated trials of things that do not behave the same way twice, with an honest verdict.
+#[derive(Parser)]
+#[command(
+    name = "trialrun",
+    version,
+    after_help = "\
+Examples:
+  trialrun run -n 200 -j 8 --at-least 0.95 -- ./flaky-test.sh
+  trialrun init && trialrun run
+  trialrun compare .trialrun/before .trialrun/after --margin 0.05
+
+Exit status:
+  0 passed, or nothing to decide   3 inconclusive
+  1 failed                         4 passed, but a required publication failed
+  2 could not run                  130, 143 interrupted, terminated"
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub verb: Verb,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// Run the experiment in a config, or one command many times
+    #[command(after_help = "\
+Examples:
+  trialrun run                              the experiment in trialrun.toml
+  trialrun run evals.toml --case refund -n 1
+  trialrun run --dry-run                    what the target would be sent
+  trialrun run --run-id nightly --shard 2/4
+  trialrun run -n 200 --at-least 0.95 -- cargo test flaky")]
+    Run(Run),
+    /// Write a small experiment that runs as it stands
+    #[command(after_help = "Example:\n  trialrun init && trialrun run")]
+    Init {
+        /// Where to write it
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Finish a run that was interrupted, keeping its finished trials
+    #[command(after_help = "Example:\n  trialrun resume .trialrun/nightly --retry-errors")]
+    Resume {
+        /// The folder of the run
+        dir: PathBuf,
+        /// Also give more attempts to the trials that ended in an error
+        #[arg(long)]
+        retry_errors: bool,
+        /// The most attempts at once [default: as before]
+        #[arg(short = 'j', long, value_name = "N")]
+        concurrency: Option<NonZero<u32>>,
+    },
+    /// Apply new checks and gates to the recorded outputs of a run
+    #[command(after_help = "Example:\n  trialrun score .trialrun/nightly strict.toml --out strict")]
+    Score {
+        /// The folder of the run
+        dir: PathBuf,
+        /// The config with the checks and gates [default: the run's own, as it is now]
+        config: Option<PathBuf>,
+        /// The folder for the new results
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        verdict: Verdict,
+    },
+    /// Rebuild the outcome of a run from its journal, and check that it is identical
+    #[command(after_help = "Example:\n  trialrun replay .trialrun/nightly")]
+    Replay {
+        /// The folder of the run
+        dir: PathBuf,
+    },
+    /// Join the shards of a run, and give its verdict
+    #[command(after_help = "Example:\n  trialrun merge .trialrun/nightly/shard-* --out nightly")]
+    Merge {
+        /// The folders of all the shards
+        #[arg(required = true)]
+        dirs: Vec<PathBuf>,
+        /// The folder for the whole run
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+    /// Compare two runs case by case
+    #[command(after_help = "Example:\n  trialrun compare main-run branch-run --margin 0.05")]
+    Compare(Compare),
+    /// Print the summary of a run, or every trial of one case
+    #[command(after_help = "Example:\n  trialrun show .trialrun/nightly --case refund")]
+    Show {
+        /// The folder of the run
+        dir: PathBuf,
+        /// The case to show in full
+        #[arg(long, value_name = "ID")]
+        case: Option<String>,
+    },
+    /// Print the completion script for a shell
+    #[command(after_help = "Example:\n  source <(trialrun completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// The experiment [default: trialrun.toml]
+    #[arg(conflicts_with = "command")]
+    pub config: Option<PathBuf>,
+    /// A command to run instead of a config; its exit status is the result
+    #[arg(last = true)]
+    pub command: Vec<String>,
+    /// The folder for the results [default: .trialrun/<run id>]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// The name of this run [default: the time and a random suffix]
+    #[arg(long, value_name = "ID")]
+    pub run_id: Option<String>,
+    /// Check the experiment and show what would be sent, without running it
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+/// What the command line changes about an experiment. It is kept with the run.
+#[derive(Args, Clone, Serialize, Deserialize)]
+pub(crate) struct Flags {
+    /// Trials of each case that has no count of its own
+    #[arg(short = 'n', long, value_name = "N")]
+    pub trials: Option<NonZero<u32>>,
+    /// The most attempts at once [default: the number of cores]
+    #[arg(short = 'j', long, value_name = "N")]
+    pub concurrency: Option<NonZero<u32>>,
+    /// The time for each attempt, such as 30s [default: 10m]
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<Span>,
+    /// The seed of the run [default: from the run ID]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Run part I of N, from 1; the same command again resumes it
+    #[arg(long, value_name = "I/N", value_parser = shard, requires = "run_id")]
+    #[arg(conflicts_with = "stop_early")]
+    pub shard: Option<Shard>,
+
+    /// Only this case; may be repeated
+    #[arg(long = "case", value_name = "ID", help_heading = "Cases")]
+    pub cases: Vec<String>,
+    /// Only the cases with this tag; may be repeated
+    #[arg(long = "tag", value_name = "TAG", help_heading = "Cases")]
+    pub tags: Vec<String>,
+    /// Only the first N cases
+    #[arg(long, value_name = "N", help_heading = "Cases")]
+    pub limit: Option<NonZero<usize>>,
+
+    #[command(flatten)]
+    pub verdict: Verdict,
+}
+
+#[derive(Args, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Verdict {
+    /// Require this pass rate, from 0 to 1, in place of the config's gates
+    #[arg(long, value_name = "RATE", help_heading = "Verdict")]
+    pub at_least: Option<f64>,
+    /// Stop as soon as the verdict is known
+    #[arg(long, conflicts_with = "no_gate", help_heading = "Verdict")]
+    pub stop_early: bool,
+    /// Measure, and decide nothing
+    #[arg(long, conflicts_with = "at_least", help_heading = "Verdict")]
+    pub no_gate: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Compare {
+    /// The folder, or outcome.json, of the run to compare with
+    pub base: PathBuf,
+    /// That of the new run
+    pub new: PathBuf,
+    /// The metric to compare [default: passed]
+    #[arg(long, value_name = "NAME")]
+    pub metric: Option<String>,
+    /// Pass only if the new run is worse by no more than this
+    #[arg(long)]
+    pub margin: Option<f64>,
+    /// The least and greatest values of a numeric metric [default: from its gate]
+    #[arg(long, num_args = 2, value_names = ["MIN", "MAX"], allow_negative_numbers = true)]
+    pub range: Option<Vec<f64>>,
+    /// A rise in the numeric metric is the regression [default: from its gate]
+    #[arg(long)]
+    pub lower_is_better: bool,
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let parts = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
+    let (index, count) = parts.ok_or("write it as I/N, such as 2/4")?;
+    let shard = Shard { index, count };
+    shard.validate().map(|()| shard).map_err(|invalid| invalid.to_string())
+}

@@ -1,0 +1,181 @@
+//! Progress on stderr: a bar on a terminal, and otherwise an occasional line.
+
+use std::{
+    slice,
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
+use trialrun::{
+    Cancel, Event, Item, Notice, Progress,
+    measure::{Quantity, Scores},
+    stats::{DEFAULT_CONFIDENCE, Tally},
+};
+use trialrun_providers::check::PASSED;
+
+use crate::terminal::{self, counted};
+
+const FRAME: Duration = Duration::from_millis(100);
+const PLAIN_INTERVAL: Duration = Duration::from_secs(15);
+
+/// What is known of the run so far. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Meter {
+    bar: ProgressBar,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    began: Instant,
+    progress: Progress,
+    /// The finished trials that this process did not run, which say nothing of its pace.
+    restored: u32,
+    tally: Tally,
+    unknown: u32,
+    paused_until: Option<Instant>,
+}
+
+/// Shows a [`Meter`] until it is dropped.
+pub(crate) struct Shown(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
+
+impl Meter {
+    pub(crate) fn new() -> Self {
+        let style = ProgressStyle::with_template("{bar:30.cyan/blue} {prefix}\n{wide_msg}");
+        let style = style.expect("the template is valid").progress_chars("━╸─");
+        let state = State {
+            began: Instant::now(),
+            progress: Progress::default(),
+            restored: 0,
+            tally: Tally::default(),
+            unknown: 0,
+            paused_until: None,
+        };
+        Self { bar: ProgressBar::new(0).with_style(style), state: Arc::new(Mutex::new(state)) }
+    }
+
+    /// An observer that keeps this up to date.
+    pub(crate) fn observer<C, O>(
+        &self,
+    ) -> impl FnMut(Event<'_, C, O>, Progress) + Send + use<C, O> {
+        let (meter, success) = (self.clone(), Quantity::Rate { metric: PASSED.into() });
+        move |event, progress| {
+            let mut state = meter.state.lock();
+            state.progress = progress;
+            match event {
+                Event::Finished(item) => state.count(item, &success),
+                Event::Restored(item) => {
+                    state.restored += 1;
+                    state.count(item, &success);
+                }
+                Event::Throttled(wait) => {
+                    state.paused_until = state.paused_until.max(Instant::now().checked_add(wait));
+                }
+                Event::Notice(notice) if is_useful(notice) => meter.warn(notice),
+                _ => {}
+            }
+        }
+    }
+
+    /// How far the run got, as in `3 of 10 trials`.
+    pub(crate) fn extent(&self) -> String {
+        let Progress { planned, finished, .. } = self.state.lock().progress;
+        format!("{finished} of {}", counted(planned as usize, "trial"))
+    }
+
+    /// Prints a warning above the bar.
+    pub(crate) fn warn(&self, text: impl std::fmt::Display) {
+        self.bar.suspend(|| terminal::warn(text));
+    }
+
+    /// Draws from a thread, so that a quick run pays nothing and a quiet one still shows its clock.
+    pub(crate) fn show(&self, stop: &Cancel) -> Shown {
+        let (meter, stop, (sender, closed)) = (self.clone(), stop.clone(), mpsc::channel());
+        let pause = if self.bar.is_hidden() { PLAIN_INTERVAL } else { FRAME };
+        let thread = thread::Builder::new().spawn(move || {
+            while closed.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+                meter.draw(stop.is_canceled());
+            }
+            meter.bar.finish_and_clear();
+        });
+        Shown(thread.ok().map(|thread| (sender, thread)))
+    }
+
+    fn draw(&self, is_stopping: bool) {
+        let state = self.state.lock();
+        let (Progress { planned, finished, .. }, counts) = (state.progress, state.counts());
+        let outlook = if is_stopping {
+            "stopping; Ctrl-C again stops at once".into()
+        } else {
+            state.outlook()
+        };
+        drop(state);
+        let headline = format!("{finished}/{planned}, {outlook}");
+        if self.bar.is_hidden() {
+            return terminal::remark(format!("{headline}; {counts}"));
+        }
+        self.bar.update(|bar| {
+            bar.set_len(planned.into());
+            bar.set_pos(finished.into());
+        });
+        self.bar.set_prefix(headline);
+        self.bar.set_message(counts);
+    }
+}
+
+impl State {
+    fn count<C, O>(&mut self, item: &Item<C, O>, success: &Quantity) {
+        match Scores::new(slice::from_ref(item), success).total().tally {
+            Tally { successes: 0, failures: 0 } => self.unknown += 1,
+            Tally { successes, .. } => self.tally.add(successes > 0),
+        }
+    }
+
+    fn outlook(&self) -> String {
+        let pause = self.paused_until.and_then(|end| end.checked_duration_since(Instant::now()));
+        if let Some(pause) = pause {
+            return format!("throttled: paused for {:#}", HumanDuration(pause));
+        }
+        let (Progress { planned, finished, .. }, elapsed) = (self.progress, self.began.elapsed());
+        match finished.saturating_sub(self.restored) {
+            0 => format!("{:#} so far", HumanDuration(elapsed)),
+            ran => {
+                let left = (elapsed / ran).saturating_mul(planned.saturating_sub(finished));
+                format!("about {:#} left", HumanDuration(left))
+            }
+        }
+    }
+
+    fn counts(&self) -> String {
+        let Progress { running, parked, evaluating, .. } = self.progress;
+        let rate = self.tally.rate().zip(self.tally.wilson(DEFAULT_CONFIDENCE));
+        let rate = rate.map(|(rate, interval)| {
+            let [rate, lower, upper] = [rate, interval.lower, interval.upper].map(|it| it * 100.0);
+            format!("{rate:.1}% pass ({lower:.1} to {upper:.1})")
+        });
+        let usual = [(running, "running"), (parked, "parked"), (self.tally.failures, "failed")];
+        let rare = [(evaluating, "scoring"), (self.unknown, "unknown")];
+        let counts = usual.into_iter().chain(rare.into_iter().filter(|(count, _)| *count > 0));
+        let parts = rate.into_iter().chain(counts.map(|(count, what)| format!("{count} {what}")));
+        parts.collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Drop for Shown {
+    fn drop(&mut self) {
+        if let Some((sender, thread)) = self.0.take() {
+            drop(sender);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// A stall here is a busy machine that is slow to start a process. The advice is for Rust tasks.
+pub(crate) fn is_useful(notice: &Notice) -> bool {
+    !matches!(notice, Notice::Stall { .. })
+}

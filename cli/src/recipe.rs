@@ -1,0 +1,56 @@
+//! How a run was started: what `resume`, `score` and `merge` need besides its journal.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    args::{Flags, Run},
+    config::{ConfigFile, DEFAULT_CONFIG},
+};
+
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Recipe {
+    pub run_id: String,
+    /// The target's working folder, from which paths start.
+    pub folder: PathBuf,
+    pub config: Option<ConfigFile>,
+    /// What is run if there is no config.
+    pub command: Vec<String>,
+    pub flags: Flags,
+}
+
+impl Recipe {
+    pub(crate) fn of(Run { config, command, run_id, flags, .. }: Run) -> Result<Self> {
+        let run_id = run_id.unwrap_or_else(|| {
+            let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+            format!("{now}-{:06x}", fastrand::u32(..1 << 24))
+        });
+        let recipe = Self { run_id, folder: env::current_dir()?, config: None, command, flags };
+        if !recipe.command.is_empty() {
+            return Ok(recipe);
+        }
+        recipe.with_config(&config.unwrap_or(DEFAULT_CONFIG.into()))
+    }
+
+    /// With the config at `path`, or in that folder.
+    pub(crate) fn with_config(self, path: &Path) -> Result<Self> {
+        let path = if path.is_dir() { path.join(DEFAULT_CONFIG) } else { path.into() };
+        let config = ConfigFile::read(&path)?;
+        let folder = config.path.parent().unwrap_or(&self.folder).into();
+        Ok(Self { folder, config: Some(config), ..self })
+    }
+
+    /// With the config as it is now. If that is gone, the copy serves.
+    pub(crate) fn refreshed(self) -> Result<Self> {
+        match self.config.as_ref().map(|config| config.path.clone()) {
+            Some(path) if path.exists() => self.with_config(&path),
+            _ => Ok(self),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Seeing a run through: progress, signals, the artifact and the summary.
+
+use anyhow::{Error, Result};
+use trialrun::{Json, Outcome, RunError, artifact, journal::JournalError, runtime::block_on};
+
+use crate::{
+    exit::Exit,
+    progress,
+    run_dir::RunDir,
+    signals::Stops,
+    summary,
+    terminal::{self, remark},
+    wiring::Setup,
+};
+
+/// Awaits `run`, which keeps its journal in `dir`, and reports how it ended.
+pub(crate) fn attend(
+    (setup, dir, stops): (&Setup, &RunDir, &Stops),
+    run: impl Future<Output = Result<Outcome<Json, Json>, RunError>>,
+) -> Result<Exit> {
+    let shown = setup.meter.show(&stops.clean);
+    let ending = block_on(stops.unless_abrupt(run));
+    drop(shown);
+
+    let resume = format!("trialrun resume {}", dir.word());
+    let mut outcome = match ending {
+        Some(Ok(outcome)) => outcome,
+        None | Some(Err(RunError::Canceled { .. })) => {
+            let kept = setup.meter.extent();
+            remark(format!("Stopped with {kept} finished and kept. Continue with:\n  {resume}"));
+            return Ok(stops.exit().unwrap_or(Exit::CouldNotRun));
+        }
+        Some(Err(
+            error @ (RunError::Fatal { .. } | RunError::Journal(JournalError::Io { .. })),
+        )) if dir.journal().exists() => {
+            terminal::error(setup.secrets.text(&error.to_string()));
+            remark(format!("There is no verdict. Once that is fixed, continue with:\n  {resume}"));
+            return Ok(Exit::CouldNotRun);
+        }
+        Some(Err(error)) => {
+            dir.release();
+            return Err(error.into());
+        }
+    };
+    artifact::save(&outcome, dir.artifact()).map_err(|error| {
+        Error::msg(format!("{error}\nThe journal is whole. To write it again: {resume}"))
+    })?;
+    outcome.result.notices.retain(progress::is_useful);
+    summary::print(&outcome, dir)?;
+    Ok(Exit::of(&outcome))
+}

@@ -1,0 +1,93 @@
+//! The library's summary, with the rows that only the command line can add.
+
+use std::slice;
+
+use anyhow::Result;
+use trialrun::{
+    Item, ItemStatus, Json, MetricValue, Outcome,
+    measure::{Quantity, Scores},
+    policy::Evidence,
+};
+
+use crate::{
+    run_dir::RunDir,
+    terminal::{self, word},
+    worker_log,
+};
+
+/// The greatest `k` of pass^k that fits the line.
+const REPEATS: u32 = 8;
+
+pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunDir) -> Result<()> {
+    let mut page = outcome.summary(plain).to_string();
+    let log = Some(dir.0.join(worker_log::FILE)).filter(|log| log.exists());
+    let rows = [
+        ("pass^k", repeats(outcome)),
+        ("Hint", hint(outcome)),
+        ("Logs", log.map(|log| log.display().to_string())),
+        ("Next", Some(next(outcome, dir))),
+    ];
+    for (label, text) in rows {
+        page.extend(text.map(|text| format!("\n{label:11}{text}")));
+    }
+    terminal::verdict(outcome.decision(), page)
+}
+
+/// An output as a person would read it.
+pub(crate) fn plain(output: &Json) -> String {
+    output.plain().unwrap_or_else(|error| format!("(unreadable: {error})"))
+}
+
+/// How fast reliability falls as more trials of a case must all pass.
+fn repeats(outcome: &Outcome<Json, Json>) -> Option<String> {
+    let success = Quantity::success(outcome.items());
+    let scores = Scores::new(outcome.items(), &success);
+    let is_whole = outcome.result.stopped.is_none() && outcome.result.shard.is_none();
+    let figures: Vec<_> =
+        (1..=REPEATS).map_while(|k| scores.pass_all(k)).map(|it| format!("{it:.3}")).collect();
+    let tells_more =
+        figures.len() > 2 && scores.by_case().count() > 1 && scores.consistency().flaky > 0;
+    (is_whole && tells_more)
+        .then(|| format!("{} for k = 1 to {}", figures.join(", "), figures.len()))
+}
+
+/// Only a run shows that a scorer gives numbers, which a gate on a rate cannot use as they are.
+fn hint(outcome: &Outcome<Json, Json>) -> Option<String> {
+    let is_number = |value: &MetricValue| matches!(value, MetricValue::Numeric(Some(_)));
+    outcome.result.policies.iter().find_map(|policy| {
+        let Some(Evidence::Gate(gate)) = &policy.evidence else { return None };
+        let Quantity::Rate { metric: gated } = &gate.rule.quantity else { return None };
+        let unscored =
+            |item: &&Item<_, _>| item.metric(gated).is_some_and(|it| it.as_bool().is_none());
+        let metrics = outcome.items().iter().find(unscored)?.metrics();
+        let mut numbers = metrics.iter().filter(|metric| is_number(metric.value()));
+        if numbers.clone().any(|metric| metric.name() == gated) {
+            return Some(format!("`{gated}` is a number: give its gate a range, such as [0, 1]"));
+        }
+        let unmarked = numbers.find(|it| it.as_number().is_some() && it.interpretation().is_none());
+        Some(format!(
+            "`{}` is a number: say with at_least in its check what passes",
+            unmarked?.name()
+        ))
+    })
+}
+
+fn next(outcome: &Outcome<Json, Json>, dir: &RunDir) -> String {
+    let (items, success) = (outcome.items(), Quantity::success(outcome.items()));
+    if outcome.result.shard.is_some() {
+        return format!("trialrun merge {} OTHER_SHARDS... --out DIR", dir.word());
+    }
+    let misses = |items: &[Item<Json, Json>]| {
+        let passed = |item| Scores::new(slice::from_ref(item), &success).total().tally.successes;
+        items
+            .iter()
+            .filter(|item| item.status() != ItemStatus::Succeeded || passed(item) == 0)
+            .count()
+    };
+    let cases = items.chunk_by(|a, b| a.case().id == b.case().id);
+    let worst = cases.map(|case| (misses(case), &case[0].case().id)).rev().max_by_key(|it| it.0);
+    match worst.filter(|(misses, _)| *misses > 0) {
+        Some((_, id)) => format!("trialrun show {} --case {}", dir.word(), word(id)),
+        None => format!("trialrun show {}", dir.word()),
+    }
+}

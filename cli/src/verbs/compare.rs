@@ -1,0 +1,61 @@
+//! `trialrun compare`.
+
+use anyhow::{Context, Result, ensure};
+use trialrun::{
+    Json, Outcome,
+    compare::Compare,
+    measure::{self, Quantity},
+    policy::{Evidence, Rule},
+    stats::Bound,
+};
+
+use crate::{
+    args,
+    exit::Exit,
+    run_dir::RunDir,
+    terminal::{self, suggestion},
+};
+
+pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
+    let (base, new) = (RunDir::outcome(&args.base)?, RunDir::outcome(&args.new)?);
+    let mut quantity = quantity(args.metric.as_deref(), &base, &new)?;
+    let mut lower_is_better = args.lower_is_better;
+    if let Quantity::Mean { metric, range } = &mut quantity {
+        let rule = [&new, &base].into_iter().find_map(|run| rule_on(metric, run));
+        let given = args.range.as_deref().and_then(|ends| ends.try_into().ok());
+        *range = given.or_else(|| rule?.quantity.range());
+        lower_is_better |= rule.is_some_and(|rule| matches!(rule.bound, Bound::AtMost(_)));
+        ensure!(range.is_some() || args.margin.is_none(), "a margin on `{metric}` needs --range");
+    }
+    let compare = args.margin.into_iter().fold(Compare::new(quantity), Compare::margin);
+    let compare = if lower_is_better { compare.lower_is_better() } else { compare };
+    let comparison = compare.between(&base, &new)?;
+    terminal::verdict(comparison.decision, &comparison)?;
+    Ok(comparison.decision.into())
+}
+
+/// A run in which every trial crashed has no metrics, so either run may name the quantity.
+fn quantity(
+    metric: Option<&str>,
+    base: &Outcome<Json, Json>,
+    new: &Outcome<Json, Json>,
+) -> Result<Quantity> {
+    let runs = [new.items(), base.items()];
+    let found = runs.iter().find_map(|items| Quantity::named(items, metric.unwrap_or("passed")));
+    let Some(metric) = metric else {
+        let mut guesses = runs.into_iter().map(Quantity::success);
+        return Ok(found.or(guesses.find(|it| *it != Quantity::Task)).unwrap_or(Quantity::Task));
+    };
+    found.with_context(|| {
+        let known = runs.into_iter().flat_map(|items| measure::by_metric(items).into_keys());
+        format!("neither run has a metric `{metric}`{}", suggestion(metric, known))
+    })
+}
+
+fn rule_on<'a>(metric: &str, run: &'a Outcome<Json, Json>) -> Option<&'a Rule> {
+    run.result.policies.iter().find_map(|policy| match &policy.evidence {
+        Some(Evidence::Gate(gate)) => Some(&gate.rule)
+            .filter(|rule| !rule.quantity.is_rate() && rule.quantity.metric() == Some(metric)),
+        _ => None,
+    })
+}

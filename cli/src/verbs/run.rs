@@ -1,0 +1,105 @@
+//! `trialrun run` and `trialrun resume`.
+
+use std::num::NonZero;
+
+use anyhow::Result;
+use trialrun::{Cases, Json, Notice, Plan, Policy, journal::Journal};
+use trialrun_providers::template::Run;
+
+use crate::{
+    args,
+    exit::Exit,
+    recipe::Recipe,
+    run_dir::RunDir,
+    session::attend,
+    signals::Stops,
+    terminal::{counted, say, warn},
+    wiring::{Judging, Setup, Target},
+};
+
+/// How many cases a dry run shows.
+const PREVIEWS: usize = 5;
+
+pub(super) fn run(mut args: args::Run) -> Result<Exit> {
+    let (out, is_dry) = (args.out.take(), args.dry_run);
+    let setup = Setup::new(Recipe::of(args)?)?;
+    let dir = out.map_or_else(|| RunDir::of(&setup.recipe), RunDir);
+    let judging = setup.judging()?;
+    let target = setup.target(&judging, &dir.0)?;
+    let cases = load(&setup, &target, &judging)?;
+    if is_dry {
+        return preview(&setup, &target, cases);
+    }
+    let is_requeued = setup.recipe.flags.shard.is_some() && dir.journal().exists();
+    let journal = if is_requeued { Journal::resume } else { Journal::create };
+    launch((&setup, &dir), (target, judging, cases), journal(dir.journal()), !is_requeued)
+}
+
+pub(super) fn resume(
+    dir: &RunDir,
+    retry_errors: bool,
+    concurrency: Option<NonZero<u32>>,
+) -> Result<Exit> {
+    let mut recipe = dir.recipe()?.refreshed()?;
+    recipe.flags.concurrency = concurrency.or(recipe.flags.concurrency);
+    let setup = Setup::new(recipe)?;
+    let judging = setup.judging()?;
+    let target = setup.target(&judging, &dir.0)?;
+    // The file is read again so that a case which has been edited is noticed.
+    let cases = match setup.case_file() {
+        Some(file) if !file.exists() => dir.recording()?.cases(),
+        _ => load(&setup, &target, &judging)?,
+    };
+    let journal = Journal::resume(dir.journal());
+    let journal = if retry_errors { journal.retry_errors() } else { journal };
+    launch((&setup, dir), (target, judging, cases), journal, false)
+}
+
+fn load(setup: &Setup, target: &Target<'_>, judging: &Judging) -> Result<Cases<Json>> {
+    let cases =
+        setup.cases(|case| target.verify(case).and_then(|()| judging.verify(setup, case)))?;
+    target.warn_of_answers(&cases.cases[0].value)?;
+    Ok(cases)
+}
+
+fn launch(
+    (setup, dir): (&Setup, &RunDir),
+    (target, judging, cases): (Target<'_>, Judging, Cases<Json>),
+    journal: Journal,
+    is_new: bool,
+) -> Result<Exit> {
+    let stops = Stops::listen()?;
+    let options = setup.options(&stops.clean)?;
+    let experiment = setup.experiment(cases, judging)?.journal(setup.describe(journal)?);
+    if is_new {
+        dir.claim(setup)?;
+    }
+    attend((setup, dir, &stops), async {
+        let outcome = experiment.task(|trial| target.attempt(trial)).run(options).await;
+        target.close().await;
+        outcome
+    })
+}
+
+/// Refuses all that a run would, and shows what it would send.
+fn preview(setup: &Setup, target: &Target<'_>, cases: Cases<Json>) -> Result<Exit> {
+    drop(setup.options(&Default::default())?);
+    let plan = Plan::new(cases.cases, setup.trials())?;
+    for gate in setup.gates()? {
+        let policy: &dyn Policy<Json, Json> = &gate;
+        if let Some(reason) = policy.cannot_pass(&plan) {
+            warn(Notice::CannotPass { policy: policy.name().into(), reason });
+        }
+    }
+    let (trials, count) = (counted(plan.len() as usize, "trial"), plan.cases().len());
+    let (cases, concurrency) = (counted(count, "case"), setup.concurrency());
+    say(format!("{trials} of {cases} would run, {concurrency} at once. The target would get:"))?;
+    for case in plan.cases().iter().take(PREVIEWS) {
+        let sent = target.preview(&case.value, Run { id: &setup.recipe.run_id, ..Run::PREVIEW })?;
+        say(format!("\n{}\n{}", case.id, setup.secrets.text(&sent)))?;
+    }
+    if count > PREVIEWS {
+        say(format!("\nand {} more; pick one with --case", count - PREVIEWS))?;
+    }
+    Ok(Exit::Passed)
+}

@@ -1,0 +1,67 @@
+//! A command whose arguments are templates.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::Result;
+use trialrun_providers::{
+    process::Program,
+    template::{Template, TemplateError},
+};
+
+use super::Setup;
+use crate::config::{Argv, Place, Text};
+
+#[derive(Clone)]
+pub(super) struct CommandLine {
+    words: Vec<Word>,
+    folder: PathBuf,
+    env: BTreeMap<String, Text>,
+}
+
+#[derive(Clone)]
+enum Word {
+    Plain(String),
+    Template(Template),
+}
+
+impl CommandLine {
+    /// The words after `--` are never templates: they are as the user's shell made them.
+    pub(super) fn new(setup: &Setup, argv: &Argv, place: &Place<'_>) -> Result<Self> {
+        let word = |word: &String| {
+            let has_tags = ["{{", "{%"].iter().any(|tag| word.contains(tag));
+            match has_tags && setup.recipe.config.is_some() {
+                true => place.blame(Template::new(word)).map(Word::Template),
+                false => Ok(Word::Plain(word.clone())),
+            }
+        };
+        let words = argv.0.iter().map(word).collect::<Result<_>>()?;
+        Ok(Self { words, folder: setup.recipe.folder.clone(), env: BTreeMap::new() })
+    }
+
+    pub(super) fn with_env(self, env: &BTreeMap<String, Text>) -> Self {
+        Self { env: env.clone(), ..self }
+    }
+
+    pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.words.iter().filter_map(|word| match word {
+            Word::Plain(_) => None,
+            Word::Template(template) => Some(template),
+        })
+    }
+
+    pub(super) fn words(
+        &self,
+        render: impl Fn(&Template) -> Result<String, TemplateError>,
+    ) -> Result<Vec<String>, TemplateError> {
+        let word = |word: &Word| match word {
+            Word::Plain(text) => Ok(text.clone()),
+            Word::Template(template) => render(template),
+        };
+        self.words.iter().map(word).collect()
+    }
+
+    pub(super) fn program(&self, words: &[String]) -> Program {
+        let program = Program::new(&words[0]).args(&words[1..]).current_dir(&self.folder);
+        self.env.iter().fold(program, |program, (name, value)| program.env(name, &value.0))
+    }
+}

@@ -1,0 +1,138 @@
+//! The system under test.
+
+use std::{collections::BTreeSet, path::Path};
+
+use anyhow::Result;
+use trialrun::{Error, Json, Trial, minutes};
+use trialrun_providers::{
+    check::View,
+    process::Workers,
+    template::{Row, Run, Template, TemplateError},
+};
+
+use super::{Judging, Setup, cases::Unfit, command::CommandLine};
+use crate::{config::Place, terminal, worker_log::WorkerLog};
+
+pub(crate) struct Target<'a> {
+    setup: &'a Setup,
+    /// The key that says what kind it is.
+    place: Place<'a>,
+    view: View,
+    kind: Kind,
+}
+
+enum Kind {
+    Command(CommandLine),
+    Worker(Workers),
+}
+
+impl Setup {
+    /// The target, whose workers log into `dir`.
+    pub(crate) fn target(&self, judging: &Judging, dir: &Path) -> Result<Target<'_>> {
+        let (config, place) = (&self.config.target, self.at("target"));
+        let view = match &config.fields {
+            Some(fields) => View::only(fields),
+            None => (judging.checks.view())
+                .map_err(|error| self.at("check").error(format!("{error} in target.fields")))?,
+        };
+        let (place, kind) = match (&config.command, &config.worker) {
+            (Some(argv), None) => {
+                if config.start_timeout.is_some() {
+                    return Err(place
+                        .key("start_timeout")
+                        .error("only a worker has a start timeout"));
+                }
+                let line = CommandLine::new(self, argv, &place.key("command"))?;
+                (place.key("command"), Kind::Command(line.with_env(&config.env)))
+            }
+            (None, Some(argv)) => {
+                let place = place.key("worker");
+                let line = CommandLine::new(self, argv, &place)?.with_env(&config.env);
+                if line.templates().next().is_some() {
+                    let cause = "a worker serves many cases, so its arguments cannot be templates";
+                    return Err(place.error(format!("{cause}; it reads each case from stdin")));
+                }
+                let patient = self.timeout()?.max(minutes(1));
+                let log = WorkerLog::new(dir, &self.secrets, &self.meter);
+                let workers = Workers::new(line.program(&argv.0))
+                    .start_timeout(config.start_timeout.map_or(patient, |span| span.0))
+                    .on_log(move |line| log.write(line));
+                (place, Kind::Worker(workers))
+            }
+            _ => return Err(place.error("[target] needs exactly one of `command` and `worker`")),
+        };
+        Ok(Target { setup: self, place, view, kind })
+    }
+}
+
+impl<'a> Target<'a> {
+    /// Finds what would keep `case` from being sent.
+    pub(crate) fn verify(&self, case: &Json) -> Result<(), Unfit<'a>> {
+        let fields = || self.setup.at("target").key("fields");
+        let sent = self.view.of(case).map_err(|error| Unfit(fields(), error.to_string()))?;
+        let words = self.words(case, &sent, Run::PREVIEW);
+        words.map(drop).map_err(|error| Unfit(self.place.clone(), error.to_string()))
+    }
+
+    /// Warns of each answer that a template hands to the target by name.
+    pub(crate) fn warn_of_answers(&self, case: &Json) -> Result<()> {
+        let (Kind::Command(line), None) = (&self.kind, &self.setup.config.target.fields) else {
+            return Ok(());
+        };
+        let (whole, sent) = (Row::parse(case)?, Row::parse(&self.view.of(case)?)?);
+        let read: BTreeSet<_> = line.templates().flat_map(Template::fields).collect();
+        for field in read.into_iter().filter(|field| whole.has(field) && !sent.has(field)) {
+            terminal::warn(format!(
+                "{} shows the target `{field}`, which is an expected answer; if that is meant, \
+                 list it in target.fields",
+                self.place
+            ));
+        }
+        Ok(())
+    }
+
+    /// What is sent for `case`, for people to read.
+    pub(crate) fn preview(&self, case: &Json, run: Run<'_>) -> Result<String> {
+        let sent = self.view.of(case)?;
+        let (row, words) = (sent.text()?, self.words(case, &sent, run)?);
+        let words: Vec<_> = words.iter().map(|word| terminal::word(word)).collect();
+        Ok(match self.kind {
+            Kind::Command(_) => format!("  command: {}\n  stdin:   {row}", words.join(" ")),
+            Kind::Worker(_) => format!("  case: {row}"),
+        })
+    }
+
+    pub(crate) async fn attempt(&self, trial: Trial<Json>) -> Result<Json, Error> {
+        let secrets = &self.setup.secrets;
+        Ok(secrets.json(self.send(&trial).await.map_err(|error| secrets.error(error))?)?)
+    }
+
+    /// Lets the target wind down, once the run is over.
+    pub(crate) async fn close(&self) {
+        if let Kind::Worker(workers) = &self.kind {
+            workers.close().await;
+        }
+    }
+
+    /// A template that fails here, having passed before the run, is a broken set-up.
+    async fn send(&self, trial: &Trial<Json>) -> Result<Json, Error> {
+        let sent = self.view.of(trial.case()).map_err(Error::fatal)?;
+        match &self.kind {
+            Kind::Command(line) => {
+                let words =
+                    self.words(trial.case(), &sent, Run::of(trial)).map_err(Error::fatal)?;
+                line.program(&words).run(trial, &sent).await
+            }
+            Kind::Worker(workers) => workers.ask(trial, &sent).await,
+        }
+    }
+
+    /// A template gets any field that it names, but `case` as a whole is only what is `sent`.
+    fn words(&self, case: &Json, sent: &Json, run: Run<'_>) -> Result<Vec<String>, TemplateError> {
+        let Kind::Command(line) = &self.kind else { return Ok(Vec::new()) };
+        line.words(|template| {
+            let row = Row::parse(if template.reads_whole_case() { sent } else { case })?;
+            template.render(&row, run)
+        })
+    }
+}
