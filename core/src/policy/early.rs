@@ -152,6 +152,10 @@ impl Watch {
         }
     }
 
+    pub(super) fn tally(&self) -> Tally {
+        self.fed.tally
+    }
+
     fn scout<C, O>(&mut self, item: &Item<C, O>) {
         self.rule.scale().add(&mut self.scouted, item);
     }

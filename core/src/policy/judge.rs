@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Decision,
-    measure::{Score, same_case, smallest},
+    measure::{same_case, smallest},
     record::Item,
     stats::{self, Interval, Moments, Sequential, Tally},
 };
@@ -54,7 +54,7 @@ fn fixed<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence
         Some(_) => early::in_launch_order(run),
         None => run.items.iter().collect(),
     };
-    items.sort_unstable_by_key(|item| item.sequence());
+    in_sequence_order(&mut items);
     let mut evidence = GateEvidence { partial: run.is_partial(), ..survey(rule, &items) };
     let cases = items.chunk_by(|a, b| same_case(a, b));
     let decision = match rule.over {
@@ -180,33 +180,47 @@ fn sequential<C, O>(
     run: &Measured<'_, C, O>,
 ) -> (Decision, GateEvidence) {
     let mut items = early::in_launch_order(run);
-    let mut watch = Watch::new(rule.clone(), test.clone());
-    let found = items.iter().zip(1..).find_map(|(item, trials)| Some((watch.feed(item)?, trials)));
-    // Trials after an unknown one cannot bring a decision, but they are still reported.
-    let early = found.filter(|&(decision, _)| decision != Decision::Inconclusive);
-    items.truncate(early.map_or(usize::MAX, |(_, trials)| trials));
+    let (mut watch, mut answer, mut tallies) =
+        (Watch::new(rule.clone(), test.clone()), None, Vec::new());
+    let mut early = None;
+    for item in &items {
+        // Trials after an unknown one cannot bring a decision, but they are still reported.
+        answer = answer.or(watch.feed(item));
+        tallies.push(watch.tally());
+        early = answer.filter(|&decision| decision != Decision::Inconclusive);
+        if early.is_some() {
+            break;
+        }
+    }
+    items.truncate(tallies.len());
+    in_sequence_order(&mut items);
 
     let (mut evidence, budget) = (survey(rule, &items), run.plan.len());
     let tally = evidence.counts.tally;
     evidence.partial = early.is_none() && items.len() < budget as usize;
     let (decision, interval) = match early {
-        Some((decision, _)) => (decision, test.interval(tally)),
+        Some(decision) => (decision, test.interval(tally)),
         None if evidence.partial => (Decision::Inconclusive, test.interval(tally)),
         None => (test.last(tally), test.last_interval(tally)),
     };
     evidence.interval = evidence.estimate.and(Some(interval));
-    let (decisive, steps) = (test.decisive(), steps(rule, &test, &items));
+    let (decisive, steps) = (test.decisive(), steps(&test, &tallies));
     evidence.detail = Some(Detail::Sequential { budget, early: early.is_some(), decisive, steps });
     (decision, evidence)
 }
 
-fn steps<C, O>(rule: &Rule, test: &Sequential, items: &[&Item<C, O>]) -> Vec<Step> {
-    let (mut score, mut trials) = (Score::default(), 0);
-    let step = |items: &[&Item<C, O>]| {
-        items.iter().for_each(|item| _ = rule.scale().add(&mut score, item));
-        trials += items.len() as u32;
-        let (pass, fail) = test.evidence(score.tally);
-        Step { trials, tally: score.tally, pass, fail }
+fn steps(test: &Sequential, tallies: &[Tally]) -> Vec<Step> {
+    let mut trials = 0;
+    let step = |stretch: &[Tally]| {
+        trials += stretch.len();
+        let tally = tallies[trials - 1];
+        let (pass, fail) = test.evidence(tally);
+        Step { trials: trials as u32, tally, pass, fail }
     };
-    items.chunks(items.len().div_ceil(STEPS).max(1)).map(step).collect()
+    tallies.chunks(tallies.len().div_ceil(STEPS).max(1)).map(step).collect()
+}
+
+/// They point into one slice, so their addresses give the order without a read of each item.
+fn in_sequence_order<C, O>(items: &mut [&Item<C, O>]) {
+    items.sort_unstable_by_key(|&item| core::ptr::from_ref(item));
 }
