@@ -67,6 +67,7 @@ fn text_that_looks_like_layout_stays_text() {
     assert_eq!(rows("a.csv", "q\na; b\nc; d\n"), [r#"1 {"q":"a; b"}"#, r#"2 {"q":"c; d"}"#]);
     assert_eq!(rows("a.tsv", "q\na, b\nc, d\n"), [r#"1 {"q":"a, b"}"#, r#"2 {"q":"c, d"}"#]);
     assert_eq!(rows("a.csv", "q,n\n a ,5\" disk\n"), [r#"1 {"q":" a ","n":"5\" disk"}"#]);
+    assert_eq!(rows("a.csv", "q\nselect name, id\nhi\n").len(), 2);
     assert_eq!(rows("a.csv", "q,n\nid,tags\n"), [r#"1 {"q":"id","n":"tags"}"#]);
 }
 
@@ -132,7 +133,7 @@ fn a_struct_reads_typed_values_from_cells() {
 
 #[test]
 fn a_bad_file_is_refused_with_its_line_and_cause() {
-    let table: [(&str, &[u8], Option<usize>, &str); 22] = [
+    let table: [(&str, &[u8], Option<usize>, &str); 23] = [
         ("a.csv", b"", None, "no cases"),
         ("a.csv", b"id,q\n,\n", None, "no cases"),
         ("a.jsonl", b" \n", None, "no cases"),
@@ -143,8 +144,8 @@ fn a_bad_file_is_refused_with_its_line_and_cause() {
         ("a.jsonl", b"{}\n{\"id\": 1}", Some(2), "\"1\" is on lines 1 and 2"),
         ("a.csv", b"q,n\na,1\nb,\"2\nc,3\n", Some(3), "quote"),
         ("a.csv", b"q,n\n\"a\" b,1\n", Some(2), "quote"),
-        ("a.csv", b"q,n\na, b,c\nd,e\n", Some(2), "3 cells"),
-        ("a.csv", b"q,n\na,b\nc\n", Some(3), "1 cells"),
+        ("a.csv", b"q,n\na, b,c\nd,e\n", Some(2), "found 3"),
+        ("a.csv", b"q,n\na,b\nc\n", Some(3), "found 1"),
         ("a.csv", b"Cases\nq,n\na,b\n", Some(1), "may be a title"),
         ("a.csv", b"q,,n\na,b,c\nd,e,f\n", Some(2), "column 2"),
         ("a.csv", b"q,q\na,b\n", Some(1), "two columns"),
@@ -154,7 +155,8 @@ fn a_bad_file_is_refused_with_its_line_and_cause() {
         ("a.jsonl", b"{\"id\": [1]}", Some(1), "text or a number"),
         ("a.jsonl", b"{}\n{\"a\": 1\n{}\n", Some(2), "not complete"),
         ("a.jsonl", b"{}\n{\"a\": NaN}\n", Some(2), "NaN"),
-        ("a.json", b"[\n{},\n{\"a\": 1,}\n]", Some(3), "not valid JSON"),
+        ("a.json", b"[\n{},\n{\"a\": 1,}\n]", Some(3), "comma after the last"),
+        ("a.csv", b"q,n\na,1\nb,2\nTotal,3\n", Some(4), "totals"),
     ];
     for (name, bytes, line, cause) in table {
         let error = read::<Json>(name, bytes).unwrap_err();

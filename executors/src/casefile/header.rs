@@ -80,7 +80,8 @@ fn heads(rows: &[Record<'_>], above: &[Record<'_>]) -> bool {
     let is_narrower = |row: &Record<'_>| row.width() < header.width();
     let follows_title = above.iter().all(|row| is_comment(row) || is_title(row))
         || is_set_apart && above.len() <= 10 && above.iter().all(is_narrower);
-    header.width() > 1 && has_known(header) && above.len() <= 10 || is_plausible && follows_title
+    let is_table = header.width() > 1 && cases.first().is_some_and(|next| next.cells.len() > 1);
+    is_table && has_known(header) && above.len() <= 10 || is_plausible && follows_title
 }
 
 fn is_comment(row: &Record<'_>) -> bool {

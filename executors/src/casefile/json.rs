@@ -61,6 +61,12 @@ fn syntax(text: &str, start: usize, error: &serde_json::Error) -> Fault {
         return Fault::at(line, format!("not valid JSON: the value is not complete ({error})"));
     }
     let content = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let above: usize = text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+    let (before, after) =
+        text.split_at(text.floor_char_boundary(above + error.column().saturating_sub(1)));
+    if after.starts_with([']', '}']) && before.trim_end().ends_with(',') {
+        return Fault::at(line, "not valid JSON: remove the comma after the last item");
+    }
     let near = quote(&content[content.floor_char_boundary(error.column().saturating_sub(20))..]);
     Fault::at(line, format!("not valid JSON: {cause} at column {}, near {near}", error.column()))
 }

@@ -31,7 +31,7 @@ pub(super) fn read<C: DeserializeOwned>(
 
     let quoting = separator != b'\t' || is_well_quoted(text, separator);
     let mut records = Records::new(text, separator, quoting);
-    let mut columns = None;
+    let (mut columns, mut totals) = (None, None);
     while let Some(record) = records.advance() {
         let line = lines_above + record.line;
         let fault = |cause| Fault::at(line, cause);
@@ -46,10 +46,22 @@ pub(super) fn read<C: DeserializeOwned>(
                 check_shape(record, columns, header.line).map_err(fault)?;
                 let (special, value) = case(record, columns).map_err(fault)?;
                 file.push(line, special, value);
+                totals = is_totals(record).then_some(line);
             }
         }
     }
-    Ok(())
+    let cause = "the last row looks like totals; remove it, or move it up if it is a case";
+    totals.filter(|_| file.lines.len() > 2).map_or(Ok(()), |line| Err(Fault::at(line, cause)))
+}
+
+fn is_totals(record: &Record<'_>) -> bool {
+    let mut cells = record.cells.iter().map(str::trim);
+    let is_label = |cell: &str| {
+        ["total", "totals", "grand total"].iter().any(|it| cell.eq_ignore_ascii_case(it))
+    };
+    cells.next().is_some_and(is_label)
+        && record.width() > 1
+        && cells.all(|cell| !cell.contains(char::is_alphabetic))
 }
 
 /// Spreadsheets quote the cells of a TSV file as in CSV. Other programs never quote, so that a
@@ -77,9 +89,9 @@ fn check_shape(record: &Record<'_>, columns: &Columns, header_line: usize) -> Re
         |name: &String| matches!(Field::named(name), Some(Field::Trials | Field::Tags));
     if record.width() > names.len() || !names.iter().skip(cells.len()).all(is_optional) {
         return Err(format!(
-            "the row has {} cells and the header on line {header_line} has {}; a cell that holds a separator or a line break needs quotes",
-            cells.len(),
+            "expected {} cells, as in the header on line {header_line}, but found {}; a cell that holds a separator or a line break needs quotes",
             names.len(),
+            cells.len(),
         ));
     }
     // pandas and R save their row numbers as a first column with no name.
