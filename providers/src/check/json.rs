@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{from_str as parse, value::RawValue};
 
-use super::{Finding, number::Decimal};
+use super::{Finding, canonical, number::Decimal};
 use crate::template::excerpt;
 
 /// How deep two values are compared. Each level reads its part of the text again.
@@ -37,7 +37,11 @@ fn child<'a>(parent: &'a RawValue, step: &str) -> Option<&'a RawValue> {
 pub(super) fn compare(expected: &str, json: &str) -> Finding {
     let expected = expected.trim();
     if let Ok(text) = parse::<String>(json) {
-        return Finding::compared(text.trim() == expected, &excerpt(expected), &excerpt(&text));
+        return Finding::compared(
+            canonical(text.trim()) == canonical(expected),
+            &excerpt(expected),
+            &excerpt(&text),
+        );
     }
     let are_equal = match parse::<&RawValue>(expected) {
         Ok(expected) => are_equal(expected.get(), json, MAX_DEPTH),

@@ -25,13 +25,14 @@ mod number;
 mod rule;
 mod view;
 
-use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
+use std::{borrow::Cow, fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use futures::{
     FutureExt,
     future::{BoxFuture, try_join_all},
 };
 use trialrun::{Error, ErrorKind, Evaluator, Item, Json, Metric, MetricValue, Severity, Trial};
+use unicode_normalization::UnicodeNormalization;
 
 use self::rule::Subject;
 pub use self::{rule::Check, view::View};
@@ -234,6 +235,15 @@ impl<E: Evaluator<Json, Json>> Outside for E {
         // Called inside the future, so that a panic before its first wait is caught too.
         async move { self.evaluate(trial, output, item).await }.boxed()
     }
+}
+
+/// Removes the differences that no reader sees: the kind of line end, no-break spaces, and whether
+/// an accent is a character of its own.
+fn canonical(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() && !text.contains('\r') {
+        return text.into();
+    }
+    text.replace("\r\n", "\n").replace(['\u{A0}', '\u{202F}'], " ").nfc().collect()
 }
 
 /// What a check found, and why.

@@ -1,6 +1,6 @@
 //! Numbers in prose, compared as exact decimals.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
@@ -10,14 +10,28 @@ use crate::template::excerpt;
 /// Digits with what may belong to them. `{,}` and `\,` are how LaTeX groups thousands.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     let sign = r"(?:[-−–](?:\\?\p{Sc})?|\p{Sc}[-−–])?";
-    let digits = r"\.?[0-9]+(?:(?:[.,]|\{,\}|\\,|[\u{2009}\u{202F}])[0-9]+)*";
+    let digits = r"\.?[0-9]+(?:(?:[.,]|\{,\}|\\,)[0-9]+|[\u{A0}\u{2009}\u{202F}][0-9]{3}(?-u:\b))*";
     let fraction = r"\\[dt]?frac\{[0-9]+\}\{[0-9]+\}";
     Regex::new(&format!(r"{sign}(?:{fraction}|{digits}(?:[eE][-+]?[0-9]{{1,4}}|/[0-9]+)?)"))
         .expect("the pattern is valid")
 });
 
+/// A whole text such as `1 250`, `(3)` or `3-`. It may be one number, grouped with spaces or negative
+/// as in a ledger, or it may not.
+static DOUBTFUL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:-?[0-9]{1,3}(?: [0-9]{3})+(?:[.,][0-9]+)?|\(\p{Sc}?[0-9.,]+\)|[0-9.,]+-)$")
+        .expect("the pattern is valid")
+});
+
 /// Compares the last number of each text.
 pub(super) fn last(expected: &str, output: &str) -> Finding {
+    let (expected, output) = (&*ascii_digits(expected.trim()), &*ascii_digits(output));
+    if DOUBTFUL.is_match(expected) {
+        let expected = excerpt(expected);
+        return Finding::unknown(format!(
+            "the expected {expected} is unclear; write it like -1250.5"
+        ));
+    }
     let Some(wanted) = numbers(expected).last() else {
         return Finding::unknown(format!("the expected {} has no number", excerpt(expected)));
     };
@@ -55,6 +69,13 @@ pub(super) fn within(text: &str, output: &str) -> Option<Finding> {
     let is_found = numbers(output).any(holds);
     let verb = if is_found { "found" } else { "did not find" };
     Some(Finding::new(is_found, format!("{verb} the number {}", show(text))))
+}
+
+fn ascii_digits(text: &str) -> Cow<'_, str> {
+    let is_wide = |it: char| matches!(it, '０'..='９' | '．' | '－');
+    let narrow =
+        |it: char| if is_wide(it) { char::from((u32::from(it) - 0xFEE0) as u8) } else { it };
+    if text.contains(is_wide) { text.chars().map(narrow).collect() } else { text.into() }
 }
 
 fn show(number: &str) -> String {
@@ -98,7 +119,7 @@ impl Decimal {
         let start = number.find(|it: char| it.is_ascii_digit() || it == '.')?;
         let is_negative = number[..start].contains(['-', '−', '–']);
         let number = (number[start..].replace("{,}", ",").replace("\\,", ",").replace("}{", "/"))
-            .replace(['\u{2009}', '\u{202F}'], ",");
+            .replace(['\u{A0}', '\u{2009}', '\u{202F}'], ",");
         let (number, divisor) =
             number.trim_end_matches('}').split_once('/').unwrap_or((&number, "1"));
         let (number, exponent) = number.split_once(['e', 'E']).unwrap_or((number, "0"));

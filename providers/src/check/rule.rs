@@ -5,7 +5,7 @@ use std::{cell::OnceCell, time::Duration};
 use regex::Regex;
 use trialrun::Json;
 
-use super::{Finding, choice, json, number};
+use super::{Finding, canonical, choice, json, number};
 use crate::template::{Row, Run, Template, TemplateError, excerpt};
 
 /// One test of an output. What it expects is a [template](crate::template).
@@ -119,7 +119,8 @@ impl Check {
             Rule::Equals(expected) => equals(&subject.render(expected)?, subject.output()?),
             Rule::Contains(text) => {
                 let text = subject.sought(text)?;
-                number::within(&text, output()?).unwrap_or(search(&text, output()?, true))
+                let output = output()?;
+                number::within(&text, output).unwrap_or_else(|| search(&text, output, true))
             }
             Rule::NotContains(text) => search(&subject.sought(text)?, output()?, false),
             Rule::Regex(_, Some(regex)) => matches(regex, output()?),
@@ -144,8 +145,8 @@ fn equals(expected: &str, output: &Output) -> Finding {
     if !output.is_string {
         return json::compare(expected, &output.text);
     }
-    let (expected, found) = (expected.trim(), output.text.trim());
-    if expected.lines().eq(found.lines()) {
+    let (expected, found) = (&*canonical(expected.trim()), &*canonical(output.text.trim()));
+    if expected == found {
         return Finding::new(true, "equal");
     }
     // Long texts are shown from just before where they part.
@@ -157,8 +158,7 @@ fn equals(expected: &str, output: &Output) -> Finding {
 }
 
 fn search(text: &str, output: &str, wanted: bool) -> Finding {
-    let is_found =
-        output.contains(text) || text.contains('\n') && output.replace("\r\n", "\n").contains(text);
+    let is_found = canonical(output).contains(&*canonical(text));
     let verb = if is_found { "found" } else { "did not find" };
     Finding::new(is_found == wanted, format!("{verb} {}", excerpt(text)))
 }
@@ -224,7 +224,8 @@ impl<'a> Subject<'a> {
             let cause = format!("{} gives nothing to look for", excerpt(template.source()));
             return Err(TemplateError::Value(cause));
         }
-        Ok(text)
+        // A stray space in a cell is not part of the answer, but one in the template is meant.
+        Ok(if template.is_one_field() { text.trim().into() } else { text })
     }
 
     fn output(&self) -> Result<&Output, TemplateError> {

@@ -96,6 +96,11 @@ impl Template {
         reads.fields.is_empty() && !reads.whole_case && !reads.run
     }
 
+    /// Whether it only prints one field.
+    pub(crate) fn is_one_field(&self) -> bool {
+        self.0.reads.sole_field.is_some()
+    }
+
     /// The text for one trial of `row`.
     pub fn render(&self, row: &Row, run: Run<'_>) -> Result<String, TemplateError> {
         let Compiled { environment, reads, .. } = &*self.0;

@@ -35,6 +35,7 @@ fn text_checks() {
         &[
             ("Paris", " Paris\n", PASS),
             ("a\nb", "a\r\nb", PASS),
+            ("Zoe\u{308}\u{a0}B", "Zoë B", PASS),
             ("Paris", "paris", FAIL),
             ("007", "7", FAIL),
             ("", "", PASS),
@@ -44,7 +45,8 @@ fn text_checks() {
     table(
         Check::contains,
         &[
-            ("Paris", "It is Paris.", PASS),
+            ("Paris ", "It is Paris.", PASS),
+            ("Zoe\u{308}", "Hi, Zoë", PASS),
             ("Paris", &long, FAIL),
             ("5", "25", FAIL),
             ("5", "5.5", FAIL),
@@ -102,6 +104,10 @@ fn numbers_are_compared_as_decimals() {
             ("18", "3,5", FAIL),
             ("18", "I cannot say", FAIL),
             ("n/a", "18", UNKNOWN),
+            ("1\u{a0}250.5", "１２５０．５", PASS),
+            ("1 250", "250", UNKNOWN),
+            ("(3)", "3", UNKNOWN),
+            ("3-", "3", UNKNOWN),
         ],
     );
     let metric = metric(Check::number("18").unwrap(), "", json("16"));
