@@ -94,6 +94,12 @@ impl Sim {
         self.0.seed
     }
 
+    /// Lets `choices` pick what runs next, a byte each time that several things are ready. The seed
+    /// takes over when they run out. With a fuzzer's bytes, coverage guides the search of schedules.
+    pub fn steer(&self, choices: &[u8]) {
+        self.0.world.lock().steering.extend(choices);
+    }
+
     /// Runs `experiment` as a local run. For any other kind, give this simulation to
     /// [`Options::runtime`] and pass the run to [`block_on`](Self::block_on).
     ///

@@ -3,7 +3,7 @@
 //! Wakers lock the world, so nothing is woken or dropped while it is locked.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     mem,
     pin::Pin,
     sync::{Arc, Weak},
@@ -26,6 +26,8 @@ pub(super) struct World {
     now: Duration,
     /// The seed of the schedule, and how many numbers have been drawn from it.
     draws: (u64, u64),
+    /// Choices that go before those of the seed.
+    pub steering: VecDeque<u8>,
     /// Keyed by deadline, and then by a serial number.
     timers: BTreeMap<(Duration, u64), Waker>,
     serial: u64,
@@ -64,6 +66,7 @@ impl World {
         Self {
             now: Duration::ZERO,
             draws: (seed, 0),
+            steering: VecDeque::new(),
             timers: BTreeMap::new(),
             serial: 0,
             tasks: vec![main],
@@ -80,6 +83,9 @@ impl World {
     pub(super) fn pick(&mut self, choices: usize) -> usize {
         self.spins = self.spins.saturating_add(1);
         self.draws.1 += 1;
+        if let Some(steered) = self.steering.pop_front_if(|_| choices > 1) {
+            return usize::from(steered) % choices;
+        }
         (seed::derive(self.draws.0, self.draws.1) % choices.max(1) as u64) as usize
     }
 
