@@ -204,16 +204,16 @@ impl Invariants {
         holds!(life, life.holds_nothing(), "leases and activations balance");
         holds!(life, life.disposed == life.entered, "every entered scope is disposed");
     }
-}
 
-#[allow(dead_code, reason = "only a driver resumes")]
-impl Invariants {
     /// A new run takes over. What the old one recorded stands, and what it held is gone.
+    #[allow(dead_code, reason = "only a driver resumes")]
     pub(crate) fn resume(&mut self) {
         (self.last_launched, self.paused_until, self.stopped) = (None, Instant(0), false);
         for life in &mut self.lives {
             let Life { counted, has_output, evaluated, finished, .. } = *life;
-            *life = Life { counted, has_output, evaluated, finished, ..Life::default() };
+            // An item that is past an attempt may be taken up without a callback to show it.
+            let launched = counted > 0;
+            *life = Life { launched, counted, has_output, evaluated, finished, ..Life::default() };
         }
     }
 }

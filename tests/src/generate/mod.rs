@@ -1,0 +1,140 @@
+//! Generated experiments with faults, run through the public API in virtual time.
+//!
+//! Each is run twice: plainly, and then with a journal under another schedule, perhaps to be stopped
+//! and resumed. Every run must keep the invariants, the two must agree, and the journal must replay.
+
+mod actors;
+pub mod readers;
+mod script;
+mod stage;
+
+use std::{panic::resume_unwind, sync::Arc};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use trialrun::{
+    Cancel, Item, RunError,
+    journal::{Buffer, Recording},
+    sim::Sim,
+};
+
+use self::{
+    script::{Script, Stop},
+    stage::{Log, Stage, is_kept},
+};
+use crate::oracle::{
+    arbitrary,
+    dice::{Dice, bytes_of},
+};
+
+type Outcome = trialrun::Outcome<u32, u64>;
+
+/// What the second run of a generated experiment left behind.
+#[derive(Debug)]
+pub struct Played {
+    /// Its outcome, after a resume if it was stopped.
+    pub outcome: Outcome,
+    /// Its journal.
+    pub journal: Vec<u8>,
+    /// Its artifact.
+    pub artifact: String,
+}
+
+/// Checks the experiment that `seed` stands for, and a run of the bare machine against its model.
+///
+/// # Panics
+///
+/// If anything is amiss.
+pub fn check_seed(seed: u64) -> Played {
+    let bytes = bytes_of(seed, 400);
+    arbitrary::check(&bytes);
+    check(&bytes)
+}
+
+/// Checks the experiment whose settings, faults and schedules `bytes` choose.
+///
+/// # Panics
+///
+/// If anything is amiss.
+pub fn check(bytes: &[u8]) -> Played {
+    let mut dice = Dice(bytes);
+    let stop = Stop::new(&mut dice);
+    let modes = [(); 3].map(|()| dice.one_in(2));
+    let script = Script::new(&mut dice);
+    let schedules = dice.0.chunks(64).chain([&[][..]; 3]);
+    let mut casts = schedules.zip(modes);
+    let mut run = |stop, log: &Arc<Mutex<Log>>, journal| {
+        let ((schedule, is_parallel), sim) = (casts.next().expect("three runs"), Sim::new(0));
+        sim.steer(schedule);
+        let (script, cancel, log) = (script.clone(), Cancel::new(), log.clone());
+        watch(&Arc::new(Stage { script, sim, is_parallel, stop, cancel, log }), journal)
+    };
+
+    let plain = run(Stop::Never, &Log::new(&script), None).expect("nothing stops it");
+    let (buffer, log) = (Buffer::new(), Log::new(&script));
+    let outcome = run(stop, &log, Some(&buffer)).unwrap_or_else(|| {
+        log.lock().invariants.resume();
+        run(Stop::Never, &log, Some(&buffer)).expect("nothing stops it")
+    });
+    if !script.blocks {
+        assert_agree(&plain, &outcome);
+    }
+
+    let (journal, artifact) = (buffer.to_vec(), artifact_of(&outcome));
+    let replayed = Recording::from_bytes(&journal).and_then(Recording::replay);
+    let replayed = replayed.unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(artifact_of(&replayed), artifact, "a replay gives the same bytes");
+    Played { outcome, journal, artifact }
+}
+
+/// Runs the experiment under the invariants, and gives its outcome unless it was stopped.
+fn watch(stage: &Arc<Stage>, journal: Option<&Buffer>) -> Option<Outcome> {
+    let ended = actors::run(stage, journal);
+    stage.check(|log, _| log.invariants.over(matches!(ended, Some(Ok(_)))));
+    let mut log = stage.log.lock();
+    log.is_dropped = false;
+    if let Some(broken) = log.broken.take() {
+        resume_unwind(broken);
+    }
+    let is_fatal = matches!(stage.stop, Stop::Fatal(_) | Stop::EndlessThrottle(_));
+    match ended? {
+        Ok(outcome) => {
+            let sequences = outcome.items().iter().map(Item::sequence);
+            assert!(sequences.eq(0..stage.script.items()), "each item is there once, in order");
+            Some(outcome)
+        }
+        Err(RunError::Fatal { .. }) if is_fatal => None,
+        Err(RunError::Canceled { .. }) if stage.cancel.is_canceled() => None,
+        Err(error) => panic!("{error}, with the stop {:?}", stage.stop),
+    }
+}
+
+/// Times aside, a result depends neither on the schedule nor on a stop and a resume.
+fn assert_agree(plain: &Outcome, other: &Outcome) {
+    let history = |item: &Item<u32, u64>| {
+        let kept = item.attempts().filter(is_kept);
+        kept.map(|attempt| (attempt.failure, attempt.retry_after, attempt.usage))
+            .collect::<Vec<_>>()
+    };
+    let is_resumed = !other.result.resumed_at.is_empty();
+    for (a, b) in plain.items().iter().zip(other.items()) {
+        assert_eq!(history(a), history(b), "the attempts of item {}", a.sequence());
+        assert_eq!((a.output(), a.failure(), a.metrics()), (b.output(), b.failure(), b.metrics()));
+        // A resumed item has new scopes, which know nothing of what went wrong in the old ones.
+        if !is_resumed {
+            assert_eq!(a.publications(), b.publications());
+        }
+    }
+    assert_eq!((plain.decision(), &plain.sinks), (other.decision(), &other.sinks));
+    assert_eq!(plain.result.evaluations, other.result.evaluations);
+    // The evidence counts interrupted attempts too.
+    if !is_resumed {
+        assert_eq!(plain.result.policies, other.result.policies);
+    }
+}
+
+fn artifact_of<C: Serialize, O: Serialize>(outcome: &trialrun::Outcome<C, O>) -> String {
+    let mut bytes = Vec::new();
+    trialrun::artifact::write(outcome, &mut bytes).expect("memory has room");
+    String::from_utf8(bytes).expect("JSON is text")
+}

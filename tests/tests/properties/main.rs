@@ -1,0 +1,78 @@
+//! Quick, seeded versions of what the simulation sweep and the fuzz targets check.
+
+use std::{collections::BTreeSet, panic::catch_unwind, process::Command};
+
+use parking_lot::Mutex;
+use trialrun::{Attempt, Cases, Experiment, ItemStatus, Options, millis, sim::Sim};
+use trialrun_core::seed::derive;
+use trialrun_tests::generate::{check_seed, readers};
+
+#[test]
+fn generated_experiments_keep_the_invariants_and_reach_every_ending() {
+    let (mut statuses, mut resumed, mut throttled) = (BTreeSet::new(), 0, 0);
+    for seed in 0..400 {
+        let played = catch_unwind(|| check_seed(seed));
+        let outcome = played.unwrap_or_else(|_| panic!("seed {seed} failed")).outcome;
+        statuses.extend(outcome.items().iter().map(|item| item.status()));
+        resumed += outcome.result.resumed_at.len();
+        let attempts = outcome.items().iter().flat_map(|item| item.attempts());
+        throttled += attempts.filter(Attempt::is_throttled).count();
+    }
+    assert_eq!(Vec::from_iter(statuses), ItemStatus::ALL);
+    assert!(resumed > 50 && throttled > 50, "{resumed} resumes, {throttled} throttled attempts");
+}
+
+#[test]
+fn one_seed_gives_one_journal() {
+    for seed in 0..20 {
+        assert_eq!(check_seed(seed).journal, check_seed(seed).journal, "seed {seed}");
+    }
+}
+
+#[test]
+fn the_readers_withstand_changed_digits_and_lost_or_repeated_lines() {
+    let mut opened = 0;
+    for seed in 0..12 {
+        let played = check_seed(seed);
+        for (whole, readings) in [(played.journal, 2), (played.artifact.into_bytes(), 1)] {
+            assert_eq!(readers::check(&whole), readings);
+            let lines: Vec<_> = whole.split_inclusive(|&byte| byte == b'\n').collect();
+            let digits: Vec<_> =
+                (0..whole.len()).filter(|&at| whole[at].is_ascii_digit()).collect();
+            for draw in (0..4).map(|index| derive(seed, index) as usize) {
+                let (line, mut changed) = (draw % lines.len(), whole.clone());
+                changed[digits[draw % digits.len()]] = b"0179"[draw % 4];
+                opened += readers::check(&changed);
+                opened += readers::check(&[&lines[..line], &lines[line + 1..]].concat().concat());
+                opened += readers::check(&[&lines[..=line], &lines[line..]].concat().concat());
+            }
+        }
+    }
+    assert!(opened > 40, "only {opened} got past the readers' first checks");
+}
+
+#[test]
+fn the_sweep_ends_with_its_counts() {
+    let mut simulate = Command::new(env!("CARGO_BIN_EXE_simulate"));
+    let output = simulate.args(["--from", &u64::MAX.to_string(), "--seeds", "3"]).output().unwrap();
+    assert!(output.status.success() && output.stdout.ends_with(b"\n3 passed, 0 failed\n"));
+}
+
+#[test]
+fn bytes_can_steer_a_simulation_into_any_order_whatever_its_seed() {
+    let order = |seed, choices: [u8; 2]| {
+        let (sim, woken) = (Sim::new(seed), Mutex::new(Vec::new()));
+        sim.steer(&choices);
+        let experiment =
+            Experiment::new("race", Cases::numbered("runners", 0..3)).task(async |trial| {
+                trial.sleep(millis(1)).await;
+                woken.lock().push(trial.sequence());
+                Ok(())
+            });
+        sim.run(experiment, Options::new("race", 3)).unwrap();
+        woken.into_inner()
+    };
+    let choices = (0..6).map(|index| [index / 2, index % 2]);
+    assert!(choices.clone().all(|choices| order(1, choices) == order(2, choices)));
+    assert_eq!(choices.map(|choices| order(1, choices)).collect::<BTreeSet<_>>().len(), 6);
+}
