@@ -3,8 +3,10 @@
 use std::{
     any::{Any, type_name},
     fmt,
+    future::poll_fn,
     pin::pin,
     sync::Arc,
+    task::Poll,
     time::Duration,
 };
 
@@ -104,14 +106,31 @@ impl<C> Trial<C> {
     /// when it is done. It is for waits that say nothing about the system under test, such as for
     /// a process to start. Nothing limits `set_up` but a stop of the run.
     pub async fn untimed<T>(&self, set_up: impl Future<Output = T>) -> T {
-        let _suspended = self.link.suspend();
-        set_up.await
+        // The run hears of each end of the wait when the task yields, and what follows may block.
+        let suspended = self.link.suspend();
+        yield_now().await;
+        let value = set_up.await;
+        drop(suspended);
+        yield_now().await;
+        value
     }
 
     #[inline]
     fn whole_case(&self) -> &Case<C> {
         &self.link.run.plan.cases()[self.place.case as usize]
     }
+}
+
+async fn yield_now() {
+    let mut has_yielded = false;
+    poll_fn(|cx| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 impl<C> Clone for Trial<C> {

@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use super::Step;
 use crate::{
     Invalid, Retry,
     time::{check_timeout, minutes, seconds},
@@ -69,6 +70,15 @@ impl Config {
             retries_first: false,
             throttle_budget: minutes(10),
             seed: 0,
+        }
+    }
+
+    /// How long `step` may take, if it is one with a timeout of its own.
+    pub fn timeout_of(&self, step: Step) -> Option<Duration> {
+        match step {
+            Step::Attempt => self.timeout,
+            Step::Evaluate => self.evaluation_timeout,
+            _ => None,
         }
     }
 

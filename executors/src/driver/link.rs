@@ -40,6 +40,8 @@ pub(super) struct Notes {
     pub suspensions: u32,
     /// When the last of them ended.
     pub restarted_at: Option<Instant>,
+    /// Where that has moved the deadline to, by the clock that stands still during stalls.
+    pub moved_deadline: Option<Instant>,
 }
 
 impl<C> Link<C> {
@@ -69,13 +71,12 @@ impl<C> Link<C> {
         usage.filter(|usage| !usage.is_empty()).map(Box::new)
     }
 
-    /// Whether `deadline` has passed. After an untimed wait it has moved, and only the signal tells.
+    /// Whether `deadline` has passed or, after an untimed wait, the one that took its place.
     pub(crate) fn is_past(&self, deadline: Instant) -> bool {
         let notes = self.notes.lock();
         let clock = &self.run.clock;
-        notes.suspensions == 0
-            && notes.restarted_at.is_none()
-            && clock.less_stalls(clock.now()) >= deadline
+        let deadline = notes.restarted_at.map_or(Some(deadline), |_| notes.moved_deadline);
+        notes.suspensions == 0 && deadline.is_some_and(|it| clock.less_stalls(clock.now()) >= it)
     }
 
     pub(crate) fn suspend(&self) -> Suspended<'_, C> {
@@ -91,6 +92,6 @@ impl<C> Drop for Suspended<'_, C> {
     fn drop(&mut self) {
         let mut notes = self.0.notes();
         notes.suspensions -= 1;
-        notes.restarted_at = Some(self.0.run.clock.now());
+        (notes.restarted_at, notes.moved_deadline) = (Some(self.0.run.clock.now()), None);
     }
 }

@@ -147,6 +147,9 @@ impl<'a, C, O> Worker<'a, C, O> {
             self.told = waits;
             let now = self.shared.lap(self.id);
             let adjustment = if waits.0 { Adjustment::Suspend } else { Adjustment::Restart };
+            let timeout = self.shared.options.config.timeout_of(action.step);
+            self.link.notes().moved_deadline =
+                timeout.map(|timeout| self.shared.info.clock.less_stalls(now + timeout));
             let mut state = self.shared.lock();
             state.ledger.adjust(now, *action, adjustment);
             self.unlock(state);

@@ -153,6 +153,23 @@ fn an_untimed_wait_is_outside_the_timeout_and_the_recorded_duration() {
 }
 
 #[test]
+fn an_untimed_wait_moves_the_deadline_of_a_task_that_blocks() {
+    let sim = Sim::new(0);
+    let experiment = numbers(3).task(async |trial| {
+        trial.untimed(async { sim.block_for(minutes(1)) }).await;
+        let patience = [9, 11, 1000][*trial.case() as usize];
+        for _ in (0..patience).take_while(|_| *trial.case() < 2 || !trial.is_canceled()) {
+            sim.block_for(millis(100));
+        }
+        Ok(())
+    });
+    let outcome = sim.run(experiment, options(1).timeout(seconds(1))).unwrap();
+    assert_eq!(statuses(&outcome), [Succeeded, TimedOut, TimedOut]);
+    let took = outcome.items().iter().map(|item| item.attempts().next().unwrap().duration);
+    assert_eq!(took.collect::<Vec<_>>(), [900, 1100, 1000].map(millis));
+}
+
+#[test]
 fn a_trial_that_outlives_its_attempt_cannot_touch_the_next() {
     let kept = parking_lot::Mutex::new(None::<Trial<u32>>);
     let experiment = numbers(2).task(async |trial| {

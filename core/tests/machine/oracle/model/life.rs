@@ -122,7 +122,7 @@ impl Model {
                 let first = now + self.rules.config.cleanup_timeout;
                 Some((*self.state.cleanup_deadline.get_or_insert(first), Timer::Abandon))
             }
-            _ => self.timeout_of(step).map(|timeout| (now + timeout, Timer::Signal)),
+            _ => self.rules.config.timeout_of(step).map(|timeout| (now + timeout, Timer::Signal)),
         };
         let item = self.item(sequence);
         (item.step, item.timer) = (Some(step), timer);

@@ -219,7 +219,7 @@ impl Model {
     pub(crate) fn adjust(&mut self, sequence: u32, adjustment: Adjustment) {
         let (now, is_stopped) = (self.state.now, self.state.stop.is_some());
         let step = self.item(sequence).step.expect("it is under way");
-        let timeout = self.timeout_of(step);
+        let timeout = self.rules.config.timeout_of(step);
         let item = self.item(sequence);
         if let Some(timeout) = timeout.filter(|_| !is_stopped && !item.is_late(now)) {
             item.timer =
@@ -271,14 +271,6 @@ impl Model {
 
     fn timers(&self) -> impl Iterator<Item = Instant> {
         self.state.items.iter().filter_map(|item| Some(item.timer?.0))
-    }
-
-    fn timeout_of(&self, step: Step) -> Option<Duration> {
-        match step {
-            Step::Attempt => self.rules.config.timeout,
-            Step::Evaluate => self.rules.config.evaluation_timeout,
-            _ => None,
-        }
     }
 
     fn is_paused(&self) -> bool {
