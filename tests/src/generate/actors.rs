@@ -4,9 +4,9 @@ use std::{pin::pin, sync::Arc};
 
 use futures::future::{Either, pending, select};
 use trialrun::{
-    Case, Cases, Correlation, Error, Experiment, FairLimiter, Features, Item, Lease, Limiter,
-    Metric, Options, Published, RunContext, RunError, RunResult, Scope, ScopeProvider, Sink,
-    SuccessRate, Trial, Usage,
+    Cases, Correlation, Error, Experiment, FairLimiter, Features, Item, Lease, Limiter, Metric,
+    Options, Published, RunContext, RunError, RunResult, Scope, ScopeProvider, Sink, SuccessRate,
+    Trial, Usage,
     journal::{Buffer, Journal},
     millis, sim,
 };
@@ -24,13 +24,17 @@ pub(super) fn run(
     journal: Option<&Buffer>,
 ) -> Option<Result<Outcome, RunError>> {
     let (script, config) = (&stage.script, &stage.script.config);
-    let cases = (0..script.cases).map(|case| Case::new(case.to_string(), case));
+    let rate = SuccessRate::of("good");
     let (for_task, for_judge, for_observer) = (stage.clone(), stage.clone(), stage.clone());
-    let mut experiment = Experiment::new("generated", Cases::new("script", cases))
+    let mut experiment = Experiment::new("generated", Cases::new("script", script.cases()))
         .trials(script.trials)
         .task(move |trial| task(for_task.clone(), trial))
         .measure("all", |items| vec![Metric::new("items", items.len() as f64)])
-        .policy(SuccessRate::of("good").at_least(0.3))
+        .policy(if script.may_stop_early {
+            rate.at_least(0.9).stop_early()
+        } else {
+            rate.at_least(0.3)
+        })
         .sink(Slow)
         .observe(move |event, _| for_observer.observe(event));
     if config.evaluated {
@@ -66,6 +70,7 @@ pub(super) fn run(
 fn options(stage: &Arc<Stage>, leases: &FairLimiter) -> Options {
     let config = stage.script.config;
     let mut options = Options::new("generated", config.concurrency)
+        .seed(config.seed)
         .grace(config.grace)
         .retry(config.retry)
         .cleanup_timeout(config.cleanup_timeout)

@@ -99,8 +99,10 @@ fn watch(stage: &Arc<Stage>, journal: Option<&Buffer>) -> Option<Outcome> {
     let is_fatal = matches!(stage.stop, Stop::Fatal(_) | Stop::EndlessThrottle(_));
     match ended? {
         Ok(outcome) => {
-            let sequences = outcome.items().iter().map(Item::sequence);
-            assert!(sequences.eq(0..stage.script.items()), "each item is there once, in order");
+            let (items, stopped) = (outcome.items(), outcome.result.stopped);
+            assert!(items.is_sorted_by(|a, b| a.sequence() < b.sequence()), "the order is stable");
+            assert_eq!(items.len() as u32, stopped.map_or(stage.script.items(), |it| it.ran));
+            assert!(stopped.is_none() || stage.script.may_stop_early, "items are missing");
             Some(outcome)
         }
         Err(RunError::Fatal { .. }) if is_fatal => None,
@@ -117,7 +119,9 @@ fn assert_agree(plain: &Outcome, other: &Outcome) {
             .collect::<Vec<_>>()
     };
     let is_resumed = !other.result.resumed_at.is_empty();
-    for (a, b) in plain.items().iter().zip(other.items()) {
+    for a in plain.items() {
+        // How many items run past an early stop does depend on the schedule.
+        let Some(b) = other.items().iter().find(|b| b.sequence() == a.sequence()) else { continue };
         assert_eq!(history(a), history(b), "the attempts of item {}", a.sequence());
         assert_eq!((a.output(), a.failure(), a.metrics()), (b.output(), b.failure(), b.metrics()));
         // A resumed item has new scopes, which know nothing of what went wrong in the old ones.
@@ -126,9 +130,11 @@ fn assert_agree(plain: &Outcome, other: &Outcome) {
         }
     }
     assert_eq!((plain.decision(), &plain.sinks), (other.decision(), &other.sinks));
-    assert_eq!(plain.result.evaluations, other.result.evaluations);
+    let decided_at = |outcome: &Outcome| outcome.result.stopped.map(|it| it.decided_at);
+    assert_eq!(decided_at(plain), decided_at(other));
     // The evidence counts interrupted attempts too.
-    if !is_resumed {
+    if !is_resumed && plain.result.stopped.is_none() {
+        assert_eq!(plain.result.evaluations, other.result.evaluations);
         assert_eq!(plain.result.policies, other.result.policies);
     }
 }

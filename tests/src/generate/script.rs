@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use trialrun::{AttemptStatus, Retry, millis};
+use trialrun::{AttemptStatus, Case, Retry, millis};
 use trialrun_core::{
     machine::{Config, Step},
     seed,
@@ -30,6 +30,7 @@ pub(super) struct Script {
     pub clash: bool,
     /// Whether tasks may block the thread. When a neighbour wakes then depends on the schedule.
     pub blocks: bool,
+    pub may_stop_early: bool,
     acts: [[u8; 2]; ACTS],
 }
 
@@ -105,8 +106,13 @@ impl Script {
             leases: dice.pick(&[1, 2]),
             clash: dice.one_in(8),
             blocks: dice.one_in(8),
+            may_stop_early: dice.one_in(4),
             acts: [(); ACTS].map(|()| [(); 2].map(|()| dice.below(256) as u8)),
         }
+    }
+
+    pub(super) fn cases(&self) -> Vec<Case<u32>> {
+        (0..self.cases).map(|case| Case::new(case.to_string(), case)).collect()
     }
 
     pub(super) fn items(&self) -> u32 {

@@ -11,7 +11,12 @@ use std::{
 use futures::future::{Either, select};
 use parking_lot::Mutex;
 use trialrun::{Attempt, Cancel, Error, Event, Failure, Runtime, Trial, millis, sim::Sim};
-use trialrun_core::{machine::Step, time::Instant};
+use trialrun_core::{
+    machine::{Pending, Step},
+    plan::Plan,
+    policy::launch_order,
+    time::Instant,
+};
 
 use super::script::{Act, Ending, Script, Stop, Wait};
 use crate::oracle::invariants::Invariants;
@@ -41,8 +46,15 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn new(script: &Script) -> Arc<Mutex<Self>> {
+        let mut invariants = Invariants::new(&script.config, script.most_attempts, script.items());
+        if script.may_stop_early {
+            let plan = Plan::new(script.cases(), script.trials).expect("the cases are valid");
+            for (sequence, rank) in launch_order(&plan, script.config.seed).into_iter().zip(0..) {
+                invariants.inherit(Pending { rank, ..sequence.into() });
+            }
+        }
         Arc::new(Mutex::new(Self {
-            invariants: Invariants::new(&script.config, script.most_attempts, script.items()),
+            invariants,
             made: vec![0; script.items() as usize],
             steps: 0,
             leasing: 0,

@@ -9,17 +9,19 @@ use trialrun_tests::generate::{check_seed, readers};
 
 #[test]
 fn generated_experiments_keep_the_invariants_and_reach_every_ending() {
-    let (mut statuses, mut resumed, mut throttled) = (BTreeSet::new(), 0, 0);
+    let (mut statuses, mut resumed, mut throttled, mut early) = (BTreeSet::new(), 0, 0, 0);
     for seed in 0..400 {
         let played = catch_unwind(|| check_seed(seed));
         let outcome = played.unwrap_or_else(|_| panic!("seed {seed} failed")).outcome;
         statuses.extend(outcome.items().iter().map(|item| item.status()));
         resumed += outcome.result.resumed_at.len();
+        early += usize::from(outcome.result.stopped.is_some());
         let attempts = outcome.items().iter().flat_map(|item| item.attempts());
         throttled += attempts.filter(Attempt::is_throttled).count();
     }
     assert_eq!(Vec::from_iter(statuses), ItemStatus::ALL);
     assert!(resumed > 50 && throttled > 50, "{resumed} resumes, {throttled} throttled attempts");
+    assert!(early > 5, "{early} early stops");
 }
 
 #[test]

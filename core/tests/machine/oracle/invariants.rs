@@ -25,6 +25,8 @@ pub(crate) struct Invariants {
 
 #[derive(Clone, Debug, Default, Hash)]
 struct Life {
+    /// Its place in the launch order, if its launch is sure to be seen.
+    rank: Option<u32>,
     launched: bool,
     step: Option<Step>,
     leased: bool,
@@ -67,17 +69,18 @@ impl Invariants {
             evaluation_bound: config.evaluation_bound as usize,
             most_attempts,
             limited: config.limited,
-            lives: vec![Life::default(); items as usize],
+            lives: (0..items).map(|rank| Life { rank: Some(rank), ..Life::default() }).collect(),
             last_launched: None,
             paused_until: Instant(0),
             stopped: false,
         }
     }
 
-    /// An earlier run left an item here.
+    /// An item is out of sequence order, or an earlier run left it part of the way.
     pub(crate) fn inherit(&mut self, pending: Pending) {
         let life = &mut self.lives[pending.sequence as usize];
         (life.counted, life.has_output) = (pending.counted, pending.goal == Goal::Evaluate);
+        life.rank = Some(pending.rank);
     }
 
     pub(crate) fn began(&mut self, now: Instant, sequence: u32, step: Step) {
@@ -85,9 +88,11 @@ impl Invariants {
         let at = (now, sequence, step, life.clone());
         holds!(at, !life.finished, "nothing follows the end of an item");
         holds!(at, life.step.replace(step).is_none(), "an item takes one step at a time");
-        if !std::mem::replace(&mut life.launched, true) {
-            let last = self.last_launched.replace(sequence);
-            holds!(at, last < Some(sequence), "items are launched in stable order");
+        if !std::mem::replace(&mut life.launched, true)
+            && let Some(rank) = life.rank
+        {
+            let last = self.last_launched.replace(rank);
+            holds!(at, last < Some(rank), "items are launched in stable order");
         }
         let is_cleanup =
             matches!(step, Step::Deactivate(_) | Step::Release | Step::Abort(_) | Step::Dispose(_));
@@ -212,8 +217,8 @@ impl Invariants {
         for life in &mut self.lives {
             let Life { counted, has_output, evaluated, finished, .. } = *life;
             // An item that is past an attempt may be taken up without a callback to show it.
-            let launched = counted > 0;
-            *life = Life { launched, counted, has_output, evaluated, finished, ..Life::default() };
+            let rank = life.rank.filter(|_| counted == 0);
+            *life = Life { rank, counted, has_output, evaluated, finished, ..Life::default() };
         }
     }
 }
