@@ -5,6 +5,7 @@ mod interleavings;
 mod oracle;
 mod plans;
 mod records;
+mod resumes;
 mod retries;
 
 use oracle::{arbitrary, dice::bytes_of};

@@ -76,6 +76,7 @@ fn shards_are_dealt_in_turn() {
         [0, 1, 3, 4].map(|index| shard(index).validate().is_ok()),
         [false, true, true, false]
     );
+    assert_eq!([1, 2, 3].map(|index| shard(index).share_of(7)), [3, 2, 2]);
     assert!(!Shard { index: 1, count: 0 }.contains(0));
     assert_eq!(shard(2).to_string(), "2/3");
 }

@@ -13,26 +13,26 @@ use trialrun_core::{
     time::millis,
 };
 
-fn item(facts: impl IntoIterator<Item = Fact<u8>>) -> Item<(), u8> {
+pub(crate) fn item(facts: impl IntoIterator<Item = Fact<u8>>) -> Item<(), u8> {
     let mut item = Item::new(Arc::new(Case::new("case", ())), 0, 1);
     facts.into_iter().for_each(|fact| item.record(fact));
     item
 }
 
-fn failure(code: FailureCode) -> Failure {
+pub(crate) fn failure(code: FailureCode) -> Failure {
     Failure::new(code, "Oops", "it broke")
 }
 
-fn attempt(failure: Option<Failure>, tokens: u64) -> Attempt {
+pub(crate) fn attempt(failure: Option<Failure>, tokens: u64) -> Attempt {
     let usage = (tokens > 0).then(|| Box::new(Usage::tokens(tokens, 0)));
     Attempt { failure, usage, ..Attempt::succeeded(Timestamp(5), millis(3)) }
 }
 
-fn failed(code: FailureCode) -> Fact<u8> {
+pub(crate) fn failed(code: FailureCode) -> Fact<u8> {
     Fact::Attempted(attempt(Some(failure(code)), 0), None)
 }
 
-fn metrics(names: &[&str]) -> Result<Metrics, trialrun_core::Invalid> {
+pub(crate) fn metrics(names: &[&str]) -> Result<Metrics, trialrun_core::Invalid> {
     names.iter().map(|&name| Metric::new(name, true)).collect::<Vec<_>>().try_into()
 }
 
