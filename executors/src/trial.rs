@@ -69,6 +69,11 @@ impl<C> Trial<C> {
         &self.link.run.context
     }
 
+    /// The ID of every case in the run, so that a scope can refuse one before any task starts.
+    pub fn all_case_ids(&self) -> impl Iterator<Item = &str> {
+        self.link.run.plan.cases().iter().map(|case| case.id.as_str())
+    }
+
     /// The value of type `F` that one of this trial's scopes offers.
     ///
     /// # Errors
