@@ -34,6 +34,12 @@ pub enum SetupError {
     /// A key cannot go in a header.
     #[error("the key is blank, or holds a control character")]
     Key,
+    /// Langfuse would not take this as the name of an environment.
+    #[cfg(feature = "langfuse")]
+    #[error(
+        "the environment {0:?} must be 1 to 40 of a-z, 0-9, - and _, and not start with `langfuse`"
+    )]
+    Environment(String),
     /// The system's TLS set-up cannot be used.
     #[error("cannot set up HTTP: {0}")]
     Client(String),
@@ -107,10 +113,15 @@ impl Server {
     }
 
     /// `path`, which is already encoded, under the base URL.
-    pub(crate) fn url(&self, path: &str) -> Url {
+    fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}/{path}", self.base.path().trim_end_matches('/')));
         url
+    }
+
+    #[cfg(feature = "langfuse")]
+    pub(crate) fn get(&self, path: &str, query: &[(&str, String)]) -> RequestBuilder {
+        self.client.get(self.url(path)).query(query)
     }
 
     pub(crate) fn post(&self, path: &str, json: String) -> RequestBuilder {

@@ -6,6 +6,10 @@ pub mod chat;
 pub mod check;
 #[cfg(any(feature = "chat", feature = "langfuse"))]
 mod http;
+#[cfg(feature = "langfuse")]
+pub mod langfuse;
+#[cfg(feature = "meai")]
+pub mod meai;
 #[cfg(all(feature = "process", unix))]
 pub mod process;
 #[cfg(feature = "checks")]

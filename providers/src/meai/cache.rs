@@ -1,0 +1,153 @@
+//! The response cache, at `cache/<case>/<trial>/<key>/`.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha384};
+use trialrun::{Error, Trial};
+
+use super::{
+    Reporting, Reuse, after,
+    messages::Response,
+    names,
+    scope::Calls,
+    store::{Turn, at},
+    utc,
+};
+use crate::chat::{Chat, Model, Reply, Request};
+
+const ENTRY: &str = "entry.json";
+const CONTENTS: &str = "contents.data";
+
+/// A model whose replies are cached, and whose calls are listed in the trial's result.
+#[derive(Clone, Debug)]
+pub struct Recorded<M> {
+    model: M,
+    reporting: Reporting,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry {
+    scenario_name: String,
+    iteration_name: String,
+    creation: String,
+    expiration: String,
+}
+
+/// Where one reply is, or would be.
+struct Slot {
+    key: String,
+    folder: PathBuf,
+}
+
+impl Reporting {
+    /// Puts `model` behind the cache, as far as [`reuse`](Self::reuse) allows. The cache needs no
+    /// [`scope`](Self::scope); with one, each call is also listed in the trial's result.
+    pub fn chat<M: Chat>(&self, model: M) -> Recorded<M> {
+        Recorded { model, reporting: self.clone() }
+    }
+
+    /// The trial's seed is no part of the key, or no other run could find the reply.
+    fn slot<C>(
+        &self,
+        trial: &Trial<C>,
+        model: &Model,
+        request: &Request,
+    ) -> Result<Option<Slot>, Error> {
+        let run = match self.reuse {
+            Reuse::Never => return Ok(None),
+            Reuse::WithinRun => Some(trial.run().id()),
+            Reuse::AcrossRuns => None,
+        };
+        let (case, index) = (trial.case_id(), trial.index());
+        let key = hash(&serde_json::to_vec(&("trialrun-1", model, request, case, index, run))?);
+        let case = names::problem(case).map_or_else(|| case.into(), |_| hash(case.as_bytes()));
+        let folder = self.root.join("cache").join(case).join(index.to_string()).join(&key);
+        Ok(Some(Slot { key, folder }))
+    }
+
+    /// Builds the entry outside `cache/`, so that no reader finds half of one.
+    fn keep<C>(
+        &self,
+        folder: &Path,
+        trial: &Trial<C>,
+        now: Timestamp,
+        reply: &Reply,
+    ) -> io::Result<()> {
+        let entry = Entry {
+            scenario_name: trial.case_id().into(),
+            iteration_name: trial.index().to_string(),
+            creation: now.to_string(),
+            expiration: after(now, self.lifetime).to_string(),
+        };
+        fs::create_dir_all(folder.parent().unwrap_or(folder))?;
+        let draft = tempfile::tempdir_in(&self.root)?;
+        fs::write(draft.path().join(ENTRY), serde_json::to_vec_pretty(&entry)?)?;
+        fs::write(
+            draft.path().join(CONTENTS),
+            serde_json::to_vec_pretty(&Response::from(Some(reply)))?,
+        )?;
+        if look_up(folder, now).is_none() {
+            let _absent = fs::remove_dir_all(folder);
+        }
+        // Another run may have got there first.
+        fs::rename(draft.path(), folder)
+            .or_else(|error| look_up(folder, now).map(drop).ok_or(error))
+    }
+}
+
+/// An entry that is damaged or has expired is a miss.
+fn look_up(folder: &Path, now: Timestamp) -> Option<Reply> {
+    let entry: Entry = serde_json::from_slice(&fs::read(folder.join(ENTRY)).ok()?).ok()?;
+    entry.expiration.parse().ok().filter(|expiration: &Timestamp| now < *expiration)?;
+    let response: Response = serde_json::from_slice(&fs::read(folder.join(CONTENTS)).ok()?).ok()?;
+    Some(Reply { replayed: true, ..response.into() }).filter(|reply| reply.check().is_ok())
+}
+
+fn hash(bytes: &[u8]) -> String {
+    format!("{:X}", Sha384::digest(bytes))
+}
+
+impl<M: Chat> Chat for Recorded<M> {
+    fn model(&self) -> Model {
+        self.model.model()
+    }
+
+    async fn reply<C: Send + Sync>(
+        &self,
+        trial: &Trial<C>,
+        request: &Request,
+    ) -> Result<Reply, Error> {
+        let (model, clock) = (self.model(), trial.run().runtime());
+        let (started, now) = (clock.now(), utc(clock.wall_clock()));
+        let slot = self.reporting.slot(trial, &model, request)?;
+        let reply = match slot.as_ref().and_then(|slot| look_up(&slot.folder, now)) {
+            Some(reply) => reply,
+            None => self.model.reply(trial, request).await?,
+        };
+        let latency = (clock.now() - started).as_secs_f64();
+
+        // A reply that was paid for is never lost to a cache that cannot be written.
+        let fresh = slot.as_ref().filter(|_| !reply.replayed && reply.check().is_ok());
+        let unkept = fresh.and_then(|Slot { folder, .. }| {
+            self.reporting.keep(folder, trial, now, &reply).map_err(at(folder)).err()
+        });
+        if let Ok(calls) = trial.feature::<Calls>() {
+            let turn = Turn {
+                latency,
+                model: Some(reply.model.clone().unwrap_or(model.name)),
+                model_provider: Some(model.provider),
+                usage: reply.usage.map(Into::into),
+                cache_hit: slot.is_some().then_some(reply.replayed),
+                cache_key: slot.map(|slot| slot.key),
+            };
+            calls.note(turn, unkept);
+        }
+        Ok(reply)
+    }
+}

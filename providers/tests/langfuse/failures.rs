@@ -1,0 +1,145 @@
+//! Every run here passes, whatever becomes of its publication.
+
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
+
+use serde_json::json;
+use trialrun::{
+    Cases, Experiment, Options, PublicationStatus, Runtime, millis, runtime::Smol, seconds,
+};
+use trialrun_providers::langfuse::Langfuse;
+
+use crate::{
+    clock::{Fast, fast},
+    connect,
+    fake::{Fake, Generation, Generation::*, PUBLIC_KEY, SECRET_KEY, TOKEN},
+    problem, requests_to, run,
+    server::{Answer, Server},
+    sums,
+};
+
+/// A server that gives `answer` to the first `times` requests to `route`.
+fn troubled(generation: Generation, route: &'static str, times: u32, answer: Answer) -> Fake {
+    let seen = AtomicU32::new(0);
+    Fake::meddling(generation, "sums", 3, move |request, _| {
+        (request.target.ends_with(route) && seen.fetch_add(1, Relaxed) < times)
+            .then(|| answer.clone())
+    })
+}
+
+#[test]
+fn what_did_not_arrive_is_reported_through_the_sink() {
+    let rejected = json!({ "accepted": 9, "rejected": 2, "errors": [{ "message": "too odd" }] });
+    let dropped =
+        json!({ "successes": [], "errors": [{ "id": "1", "status": 400, "message": "too odd" }] });
+    let table = [
+        (Current, "traces", Answer::new(500, "oops"), "3 traces were not exported"),
+        (
+            Current,
+            "traces",
+            Answer::new(429, "").header("retry-after", "86400"),
+            "rate limited for another",
+        ),
+        (Current, "scores", Answer::new(207, rejected), "2 were rejected: HTTP 207: too odd"),
+        (V4, "ingestion", Answer::new(207, dropped), "1 were rejected: HTTP 207: too odd"),
+        (V3, "dataset-run-items", Answer::new(200, "{}"), "3 trials are not linked"),
+    ];
+    for (generation, route, answer, words) in table {
+        let fake = troubled(generation, route, u32::MAX, answer);
+        let outcome = run(sums(&fake), 1, |it| it.required(true), fast("run", 1));
+        assert!(problem(&outcome).contains(words), "{}", problem(&outcome));
+        assert_eq!(outcome.publication_status(), PublicationStatus::Failed);
+    }
+}
+
+#[test]
+fn a_batch_that_failed_during_the_run_goes_again_at_its_end() {
+    let fake = troubled(Current, "traces", 2, Answer::HangUp);
+    let outcome = run(sums(&fake), 200, |it| it, fast("run", 4));
+    assert_eq!(
+        (outcome.publication_status(), fake.stored().spans.len()),
+        (PublicationStatus::Succeeded, 600)
+    );
+}
+
+#[test]
+fn a_repeated_score_keeps_its_id() {
+    let fake = troubled(Current, "scores", 1, Answer::new(502, ""));
+    run(sums(&fake), 1, |it| it, fast("run", 1));
+    let sent: Vec<_> =
+        fake.server.received().into_iter().filter(|it| it.target.ends_with("scores")).collect();
+    assert_eq!((sent.len(), &sent[0].body), (2, &sent[1].body));
+}
+
+#[test]
+fn retry_after_is_honoured_in_full() {
+    let times = Arc::new(Mutex::new(Vec::new()));
+    let theirs = times.clone();
+    let fake = Fake::meddling(Current, "sums", 3, move |request, _| {
+        let mut times = theirs.lock().unwrap();
+        request.target.ends_with("scores").then(|| times.push(Fast(Smol::new()).now()))?;
+        (times.len() == 1).then(|| Answer::new(429, "").header("retry-after", "60"))
+    });
+    let outcome = run(sums(&fake), 1, |it| it, fast("run", 1));
+    let times = times.lock().unwrap();
+    assert!(times[1] - times[0] >= seconds(60));
+    assert_eq!(outcome.publication_status(), PublicationStatus::Succeeded);
+}
+
+#[test]
+fn a_link_is_repeated_only_after_a_rate_limit() {
+    let table = [
+        (Answer::new(429, "").header("retry-after", "1"), 4, PublicationStatus::Succeeded),
+        (Answer::new(500, ""), 3, PublicationStatus::PartiallyFailed),
+        (Answer::HangUp, 3, PublicationStatus::PartiallyFailed),
+    ];
+    for (answer, calls, status) in table {
+        let fake = troubled(V3, "dataset-run-items", 1, answer);
+        let outcome = run(sums(&fake), 1, |it| it, fast("run", 1));
+        assert_eq!(
+            (requests_to(&fake, "dataset-run-items"), outcome.publication_status()),
+            (calls, status)
+        );
+        assert!(fake.experiments().contains_key("linked run"));
+        assert_eq!(fake.stored().roots().count(), 3);
+    }
+}
+
+#[test]
+fn a_server_that_hides_its_version_still_gets_the_traces() {
+    let fake = troubled(V3, "health", u32::MAX, Answer::new(404, ""));
+    let outcome = run(sums(&fake), 1, |it| it, Options::new("run", 3));
+    assert_eq!(outcome.publication_status(), PublicationStatus::PartiallyFailed);
+    assert_eq!((requests_to(&fake, "health"), fake.stored().spans.len()), (1, 3));
+}
+
+#[test]
+fn a_request_has_a_timeout() {
+    let fake = troubled(Current, "", u32::MAX, Answer::Silence);
+    let experiment = Experiment::new("local", Cases::numbered("one", [()])).task(async |_| Ok(()));
+    let publisher = connect(&fake).timeout(millis(20)).publisher();
+    let outcome = publisher.attach(experiment).run_blocking(fast("run", 1)).unwrap();
+    assert!(problem(&outcome).contains("no reply within 20ms"), "{}", problem(&outcome));
+}
+
+#[test]
+fn keys_follow_no_redirect_and_are_never_shown() {
+    let elsewhere = Server::script([Answer::new(200, "{}")]);
+    let answers = [
+        Answer::new(307, "").header("location", &elsewhere.url()),
+        Answer::new(401, format!("{PUBLIC_KEY} {SECRET_KEY} {TOKEN}")),
+    ];
+    for answer in answers {
+        let server = Server::script([answer]);
+        let langfuse = Langfuse::new(&server.url(), PUBLIC_KEY, SECRET_KEY).unwrap();
+        let experiment =
+            Experiment::new("local", Cases::numbered("one", [()])).task(async |_| Ok(()));
+        let outcome =
+            langfuse.publisher().attach(experiment).run_blocking(Options::new("run", 1)).unwrap();
+        let shown = format!("{langfuse:?} {}", problem(&outcome));
+        assert!([PUBLIC_KEY, SECRET_KEY, TOKEN].iter().all(|key| !shown.contains(key)), "{shown}");
+    }
+    assert!(elsewhere.received().is_empty());
+}

@@ -1,0 +1,306 @@
+//! A stand-in for each generation of Langfuse, which is stricter than the real ones: it refuses,
+//! and lists as a fault, whatever they would refuse or would accept and never show.
+#![allow(dead_code, unreachable_pub, reason = "each user of this file needs a part of it")]
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+
+use super::server::{Answer, Received, Server};
+
+pub const PUBLIC_KEY: &str = "pk-lf-test-1234";
+pub const SECRET_KEY: &str = "sk-lf-test-5678";
+pub const TOKEN: &str = "cGstbGYtdGVzdC0xMjM0OnNrLWxmLXRlc3QtNTY3OA==";
+const TIME: &str = "2026-01-02T03:04:05.000Z";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Generation {
+    /// Only links make an experiment. Scores come one at a time or through `ingestion`.
+    V3,
+    /// Attributes make an experiment, and a link is answered and dropped. Scores as in version 3.
+    V4,
+    /// Attributes alone. Scores come as an array, and the older routes are gone.
+    Current,
+}
+
+#[derive(Default)]
+pub struct Stored {
+    pub dataset: String,
+    /// The IDs of its items, the latest written first.
+    pub items: Vec<String>,
+    /// Each with its attributes as a map, less the `langfuse.` of their keys.
+    pub spans: Vec<Value>,
+    pub links: Vec<Value>,
+    pub scores: BTreeMap<String, Value>,
+    pub faults: Vec<String>,
+}
+
+pub struct Fake {
+    pub server: Server,
+    generation: Generation,
+    stored: Arc<Mutex<Stored>>,
+}
+
+impl Fake {
+    /// A server with a dataset whose item `item-N` has the input `{"n":N}` and expects `2N`.
+    pub fn new(generation: Generation, dataset: &str, items: usize) -> Self {
+        Self::meddling(generation, dataset, items, |_, _| None)
+    }
+
+    /// The same, but `meddle` sees each request first, and may answer it.
+    pub fn meddling(
+        generation: Generation,
+        dataset: &str,
+        items: usize,
+        meddle: impl Fn(&Received, &Mutex<Stored>) -> Option<Answer> + Send + Sync + 'static,
+    ) -> Self {
+        let items = (1..=items).map(|n| format!("item-{n}")).collect();
+        let stored =
+            Arc::new(Mutex::new(Stored { dataset: dataset.into(), items, ..Stored::default() }));
+        let theirs = stored.clone();
+        let server = Server::new(move |request| {
+            meddle(request, &theirs).unwrap_or_else(|| {
+                let mut stored = theirs.lock().unwrap();
+                stored.answer(generation, request).unwrap_or_else(|fault| {
+                    stored.faults.push(format!("{}: {fault}", request.target));
+                    Answer::new(400, json!({ "message": fault }))
+                })
+            })
+        });
+        Self { server, generation, stored }
+    }
+
+    /// The base URL, which has a path of its own.
+    pub fn url(&self) -> String {
+        format!("{}/lf/", self.server.url())
+    }
+
+    /// What arrived. It panics if a request broke a rule, or a score has no target.
+    pub fn stored(&self) -> MutexGuard<'_, Stored> {
+        let stored = self.stored.lock().unwrap();
+        assert_eq!(stored.faults, [""; 0]);
+        stored
+    }
+
+    /// The traces that this generation shows in each experiment, by its ID. It panics if a score
+    /// is about something that is not there.
+    pub fn experiments(&self) -> BTreeMap<String, Vec<Value>> {
+        let (stored, mut experiments) = (self.stored(), BTreeMap::<_, Vec<_>>::new());
+        let roots: BTreeMap<_, _> =
+            stored.roots().map(|root| (root["traceId"].as_str(), root)).collect();
+        for root in stored.roots() {
+            let links = stored.links.iter().filter(|link| link["traceId"] == root["traceId"]);
+            let ids = match self.generation {
+                Generation::V3 => links.map(|link| &link["datasetRunId"]).collect(),
+                _ => vec![&root["attributes"]["experiment.id"]],
+            };
+            for id in ids {
+                experiments.entry(id.as_str().unwrap().to_owned()).or_default().push(root.clone());
+            }
+        }
+        for score in stored.scores.values() {
+            let root = roots.get(&score["traceId"].as_str());
+            let is_of_a_run =
+                score["datasetRunId"].as_str().is_some_and(|id| experiments.contains_key(id));
+            assert!(
+                is_of_a_run || root.is_some_and(|it| it["spanId"] == score["observationId"]),
+                "{score}"
+            );
+        }
+        experiments
+    }
+}
+
+fn rule(holds: bool, name: &str) -> Result<(), String> {
+    holds.then_some(()).ok_or_else(|| format!("broken rule: {name}"))
+}
+
+fn list(json: &Value) -> Result<&Vec<Value>, String> {
+    json.as_array().ok_or_else(|| format!("not an array: {json}"))
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into()
+}
+
+fn is_hex(id: &Value, digits: usize) -> bool {
+    let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    id.as_str().is_some_and(|id| {
+        id.len() == digits && id.bytes().all(is_digit) && id.contains(|c| c != '0')
+    })
+}
+
+impl Stored {
+    pub fn roots(&self) -> impl Iterator<Item = &Value> {
+        self.spans.iter().filter(|span| span.get("parentSpanId").is_none())
+    }
+
+    fn answer(&mut self, generation: Generation, request: &Received) -> Result<Answer, String> {
+        let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
+        if header("authorization") != format!("Basic {TOKEN}") {
+            return Ok(Answer::new(
+                401,
+                json!({ "message": format!("bad keys: {}", header("authorization")) }),
+            ));
+        }
+        rule(
+            request.method == "GET" || header("content-type") == "application/json",
+            "content type",
+        )?;
+        let target =
+            request.target.strip_prefix("/lf/api/public/").ok_or("outside the base URL")?;
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let (body, is_current) = (request.json(), generation == Generation::Current);
+        let (status, reply) = match (&*request.method, path) {
+            ("GET", "health") => (
+                200,
+                json!({ "status": "OK", "version": (["3.150.0", "4.16.0", "4.59.0"][generation as usize]) }),
+            ),
+            ("GET", "dataset-items") => (200, self.page(query)?),
+            ("GET", _) => {
+                match path.strip_prefix("v2/datasets/").filter(|name| !name.contains('/')) {
+                    Some(name) if decode(&decode(name)) == self.dataset => (
+                        200,
+                        json!({ "id": "ds_1", "projectId": "proj_1", "name": self.dataset, "createdAt": TIME, "updatedAt": TIME }),
+                    ),
+                    _ => (404, json!({ "message": "Dataset not found" })),
+                }
+            }
+            ("POST", "otel/v1/traces") => {
+                rule(header("x-langfuse-ingestion-version") == "4", "ingestion version")?;
+                rule(request.body.len() < 4 << 20, "size of an export")?;
+                for resource in list(&body["resourceSpans"])? {
+                    for scope in list(&resource["scopeSpans"])? {
+                        list(&scope["spans"])?.iter().try_for_each(|span| self.span(span))?;
+                    }
+                }
+                (200, json!({}))
+            }
+            ("POST", "dataset-run-items") if !is_current => (200, self.link(generation, &body)?),
+            ("POST", "scores") if body.is_array() && !is_current => {
+                (400, json!({ "message": "Invalid request data" }))
+            }
+            ("POST", "scores") => {
+                rule(request.body.len() <= 1_000_000, "size of scores")?;
+                let one = vec![body.clone()];
+                body.as_array().unwrap_or(&one).iter().try_for_each(|score| self.score(score))?;
+                if body.is_array() {
+                    (202, json!({ "message": "Accepted" }))
+                } else {
+                    (200, json!({ "id": body["id"] }))
+                }
+            }
+            ("POST", "ingestion") if !is_current => {
+                let mut successes = Vec::new();
+                for event in list(&body["batch"])? {
+                    rule(
+                        event["type"] == "score-create"
+                            && event["id"].is_string()
+                            && event["timestamp"].is_string(),
+                        "event",
+                    )?;
+                    self.score(&event["body"])?;
+                    successes.push(json!({ "id": event["id"], "status": 201 }));
+                }
+                (207, json!({ "successes": successes, "errors": [] }))
+            }
+            _ => (404, json!({ "message": "Not found" })),
+        };
+        Ok(Answer::new(status, reply))
+    }
+
+    /// At any `version`, the items are in their first order.
+    fn page(&self, query: &str) -> Result<Value, String> {
+        let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+        let query: BTreeMap<_, _> =
+            pairs.map(|(key, value)| (key, decode(&value.replace('+', " ")))).collect();
+        let number =
+            |key| query.get(key).and_then(|it| it.parse::<usize>().ok()).ok_or(format!("no {key}"));
+        let (page, limit) = (number("page")?, number("limit")?);
+        rule(query.get("datasetName") == Some(&self.dataset), "dataset name")?;
+        rule(page >= 1 && (1..=100).contains(&limit), "page and limit")?;
+        let mut items: Vec<u64> = self.items.iter().map(|id| id[5..].parse().unwrap()).collect();
+        if let Some(version) = query.get("version") {
+            rule(version.len() == TIME.len() && version.ends_with('Z'), "version")?;
+            items.sort_unstable();
+        }
+        let data = items.iter().skip((page - 1) * limit).take(limit).map(|n| {
+            json!({
+                "id": format!("item-{n}"), "status": "ACTIVE", "input": { "n": n }, "expectedOutput": 2 * n, "metadata": null,
+                "datasetId": "ds_1", "datasetName": self.dataset, "createdAt": TIME, "updatedAt": TIME,
+            })
+        });
+        let meta = json!({ "page": page, "limit": limit, "totalItems": items.len(), "totalPages": items.len().div_ceil(limit) });
+        Ok(json!({ "data": Value::from_iter(data), "meta": meta }))
+    }
+
+    fn span(&mut self, span: &Value) -> Result<(), String> {
+        rule(is_hex(&span["traceId"], 32) && is_hex(&span["spanId"], 16), "span IDs")?;
+        let time = |key: &str| span[key].as_str().and_then(|nanos| nanos.parse::<u64>().ok());
+        rule(
+            time("startTimeUnixNano").is_some()
+                && time("startTimeUnixNano") <= time("endTimeUnixNano"),
+            "times",
+        )?;
+        rule(span["status"]["code"] == 1 || span["status"]["code"] == 2, "status code")?;
+        let mut kept = span.clone();
+        kept["attributes"] = json!({});
+        for attribute in list(&span["attributes"])? {
+            let key = attribute["key"]
+                .as_str()
+                .and_then(|key| key.strip_prefix("langfuse."))
+                .ok_or("key")?;
+            kept["attributes"][key] = match attribute["value"].get("stringValue") {
+                Some(text) => text.as_str().ok_or("text")?.into(),
+                None => list(&attribute["value"]["arrayValue"]["values"])?
+                    .iter()
+                    .map(|it| it["stringValue"].clone())
+                    .collect(),
+            };
+        }
+        let root = span.get("parentSpanId").unwrap_or(&span["spanId"]);
+        rule(kept["attributes"]["experiment.item.root_observation_id"] == *root, "root ID")?;
+        self.spans.push(kept);
+        Ok(())
+    }
+
+    fn link(&mut self, generation: Generation, body: &Value) -> Result<Value, String> {
+        let known = ["runName", "datasetItemId", "traceId", "observationId", "datasetVersion"];
+        rule(
+            body.as_object().is_some_and(|it| it.keys().all(|key| known.contains(&&**key))),
+            "keys of a link",
+        )?;
+        rule(
+            self.items.iter().any(|id| body["datasetItemId"] == **id)
+                && is_hex(&body["traceId"], 32),
+            "link",
+        )?;
+        let name = body["runName"].as_str().ok_or("run name")?;
+        let mut link = body.clone();
+        link["id"] = json!(format!("link-{}", self.links.len()));
+        link["datasetRunId"] = json!(format!("linked {name}"));
+        link["datasetRunName"] = json!(name);
+        self.links.extend((generation == Generation::V3).then(|| link.clone()));
+        Ok(link)
+    }
+
+    fn score(&mut self, score: &Value) -> Result<(), String> {
+        let targets =
+            ["traceId", "datasetRunId", "sessionId"].iter().filter(|key| score[**key].is_string());
+        rule(targets.count() == 1, "one target")?;
+        rule(score["name"].as_str().is_some_and(|name| !name.is_empty()), "name")?;
+        let value = &score["value"];
+        let fits = match score["dataType"].as_str() {
+            Some("NUMERIC") => value.is_number(),
+            Some("BOOLEAN") => *value == 0 || *value == 1,
+            kind => kind == Some("CATEGORICAL") && value.is_string(),
+        };
+        rule(fits, "value")?;
+        self.scores.insert(score["id"].as_str().ok_or("no score ID")?.into(), score.clone());
+        Ok(())
+    }
+}
