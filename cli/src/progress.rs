@@ -10,11 +10,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use trialrun::{
     Cancel, Event, Item, Notice, Progress,
     measure::{Quantity, Scores},
+    seconds,
     stats::{DEFAULT_CONFIDENCE, Tally},
 };
 use trialrun_providers::check::PASSED;
@@ -98,24 +99,27 @@ impl Meter {
         let (meter, stop, (sender, closed)) = (self.clone(), stop.clone(), mpsc::channel());
         let pause = if self.bar.is_hidden() { PLAIN_INTERVAL } else { FRAME };
         let thread = thread::Builder::new().spawn(move || {
-            while closed.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
-                meter.draw(stop.is_canceled());
+            let waits = || closed.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
+            while waits() && !stop.is_canceled() {
+                meter.draw();
             }
-            meter.bar.finish_and_clear();
+            if !stop.is_canceled() {
+                meter.bar.finish_and_clear();
+            } else if !meter.bar.is_hidden() {
+                // The echo of Ctrl-C has moved the cursor, so the bar could not be erased.
+                meter.bar.set_draw_target(ProgressDrawTarget::hidden());
+                terminal::remark("\nStopping. Ctrl-C again stops at once.");
+            }
         });
         Shown(thread.ok().map(|thread| (sender, thread)))
     }
 
-    fn draw(&self, is_stopping: bool) {
+    fn draw(&self) {
         let state = self.state.lock();
-        let (Progress { planned, finished, .. }, counts) = (state.progress, state.counts());
-        let outlook = if is_stopping {
-            "stopping; Ctrl-C again stops at once".into()
-        } else {
-            state.outlook()
-        };
+        let Progress { planned, finished, .. } = state.progress;
+        let (headline, counts) =
+            (format!("{finished}/{planned}, {}", state.outlook()), state.counts());
         drop(state);
-        let headline = format!("{finished}/{planned}, {outlook}");
         if self.bar.is_hidden() {
             return terminal::remark(format!("{headline}; {counts}"));
         }
@@ -139,7 +143,7 @@ impl State {
     fn outlook(&self) -> String {
         let pause = self.paused_until.and_then(|end| end.checked_duration_since(Instant::now()));
         if let Some(pause) = pause {
-            return format!("throttled: paused for {:#}", HumanDuration(pause));
+            return format!("throttled: paused for {:#}", HumanDuration(pause.max(seconds(1))));
         }
         let (Progress { planned, finished, .. }, elapsed) = (self.progress, self.began.elapsed());
         match finished.saturating_sub(self.restored) {

@@ -4,10 +4,12 @@ use std::slice;
 
 use anyhow::Result;
 use trialrun::{
-    Item, ItemStatus, Json, MetricValue, Outcome,
+    Item, ItemStatus, Json, Metric, Outcome,
     measure::{Quantity, Scores},
     policy::Evidence,
+    summary::printable,
 };
+use trialrun_providers::check::PASSED;
 
 use crate::{
     run_dir::RunDir,
@@ -23,7 +25,7 @@ pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunDir) -> Result<()> {
     let log = Some(dir.0.join(worker_log::FILE)).filter(|log| log.exists());
     let rows = [
         ("pass^k", repeats(outcome)),
-        ("Hint", hint(outcome)),
+        ("Unknown", unknown(outcome)),
         ("Logs", log.map(|log| log.display().to_string())),
         ("Next", Some(next(outcome, dir))),
     ];
@@ -51,24 +53,36 @@ fn repeats(outcome: &Outcome<Json, Json>) -> Option<String> {
         .then(|| format!("{} for k = 1 to {}", figures.join(", "), figures.len()))
 }
 
-/// Only a run shows that a scorer gives numbers, which a gate on a rate cannot use as they are.
-fn hint(outcome: &Outcome<Json, Json>) -> Option<String> {
-    let is_number = |value: &MetricValue| matches!(value, MetricValue::Numeric(Some(_)));
+/// Why a gate on a rate had a trial that it could not score. Only a run shows, for one thing, that a
+/// scorer gives numbers.
+fn unknown(outcome: &Outcome<Json, Json>) -> Option<String> {
     outcome.result.policies.iter().find_map(|policy| {
         let Some(Evidence::Gate(gate)) = &policy.evidence else { return None };
         let Quantity::Rate { metric: gated } = &gate.rule.quantity else { return None };
-        let unscored =
-            |item: &&Item<_, _>| item.metric(gated).is_some_and(|it| it.as_bool().is_none());
-        let metrics = outcome.items().iter().find(unscored)?.metrics();
-        let mut numbers = metrics.iter().filter(|metric| is_number(metric.value()));
-        if numbers.clone().any(|metric| metric.name() == gated) {
-            return Some(format!("`{gated}` is a number: give its gate a range, such as [0, 1]"));
-        }
-        let unmarked = numbers.find(|it| it.as_number().is_some() && it.interpretation().is_none());
-        Some(format!(
-            "`{}` is a number: say with at_least in its check what passes",
-            unmarked?.name()
-        ))
+        let item = outcome
+            .items()
+            .iter()
+            .find(|item| item.metric(gated).is_some_and(|it| it.as_bool().is_none()))?;
+        let is_cause = |metric: &&Metric| match gated.as_str() {
+            PASSED => {
+                metric.name() != PASSED
+                    && metric.as_bool().is_none()
+                    && metric.interpretation().is_none()
+            }
+            _ => metric.name() == gated,
+        };
+        let cause = item.metrics().iter().find(is_cause)?;
+        let why = match cause.as_number() {
+            Some(_) if gated == PASSED => {
+                "it is a number; say with at_least in its check what passes"
+            }
+            Some(_) => "it is a number; give its gate a range, such as [0, 1]",
+            None => cause.reason()?.lines().next()?,
+        };
+        Some(
+            printable(&format!("{} of case {}: {why}", cause.name(), item.case().id), 200)
+                .to_string(),
+        )
     })
 }
 

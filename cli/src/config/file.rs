@@ -54,7 +54,8 @@ impl ConfigFile {
         };
         let above = before.matches('\n').count();
         let line = self.text.lines().nth(above).unwrap_or_default().trim();
-        anyhow!("{path}:{}: {message}\n    {}", above + 1, printable(line, 160))
+        let unseen = if line.contains('\u{a0}') { " (this line has a no-break space)" } else { "" };
+        anyhow!("{path}:{}: {message}{unseen}\n    {}", above + 1, printable(line, 160))
     }
 
     /// Where the longest part of `keys` that the file has is.

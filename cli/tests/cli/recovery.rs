@@ -1,0 +1,121 @@
+//! Signals, and `resume`.
+
+use std::io::{Read, read_to_string};
+
+use rustix::process::Signal;
+
+use crate::project::{CASES, CHECK, Project, Ran};
+
+/// Notes each call. While there is a `life`, the third case holds that open and hangs.
+const HANGS: &str = r#"echo $1 >>calls
+    if [ $1 = 3 ] && [ -p life ]; then exec 3>life; while echo >&3; do sleep 0.02; done; fi
+    echo $1"#;
+
+/// A run in `out` that got `signal` during its third trial.
+fn stopped_by(signal: Signal) -> (Project, Ran) {
+    let project = Project::command("concurrency = 1", HANGS, CHECK);
+    let open = project.fifo("life");
+    let running = project.start("trialrun run --out out");
+    let life = open();
+    running.signal(signal);
+    let ran = running.wait();
+    if signal != Signal::KILL {
+        read_to_string(life).expect("the child is dead, so its pipe ends");
+    }
+    std::fs::remove_file(project.path("life")).unwrap();
+    (project, ran)
+}
+
+#[test]
+fn a_signal_keeps_finished_trials_and_says_how_to_go_on() {
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
+        let (project, ran) = stopped_by(signal);
+        ran.exits(code).remarks("2 of 4 trials").remarks("trialrun resume out");
+        project.run("trialrun show out").exits(0).says("UNFINISHED: 2 trials");
+        project.run("trialrun resume out").exits(0).says("4 of 4");
+        assert_eq!(project.read("calls"), "1\n2\n3\n3\n4\n");
+    }
+}
+
+#[test]
+fn a_killed_run_resumes_from_any_folder() {
+    let (project, ran) = stopped_by(Signal::KILL);
+    assert_eq!(ran.code, None);
+    let elsewhere = Project::empty();
+    elsewhere.run(&format!("trialrun resume '{}'", project.path("out").display())).exits(0);
+    assert_eq!(project.read("calls"), "1\n2\n3\n3\n4\n");
+    project.run("trialrun replay out").exits(0);
+}
+
+#[test]
+fn a_second_signal_stops_at_once_and_still_kills_the_children() {
+    let script = "trap 'echo >&3' TERM; exec 3>life; while :; do sleep 0.02; done";
+    let project = Project::command("concurrency = 1", script, "");
+    let open = project.fifo("life");
+    let running = project.start("trialrun run");
+    let mut life = open();
+    running.signal(Signal::INT);
+    life.read_exact(&mut [0]).unwrap();
+    running.signal(Signal::INT);
+    running.wait().exits(130).remarks("trialrun resume");
+    assert_eq!(read_to_string(life).unwrap(), "");
+}
+
+#[test]
+fn a_signal_cuts_a_long_retry_wait_short() {
+    let script = "[ $1 = 1 ] && exit 1; [ $1 = 4 ] && : >reached; echo $1";
+    let project =
+        Project::command("concurrency = 1", script, "[retry]\nattempts = 2\ndelay = '1h'");
+    let reached = project.fifo("reached");
+    let running = project.start("trialrun run");
+    reached();
+    running.signal(Signal::INT);
+    running.wait().exits(130);
+}
+
+#[test]
+fn what_has_changed_is_refused_by_name() {
+    let (project, _) = stopped_by(Signal::TERM);
+    for (file, old, new, message) in [
+        ("cases.jsonl", r#""n": 2"#, r#""n": 20"#, r#"case "b" has changed"#),
+        ("trialrun.toml", "{{ n }}", "{{ id }}", "target.command was"),
+        ("trialrun.toml", "number", "equals", "check.correct.number was"),
+    ] {
+        project.edit(file, old, new);
+        project.run("trialrun resume out").exits(2).remarks(message);
+        project.edit(file, new, old);
+    }
+    project.write("cases.jsonl", CASES.lines().rev().collect::<Vec<_>>().join("\n"));
+    project.run("trialrun resume out -j 1").exits(0);
+    assert_eq!(project.items("out", "/output"), ["1", "2", "3", "4"]);
+    assert_eq!(project.read("calls"), "1\n2\n3\n3\n4\n");
+}
+
+#[test]
+fn the_folder_serves_when_the_config_and_the_cases_are_gone() {
+    let (project, _) = stopped_by(Signal::TERM);
+    project
+        .run("rm trialrun.toml cases.jsonl; trialrun resume out")
+        .exits(0)
+        .says("correct: 4 of 4");
+}
+
+#[test]
+fn errors_are_tried_again_only_on_request() {
+    let project =
+        Project::command("", "[ $1 != 2 ] || [ -e fixed ] || exit 1; echo $1 >>calls", "");
+    project.run("trialrun run --out out").exits(1);
+    project.write("fixed", "").write("calls", "").run("trialrun resume out").exits(1);
+    project.run("trialrun resume out --retry-errors").exits(0).says("4 of 4");
+    assert_eq!(project.read("calls"), "2\n");
+}
+
+#[test]
+fn a_fatal_error_can_be_resumed_once_it_is_fixed() {
+    let each =
+        r#"[ $n = 3 ] && [ ! -e key ] && reply '"error":"401","fatal":true' || reply '"output":1'"#;
+    let project = Project::worker("concurrency = 1", each, "");
+    project.run("trialrun run --out out").exits(2).remarks("401").remarks("trialrun resume out");
+    assert!(!project.path("out/outcome.json").exists());
+    project.write("key", "").run("trialrun resume out").exits(0).says("4 of 4");
+}
