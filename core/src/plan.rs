@@ -129,7 +129,7 @@ mod expanded {
         /// # Panics
         ///
         /// If the plan has no such item.
-        #[inline]
+        #[inline(always)]
         pub fn locate(&self, sequence: u32, near: Place) -> Place {
             assert!(sequence < self.len(), "the plan has no item {sequence}");
             let mut case = near.case as usize;

@@ -141,7 +141,7 @@ impl Launches {
 impl Iterator for Launches {
     type Item = Pending;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Pending> {
         self.ranks.find_map(|rank| {
             let sequence = self.order.as_ref().map_or(rank, |order| order[rank as usize]);

@@ -1,7 +1,7 @@
 //! Admission: which waiting item goes next, if any may.
 
 use super::{
-    Action, Machine, Next, Pending, Storage,
+    Action, Machine, Pending, Storage,
     queues::Queue,
     slot::{Seat, Slot},
 };
@@ -18,7 +18,7 @@ enum Source {
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     /// Takes up a waiting item, if the bounds allow one, and gives its first action.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&mut self, now: Instant) -> Option<Action> {
         self.tick(now);
         let (id, seat) = match self.source()? {
@@ -28,10 +28,8 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             Source::Cleanup => (self.storage.unpark()?.slot, Seat::Cleanup),
         };
         self.take_seat(id, seat);
-        match self.advance(id) {
-            Next::Action(action) => Some(action),
-            _ => unreachable!("an item that takes a seat has a step to do in it"),
-        }
+        let step = self.next_step(id).expect("an item that takes a seat has a step to do in it");
+        Some(self.issue(id, step))
     }
 
     /// Whether [`poll`](Self::poll) would give an action, were no time to pass.
@@ -50,7 +48,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.upcoming = None;
     }
 
-    #[inline]
+    #[inline(always)]
     fn source(&self) -> Option<Source> {
         let (config, load) = (&self.config, &self.load);
         if self.stop.is_some() {
@@ -77,7 +75,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         fresh.then_some(Source::Fresh)
     }
 
-    #[inline]
+    #[inline(always)]
     fn launch(&mut self) -> Option<u32> {
         let pending = self.upcoming?;
         self.upcoming = self.pending.next().map(Into::into);
@@ -116,7 +114,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Ends an item's life.
-    #[inline]
+    #[inline(always)]
     pub(super) fn free(&mut self, id: u32) {
         self.leave_seat(id);
         self.load.live -= 1;

@@ -11,23 +11,27 @@ use super::{
 use crate::{AttemptStatus, ItemStatus, seed};
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self, id: u32) -> Next {
-        let step = match self.slot(id).seat {
-            Some(Seat::Attempt) => self.attempt_step(id).or_else(|| self.leaving_step(id)),
-            Some(Seat::Evaluation) => self.evaluation_step(id).or_else(|| self.leaving_step(id)),
-            Some(Seat::Closing) => self.closing_step(id),
-            Some(Seat::Cleanup) => self.cleanup_step(id),
-            None => None,
-        };
-        match step {
-            Some(step) => self.issue(id, step),
+        match self.next_step(id) {
+            Some(step) => Next::Action(self.issue(id, step)),
             None => self.move_on(id),
         }
     }
 
+    /// The next step of the item's seat, unless it is done there.
+    #[inline(always)]
+    pub(super) fn next_step(&mut self, id: u32) -> Option<Step> {
+        match self.slot(id).seat? {
+            Seat::Attempt => self.attempt_step(id).or_else(|| self.leaving_step(id)),
+            Seat::Evaluation => self.evaluation_step(id).or_else(|| self.leaving_step(id)),
+            Seat::Closing => self.closing_step(id),
+            Seat::Cleanup => self.cleanup_step(id),
+        }
+    }
+
     /// Lease, enter, activate, attempt.
-    #[inline]
+    #[inline(always)]
     fn attempt_step(&mut self, id: u32) -> Option<Step> {
         let (limited, stopped) = (self.config.limited, self.stop.is_some());
         let paused = self.throttle.is_paused(self.now);
@@ -81,8 +85,8 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         slot.scopes.undisposed.pop_last().map(Step::Dispose)
     }
 
-    #[inline]
-    fn issue(&mut self, id: u32, step: Step) -> Next {
+    #[inline(always)]
+    pub(super) fn issue(&mut self, id: u32, step: Step) -> Action {
         self.working += 1;
         let slot = self.slot(id);
         slot.serial = slot.serial.wrapping_add(1);
@@ -91,11 +95,11 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         let ticket = Ticket { slot: id, serial: slot.serial };
         let (sequence, attempt) = (slot.sequence, slot.attempts);
         let deadline = self.start_timer(id, step);
-        Next::Action(Action { ticket, sequence, attempt, step, deadline })
+        Action { ticket, sequence, attempt, step, deadline }
     }
 
     /// Leaves the seat for wherever the goal leads.
-    #[inline]
+    #[inline(always)]
     fn move_on(&mut self, id: u32) -> Next {
         let slot = self.slot(id);
         let (goal, scopes) = (slot.goal, slot.scopes);
@@ -124,7 +128,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             return self.close(id, status.into());
         }
         if self.config.ask_retry {
-            return self.issue(id, Step::AskRetry);
+            return Next::Action(self.issue(id, Step::AskRetry));
         }
         let item_seed = seed::derive(self.config.seed, sequence.into());
         self.park(id, self.config.retry.delay(made, item_seed))
@@ -143,7 +147,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Next::Parked(delay)
     }
 
-    #[inline]
+    #[inline(always)]
     fn seek_evaluation(&mut self, id: u32) -> Next {
         if !self.config.evaluated {
             return self.close(id, ItemStatus::Succeeded);
@@ -155,7 +159,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.continue_in(Seat::Evaluation, id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(&mut self, id: u32, status: ItemStatus) -> Next {
         let slot = self.slot(id);
         slot.goal = Goal::Close(status);
@@ -172,7 +176,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.advance(id)
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, id: u32, status: ItemStatus) -> Next {
         self.free(id);
         Next::Finished(status)

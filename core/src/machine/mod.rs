@@ -109,7 +109,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Takes the report of a step, and says how it counts and what its item does next.
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, now: Instant, ticket: Ticket, input: Input) -> Result<Reply, Refused> {
         let step = self.step_of(ticket)?;
         let id = ticket.slot;
@@ -140,6 +140,20 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     /// What the machine is holding.
     pub fn load(&self) -> Load {
         Load { backlog: self.queues.len(Queue::Backlog), ..self.load }
+    }
+
+    /// The step that is under way in `slot`, if any.
+    pub fn action_in(&self, slot: u32) -> Option<Action> {
+        let Slot { serial, sequence, attempts, step, queue, deadline, .. } =
+            *self.storage.slots().get(slot as usize)?;
+        let deadline = queue.map_or(Instant::NEVER, |_| deadline);
+        Some(Action {
+            ticket: Ticket { slot, serial },
+            sequence,
+            attempt: attempts,
+            step: step?,
+            deadline,
+        })
     }
 
     #[inline]

@@ -88,7 +88,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.storage.first_parked().filter(|_| self.stop.is_none()).map(|parked| parked.until)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_timer(&mut self, id: u32, step: Step) -> Instant {
         match step {
             Step::Attempt => self.time_out(id, Queue::Attempt, self.config.timeout),
@@ -103,7 +103,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Notes that the step of `id` is over, and says whether it overran.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_step(&mut self, id: u32) -> bool {
         let late = self.is_late(id);
         self.clear_timer(id);
@@ -136,12 +136,12 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Interrupt::Signal(ticket)
     }
 
-    #[inline]
+    #[inline(always)]
     fn time_out(&mut self, id: u32, queue: Queue, after: Option<Duration>) -> Instant {
         after.map_or(Instant::NEVER, |after| self.set_timer(id, queue, self.now + after))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_timer(&mut self, id: u32, queue: Queue, deadline: Instant) -> Instant {
         self.queues.insert(self.storage.slots_mut(), queue, id, deadline);
         self.wake_at(deadline);

@@ -72,7 +72,7 @@ impl<C, O> Item<C, O> {
     }
 
     /// Adds a fact. Drivers, journals and artifact readers all build items this way.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, fact: Fact<O>) {
         match fact {
             Fact::Attempted(Attempt { started_at, duration, usage, .. }, Some(output)) => {

@@ -7,7 +7,7 @@ use trialrun_core::{
     record::Fact,
 };
 
-use super::job::{Job, Report};
+use super::job::{Dossier, Report};
 use crate::{Attempt, Error, ErrorKind, Failure, FailureCode, Item, Usage};
 
 /// Turns reports into facts.
@@ -90,17 +90,17 @@ impl<O> Minutes<O> {
     /// Any step but the attempt. `stopped` says whether the run has been.
     pub(super) fn other<C>(
         &mut self,
-        job: &mut Job<C, O>,
+        dossier: &mut Dossier<C, O>,
         (step, usage): (Step, Option<Box<Usage>>),
         (report, ruling): (Report<O>, Ruling),
         (config, stopped): (&Config, bool),
     ) {
         if let Some(usage) = usage {
-            self.note(&mut job.item, Fact::Spent(*usage));
+            self.note(&mut dossier.item, Fact::Spent(*usage));
         }
         if ruling == Ruling::Accepted {
             if let Report::Metrics(metrics) = report {
-                self.note(&mut job.item, Fact::Evaluated(metrics));
+                self.note(&mut dossier.item, Fact::Evaluated(metrics));
             }
             return;
         }
@@ -109,8 +109,8 @@ impl<O> Minutes<O> {
             _ => Some(config.cleanup_timeout),
         };
         let error = error_of(report, ruling, timeout);
-        let of_scope =
-            scope_verb(step).and_then(|(scope, verb)| job.scope_erred(scope, verb, &error));
+        let of_scope = scope_verb(step)
+            .map(|(scope, verb)| dossier.scopes[usize::from(scope)].publishing.erred(verb, &error));
         let failure = match (ruling, step, of_scope) {
             (Ruling::Fatal, _, of_scope) => {
                 self.fatal =
@@ -129,19 +129,17 @@ impl<O> Minutes<O> {
             (_, Step::AskRetry, _) => error.into_failure(FailureCode::RetryPolicyFailed),
             _ => return,
         };
-        self.note(&mut job.item, Fact::Failed(failure));
+        self.note(&mut dossier.item, Fact::Failed(failure));
     }
 
     /// What follows from where the item goes.
     #[inline]
-    pub(super) fn next<C>(&mut self, job: &mut Job<C, O>, next: Next) {
+    pub(super) fn next<C>(&mut self, dossier: &mut Dossier<C, O>, next: Next) {
         match next {
-            Next::Parked(delay) => self.note(&mut job.item, Fact::Retrying(delay)),
-            Next::Finished(_) => {
-                if let Some(held) = job.held.take().filter(|held| !held.scopes.is_empty()) {
-                    let publications = held.scopes.into_iter().map(|it| it.publishing.finish());
-                    self.note(&mut job.item, Fact::Published(publications.collect()));
-                }
+            Next::Parked(delay) => self.note(&mut dossier.item, Fact::Retrying(delay)),
+            Next::Finished(_) if !dossier.scopes.is_empty() => {
+                let publications = dossier.scopes.drain(..).map(|it| it.publishing.finish());
+                self.note(&mut dossier.item, Fact::Published(publications.collect()));
             }
             _ => {}
         }

@@ -4,18 +4,38 @@ use std::{sync::Arc, task::Poll};
 
 use trialrun_core::{
     machine::{Action, Input},
-    plan::Place,
+    plan::{Place, Plan},
     publish::Publishing,
     time::Instant,
 };
 
-use crate::{Error, Failure, Features, Item, Metrics, limiter::AnyLease, scope::BoxScope};
+use crate::{Error, Features, Item, Metrics, limiter::AnyLease, scope::BoxScope};
 
 pub(super) struct Job<C, O> {
-    pub item: Item<C, O>,
     pub place: Place,
-    /// Made by the first step that needs it.
-    pub held: Option<Box<Held<C, O>>>,
+    /// Made by the first step that needs it. An item that succeeds at once and has nothing else to
+    /// do never gets one, and is written straight to its place among the results.
+    pub dossier: Option<Box<Dossier<C, O>>>,
+}
+
+pub(super) struct Dossier<C, O> {
+    pub item: Item<C, O>,
+    pub lease: Option<AnyLease>,
+    pub features: Option<Arc<Features>>,
+    /// One for each provider, in registration order, once any scope has been entered.
+    pub scopes: Vec<Scoped<C, O>>,
+}
+
+impl<C, O> Job<C, O> {
+    pub(super) fn open(&mut self, plan: &Plan<C>) -> &mut Dossier<C, O> {
+        self.dossier.get_or_insert_with(|| Dossier::of(plan.item(self.place)))
+    }
+}
+
+impl<C, O> Dossier<C, O> {
+    pub(super) fn of(item: Item<C, O>) -> Box<Self> {
+        Box::new(Self { item, lease: None, features: None, scopes: Vec::new() })
+    }
 }
 
 /// A job in a worker's hands.
@@ -56,25 +76,11 @@ impl<O> Report<O> {
     }
 }
 
-pub(super) struct Held<C, O> {
-    pub lease: Option<AnyLease>,
-    pub features: Option<Arc<Features>>,
-    /// One for each provider, in registration order.
-    pub scopes: Vec<Scoped<C, O>>,
-}
-
 pub(super) struct Scoped<C, O> {
     /// `None` before entry, after a failed entry and after disposal.
     pub scope: Option<BoxScope<C, O>>,
     pub active: bool,
     pub publishing: Publishing,
-}
-
-impl<C, O> Job<C, O> {
-    /// Notes that a scope failed to do what `verb` says.
-    pub(super) fn scope_erred(&mut self, scope: u8, verb: &str, error: &Error) -> Option<Failure> {
-        Some(self.held.as_mut()?.scopes[usize::from(scope)].publishing.erred(verb, error))
-    }
 }
 
 /// Calls `poll` inside the context of each active scope, the first one outermost.

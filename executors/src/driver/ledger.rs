@@ -5,10 +5,11 @@ use std::{collections::HashMap, mem, sync::Arc, time::Duration};
 use trialrun_core::{
     machine::{
         Action, Adjustment, Config, Growable, Interrupt, Machine, Next, Phase, Reply, Ruling, Step,
-        Stop, Ticket,
+        Stop,
     },
     plan::Place,
     policy::{EarlyStop, Launch},
+    record::Fact,
     resume::{Launches, Standing},
     time::Instant,
 };
@@ -16,11 +17,11 @@ use trialrun_core::{
 use super::{
     audience::Audience,
     facts::Minutes,
-    job::{Assignment, Job, Report},
+    job::{Assignment, Dossier, Job, Report},
     link::RunInfo,
 };
 use crate::{
-    Attempt, Event, Invalid, Item, Notice, Progress, RunError, Usage,
+    Attempt, Event, Invalid, Item, ItemStatus, Notice, Progress, RunError, Usage,
     journal::{Call, Scribe},
 };
 
@@ -34,10 +35,10 @@ pub(super) struct Ledger<'a, C, O> {
     /// The finished items, by sequence.
     items: Vec<Option<Item<C, O>>>,
     /// The live items that no worker has, by slot.
-    waiting: Vec<Option<Job<C, O>>>,
+    waiting: Vec<Option<Box<Dossier<C, O>>>>,
     /// The items that an earlier run left unfinished, by sequence, until they are launched.
     resumed: HashMap<u32, Item<C, O>>,
-    last_launched: Place,
+    last_located: Place,
     planned: u32,
     finished: u32,
     minutes: Minutes<O>,
@@ -69,7 +70,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
             items,
             waiting: Vec::new(),
             resumed: HashMap::new(),
-            last_launched: Place::default(),
+            last_located: Place::default(),
             finished: 0,
             minutes: Minutes::new(scribe.is_some()),
             scribe,
@@ -119,30 +120,38 @@ impl<'a, C, O> Ledger<'a, C, O> {
     }
 
     /// Takes up a waiting item, if the machine allows one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_up(&mut self, now: Instant) -> Option<Assignment<C, O>> {
         let now = self.catch_up(now);
         let action = self.machine.poll(now)?;
-        let waiting = self.waiting.get_mut(action.ticket.slot as usize).and_then(Option::take);
-        let job = waiting.unwrap_or_else(|| self.launch(action.sequence));
-        if self.is_watched() {
-            self.write(Some(action.sequence), Call::Poll(action.step));
-            self.announce(&job.item, action);
+        let place = self.info.plan.locate(action.sequence, self.last_located);
+        self.last_located = place;
+        let mut dossier = self.waiting.get_mut(action.ticket.slot as usize).and_then(Option::take);
+        if self.is_watched() || !self.resumed.is_empty() {
+            dossier = Some(self.note_taken(place, dossier, action.step));
         }
-        Some(Assignment { job, action, started: now })
+        Some(Assignment { job: Job { place, dossier }, action, started: now })
     }
 
-    #[inline]
-    fn launch(&mut self, sequence: u32) -> Job<C, O> {
-        let place = self.info.plan.locate(sequence, self.last_launched);
-        self.last_launched = place;
-        let resumed = if self.resumed.is_empty() { None } else { self.resumed.remove(&sequence) };
-        Job { item: resumed.unwrap_or_else(|| self.info.plan.item(place)), place, held: None }
+    fn note_taken(
+        &mut self,
+        place: Place,
+        dossier: Option<Box<Dossier<C, O>>>,
+        step: Step,
+    ) -> Box<Dossier<C, O>> {
+        let dossier = dossier.unwrap_or_else(|| {
+            Dossier::of(
+                self.resumed.remove(&place.sequence).unwrap_or_else(|| self.info.plan.item(place)),
+            )
+        });
+        self.write(Some(place.sequence), Call::Poll(step));
+        self.announce(&dossier.item, step);
+        dossier
     }
 
     /// Takes the report of the step in `assignment`, and leaves the item's next step there, if it
     /// goes straight on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn hand_in(
         &mut self,
         ended: Instant,
@@ -150,35 +159,54 @@ impl<'a, C, O> Ledger<'a, C, O> {
         (report, usage): (Report<O>, Option<Box<Usage>>),
     ) {
         let Some(Assignment { job, action, started }) = assignment else { return };
-        let (now, input) = (self.catch_up(ended), report.input());
-        let reply = self.machine.handle(now, action.ticket, input).expect("a step ends once");
-        if action.step == Step::Attempt {
-            let timed =
-                Attempt::succeeded(self.info.clock.timestamp(*started), ended.since(*started));
-            let attempt = Attempt { usage, ..timed };
-            self.minutes.attempt(&mut job.item, attempt, (report, reply.ruling), &self.config);
+        let now = self.catch_up(ended);
+        let reply =
+            self.machine.handle(now, action.ticket, report.input()).expect("a step ends once");
+        let timed = Attempt::succeeded(self.info.clock.timestamp(*started), ended.since(*started));
+        match (report, reply.next, &job.dossier, usage) {
+            // What `follow_up` would come to for a plain success, less the detour through the heap.
+            (Report::Output(output), Next::Finished(ItemStatus::Succeeded), None, None) => {
+                let mut item = self.info.plan.item(job.place);
+                item.record(Fact::Attempted(timed, Some(output)));
+                *assignment = None;
+                self.file(item);
+            }
+            (report, _, _, usage) => {
+                self.follow_up(assignment, (report, reply), Attempt { usage, ..timed })
+            }
+        }
+    }
+
+    /// Records a step, whose times and usage are in `measured`, and sends its item on.
+    #[inline(never)]
+    fn follow_up(
+        &mut self,
+        assignment: &mut Option<Assignment<C, O>>,
+        (report, reply): (Report<O>, Reply),
+        measured: Attempt,
+    ) {
+        let Some(Assignment { job, action, started }) = assignment else { return };
+        let (step, slot, dossier) = (action.step, action.ticket.slot, job.open(&self.info.plan));
+        let call = Call::handle(step, report.input(), reply);
+        if step == Step::Attempt {
+            self.minutes.attempt(&mut dossier.item, measured, (report, reply.ruling), &self.config);
         } else {
             let run = (&self.config, self.is_stopped());
-            self.minutes.other(job, (action.step, usage), (report, reply.ruling), run);
+            self.minutes.other(dossier, (step, measured.usage), (report, reply.ruling), run);
         }
-        self.minutes.next(job, reply.next);
+        self.minutes.next(dossier, reply.next);
         if self.is_watched() {
-            self.publish(
-                &mut job.item,
-                Call::handle(action.step, input, reply),
-                action.step,
-                reply,
-            );
+            self.publish(&mut dossier.item, call, step, reply);
         }
 
-        let slot = action.ticket.slot;
         if let Next::Action(next) = reply.next {
-            (*action, *started) = (next, now);
-        } else if let Some(Assignment { job, .. }) = assignment.take() {
+            (*action, *started) = (next, self.now);
+        } else if let Some(dossier) = job.dossier.take() {
+            *assignment = None;
             match reply.next {
-                Next::Finished(_) => self.file(job.item),
+                Next::Finished(_) => self.file(dossier.item),
                 Next::Dropped => {}
-                _ => put(&mut self.waiting, slot, job),
+                _ => put(&mut self.waiting, slot, dossier),
             }
         }
     }
@@ -201,20 +229,20 @@ impl<'a, C, O> Ledger<'a, C, O> {
             self.emit(Event::Throttled(wait));
         }
         match reply.next {
-            Next::Action(action) => self.announce(item, action),
+            Next::Action(action) => self.announce(item, action.step),
             Next::Parked(delay) => self.emit(Event::Parked(item, delay)),
             Next::Finished(_) => self.emit(Event::Finished(item)),
             Next::Queued | Next::Dropped => {}
         }
     }
 
-    fn announce(&mut self, item: &Item<C, O>, action: Action) {
-        if action.step == Step::Attempt {
+    fn announce(&mut self, item: &Item<C, O>, step: Step) {
+        if step == Step::Attempt {
             self.emit(Event::AttemptStarted(item));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn file(&mut self, item: Item<C, O>) {
         put(&mut self.items, item.sequence(), item);
         if self.early_stop.is_some() {
@@ -231,19 +259,20 @@ impl<'a, C, O> Ledger<'a, C, O> {
         }
     }
 
-    /// The next step whose time is up. `holder` finds the action that has a ticket.
-    pub(super) fn interrupt(
-        &mut self,
-        now: Instant,
-        holder: impl Fn(Ticket) -> Option<Action>,
-    ) -> Option<Interrupt> {
+    /// The step that is under way in `slot`.
+    pub(super) fn action_in(&self, slot: u32) -> Option<Action> {
+        self.machine.action_in(slot)
+    }
+
+    /// The next step whose time is up.
+    pub(super) fn interrupt(&mut self, now: Instant) -> Option<Interrupt> {
         let now = self.catch_up(now);
         let interrupt = self.machine.poll_interrupt(now)?;
         let (ticket, call) = match interrupt {
             Interrupt::Signal(ticket) => (ticket, Call::Signal),
             Interrupt::Abandon(ticket) => (ticket, Call::Abandon),
         };
-        self.write(holder(ticket).map(|action| action.sequence), call);
+        self.write(self.action_in(ticket.slot).map(|action| action.sequence), call);
         Some(interrupt)
     }
 
@@ -320,7 +349,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
 }
 
 /// Stores `value` at `index`, growing `table` to reach it.
-#[inline]
+#[inline(always)]
 pub(super) fn put<T>(table: &mut Vec<Option<T>>, index: u32, value: T) {
     match table.get_mut(index as usize) {
         Some(entry) => *entry = Some(value),

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, task::Waker};
 
-use trialrun_core::machine::{Action, Ticket};
+use trialrun_core::machine::Ticket;
 
 use super::{ledger::put, link::Link};
 
@@ -25,7 +25,8 @@ pub(super) struct Member<C> {
 pub(super) enum Status {
     Idle,
     Called,
-    Doing(Action),
+    /// It has the item in this slot of the machine.
+    Holding(u32),
 }
 
 impl<C> Roster<C> {
@@ -70,16 +71,12 @@ impl<C> Roster<C> {
     }
 
     #[inline]
-    pub(super) fn assign(&mut self, id: u32, action: Option<Action>) {
-        self.member(id).status = action.map_or(Status::Idle, Status::Doing);
-        match action {
-            Some(action) => put(&mut self.by_slot, action.ticket.slot, id),
+    pub(super) fn assign(&mut self, id: u32, slot: Option<u32>) {
+        self.member(id).status = slot.map_or(Status::Idle, Status::Holding);
+        match slot {
+            Some(slot) => put(&mut self.by_slot, slot, id),
             None => self.idle.push(id),
         }
-    }
-
-    pub(super) fn action_of(&self, id: u32) -> Option<Action> {
-        self.members[id as usize].action()
     }
 
     /// The worker that is doing the step with this ticket.
@@ -88,15 +85,15 @@ impl<C> Roster<C> {
         &self.members[id as usize]
     }
 
-    /// The steps under way.
+    /// The slots whose items are in a worker's hands.
     #[cfg(feature = "sim")]
-    pub(super) fn actions(&self) -> impl Iterator<Item = Action> {
-        self.members.iter().filter_map(Member::action)
+    pub(super) fn slots(&self) -> impl Iterator<Item = u32> {
+        self.members.iter().filter_map(Member::slot)
     }
 }
 
 impl<C> Member<C> {
-    pub(super) fn action(&self) -> Option<Action> {
-        if let Status::Doing(action) = self.status { Some(action) } else { None }
+    pub(super) fn slot(&self) -> Option<u32> {
+        if let Status::Holding(slot) = self.status { Some(slot) } else { None }
     }
 }

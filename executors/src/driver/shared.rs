@@ -52,12 +52,13 @@ impl<'a, C, O> Shared<'a, C, O> {
     }
 
     /// Reads the clock after `worker` has run user code.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lap(&self, worker: u32) -> Instant {
         let (now, stall) = self.info.clock.lap();
         if let Some(stall) = stall {
             let mut state = self.lock();
-            let culprit = state.roster.action_of(worker);
+            let culprit =
+                state.roster.member(worker).slot().and_then(|slot| state.ledger.action_in(slot));
             state.ledger.stalled(stall, culprit);
         }
         now

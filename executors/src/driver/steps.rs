@@ -5,13 +5,14 @@ use std::{pin::pin, sync::Arc};
 
 use trialrun_core::{
     machine::{Action, Step},
+    plan::Place,
     publish::Publishing,
 };
 
 use super::{
     PerItem,
     catch::catch,
-    job::{Assignment, Held, Job, Report, Scoped},
+    job::{Assignment, Dossier, Report, Scoped},
     worker::Worker,
 };
 use crate::{Error, FailedAttempt, Item, Metrics, Trial, evaluate::ItemMeasure, scope::BoxScope};
@@ -19,66 +20,57 @@ use crate::{Error, FailedAttempt, Item, Metrics, Trial, evaluate::ItemMeasure, s
 impl<C, O> Worker<'_, C, O> {
     pub(super) async fn perform(&mut self, assignment: &mut Assignment<C, O>) -> Report<O> {
         let Assignment { job, action, .. } = assignment;
+        let (place, dossier) = (job.place, job.open(&self.shared.info.plan));
         match action.step {
-            Step::Lease => self.lease(job, action).await,
-            Step::Enter(scope) => self.enter(job, action, scope).await,
-            Step::Activate(scope) => self.set_active(job, scope, true),
-            Step::Deactivate(scope) => self.set_active(job, scope, false),
-            Step::Release => Report::of(Some(discard(self.held(job).lease.take())), done),
-            Step::AskRetry => self.ask_retry(job, action),
-            Step::Evaluate => self.evaluate(job, action).await,
+            Step::Lease => self.lease(dossier, action).await,
+            Step::Enter(scope) => self.enter(dossier, (place, action), scope).await,
+            Step::Activate(scope) => set_active(dossier, scope, true),
+            Step::Deactivate(scope) => set_active(dossier, scope, false),
+            Step::Release => Report::of(Some(discard(dossier.lease.take())), done),
+            Step::AskRetry => self.ask_retry(&dossier.item, action),
+            Step::Evaluate => self.evaluate(dossier, (place, action)).await,
             Step::Complete(scope) | Step::Abort(scope) | Step::Dispose(scope) => {
-                self.wind_up(job, action, scope).await
+                self.wind_up(dossier, action, scope).await
             }
             Step::Resume | Step::Attempt => Report::Done,
         }
     }
 
-    fn held<'j>(&self, job: &'j mut Job<C, O>) -> &'j mut Held<C, O> {
-        job.held.get_or_insert_with(|| {
-            let scopes = self.shared.per_item.scopes.iter().map(|provider| Scoped {
-                scope: None,
-                active: false,
-                publishing: Publishing::of_scope(provider.name.clone(), provider.required),
-            });
-            Box::new(Held { lease: None, features: None, scopes: scopes.collect() })
-        })
-    }
-
-    async fn lease(&mut self, job: &mut Job<C, O>, action: &Action) -> Report<O> {
+    async fn lease(&mut self, dossier: &mut Dossier<C, O>, action: &Action) -> Report<O> {
         let shared = self.shared.clone();
         let limiter = shared.options.limiter.as_ref().expect("the machine was told of a limiter");
         let step = pin!(Some(async { limiter.start(&shared.info.context).await }));
-        let ending = self.watch(action, &mut [], step).await;
-        Report::of(ending, |lease| {
-            self.held(job).lease = Some(lease);
+        Report::of(self.watch(action, &mut [], step).await, |lease| {
+            dossier.lease = Some(lease);
             Report::Done
         })
     }
 
-    async fn enter(&mut self, job: &mut Job<C, O>, action: &Action, index: u8) -> Report<O> {
+    async fn enter(
+        &mut self,
+        dossier: &mut Dossier<C, O>,
+        (place, action): (Place, &Action),
+        index: u8,
+    ) -> Report<O> {
         let shared = self.shared.clone();
-        let provider = &shared.per_item.scopes[usize::from(index)].inner;
+        let providers = &shared.per_item.scopes;
+        dossier.scopes.extend(providers[dossier.scopes.len()..].iter().map(|provider| Scoped {
+            scope: None,
+            active: false,
+            publishing: Publishing::of_scope(provider.name.clone(), provider.required),
+        }));
         // No trial may hold the features until the last scope has added to them.
-        let trial = self.trial(job.place, action, None);
-        let held = self.held(job);
-        let step = pin!(Some(async { provider.start(trial).await }));
+        let trial = self.trial(place, action, None);
+        let step = pin!(Some(async { providers[usize::from(index)].inner.start(trial).await }));
         Report::of(self.watch(action, &mut [], step).await, |scope| {
-            let scope = held.scopes[usize::from(index)].scope.insert(scope);
-            let features = Arc::get_mut(held.features.get_or_insert_default());
+            let scope = dossier.scopes[usize::from(index)].scope.insert(scope);
+            let features = Arc::get_mut(dossier.features.get_or_insert_default());
             let features = features.expect("every scope is entered before the first attempt");
             catch(|| features.merge(scope.offer())).map_or_else(Report::Clashed, done)
         })
     }
 
-    fn set_active(&self, job: &mut Job<C, O>, index: u8, active: bool) -> Report<O> {
-        let scoped = &mut self.held(job).scopes[usize::from(index)];
-        let result = catch(|| entered(&mut scoped.scope).set_active(active));
-        scoped.active = active && result.is_ok();
-        Report::of(Some(result), done)
-    }
-
-    fn ask_retry(&self, Job { item, .. }: &Job<C, O>, action: &Action) -> Report<O> {
+    fn ask_retry(&self, item: &Item<C, O>, action: &Action) -> Report<O> {
         let policy =
             self.shared.options.retry_policy.as_ref().expect("the machine was told of one");
         let question = FailedAttempt {
@@ -93,19 +85,26 @@ impl<C, O> Worker<'_, C, O> {
         })
     }
 
-    async fn evaluate(&mut self, job: &mut Job<C, O>, action: &Action) -> Report<O> {
+    async fn evaluate(
+        &mut self,
+        dossier: &mut Dossier<C, O>,
+        (place, action): (Place, &Action),
+    ) -> Report<O> {
         let shared = self.shared.clone();
-        let trial = self.trial(job.place, action, job.held.as_deref());
-        let scopes = job.held.as_mut().map_or(&mut [][..], |held| &mut held.scopes);
-        let step = pin!(Some(measure(&shared.per_item, trial, &job.item)));
-        Report::of(self.watch(action, scopes, step).await, Report::Metrics)
+        let trial = self.trial(place, action, Some(dossier));
+        let step = pin!(Some(measure(&shared.per_item, trial, &dossier.item)));
+        Report::of(self.watch(action, &mut dossier.scopes, step).await, Report::Metrics)
     }
 
     /// Completes, aborts or disposes a scope.
-    async fn wind_up(&mut self, job: &mut Job<C, O>, action: &Action, index: u8) -> Report<O> {
-        let Job { item, held, .. } = job;
-        let held = held.as_mut().expect("a scope was entered");
-        let Scoped { scope, publishing, .. } = &mut held.scopes[usize::from(index)];
+    async fn wind_up(
+        &mut self,
+        dossier: &mut Dossier<C, O>,
+        action: &Action,
+        index: u8,
+    ) -> Report<O> {
+        let Dossier { item, scopes, .. } = dossier;
+        let Scoped { scope, publishing, .. } = &mut scopes[usize::from(index)];
         let ending = {
             let step = pin!(Some(async {
                 match action.step {
@@ -122,6 +121,13 @@ impl<C, O> Worker<'_, C, O> {
         let dropped = discard(scope.take_if(|_| matches!(action.step, Step::Dispose(_))));
         Report::of(ending.map(|result| result.and(dropped)), done)
     }
+}
+
+fn set_active<C, O>(dossier: &mut Dossier<C, O>, index: u8, active: bool) -> Report<O> {
+    let scoped = &mut dossier.scopes[usize::from(index)];
+    let result = catch(|| entered(&mut scoped.scope).set_active(active));
+    scoped.active = active && result.is_ok();
+    Report::of(Some(result), done)
 }
 
 /// Runs every evaluator in turn.

@@ -68,7 +68,7 @@ fn pass_on_interrupts<C, O>(shared: &Shared<'_, C, O>, now: Instant) {
     let mut interrupted = Vec::new();
     let mut state = shared.lock();
     let State { ledger, roster, .. } = &mut *state;
-    while let Some(interrupt) = ledger.interrupt(now, |ticket| roster.holder(ticket).action()) {
+    while let Some(interrupt) = ledger.interrupt(now) {
         let (Interrupt::Signal(ticket) | Interrupt::Abandon(ticket)) = interrupt;
         let member = roster.holder(ticket);
         // Touching the link under the lock keeps the worker from reusing it for its next step.
@@ -114,7 +114,9 @@ impl<C, O> Drop for Witness<'_, '_, C, O> {
         if let Some(sim) = &shared.options.sim {
             let state = shared.lock();
             let point = |action| crate::sim::Point::new(&shared.info.plan, &action);
-            sim.left_waiting(state.roster.actions().map(point));
+            sim.left_waiting(
+                state.roster.slots().filter_map(|slot| state.ledger.action_in(slot)).map(point),
+            );
         }
     }
 }

@@ -17,7 +17,7 @@ use trialrun_core::{
 
 use super::{
     catch::catch,
-    job::{Assignment, Held, Report, Scoped, in_context},
+    job::{Assignment, Dossier, Report, Scoped, in_context},
     link::Link,
     shared::{Shared, State},
 };
@@ -41,8 +41,8 @@ where
         };
         let report = if current.action.step == Step::Attempt {
             let Assignment { job, action, .. } = current;
-            let trial = worker.trial(job.place, action, job.held.as_deref());
-            let scopes = job.held.as_mut().map_or(&mut [][..], |held| &mut held.scopes);
+            let trial = worker.trial(job.place, action, job.dossier.as_deref());
+            let scopes = job.dossier.as_mut().map_or(&mut [][..], |it| &mut it.scopes);
             let attempt = pin!(Some(async { task(trial).await }));
             Report::of(worker.watch(action, scopes, attempt).await, Report::Output)
         } else {
@@ -74,25 +74,25 @@ impl<'a, C, O> Worker<'a, C, O> {
         Self { shared, id, link, threaded, streak: Default::default(), told: Default::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn trial(
         &self,
         place: Place,
         action: &Action,
-        held: Option<&Held<C, O>>,
+        dossier: Option<&Dossier<C, O>>,
     ) -> Trial<C> {
         Trial {
             link: self.link.clone(),
             place,
             attempt: action.attempt,
             deadline: self.shared.info.clock.less_stalls(action.deadline),
-            features: held.and_then(|held| held.features.clone()),
+            features: dossier.and_then(|dossier| dossier.features.clone()),
         }
     }
 
     /// Awaits user code within the active `scopes`, and gives `None` if the machine abandons it.
     /// It is polled at least once.
-    #[inline]
+    #[inline(always)]
     pub(super) fn watch<'w, T, F: Future<Output = Result<T, Error>>>(
         &'w mut self,
         action: &'w Action,
@@ -125,12 +125,11 @@ impl<'a, C, O> Worker<'a, C, O> {
     }
 
     /// What a simulation does before, or instead of, this step.
-    #[inline]
+    #[inline(always)]
     fn fault(&self, action: &Action) -> Option<BoxFuture<'static, Result<(), Error>>> {
         #[cfg(feature = "sim")]
         if let Some(sim) = &self.shared.options.sim {
-            let info = &self.shared.info;
-            return sim.fault_at(&crate::sim::Point::new(&info.plan, action), &info.context);
+            return sim.fault_at(&self.shared.info.plan, action, &self.shared.info.context);
         }
         let _ = action;
         None
@@ -167,7 +166,7 @@ impl<'a, C, O> Worker<'a, C, O> {
         stall.inspect(|&stall| state.ledger.stalled(stall, None));
         let mut assignment = state.ledger.take_up(now);
         self.excuse_watchers(&mut state, now, &mut assignment);
-        state.roster.assign(self.id, assignment.as_ref().map(|next| next.action));
+        state.roster.assign(self.id, assignment.as_ref().map(|next| next.action.ticket.slot));
         self.unlock(state);
         self.streak.1 = 0;
         assignment.map_or(Poll::Pending, Poll::Ready)
@@ -175,7 +174,7 @@ impl<'a, C, O> Worker<'a, C, O> {
 
     /// Reports the step that has ended, and puts the next in its place. One clock reading serves
     /// as the end of the one and the start of the other.
-    #[inline]
+    #[inline(always)]
     fn hand_in(&mut self, assignment: &mut Option<Assignment<C, O>>, report: Report<O>) {
         if let Some(done) = assignment.as_mut().filter(|_| self.link.is_touched()) {
             self.read_notes(&done.action);
@@ -198,7 +197,7 @@ impl<'a, C, O> Worker<'a, C, O> {
             *assignment = state.ledger.take_up(now);
             self.excuse_watchers(&mut state, now, assignment);
         }
-        state.roster.assign(self.id, assignment.as_ref().map(|next| next.action));
+        state.roster.assign(self.id, assignment.as_ref().map(|next| next.action.ticket.slot));
         // One count is the roster's and one is ours. A third is a `Trial` that user code has kept.
         if self.link.is_touched() || Arc::strong_count(&self.link) > 2 {
             (self.link, self.told) = (Link::new(self.shared.info.clone()), Default::default());
@@ -209,7 +208,7 @@ impl<'a, C, O> Worker<'a, C, O> {
 
     /// Observers and the journal hold up every worker, so the time that they have taken `since` is
     /// charged to no step, and that includes the `next` one. Gives the time after them.
-    #[inline]
+    #[inline(always)]
     fn excuse_watchers(
         &self,
         state: &mut State<'a, C, O>,
@@ -228,7 +227,7 @@ impl<'a, C, O> Worker<'a, C, O> {
     }
 
     /// Unlocks, and wakes whoever the new state needs.
-    #[inline]
+    #[inline(always)]
     fn unlock(&self, mut state: MutexGuard<'_, State<'a, C, O>>) {
         if !self.threaded {
             return;
@@ -250,7 +249,7 @@ impl<'a, C, O> Worker<'a, C, O> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn poll_step<T, F: Future<Output = Result<T, Error>>>(
     cx: &mut Context<'_>,
     fault: &mut Option<BoxFuture<'static, Result<(), Error>>>,

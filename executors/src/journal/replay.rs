@@ -120,9 +120,7 @@ impl Run {
                     Interrupt::Signal(target) => (target, Call::Signal),
                     Interrupt::Abandon(target) => (target, Call::Abandon),
                 };
-                let other =
-                    || underway.values().find(|it| it.ticket == target).map(|it| it.sequence);
-                return Some((if ticket == Some(target) { item } else { other() }, call));
+                return Some((machine.action_in(target.slot).map(|action| action.sequence), call));
             }
             Call::Adjust(adjustment) => machine.adjust(at, ticket?, adjustment).ok()?,
             Call::Excuse(stall) => machine.excuse(stall, ticket).ok()?,

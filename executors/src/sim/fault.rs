@@ -129,13 +129,16 @@ impl Sim {
         self.0.injectors.lock().push(Box::new(injector));
     }
 
-    /// What to await before the step at `point`. An error takes the place of the step.
-    pub(crate) fn fault_at(
+    /// What to await before `action`. An error takes the place of its step.
+    #[inline(never)]
+    pub(crate) fn fault_at<C>(
         &self,
-        point: &Point<'_>,
+        plan: &Plan<C>,
+        action: &Action,
         run: &RunContext,
     ) -> Option<BoxFuture<'static, Result<(), Error>>> {
         self.0.world.lock().note_progress();
+        let point = &Point::new(plan, action);
         point.reseed(self.seed());
         let fault = self.0.injectors.lock().iter_mut().find_map(|injector| injector(point))?;
         let run = run.clone();
