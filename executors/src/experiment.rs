@@ -153,8 +153,7 @@ where
     /// This is the fastest way to run tasks that wait. Dropping the future stops them at once and
     /// frees their leases; only [`Options::cancel_on`] also aborts and disposes their scopes.
     pub async fn run(self, options: Options) -> Result<Outcome<C, O>, RunError> {
-        let task = self.task;
-        driver::run(self.definition, options, |shared| driver::local(shared, &task)).await
+        driver::run_local(self.definition, self.task, options).await
     }
 
     /// [`run`](Self::run) for a `main` or a `#[test]` that has no async runtime.
@@ -173,8 +172,7 @@ where
 {
     /// Runs on the runtime's threads, for tasks that compute or block.
     pub async fn run_parallel(self, options: Options) -> Result<Outcome<C, O>, RunError> {
-        let task = self.task;
-        driver::run(self.definition, options, |shared| driver::parallel(shared, task)).await
+        driver::run_parallel(self.definition, self.task, options).await
     }
 }
 

@@ -109,6 +109,10 @@ impl Features {
         self
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn get<F: Any>(&self) -> Option<&F> {
         self.0.iter().find_map(|feature| feature.value.downcast_ref())
     }

@@ -11,19 +11,12 @@ use std::{
 };
 
 use futures::future::select;
-use trialrun_core::{plan::Place, seed, time::Instant};
+use trialrun_core::seed;
 
-use crate::{Case, Error, Features, RunContext, Usage, driver::Link, runtime::BoxFuture};
+use crate::{Case, Error, RunContext, Usage, driver::Link, runtime::BoxFuture};
 
 /// One trial of one case, as a task, an evaluator or a scope sees it. Clones are cheap.
-pub struct Trial<C> {
-    pub(crate) link: Arc<Link<C>>,
-    pub(crate) place: Place,
-    pub(crate) attempt: u32,
-    /// By the clock that stands still during stalls.
-    pub(crate) deadline: Instant,
-    pub(crate) features: Option<Arc<Features>>,
-}
+pub struct Trial<C>(pub(crate) Arc<Link<C>>);
 
 impl<C> Trial<C> {
     /// The value of the case.
@@ -43,19 +36,22 @@ impl<C> Trial<C> {
     }
 
     /// Which trial of the case this is, from 1.
+    #[inline]
     pub fn index(&self) -> u32 {
-        self.place.trial
+        self.0.place().trial
     }
 
     /// The position in the whole plan, from 0.
+    #[inline]
     pub fn sequence(&self) -> u32 {
-        self.place.sequence
+        self.0.place().sequence
     }
 
     /// Which attempt this is, from 1. An evaluator sees the one that succeeded, and a scope that is
     /// being entered sees how many there have been.
+    #[inline]
     pub fn attempt(&self) -> u32 {
-        self.attempt
+        self.0.attempt()
     }
 
     /// A seed derived from the run's seed, the case ID and the trial index. All attempts of a trial
@@ -66,12 +62,12 @@ impl<C> Trial<C> {
 
     /// The run that this trial is part of.
     pub fn run(&self) -> &RunContext {
-        &self.link.run.context
+        &self.0.run.context
     }
 
     /// The ID of every case in the run, so that a scope can refuse one before any task starts.
     pub fn all_case_ids(&self) -> impl Iterator<Item = &str> {
-        self.link.run.plan.cases().iter().map(|case| case.id.as_str())
+        self.0.run.plan.cases().iter().map(|case| case.id.as_str())
     }
 
     /// The value of type `F` that one of this trial's scopes offers.
@@ -80,13 +76,13 @@ impl<C> Trial<C> {
     ///
     /// A [permanent](Error::permanent) one, if no scope offers it.
     pub fn feature<F: Any>(&self) -> Result<&F, Error> {
-        let feature = self.features.as_ref().and_then(|features| features.get());
+        let feature = self.0.features.get().and_then(|features| features.get());
         feature.ok_or_else(|| Error::permanent(format!("no scope offers a {}", type_name::<F>())))
     }
 
     /// Adds to what this attempt or evaluation has spent. It is kept even if that then fails.
     pub fn report(&self, usage: Usage) {
-        self.link.spend(usage);
+        self.0.spend(usage);
     }
 
     /// Waits for `duration` by the run's clock, which may be a simulator's.
@@ -98,13 +94,13 @@ impl<C> Trial<C> {
     ///
     /// This reads the clock, so it also works in a loop that never yields.
     pub fn is_canceled(&self) -> bool {
-        self.link.signal.has_fired() || self.run().is_canceled() || self.link.is_past(self.deadline)
+        self.0.signal.has_fired() || self.run().is_canceled() || self.0.is_overdue()
     }
 
     /// Waits until the deadline passes or the run is stopped. The task then has a grace period to
     /// wind down, after which it is dropped.
     pub async fn canceled(&self) {
-        select(pin!(self.link.signal.fired()), pin!(self.run().canceled())).await;
+        select(pin!(self.0.signal.fired()), pin!(self.run().canceled())).await;
     }
 
     /// Runs `set_up` off the clock: the timeout, and the attempt's recorded start, begin afresh
@@ -112,7 +108,7 @@ impl<C> Trial<C> {
     /// a process to start. Nothing limits `set_up` but a stop of the run.
     pub async fn untimed<T>(&self, set_up: impl Future<Output = T>) -> T {
         // The run hears of each end of the wait when the task yields, and what follows may block.
-        let suspended = self.link.suspend();
+        let suspended = self.0.suspend();
         yield_now().await;
         let value = set_up.await;
         drop(suspended);
@@ -122,7 +118,7 @@ impl<C> Trial<C> {
 
     #[inline]
     fn whole_case(&self) -> &Case<C> {
-        &self.link.run.plan.cases()[self.place.case as usize]
+        &self.0.run.plan.cases()[self.0.place().case as usize]
     }
 }
 
@@ -140,7 +136,7 @@ async fn yield_now() {
 
 impl<C> Clone for Trial<C> {
     fn clone(&self) -> Self {
-        Self { link: self.link.clone(), features: self.features.clone(), ..*self }
+        Self(self.0.clone())
     }
 }
 
@@ -149,7 +145,7 @@ impl<C> fmt::Debug for Trial<C> {
         f.debug_struct("Trial")
             .field("case_id", &self.case_id())
             .field("index", &self.index())
-            .field("attempt", &self.attempt)
+            .field("attempt", &self.attempt())
             .finish_non_exhaustive()
     }
 }

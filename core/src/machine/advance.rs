@@ -5,16 +5,26 @@
 use core::time::Duration;
 
 use super::{
-    Action, Goal, Machine, Next, Pending, Step, Storage, Ticket, queues::Queue, slot::Seat,
+    Action, Goal, Machine, Pending, Step, Storage, Ticket, queues::Queue, slot::Seat,
     storage::Parked,
 };
 use crate::{AttemptStatus, ItemStatus, seed};
 
+/// [`Next`](super::Next), before its step has been issued.
+#[derive(Clone, Copy)]
+pub(super) enum Move {
+    Step(Step),
+    Parked(Duration),
+    Queued,
+    Finished(ItemStatus),
+    Dropped,
+}
+
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     #[inline(always)]
-    pub(super) fn advance(&mut self, id: u32) -> Next {
+    pub(super) fn advance(&mut self, id: u32) -> Move {
         match self.next_step(id) {
-            Some(step) => Next::Action(self.issue(id, step)),
+            Some(step) => Move::Step(step),
             None => self.move_on(id),
         }
     }
@@ -100,7 +110,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
 
     /// Leaves the seat for wherever the goal leads.
     #[inline(always)]
-    fn move_on(&mut self, id: u32) -> Next {
+    fn move_on(&mut self, id: u32) -> Move {
         let slot = self.slot(id);
         let (goal, scopes) = (slot.goal, slot.scopes);
         let closed = slot.seat == Some(Seat::Closing) && slot.leaving;
@@ -116,25 +126,25 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         }
     }
 
-    fn wait_in(&mut self, queue: Queue, id: u32) -> Next {
+    fn wait_in(&mut self, queue: Queue, id: u32) -> Move {
         self.enqueue(queue, id);
-        Next::Queued
+        Move::Queued
     }
 
-    fn consider_retry(&mut self, id: u32, status: AttemptStatus) -> Next {
+    fn consider_retry(&mut self, id: u32, status: AttemptStatus) -> Move {
         let slot = self.slot(id);
         let (made, sequence) = (slot.counted, slot.sequence);
         if !self.config.retry.allows(made, status) {
             return self.close(id, status.into());
         }
         if self.config.ask_retry {
-            return Next::Action(self.issue(id, Step::AskRetry));
+            return Move::Step(Step::AskRetry);
         }
         let item_seed = seed::derive(self.config.seed, sequence.into());
         self.park(id, self.config.retry.delay(made, item_seed))
     }
 
-    pub(super) fn park(&mut self, id: u32, delay: Duration) -> Next {
+    pub(super) fn park(&mut self, id: u32, delay: Duration) -> Move {
         let until = self.now + delay;
         self.slot(id).goal = Goal::Attempt;
         if delay.is_zero() {
@@ -144,11 +154,11 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             self.storage.park(Parked { until, order: self.parkings, slot: id });
             self.wake_at(until);
         }
-        Next::Parked(delay)
+        Move::Parked(delay)
     }
 
     #[inline(always)]
-    fn seek_evaluation(&mut self, id: u32) -> Next {
+    fn seek_evaluation(&mut self, id: u32) -> Move {
         if !self.config.evaluated {
             return self.close(id, ItemStatus::Succeeded);
         }
@@ -160,7 +170,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     #[inline(always)]
-    fn close(&mut self, id: u32, status: ItemStatus) -> Next {
+    fn close(&mut self, id: u32, status: ItemStatus) -> Move {
         let slot = self.slot(id);
         slot.goal = Goal::Close(status);
         if slot.scopes.undisposed.is_empty() {
@@ -171,14 +181,14 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
 
     /// Not inlined, so that a run with no evaluator and no scope has a short path with no cycle.
     #[inline(never)]
-    fn continue_in(&mut self, seat: Seat, id: u32) -> Next {
+    fn continue_in(&mut self, seat: Seat, id: u32) -> Move {
         self.take_seat(id, seat);
         self.advance(id)
     }
 
     #[inline(always)]
-    fn finish(&mut self, id: u32, status: ItemStatus) -> Next {
+    fn finish(&mut self, id: u32, status: ItemStatus) -> Move {
         self.free(id);
-        Next::Finished(status)
+        Move::Finished(status)
     }
 }

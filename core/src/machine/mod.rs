@@ -25,6 +25,7 @@ pub use storage::Growable;
 pub use storage::{Fixed, Storage};
 
 use self::{
+    advance::Move,
     queues::{Queue, Queues},
     slot::Slot,
     throttle::Throttle,
@@ -119,9 +120,16 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.tick(now);
         let late = self.end_step(id);
         let ruling = self.rule(id, step, input, late);
-        let next = match (input, ruling) {
+        let moved = match (input, ruling) {
             (Input::Retry(delay), Ruling::Accepted) => self.park(id, delay),
             _ => self.advance(id),
+        };
+        let next = match moved {
+            Move::Step(step) => Next::Action(self.issue(id, step)),
+            Move::Parked(delay) => Next::Parked(delay),
+            Move::Queued => Next::Queued,
+            Move::Finished(status) => Next::Finished(status),
+            Move::Dropped => Next::Dropped,
         };
         Ok(Reply { ruling, next })
     }

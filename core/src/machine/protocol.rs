@@ -98,6 +98,16 @@ pub enum Step {
     Dispose(u8),
 }
 
+impl Step {
+    /// Whether it can take time, and so can be interrupted. A driver does the others on the spot.
+    pub fn may_wait(self) -> bool {
+        !matches!(
+            self,
+            Self::Activate(_) | Self::Resume | Self::Deactivate(_) | Self::Release | Self::AskRetry
+        )
+    }
+}
+
 /// What came of a [`Step`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

@@ -1,6 +1,6 @@
 //! Stopping a run: interrupt what is under way, wait for it, then clean up one item at a time.
 
-use super::{Machine, Next, Pending, Step, Stop, Storage, queues::Queue, storage::Parked};
+use super::{Machine, Pending, Step, Stop, Storage, advance::Move, queues::Queue, storage::Parked};
 use crate::time::Instant;
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
@@ -43,16 +43,16 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Leaves an unfinished item for the clean-up, if it has anything to clean up.
-    pub(super) fn shelve(&mut self, id: u32) -> Next {
+    pub(super) fn shelve(&mut self, id: u32) -> Move {
         let slot = self.slot(id);
         if slot.scopes.undisposed.is_empty() {
             self.free(id);
-            return Next::Dropped;
+            return Move::Dropped;
         }
         // With one time for all, they come back in sequence order.
         let parked = Parked { until: Instant(0), order: slot.sequence, slot: id };
         self.storage.park(parked);
-        Next::Queued
+        Move::Queued
     }
 
     /// Abort, dispose.

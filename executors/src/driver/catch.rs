@@ -16,7 +16,7 @@ use futures::{
 use crate::{Error, ErrorKind, RunContext, RunError};
 
 /// Whatever a callback left half done is its own: the driver's state is never borrowed across one.
-#[inline]
+#[inline(always)]
 pub(super) fn catch<T>(callback: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     catch_unwind(AssertUnwindSafe(callback)).unwrap_or_else(|payload| Err(panicked(payload)))
 }

@@ -21,20 +21,17 @@ pub(crate) struct Clock {
     origin: Instant,
     /// The wall clock at `origin`. Timestamps derive from it, so a clock set back cannot bend them.
     anchor: Timestamp,
-    /// Whether all workers share one thread, so that one of them can stall the others.
-    shares_thread: bool,
     last: AtomicU64,
     stalled: AtomicU64,
 }
 
 impl Clock {
-    pub(super) fn start(runtime: Arc<dyn Runtime>, shares_thread: bool) -> Self {
+    pub(super) fn start(runtime: Arc<dyn Runtime>) -> Self {
         let since_1970 = runtime.wall_clock().duration_since(SystemTime::UNIX_EPOCH);
         Self {
             anchor: Timestamp(0) + since_1970.unwrap_or_default(),
             origin: Instant(0) + runtime.now(),
             runtime,
-            shares_thread,
             last: AtomicU64::new(0),
             stalled: AtomicU64::new(0),
         }
@@ -58,11 +55,11 @@ impl Clock {
         self.runtime.sleep_until(Duration::from_nanos(deadline.0.saturating_add(self.origin.0)))
     }
 
-    /// Reads the clock after user code has run, and says for how long that stalled the other
-    /// workers, if it did.
+    /// Reads the clock after user code has run on the thread that all workers share, and says for
+    /// how long that stalled the others, if it did.
     #[inline]
     pub(super) fn lap(&self) -> (Instant, Option<Duration>) {
-        if self.shares_thread { self.lap_from(self.last()) } else { (self.now(), None) }
+        self.lap_from(self.last())
     }
 
     /// The same for code that has held up all workers `since` then, on whichever thread.

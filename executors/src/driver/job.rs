@@ -1,6 +1,6 @@
 //! A live item as the driver holds it: its record, and the user's objects that go with it.
 
-use std::{sync::Arc, task::Poll};
+use std::{sync::Arc, time::Duration};
 
 use trialrun_core::{
     machine::{Action, Input},
@@ -50,7 +50,7 @@ pub(super) enum Report<O> {
     Done,
     Output(O),
     Metrics(Metrics),
-    Retry(std::time::Duration),
+    Retry(Duration),
     Erred(Error),
     Clashed(Error),
     Abandoned,
@@ -81,21 +81,4 @@ pub(super) struct Scoped<C, O> {
     pub scope: Option<BoxScope<C, O>>,
     pub active: bool,
     pub publishing: Publishing,
-}
-
-/// Calls `poll` inside the context of each active scope, the first one outermost.
-pub(super) fn in_context<C, O, T>(
-    scopes: &mut [Scoped<C, O>],
-    poll: &mut dyn FnMut() -> Poll<Result<T, Error>>,
-) -> Poll<Result<T, Error>> {
-    match scopes.split_first_mut() {
-        None => poll(),
-        Some((Scoped { scope: Some(scope), active: true, .. }, inner)) => {
-            let mut polled = None;
-            scope.wrap(&mut || _ = polled.get_or_insert_with(|| in_context(inner, poll)));
-            polled
-                .unwrap_or_else(|| Poll::Ready(Err("`Scope::in_context` skipped the poll".into())))
-        }
-        Some((_, inner)) => in_context(inner, poll),
-    }
 }

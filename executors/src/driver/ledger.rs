@@ -42,8 +42,16 @@ pub(super) struct Ledger<'a, C, O> {
     planned: u32,
     finished: u32,
     minutes: Minutes<O>,
+    scribe: Option<Scribe<O>>,
+    audience: Audience<'a, C, O>,
+}
+
+/// What a ledger holds at the end.
+pub(super) struct Closed<C, O> {
+    /// The items in sequence order, or why the run has no outcome.
+    pub items: Result<Vec<Item<C, O>>, RunError>,
+    pub notices: Vec<Notice>,
     pub scribe: Option<Scribe<O>>,
-    pub audience: Audience<'a, C, O>,
 }
 
 impl<'a, C, O> Ledger<'a, C, O> {
@@ -86,7 +94,8 @@ impl<'a, C, O> Ledger<'a, C, O> {
             if finished {
                 self.finished += 1;
                 self.emit(Event::Restored(&item));
-                put(&mut self.items, item.sequence(), item);
+                let sequence = item.sequence();
+                *entry(&mut self.items, sequence) = Some(item);
             } else {
                 self.resumed.insert(item.sequence(), item);
             }
@@ -119,9 +128,14 @@ impl<'a, C, O> Ledger<'a, C, O> {
         self.audience.is_listening() || self.scribe.is_some()
     }
 
-    /// Takes up a waiting item, if the machine allows one.
+    /// Takes a waiting item up into the empty `assignment`, if the machine allows one, and gives
+    /// its slot.
     #[inline(always)]
-    pub(super) fn take_up(&mut self, now: Instant) -> Option<Assignment<C, O>> {
+    pub(super) fn take_up(
+        &mut self,
+        now: Instant,
+        assignment: &mut Option<Assignment<C, O>>,
+    ) -> Option<u32> {
         let now = self.catch_up(now);
         let action = self.machine.poll(now)?;
         let place = self.info.plan.locate(action.sequence, self.last_located);
@@ -130,7 +144,12 @@ impl<'a, C, O> Ledger<'a, C, O> {
         if self.is_watched() || !self.resumed.is_empty() {
             dossier = Some(self.note_taken(place, dossier, action.step));
         }
-        Some(Assignment { job: Job { place, dossier }, action, started: now })
+        assignment.get_or_insert_with(|| Assignment {
+            job: Job { place, dossier },
+            action,
+            started: now,
+        });
+        Some(action.ticket.slot)
     }
 
     fn note_taken(
@@ -166,10 +185,12 @@ impl<'a, C, O> Ledger<'a, C, O> {
         match (report, reply.next, &job.dossier, usage) {
             // What `follow_up` would come to for a plain success, less the detour through the heap.
             (Report::Output(output), Next::Finished(ItemStatus::Succeeded), None, None) => {
-                let mut item = self.info.plan.item(job.place);
+                let (place, plan) = (job.place, &self.info.plan);
+                let item =
+                    entry(&mut self.items, place.sequence).get_or_insert_with(|| plan.item(place));
                 item.record(Fact::Attempted(timed, Some(output)));
                 *assignment = None;
-                self.file(item);
+                self.steer_launches();
             }
             (report, _, _, usage) => {
                 self.follow_up(assignment, (report, reply), Attempt { usage, ..timed })
@@ -199,14 +220,18 @@ impl<'a, C, O> Ledger<'a, C, O> {
             self.publish(&mut dossier.item, call, step, reply);
         }
 
+        let sequence = action.sequence;
         if let Next::Action(next) = reply.next {
             (*action, *started) = (next, self.now);
         } else if let Some(dossier) = job.dossier.take() {
             *assignment = None;
             match reply.next {
-                Next::Finished(_) => self.file(dossier.item),
+                Next::Finished(_) => {
+                    *entry(&mut self.items, sequence) = Some(dossier.item);
+                    self.steer_launches();
+                }
                 Next::Dropped => {}
-                _ => put(&mut self.waiting, slot, dossier),
+                _ => *entry(&mut self.waiting, slot) = Some(dossier),
             }
         }
     }
@@ -243,19 +268,11 @@ impl<'a, C, O> Ledger<'a, C, O> {
     }
 
     #[inline(always)]
-    fn file(&mut self, item: Item<C, O>) {
-        put(&mut self.items, item.sequence(), item);
-        if self.early_stop.is_some() {
-            self.steer_launches();
-        }
-    }
-
     fn steer_launches(&mut self) {
-        let finished = |sequence: u32| self.items.get(sequence as usize)?.as_ref();
-        match self.early_stop.as_mut().map(|early_stop| early_stop.advance(finished)) {
-            Some(Launch::UpTo(horizon)) => self.machine.launch_up_to(horizon),
-            Some(Launch::Stop) => self.machine.stop_launching(),
-            None => {}
+        let Some(early_stop) = &mut self.early_stop else { return };
+        match early_stop.advance(|sequence| self.items.get(sequence as usize)?.as_ref()) {
+            Launch::UpTo(horizon) => self.machine.launch_up_to(horizon),
+            Launch::Stop => self.machine.stop_launching(),
         }
     }
 
@@ -323,8 +340,12 @@ impl<'a, C, O> Ledger<'a, C, O> {
         Progress { planned: *planned, finished: *finished, running, parked, evaluating }
     }
 
-    /// The items in sequence order, or why the run has no outcome.
-    pub(super) fn close(&mut self) -> Result<Vec<Item<C, O>>, RunError> {
+    pub(super) fn close(&mut self) -> Closed<C, O> {
+        let items = self.take_items();
+        Closed { items, notices: mem::take(&mut self.audience.notices), scribe: self.scribe.take() }
+    }
+
+    fn take_items(&mut self) -> Result<Vec<Item<C, O>>, RunError> {
         let cleanup = mem::take(&mut self.minutes.cleanup);
         let cause = match (self.machine.phase(), self.minutes.fatal.take()) {
             (Phase::Finished, _) => None,
@@ -348,14 +369,11 @@ impl<'a, C, O> Ledger<'a, C, O> {
     }
 }
 
-/// Stores `value` at `index`, growing `table` to reach it.
+/// The entry at `index`, growing `table` to reach it.
 #[inline(always)]
-pub(super) fn put<T>(table: &mut Vec<Option<T>>, index: u32, value: T) {
-    match table.get_mut(index as usize) {
-        Some(entry) => *entry = Some(value),
-        None => {
-            table.resize_with(index as usize, || None);
-            table.push(Some(value));
-        }
+pub(super) fn entry<T>(table: &mut Vec<Option<T>>, index: u32) -> &mut Option<T> {
+    while table.len() <= index as usize {
+        table.push(None);
     }
+    &mut table[index as usize]
 }

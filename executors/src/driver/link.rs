@@ -1,18 +1,19 @@
 //! The link between a worker and the [`Trial`](crate::Trial) that it hands to user code.
 
-use std::{
-    mem,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering},
 };
 
 use parking_lot::{Mutex, MutexGuard};
-use trialrun_core::{plan::Plan, time::Instant};
+use trialrun_core::{
+    machine::Action,
+    plan::{Place, Plan},
+    time::Instant,
+};
 
 use super::clock::Clock;
-use crate::{RunContext, Usage, cancel::Signal};
+use crate::{Features, RunContext, Trial, Usage, cancel::Signal};
 
 /// What is fixed for a whole run.
 pub(crate) struct RunInfo<C> {
@@ -28,6 +29,12 @@ pub(crate) struct RunInfo<C> {
 pub(crate) struct Link<C> {
     pub run: Arc<RunInfo<C>>,
     pub signal: Signal,
+    pub features: OnceLock<Arc<Features>>,
+    /// The step: its item's sequence, case and trial, and its attempt. They are here, and not in the
+    /// `Trial`, because a task's future is quicker to make and smaller if that is one pointer.
+    step: [AtomicU32; 4],
+    /// By the clock that stands still during stalls.
+    deadline: AtomicU64,
     touched: AtomicBool,
     notes: Mutex<Notes>,
 }
@@ -37,22 +44,55 @@ pub(super) struct Notes {
     pub abandoned: bool,
     pub usage: Usage,
     /// How many untimed waits are under way.
-    pub suspensions: u32,
+    suspensions: u32,
     /// When the last of them ended.
-    pub restarted_at: Option<Instant>,
+    restarted_at: Option<Instant>,
     /// Where that has moved the deadline to, by the clock that stands still during stalls.
     pub moved_deadline: Option<Instant>,
 }
 
 impl<C> Link<C> {
     pub(super) fn new(run: Arc<RunInfo<C>>) -> Arc<Self> {
-        let (signal, touched, notes) = Default::default();
-        Arc::new(Self { run, signal, touched, notes })
+        let (signal, features, step, deadline, touched, notes) = Default::default();
+        Arc::new(Self { run, signal, features, step, deadline, touched, notes })
+    }
+
+    /// The trial of a step that is starting. No earlier one is left to see these stores.
+    #[inline(always)]
+    pub(super) fn trial(self: &Arc<Self>, place: Place, action: &Action) -> Trial<C> {
+        let parts = [place.sequence, place.case, place.trial, action.attempt];
+        self.step.iter().zip(parts).for_each(|(cell, part)| cell.store(part, Ordering::Relaxed));
+        self.deadline.store(self.run.clock.less_stalls(action.deadline).0, Ordering::Relaxed);
+        Trial(self.clone())
+    }
+
+    /// Lets the trial of this step get at the features of its scopes.
+    pub(super) fn offer(&self, features: Option<&Arc<Features>>) {
+        if let Some(features) = features.filter(|features| !features.is_empty()) {
+            self.features.get_or_init(|| features.clone());
+            self.touched.store(true, Ordering::Release);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn place(&self) -> Place {
+        let part = |index: usize| self.step[index].load(Ordering::Relaxed);
+        Place { sequence: part(0), case: part(1), trial: part(2) }
+    }
+
+    #[inline]
+    pub(crate) fn attempt(&self) -> u32 {
+        self.step[3].load(Ordering::Relaxed)
     }
 
     #[inline]
     pub(super) fn is_touched(&self) -> bool {
         self.touched.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.is_touched() && self.notes().abandoned
     }
 
     pub(super) fn notes(&self) -> MutexGuard<'_, Notes> {
@@ -65,18 +105,16 @@ impl<C> Link<C> {
         self.notes().usage += usage;
     }
 
-    #[inline]
-    pub(super) fn take_usage(&self) -> Option<Box<Usage>> {
-        let usage = self.is_touched().then(|| mem::take(&mut self.notes().usage));
-        usage.filter(|usage| !usage.is_empty()).map(Box::new)
+    /// Whether an untimed wait is under way, and when the last one ended.
+    pub(super) fn waits(&self) -> (bool, Option<Instant>) {
+        let notes = self.notes.lock();
+        (notes.suspensions > 0, notes.restarted_at)
     }
 
-    /// Whether `deadline` has passed or, after an untimed wait, the one that took its place.
-    pub(crate) fn is_past(&self, deadline: Instant) -> bool {
-        let notes = self.notes.lock();
-        let clock = &self.run.clock;
-        let deadline = notes.restarted_at.map_or(Some(deadline), |_| notes.moved_deadline);
-        notes.suspensions == 0 && deadline.is_some_and(|it| clock.less_stalls(clock.now()) >= it)
+    /// Whether the deadline has passed or, after an untimed wait, the one that took its place.
+    pub(crate) fn is_overdue(&self) -> bool {
+        let (clock, deadline) = (&self.run.clock, Instant(self.deadline.load(Ordering::Relaxed)));
+        self.waits() == (false, None) && clock.less_stalls(clock.now()) >= deadline
     }
 
     pub(crate) fn suspend(&self) -> Suspended<'_, C> {

@@ -5,7 +5,6 @@
 
 use std::{
     collections::VecDeque,
-    pin::Pin,
     sync::{
         Arc,
         atomic::{AtomicU8, Ordering},
@@ -18,32 +17,35 @@ use parking_lot::Mutex;
 use trialrun_core::time::Instant;
 
 use super::{
-    shared::Shared,
+    desk::{Setup, State},
     supervise::{Crew, Turn},
-    worker::{SLICE, Worker, work},
+    worker::{Hand, SLICE, hire},
 };
 use crate::{Error, Trial};
 
-pub(crate) fn local<'a, C, O, T, Fut>(shared: Arc<Shared<'a, C, O>>, task: &T) -> impl Crew
-where
-    T: Fn(Trial<C>) -> Fut,
-    Fut: Future<Output = Result<O, Error>>,
-{
-    let start = move |worker| work(worker, task);
-    Pool { shared, start, workers: Vec::new(), ready: VecDeque::new(), woken: Arc::default() }
+pub(super) fn crew<'s, 'a, C, O, Fut: Future<Output = Result<O, Error>>>(
+    setup: &'s Setup<'a, C, O>,
+    state: State<'a, C, O>,
+    task: &'s impl Fn(Trial<C>) -> Fut,
+) -> impl Crew<'a, C, O> {
+    let hire = move |state: &mut State<'a, C, O>, waker| {
+        hire(setup, task, state.roster.enrol(&setup.info, waker))
+    };
+    Pool { setup, workers: Vec::new(), state, hire, ready: VecDeque::new(), woken: Arc::default() }
 }
 
-struct Pool<'a, C, O, S, W> {
-    shared: Arc<Shared<'a, C, O>>,
-    start: S,
+struct Pool<'s, 'a, C, O, H, W> {
+    setup: &'s Setup<'a, C, O>,
     /// By ID.
     workers: Vec<Hosted<W>>,
+    state: State<'a, C, O>,
+    hire: H,
     ready: VecDeque<u32>,
     woken: Arc<Woken>,
 }
 
 struct Hosted<W> {
-    future: Pin<Box<W>>,
+    worker: W,
     bell: Arc<Bell>,
     waker: Waker,
 }
@@ -80,12 +82,18 @@ impl Wake for Bell {
     }
 }
 
-impl<'a, C, O, S: Fn(Worker<'a, C, O>) -> W, W: Future<Output = ()>> Crew for Pool<'a, C, O, S, W> {
-    const SHARES_THREAD: bool = true;
+impl<'a, C, O, H, W> Crew<'a, C, O> for Pool<'_, 'a, C, O, H, W>
+where
+    H: Fn(&mut State<'a, C, O>, Waker) -> W,
+    W: Hand<'a, C, O>,
+{
+    fn with_state<R>(&mut self, visit: impl FnOnce(&mut State<'a, C, O>) -> R) -> R {
+        visit(&mut self.state)
+    }
 
     fn turn(&mut self, cx: &mut Context<'_>) -> Turn {
         self.woken.host.register(cx.waker());
-        let mut slice = Slice { until: self.shared.info.clock.last() + SLICE.0, polls: SLICE.1 };
+        let mut slice = Slice { until: self.setup.info.clock.last() + SLICE.0, polls: SLICE.1 };
         loop {
             self.ready.extend(self.woken.ids.lock().drain(..));
             // Both get a go in every round, so neither old nor new work can starve the other.
@@ -106,11 +114,15 @@ struct Slice {
     polls: u32,
 }
 
-impl<'a, C, O, S: Fn(Worker<'a, C, O>) -> W, W: Future<Output = ()>> Pool<'a, C, O, S, W> {
+impl<'a, C, O, H, W> Pool<'_, 'a, C, O, H, W>
+where
+    H: Fn(&mut State<'a, C, O>, Waker) -> W,
+    W: Hand<'a, C, O>,
+{
     /// Polls as many workers as are ready now. Says whether the slice ran out first.
     fn poll_ready(&mut self, slice: &mut Slice) -> bool {
         (0..self.ready.len()).any(|_| {
-            let picked = self.shared.info.context.runtime().pick(self.ready.len());
+            let picked = self.setup.info.context.runtime().pick(self.ready.len());
             let id = picked.and_then(|index| self.ready.swap_remove_front(index));
             id.is_none_or(|id| self.poll(id, slice))
         })
@@ -118,42 +130,37 @@ impl<'a, C, O, S: Fn(Worker<'a, C, O>) -> W, W: Future<Output = ()>> Pool<'a, C,
 
     /// Sets a worker on each item that may start. Says whether the slice ran out first.
     fn start_waiting(&mut self, slice: &mut Slice) -> bool {
-        loop {
-            let mut state = self.shared.lock();
-            if !state.ledger.has_work() {
-                return false;
-            }
-            let idle = state.roster.call();
-            drop(state);
-            let id = idle.unwrap_or_else(|| self.hire());
+        while self.state.ledger.has_work() {
+            let id = self.state.roster.call().unwrap_or_else(|| self.hire());
             if self.poll(id, slice) {
                 return true;
             }
         }
+        false
     }
 
     fn hire(&mut self) -> u32 {
         let id = self.workers.len() as u32;
         let bell = Arc::new(Bell { id, state: ASLEEP.into(), woken: self.woken.clone() });
         let waker = Waker::from(bell.clone());
-        let future =
-            Box::pin((self.start)(Worker::hire(self.shared.clone(), waker.clone(), false)));
-        self.workers.push(Hosted { future, bell, waker });
+        let worker = (self.hire)(&mut self.state, waker.clone());
+        self.workers.push(Hosted { worker, bell, waker });
         id
     }
 
     /// Polls one worker, and says whether that used up the slice.
-    #[inline]
     fn poll(&mut self, id: u32, slice: &mut Slice) -> bool {
-        let Hosted { future, bell, waker } = &mut self.workers[id as usize];
+        let Hosted { worker, bell, waker } = &mut self.workers[id as usize];
         bell.state.swap(POLLING, Ordering::AcqRel);
-        let _never_ready = future.as_mut().poll(&mut Context::from_waker(waker));
+        worker.work(&mut self.state, &mut Context::from_waker(waker));
         let fall_asleep =
             || bell.state.compare_exchange(POLLING, ASLEEP, Ordering::AcqRel, Ordering::Acquire);
         if bell.state.load(Ordering::Acquire) == RUNG || fall_asleep().is_err() {
             self.ready.push_back(id);
         }
+        let (now, stall) = self.setup.info.clock.lap();
+        stall.inspect(|&stall| self.state.stalled_by(id, stall));
         slice.polls = slice.polls.saturating_sub(1);
-        self.shared.lap(id) >= slice.until || slice.polls == 0
+        now >= slice.until || slice.polls == 0
     }
 }

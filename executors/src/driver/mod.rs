@@ -1,38 +1,44 @@
 //! The one driver. It carries out the machine's actions, and decides nothing itself.
 //!
-//! A run is a supervisor, inside the caller's future, and long-lived workers that share one locked
-//! state with it. A worker does a step, hands in the report and gets its next step, all under one
-//! lock and on one clock reading. The supervisor owns the only timer and passes interrupts on. A
-//! crew hosts the workers: inside the supervisor's own future (`local`), or on the runtime's threads
-//! (`parallel`).
+//! A run is a supervisor, inside the caller's future, and long-lived workers. A worker does a step,
+//! then hands in the report and takes its next step, in one visit to the run's state and on one
+//! clock reading. The supervisor owns the only timer and passes interrupts on. A crew hosts the
+//! workers: inside the supervisor's own future (`local`), or on the runtime's threads (`parallel`).
 
 mod audience;
 mod catch;
+mod chores;
 mod clock;
 mod conclude;
+mod desk;
 mod facts;
+mod guard;
 mod job;
 mod ledger;
 mod link;
 mod local;
 mod parallel;
 mod roster;
-mod shared;
-mod steps;
 mod supervise;
 mod worker;
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use trialrun_core::{machine::Config, policy::EarlyStop, resume::Launches};
 
 use self::{
-    audience::Audience, clock::Clock, ledger::Ledger, link::RunInfo, shared::Shared,
-    supervise::Crew,
+    audience::Audience,
+    clock::Clock,
+    desk::{Setup, State},
+    ledger::{Closed, Ledger},
+    link::RunInfo,
+    roster::Roster,
+    supervise::supervise,
 };
-pub(crate) use self::{conclude::Conclusion, link::Link, local::local, parallel::parallel};
+pub(crate) use self::{conclude::Conclusion, link::Link};
 use crate::{
-    Cancel, Invalid, Options, Outcome, RunContext, RunError, RunResult, Shard, context,
+    Cancel, Error, Invalid, Options, Outcome, RunContext, RunError, RunResult, Shard, Trial,
+    context,
     evaluate::ItemMeasure,
     journal::{self, Concluded, Intent, Prepared},
     observe::Observer,
@@ -66,16 +72,44 @@ pub(crate) struct Publisher<T> {
     pub inner: T,
 }
 
-pub(crate) async fn run<'a, C, O, W: Crew>(
+/// Runs inside the caller's future.
+pub(crate) async fn run_local<C, O, Fut: Future<Output = Result<O, Error>>>(
+    definition: Definition<'_, C, O>,
+    task: impl Fn(Trial<C>) -> Fut,
+    options: Options,
+) -> Result<Outcome<C, O>, RunError> {
+    let (setup, state, epilogue) = start(definition, options).await?;
+    let closed = supervise(&setup, local::crew(&setup, state, &task)).await;
+    epilogue.conclude(&setup.info, closed).await
+}
+
+/// Runs on the runtime's threads.
+pub(crate) async fn run_parallel<C, O, Fut>(
+    definition: Definition<'static, C, O>,
+    task: impl Fn(Trial<C>) -> Fut + Send + Sync + 'static,
+    options: Options,
+) -> Result<Outcome<C, O>, RunError>
+where
+    C: Send + Sync + 'static,
+    O: Send + Sync + 'static,
+    Fut: Future<Output = Result<O, Error>> + Send + 'static,
+{
+    let (setup, state, epilogue) = start(definition, options).await?;
+    let setup = Arc::new(setup);
+    let closed = supervise(&setup, parallel::crew(setup.clone(), state, task)).await;
+    epilogue.conclude(&setup.info, closed).await
+}
+
+/// Does all that comes before the first item.
+async fn start<'a, C, O>(
     definition: Definition<'a, C, O>,
     options: Options,
-    hire: impl FnOnce(Arc<Shared<'a, C, O>>) -> W,
-) -> Result<Outcome<C, O>, RunError> {
+) -> Result<(Setup<'a, C, O>, State<'a, C, O>, Epilogue<'a, C, O>), RunError> {
     let config = validate(&definition, &options)?;
     let Definition { name, source, trials, per_item, mut conclusion, observers, intent } =
         definition;
     let context = new_context(name, &options)?;
-    let _over = FireOnDrop(context.0.stopped.clone());
+    let over = FireOnDrop(context.0.stopped.clone());
     if options.shard.is_some() {
         conclusion = Conclusion::default();
     }
@@ -96,7 +130,7 @@ pub(crate) async fn run<'a, C, O, W: Crew>(
         .after(&earlier, launches_fresh);
     let warnings = conclusion.warnings(&plan);
 
-    let clock = Clock::start(context.0.runtime.clone(), W::SHARES_THREAD);
+    let clock = Clock::start(context.0.runtime.clone());
     let anchor = clock.anchor();
     resumed_at.iter_mut().for_each(|times| times.push(anchor));
     scribe.iter_mut().try_for_each(|scribe| scribe.begin(anchor, &config, launches_fresh))?;
@@ -105,36 +139,54 @@ pub(crate) async fn run<'a, C, O, W: Crew>(
     let mut ledger = Ledger::new(info.clone(), config, (launches, early_stop), scribe, audience)?;
     ledger.open(warnings, earlier);
 
-    let shared = Arc::new(Shared::new(info.clone(), per_item, &options, ledger));
-    supervise::supervise(&shared, hire(shared.clone())).await;
-    let (items, notices, scribe) = {
-        let ledger = &mut shared.lock().ledger;
-        (ledger.close(), mem::take(&mut ledger.audience.notices), ledger.scribe.take())
-    };
-
     let (started_at, duration) = timing.unwrap_or((anchor, Duration::ZERO));
-    let concluding = async {
-        let result = RunResult {
-            run_id: options.run_id,
-            experiment: info.context.experiment().into(),
-            source,
-            started_at,
-            duration,
-            concurrency: config.concurrency,
-            items: items?,
-            evaluations: Vec::new(),
-            policies: Vec::new(),
-            stopped: None,
-            shard: options.shard,
-            resumed_at: resumed_at.unwrap_or_default(),
-            notices,
-        };
-        conclusion.reach(&info, config.grace, result).await
+    let result = RunResult {
+        run_id: options.run_id.clone(),
+        experiment: info.context.experiment().into(),
+        source,
+        started_at,
+        duration,
+        concurrency: config.concurrency,
+        items: Vec::new(),
+        evaluations: Vec::new(),
+        policies: Vec::new(),
+        stopped: None,
+        shard: options.shard,
+        resumed_at: resumed_at.unwrap_or_default(),
+        notices: Vec::new(),
     };
-    let outcome = concluding.await;
-    // A journal that failed is why the run stopped, so its error comes first.
-    scribe.map_or(Ok(()), |scribe| scribe.close(outcome.as_ref().ok().map(Concluded::of)))?;
-    outcome
+    let epilogue = Epilogue { conclusion, result, grace: config.grace, _over: over };
+    Ok((Setup { info, per_item, options }, State { ledger, roster: Roster::new() }, epilogue))
+}
+
+/// What is left to do after the last item.
+struct Epilogue<'a, C, O> {
+    conclusion: Conclusion<'a, C, O>,
+    /// As far as it is known at the start.
+    result: RunResult<C, O>,
+    grace: Option<Duration>,
+    _over: FireOnDrop,
+}
+
+impl<C, O> Epilogue<'_, C, O> {
+    async fn conclude(
+        self,
+        info: &RunInfo<C>,
+        closed: Closed<C, O>,
+    ) -> Result<Outcome<C, O>, RunError> {
+        let Closed { items, notices, scribe } = closed;
+        let outcome = match items {
+            Ok(items) => {
+                self.conclusion
+                    .reach(info, self.grace, RunResult { items, notices, ..self.result })
+                    .await
+            }
+            Err(error) => Err(error),
+        };
+        // A journal that failed is why the run stopped, so its error comes first.
+        scribe.map_or(Ok(()), |scribe| scribe.close(outcome.as_ref().ok().map(Concluded::of)))?;
+        outcome
+    }
 }
 
 /// Checks all that can be checked before the cases are loaded, and completes the machine's settings.

@@ -2,7 +2,6 @@
 
 use std::{
     future::poll_fn,
-    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,24 +10,66 @@ use std::{
 };
 
 use futures::{FutureExt, task::AtomicWaker};
+use parking_lot::Mutex;
 
 use super::{
-    shared::Shared,
+    desk::{Desk, Setup, State},
     supervise::{Crew, Turn},
-    worker::{Worker, work},
+    worker::{Hand, hire},
 };
 use crate::{Error, Trial};
 
-pub(crate) fn parallel<C, O, T>(shared: Arc<Shared<'static, C, O>>, task: T) -> Tasks<C, O, T> {
-    Tasks { shared, task: Arc::new(task), relays: Vec::new(), disbanded: Arc::default() }
+pub(super) fn crew<C, O, T>(
+    setup: Arc<Setup<'static, C, O>>,
+    state: State<'static, C, O>,
+    task: T,
+) -> Tasks<C, O, T> {
+    let (supervisor, disbanded) = Default::default();
+    let office = Office { setup, task, state: Mutex::new(state), supervisor, disbanded };
+    Tasks { office: Arc::new(office), relays: Vec::new() }
 }
 
-pub(crate) struct Tasks<C, O, T> {
-    shared: Arc<Shared<'static, C, O>>,
-    task: Arc<T>,
+pub(super) struct Tasks<C, O, T> {
+    office: Arc<Office<C, O, T>>,
+    /// By ID.
     relays: Vec<Waker>,
+}
+
+/// What the threads share.
+struct Office<C, O, T> {
+    setup: Arc<Setup<'static, C, O>>,
+    task: T,
+    state: Mutex<State<'static, C, O>>,
+    supervisor: AtomicWaker,
     /// Set when the run is over or dropped, and when any worker is gone before that.
-    disbanded: Arc<AtomicBool>,
+    disbanded: AtomicBool,
+}
+
+/// After each visit, a worker wakes whoever the new state needs.
+impl<C, O, T> Desk<'static, C, O> for &Office<C, O, T> {
+    const IS_LOCAL: bool = false;
+
+    #[inline(always)]
+    fn with<R>(&mut self, visit: impl FnOnce(&mut State<'static, C, O>) -> R) -> R {
+        let mut state = self.state.lock();
+        let deadline = state.ledger.deadline();
+        let result = visit(&mut state);
+
+        let State { ledger, roster } = &mut *state;
+        let needs_help = !roster.is_anyone_coming() && ledger.has_work();
+        let helper = needs_help.then(|| roster.call()).flatten();
+        let helper = helper.map(|id| roster.member(id).waker.clone());
+        let needs_supervisor =
+            (needs_help && helper.is_none()) || ledger.deadline() < deadline || ledger.is_over();
+        drop(state);
+
+        let supervisor = needs_supervisor.then(|| self.supervisor.take()).flatten();
+        for waker in [helper, supervisor].into_iter().flatten() {
+            waker.wake();
+            self.setup.info.context.runtime().share_work();
+        }
+        result
+    }
 }
 
 /// A waker that stays the same while the runtime's own for the task may change.
@@ -41,81 +82,78 @@ impl Wake for Relay {
     }
 }
 
-impl<C, O, T, Fut> Crew for Tasks<C, O, T>
+impl<C, O, T, Fut> Crew<'static, C, O> for Tasks<C, O, T>
 where
     C: Send + Sync + 'static,
     O: Send + Sync + 'static,
     T: Fn(Trial<C>) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<O, Error>> + Send + 'static,
 {
-    const SHARES_THREAD: bool = false;
+    fn with_state<R>(&mut self, visit: impl FnOnce(&mut State<'static, C, O>) -> R) -> R {
+        visit(&mut self.office.state.lock())
+    }
 
     /// Gets one worker to come for waiting work. That one calls the next.
-    fn turn(&mut self, _: &mut Context<'_>) -> Turn {
-        if self.disbanded.load(Ordering::Acquire) {
+    fn turn(&mut self, cx: &mut Context<'_>) -> Turn {
+        self.office.supervisor.register(cx.waker());
+        if self.office.disbanded.load(Ordering::Acquire) {
             return Turn::Lost;
         }
-        let mut state = self.shared.lock();
-        if state.roster.is_anyone_coming() || !state.ledger.has_work() {
-            return Turn::Wait;
-        }
-        let idle = state.roster.call();
-        drop(state);
-        match idle {
-            Some(id) => self.relays[id as usize].wake_by_ref(),
+        let called = self.with_state(|State { ledger, roster }| {
+            (!roster.is_anyone_coming() && ledger.has_work()).then(|| roster.call())
+        });
+        match called {
+            Some(Some(idle)) => self.relays[idle as usize].wake_by_ref(),
             // Doubling reaches any concurrency in a few rounds, and at most twice what is needed.
-            None => (0..self.relays.len().max(1)).for_each(|_| {
-                let relay = Arc::new(Relay::default());
-                self.relays.push(relay.clone().into());
-                let worker = Worker::hire(self.shared.clone(), relay.clone().into(), true);
-                let badge =
-                    Badge { shared: self.shared.clone(), disbanded: self.disbanded.clone() };
-                let hosted = host(worker, self.task.clone(), relay, badge);
-                self.shared.info.context.runtime().spawn(hosted.boxed());
-            }),
+            Some(None) => (0..self.relays.len().max(1)).for_each(|_| self.spawn_worker()),
+            None => {}
         }
         Turn::Wait
     }
 }
 
+impl<C, O, T, Fut> Tasks<C, O, T>
+where
+    C: Send + Sync + 'static,
+    O: Send + Sync + 'static,
+    T: Fn(Trial<C>) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<O, Error>> + Send + 'static,
+{
+    fn spawn_worker(&mut self) {
+        let (relay, badge) = (Arc::new(Relay::default()), Badge(self.office.clone()));
+        self.relays.push(relay.clone().into());
+        let info = &self.office.setup.info;
+        let enrolled = self.office.state.lock().roster.enrol(info, relay.clone().into());
+        let hosted = async move {
+            let Badge(office) = &badge;
+            let mut worker = hire(&office.setup, &office.task, enrolled);
+            poll_fn(|cx| {
+                relay.0.register(cx.waker());
+                if office.disbanded.load(Ordering::Acquire) {
+                    return Poll::Ready(());
+                }
+                worker.work(&mut &**office, cx);
+                Poll::Pending
+            })
+            .await;
+        };
+        info.context.runtime().spawn(hosted.boxed());
+    }
+}
+
 impl<C, O, T> Drop for Tasks<C, O, T> {
     fn drop(&mut self) {
-        self.disbanded.store(true, Ordering::Release);
+        self.office.disbanded.store(true, Ordering::Release);
         self.relays.drain(..).for_each(Waker::wake);
     }
 }
 
-/// Runs a worker until the crew is disbanded.
-async fn host<C, O, T, Fut>(
-    worker: Worker<'static, C, O>,
-    task: Arc<T>,
-    relay: Arc<Relay>,
-    badge: Badge<C, O>,
-) where
-    T: Fn(Trial<C>) -> Fut,
-    Fut: Future<Output = Result<O, Error>>,
-{
-    let mut working = pin!(work(worker, &*task));
-    poll_fn(|cx| {
-        relay.0.register(cx.waker());
-        if badge.disbanded.load(Ordering::Acquire) {
-            Poll::Ready(())
-        } else {
-            working.poll_unpin(cx)
-        }
-    })
-    .await;
-}
-
 /// Keeps a run from hanging when the runtime drops one of its workers, as at shutdown.
-struct Badge<C, O> {
-    shared: Arc<Shared<'static, C, O>>,
-    disbanded: Arc<AtomicBool>,
-}
+struct Badge<C, O, T>(Arc<Office<C, O, T>>);
 
-impl<C, O> Drop for Badge<C, O> {
+impl<C, O, T> Drop for Badge<C, O, T> {
     fn drop(&mut self) {
-        self.disbanded.store(true, Ordering::Release);
-        self.shared.supervisor.wake();
+        self.0.disbanded.store(true, Ordering::Release);
+        self.0.supervisor.wake();
     }
 }

@@ -4,7 +4,10 @@ use std::{sync::Arc, task::Waker};
 
 use trialrun_core::machine::Ticket;
 
-use super::{ledger::put, link::Link};
+use super::{
+    ledger::entry,
+    link::{Link, RunInfo},
+};
 
 pub(super) struct Roster<C> {
     members: Vec<Member<C>>,
@@ -34,20 +37,17 @@ impl<C> Roster<C> {
         Self { members: Vec::new(), by_slot: Vec::new(), idle: Vec::new(), called: 0 }
     }
 
-    pub(super) fn len(&self) -> u32 {
-        self.members.len() as u32
-    }
-
     #[inline]
     pub(super) fn member(&mut self, id: u32) -> &mut Member<C> {
         &mut self.members[id as usize]
     }
 
-    /// Adds a worker that is about to come for work, and gives its ID.
-    pub(super) fn hire(&mut self, waker: Waker, link: Arc<Link<C>>) -> u32 {
-        self.members.push(Member { waker, link, status: Status::Called });
+    /// Adds a worker that is about to come for work, and gives its ID and its link.
+    pub(super) fn enrol(&mut self, info: &Arc<RunInfo<C>>, waker: Waker) -> (u32, Arc<Link<C>>) {
+        let link = Link::new(info.clone());
+        self.members.push(Member { waker, link: link.clone(), status: Status::Called });
         self.called += 1;
-        self.len() - 1
+        (self.members.len() as u32 - 1, link)
     }
 
     /// Picks an idle worker, which the caller must then wake or poll.
@@ -74,7 +74,7 @@ impl<C> Roster<C> {
     pub(super) fn assign(&mut self, id: u32, slot: Option<u32>) {
         self.member(id).status = slot.map_or(Status::Idle, Status::Holding);
         match slot {
-            Some(slot) => put(&mut self.by_slot, slot, id),
+            Some(slot) => *entry(&mut self.by_slot, slot) = Some(id),
             None => self.idle.push(id),
         }
     }

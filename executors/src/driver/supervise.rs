@@ -11,22 +11,23 @@ use trialrun_core::{machine::Interrupt, time::Instant};
 
 use super::{
     clock::Clock,
-    shared::{Shared, State},
+    desk::{Setup, State},
+    ledger::Closed,
 };
 use crate::runtime::BoxFuture;
 
 /// Hosts the workers of a run. Dropping it stops them.
-pub(crate) trait Crew {
-    /// Whether the workers run on the supervisor's thread.
-    const SHARES_THREAD: bool;
+pub(super) trait Crew<'a, C, O> {
+    fn with_state<R>(&mut self, visit: impl FnOnce(&mut State<'a, C, O>) -> R) -> R;
 
-    /// Does what the workers need from the supervisor's thread.
+    /// Does what the workers need from the supervisor's thread. From then on, the crew wakes `cx` if
+    /// the run ends, or if its deadline moves.
     fn turn(&mut self, cx: &mut Context<'_>) -> Turn;
 }
 
 /// What a crew needs after a turn.
 #[derive(PartialEq)]
-pub(crate) enum Turn {
+pub(super) enum Turn {
     /// Nothing, until it wakes the supervisor.
     Wait,
     /// Another turn, once the host runtime has had the thread.
@@ -36,54 +37,72 @@ pub(crate) enum Turn {
 }
 
 /// Returns when the machine has nothing more to do.
-pub(super) async fn supervise<C, O>(shared: &Shared<'_, C, O>, mut crew: impl Crew) {
-    #[cfg(feature = "sim")]
-    let _witness = Witness(shared);
-    let clock = &shared.info.clock;
-    let mut canceled = pin!(shared.info.context.0.caller.canceled().fuse());
-    let mut timer = Timer::default();
+pub(super) async fn supervise<'a, C, O>(
+    setup: &Setup<'a, C, O>,
+    crew: impl Crew<'a, C, O>,
+) -> Closed<C, O> {
+    let mut supervisor = Supervisor { setup, crew, timer: Timer::default() };
+    let mut canceled = pin!(setup.info.context.0.caller.canceled().fuse());
     poll_fn(|cx| {
-        shared.supervisor.register(cx.waker());
         // Only for the wake-up: the ledger looks at the signal itself.
         let _ = canceled.poll_unpin(cx);
-        pass_on_interrupts(shared, clock.wake());
-        let turn = crew.turn(cx);
-
-        let mut state = shared.lock();
-        if state.ledger.is_over() || turn == Turn::Lost {
-            return Poll::Ready(());
-        }
-        let deadline = state.ledger.deadline();
-        state.alarm = deadline;
-        drop(state);
-        if timer.has_reached(clock, deadline, cx) || turn == Turn::Again {
-            cx.waker().wake_by_ref();
-        }
-        Poll::Pending
+        supervisor.poll(cx)
     })
-    .await;
+    .await
 }
 
-fn pass_on_interrupts<C, O>(shared: &Shared<'_, C, O>, now: Instant) {
-    let mut interrupted = Vec::new();
-    let mut state = shared.lock();
-    let State { ledger, roster, .. } = &mut *state;
-    while let Some(interrupt) = ledger.interrupt(now) {
-        let (Interrupt::Signal(ticket) | Interrupt::Abandon(ticket)) = interrupt;
-        let member = roster.holder(ticket);
-        // Touching the link under the lock keeps the worker from reusing it for its next step.
-        member.link.notes().abandoned = interrupt == Interrupt::Abandon(ticket);
-        interrupted.push((member.link.clone(), member.waker.clone()));
-    }
-    let is_stopped = ledger.is_stopped();
-    drop(state);
+struct Supervisor<'s, 'a, C, O, W: Crew<'a, C, O>> {
+    setup: &'s Setup<'a, C, O>,
+    crew: W,
+    timer: Timer,
+}
 
-    if is_stopped {
-        shared.info.context.0.stopped.cancel();
+impl<'a, C, O, W: Crew<'a, C, O>> Supervisor<'_, 'a, C, O, W> {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Closed<C, O>> {
+        let clock = &self.setup.info.clock;
+        self.pass_on_interrupts(clock.wake());
+        let turn = self.crew.turn(cx);
+        let (closed, deadline) = self.crew.with_state(|State { ledger, .. }| {
+            ((ledger.is_over() || turn == Turn::Lost).then(|| ledger.close()), ledger.deadline())
+        });
+        if closed.is_none() && (self.timer.has_reached(clock, deadline, cx) || turn == Turn::Again)
+        {
+            cx.waker().wake_by_ref();
+        }
+        closed.map_or(Poll::Pending, Poll::Ready)
     }
-    for (link, waker) in interrupted {
-        link.signal.fire();
-        waker.wake();
+
+    fn pass_on_interrupts(&mut self, now: Instant) {
+        let mut interrupted = Vec::new();
+        let is_stopped = self.crew.with_state(|State { ledger, roster }| {
+            while let Some(interrupt) = ledger.interrupt(now) {
+                let (Interrupt::Signal(ticket) | Interrupt::Abandon(ticket)) = interrupt;
+                let member = roster.holder(ticket);
+                // Touching the link during this visit keeps the worker from reusing it.
+                member.link.notes().abandoned = interrupt == Interrupt::Abandon(ticket);
+                interrupted.push((member.link.clone(), member.waker.clone()));
+            }
+            ledger.is_stopped()
+        });
+        if is_stopped {
+            self.setup.info.context.0.stopped.cancel();
+        }
+        for (link, waker) in interrupted {
+            link.signal.fire();
+            waker.wake();
+        }
+    }
+}
+
+/// When a simulation gives up on a run, this tells it what that run was waiting for.
+#[cfg(feature = "sim")]
+impl<'a, C, O, W: Crew<'a, C, O>> Drop for Supervisor<'_, 'a, C, O, W> {
+    fn drop(&mut self) {
+        let Some(sim) = &self.setup.options.sim else { return };
+        self.crew.with_state(|State { ledger, roster }| {
+            let actions = roster.slots().filter_map(|slot| ledger.action_in(slot));
+            sim.left_waiting(actions.map(|it| crate::sim::Point::new(&self.setup.info.plan, &it)));
+        });
     }
 }
 
@@ -100,23 +119,5 @@ impl Timer {
         let (_, sleep) = self.0.get_or_insert_with(|| (deadline, clock.sleep_until(deadline)));
         let fired = sleep.as_mut().poll(cx).is_ready();
         self.0.take_if(|_| fired).is_some()
-    }
-}
-
-/// When a simulation gives up on a run, tells it what that run was waiting for.
-#[cfg(feature = "sim")]
-struct Witness<'s, 'a, C, O>(&'s Shared<'a, C, O>);
-
-#[cfg(feature = "sim")]
-impl<C, O> Drop for Witness<'_, '_, C, O> {
-    fn drop(&mut self) {
-        let Self(shared) = self;
-        if let Some(sim) = &shared.options.sim {
-            let state = shared.lock();
-            let point = |action| crate::sim::Point::new(&shared.info.plan, &action);
-            sim.left_waiting(
-                state.roster.slots().filter_map(|slot| state.ledger.action_in(slot)).map(point),
-            );
-        }
     }
 }

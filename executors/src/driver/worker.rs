@@ -1,263 +1,254 @@
-//! A worker: does a step, hands it in, and gets the next.
+//! A worker: does a step, hands it in, and takes the next.
 
 use std::{
-    future::poll_fn,
-    pin::{Pin, pin},
+    mem,
+    pin::Pin,
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
-use parking_lot::MutexGuard;
 use trialrun_core::{
     machine::{Action, Adjustment, Step},
-    plan::Place,
     time::Instant,
 };
 
 use super::{
-    catch::catch,
-    job::{Assignment, Dossier, Report, Scoped, in_context},
+    chores::{Chored, chore},
+    desk::{Desk, Setup, State},
+    guard::{Fault, Guard},
+    job::{Assignment, Dossier, Report},
     link::Link,
-    shared::{Shared, State},
 };
-use crate::{Error, Trial, runtime::BoxFuture};
+use crate::{Error, Trial, Usage};
 
 /// Steps that are always ready would starve the timer and the host runtime, so whoever has the
 /// thread gives it up after this long, or after this many steps if the clock is virtual.
 pub(super) const SLICE: (Duration, u32) = (Duration::from_micros(500), 4096);
 
-/// Works until it is dropped.
-pub(super) async fn work<C, O, T, Fut>(mut worker: Worker<'_, C, O>, task: &T)
+/// A worker, as its crew sees it.
+pub(super) trait Hand<'a, C, O> {
+    /// Works until a step has to wait, which then wakes `cx`, or until the worker is idle.
+    fn work(&mut self, desk: &mut impl Desk<'a, C, O>, cx: &mut Context<'_>);
+}
+
+/// The worker that has this ID and link on the roster.
+pub(super) fn hire<'s, 'a, C, O, Fut: Future<Output = Result<O, Error>>>(
+    setup: &'s Setup<'a, C, O>,
+    task: &'s impl Fn(Trial<C>) -> Fut,
+    (id, link): (u32, Arc<Link<C>>),
+) -> impl Hand<'a, C, O> {
+    Worker {
+        clerk: Clerk { setup, id, link, told: Default::default(), assignment: None },
+        task,
+        attempt: Box::pin(None),
+        fault: None,
+        start_chore: move |action, trial, dossier| chore(setup, action, trial, dossier),
+        chore: None,
+        is_underway: false,
+    }
+}
+
+/// The futures of steps are made in place, one after another, so a step allocates nothing.
+struct Worker<'s, 'a, C, O, T, Fut, S, Chore> {
+    clerk: Clerk<'s, 'a, C, O>,
+    task: &'s T,
+    attempt: Pin<Box<Option<Fut>>>,
+    fault: Fault,
+    start_chore: S,
+    chore: Option<Pin<Box<Chore>>>,
+    /// Whether the assigned step has been polled.
+    is_underway: bool,
+}
+
+impl<'a, C, O, T, Fut, S, Chore> Hand<'a, C, O> for Worker<'_, 'a, C, O, T, Fut, S, Chore>
 where
     T: Fn(Trial<C>) -> Fut,
     Fut: Future<Output = Result<O, Error>>,
+    S: Fn(Action, Trial<C>, Box<Dossier<C, O>>) -> Chore,
+    Chore: Future<Output = Chored<C, O>>,
 {
-    let mut assignment = None;
-    loop {
-        let Some(current) = &mut assignment else {
-            assignment = Some(poll_fn(|_| worker.arrive()).await);
-            continue;
-        };
-        let report = if current.action.step == Step::Attempt {
-            let Assignment { job, action, .. } = current;
-            let trial = worker.trial(job.place, action, job.dossier.as_deref());
-            let scopes = job.dossier.as_mut().map_or(&mut [][..], |it| &mut it.scopes);
-            let attempt = pin!(Some(async { task(trial).await }));
-            Report::of(worker.watch(action, scopes, attempt).await, Report::Output)
-        } else {
-            worker.perform(current).await
-        };
-        worker.hand_in(&mut assignment, report);
+    fn work(&mut self, desk: &mut impl Desk<'a, C, O>, cx: &mut Context<'_>) {
+        if self.clerk.assignment.is_none() {
+            desk.with(|state| self.clerk.arrive(state));
+        }
+        let mut streak = Streak::default();
+        while let Poll::Ready(report) = self.poll_step(cx) {
+            self.is_underway = false;
+            self.clerk.hand_in(desk, report, &mut streak);
+        }
+        if self.clerk.link.is_touched() {
+            self.clerk.pass_on_waits(desk);
+        }
     }
 }
 
-pub(super) struct Worker<'a, C, O> {
-    pub shared: Arc<Shared<'a, C, O>>,
+impl<C, O, T, Fut, S, Chore> Worker<'_, '_, C, O, T, Fut, S, Chore>
+where
+    T: Fn(Trial<C>) -> Fut,
+    Fut: Future<Output = Result<O, Error>>,
+    S: Fn(Action, Trial<C>, Box<Dossier<C, O>>) -> Chore,
+    Chore: Future<Output = Chored<C, O>>,
+{
+    #[inline(always)]
+    fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Report<O>> {
+        let Clerk { setup, link, assignment, .. } = &mut self.clerk;
+        let Some(Assignment { job, action, .. }) = assignment else { return Poll::Pending };
+        let is_new = !mem::replace(&mut self.is_underway, true);
+        let place = job.place;
+        if action.step == Step::Attempt {
+            if is_new && let fault @ Some(_) = setup.fault_at(action) {
+                self.fault = fault;
+            }
+            let mut scopes = &mut [][..];
+            if let Some(dossier) = &mut job.dossier {
+                link.offer(dossier.features.as_ref());
+                scopes = &mut dossier.scopes;
+            }
+            let start = || (self.task)(link.trial(place, action));
+            let mut guard = Guard { link, fault: &mut self.fault, scopes };
+            let ending = ready!(guard.poll(cx, self.attempt.as_mut(), start));
+            return Poll::Ready(Report::of(ending, Report::Output));
+        }
+        if is_new {
+            let dossier =
+                job.dossier.take().unwrap_or_else(|| Dossier::of(setup.info.plan.item(place)));
+            let new = (self.start_chore)(*action, link.trial(place, action), dossier);
+            match &mut self.chore {
+                Some(old) => old.set(new),
+                None => self.chore = Some(Box::pin(new)),
+            }
+        }
+        let chore = self.chore.as_mut().expect("it was started above");
+        let (dossier, report) = ready!(chore.as_mut().poll(cx));
+        job.dossier = Some(dossier);
+        Poll::Ready(report)
+    }
+}
+
+/// The steps that a worker has ended without having to wait.
+#[derive(Default)]
+struct Streak {
+    steps: u32,
+    until: Instant,
+}
+
+impl Streak {
+    /// Counts a step that has ended `now`, and says whether the worker should give up the thread.
+    #[inline(always)]
+    fn is_over(&mut self, now: Instant) -> bool {
+        if self.steps == 0 {
+            self.until = now + SLICE.0;
+        }
+        self.steps += 1;
+        self.steps >= SLICE.1 || now >= self.until
+    }
+}
+
+/// A worker's dealings with the state of the run.
+struct Clerk<'s, 'a, C, O> {
+    setup: &'s Setup<'a, C, O>,
     id: u32,
     link: Arc<Link<C>>,
-    /// Whether workers must call each other and the supervisor, as no pool is there to look.
-    threaded: bool,
-    /// When the steps that have ended without a wait began, and how many they are.
-    streak: (Instant, u32),
-    /// The untimed waits that the machine has been told of.
+    /// What the machine has been told of untimed waits: whether one is on, and when the last ended.
     told: (bool, Option<Instant>),
+    assignment: Option<Assignment<C, O>>,
 }
 
-impl<'a, C, O> Worker<'a, C, O> {
-    pub(super) fn hire(
-        shared: Arc<Shared<'a, C, O>>,
-        waker: std::task::Waker,
-        threaded: bool,
-    ) -> Self {
-        let (id, link) = shared.hire(waker);
-        Self { shared, id, link, threaded, streak: Default::default(), told: Default::default() }
-    }
-
-    #[inline(always)]
-    pub(super) fn trial(
-        &self,
-        place: Place,
-        action: &Action,
-        dossier: Option<&Dossier<C, O>>,
-    ) -> Trial<C> {
-        Trial {
-            link: self.link.clone(),
-            place,
-            attempt: action.attempt,
-            deadline: self.shared.info.clock.less_stalls(action.deadline),
-            features: dossier.and_then(|dossier| dossier.features.clone()),
+impl<'a, C, O> Clerk<'_, 'a, C, O> {
+    /// Comes for work, if it has been called.
+    #[inline(never)]
+    fn arrive(&mut self, state: &mut State<'a, C, O>) {
+        if state.roster.arrive(self.id) {
+            let now = self.setup.info.clock.now();
+            self.take_next(state, now, false);
         }
     }
 
-    /// Awaits user code within the active `scopes`, and gives `None` if the machine abandons it.
-    /// It is polled at least once.
+    /// Reports the step that has ended, and takes the next. One clock reading serves as the end of
+    /// the one and the start of the other.
     #[inline(always)]
-    pub(super) fn watch<'w, T, F: Future<Output = Result<T, Error>>>(
-        &'w mut self,
-        action: &'w Action,
-        scopes: &'w mut [Scoped<C, O>],
-        mut step: Pin<&'w mut Option<F>>,
-    ) -> impl Future<Output = Option<Result<T, Error>>> + use<'w, 'a, C, O, T, F> {
-        let mut fault = self.fault(action);
-        poll_fn(move |cx| {
-            let mut poll = || poll_step(cx, &mut fault, step.as_mut());
-            let polled = catch(|| {
-                Ok(if scopes.is_empty() { poll() } else { in_context(scopes, &mut poll) })
-            });
-            match polled {
-                Ok(Poll::Ready(result)) => Poll::Ready(Some(result)),
-                Err(panic) => Poll::Ready(Some(Err(panic))),
-                Ok(Poll::Pending) if self.link.is_touched() && self.read_notes(action) => {
-                    // Its destructor is user code too, and the step has failed either way.
-                    let _ = catch(|| {
-                        step.set(None);
-                        Ok(())
-                    });
-                    Poll::Ready(None)
+    fn hand_in<D: Desk<'a, C, O>>(&mut self, desk: &mut D, report: Report<O>, streak: &mut Streak) {
+        let usage = if self.link.is_touched() { self.settle_notes(desk) } else { None };
+        let ended = self.lap(desk);
+        let is_tired = streak.is_over(ended);
+        desk.with(
+            #[inline(always)]
+            |state| {
+                // On several threads, the wait for the lock is somebody else's time.
+                let is_timed = !D::IS_LOCAL && state.ledger.is_watched();
+                let since = if is_timed { self.setup.info.clock.now() } else { ended };
+                state.ledger.hand_in(ended, &mut self.assignment, (report, usage));
+                let now = self.excuse_watchers(state, since);
+                // One count is the roster's and one is ours. A third is a `Trial` that was kept.
+                if self.link.is_touched() || Arc::strong_count(&self.link) > 2 {
+                    self.renew_link(state);
                 }
-                Ok(Poll::Pending) => {
-                    self.streak.1 = 0;
-                    Poll::Pending
+                if self.assignment.is_none() {
+                    self.take_next(state, now, is_tired);
                 }
-            }
-        })
+            },
+        );
     }
 
-    /// What a simulation does before, or instead of, this step.
     #[inline(always)]
-    fn fault(&self, action: &Action) -> Option<BoxFuture<'static, Result<(), Error>>> {
-        #[cfg(feature = "sim")]
-        if let Some(sim) = &self.shared.options.sim {
-            return sim.fault_at(&self.shared.info.plan, action, &self.shared.info.context);
-        }
-        let _ = action;
-        None
+    fn take_next(&mut self, state: &mut State<'a, C, O>, now: Instant, is_tired: bool) {
+        let slot = if is_tired { None } else { state.ledger.take_up(now, &mut self.assignment) };
+        state.roster.assign(self.id, slot);
+        self.excuse_watchers(state, now);
     }
 
-    /// Tells the machine of untimed waits, and says whether the step has been abandoned.
-    #[cold]
-    fn read_notes(&mut self, action: &Action) -> bool {
-        let (abandoned, waits) = {
-            let notes = self.link.notes();
-            (notes.abandoned, (notes.suspensions > 0, notes.restarted_at))
-        };
-        if waits != self.told {
-            self.told = waits;
-            let now = self.shared.lap(self.id);
-            let adjustment = if waits.0 { Adjustment::Suspend } else { Adjustment::Restart };
-            let timeout = self.shared.options.config.timeout_of(action.step);
-            self.link.notes().moved_deadline =
-                timeout.map(|timeout| self.shared.info.clock.less_stalls(now + timeout));
-            let mut state = self.shared.lock();
-            state.ledger.adjust(now, *action, adjustment);
-            self.unlock(state);
-        }
-        abandoned
-    }
-
-    /// Comes for work, having been called.
-    fn arrive(&mut self) -> Poll<Assignment<C, O>> {
-        let mut state = self.shared.lock();
-        if !state.roster.arrive(self.id) {
-            return Poll::Pending;
-        }
-        let (now, stall) = self.shared.info.clock.lap();
-        stall.inspect(|&stall| state.ledger.stalled(stall, None));
-        let mut assignment = state.ledger.take_up(now);
-        self.excuse_watchers(&mut state, now, &mut assignment);
-        state.roster.assign(self.id, assignment.as_ref().map(|next| next.action.ticket.slot));
-        self.unlock(state);
-        self.streak.1 = 0;
-        assignment.map_or(Poll::Pending, Poll::Ready)
-    }
-
-    /// Reports the step that has ended, and puts the next in its place. One clock reading serves
-    /// as the end of the one and the start of the other.
+    /// Reads the clock after user code has run.
     #[inline(always)]
-    fn hand_in(&mut self, assignment: &mut Option<Assignment<C, O>>, report: Report<O>) {
-        if let Some(done) = assignment.as_mut().filter(|_| self.link.is_touched()) {
-            self.read_notes(&done.action);
-            done.started = self.told.1.unwrap_or(done.started);
-        }
-        let usage = self.link.take_usage();
-        let mut now = self.shared.lap(self.id);
-        let (since, steps) = if self.streak.1 == 0 { (now, 0) } else { self.streak };
-        self.streak = (since, steps + 1);
-        let is_tired = steps >= SLICE.1 || now.since(since) >= SLICE.0;
-
-        let mut state = self.shared.lock();
-        let ended = now;
-        if self.threaded && state.ledger.is_watched() {
-            now = self.shared.info.clock.now();
-        }
-        state.ledger.hand_in(ended, assignment, (report, usage));
-        now = self.excuse_watchers(&mut state, now, assignment);
-        if assignment.is_none() && !is_tired {
-            *assignment = state.ledger.take_up(now);
-            self.excuse_watchers(&mut state, now, assignment);
-        }
-        state.roster.assign(self.id, assignment.as_ref().map(|next| next.action.ticket.slot));
-        // One count is the roster's and one is ours. A third is a `Trial` that user code has kept.
-        if self.link.is_touched() || Arc::strong_count(&self.link) > 2 {
-            (self.link, self.told) = (Link::new(self.shared.info.clone()), Default::default());
-            state.roster.member(self.id).link = self.link.clone();
-        }
-        self.unlock(state);
+    fn lap<D: Desk<'a, C, O>>(&self, desk: &mut D) -> Instant {
+        let clock = &self.setup.info.clock;
+        let (now, stall) = if D::IS_LOCAL { clock.lap() } else { (clock.now(), None) };
+        stall.inspect(|&stall| desk.with(|state| state.stalled_by(self.id, stall)));
+        now
     }
 
     /// Observers and the journal hold up every worker, so the time that they have taken `since` is
-    /// charged to no step, and that includes the `next` one. Gives the time after them.
+    /// charged to no step, and that includes the one just assigned. Gives the time after them.
     #[inline(always)]
-    fn excuse_watchers(
-        &self,
-        state: &mut State<'a, C, O>,
-        since: Instant,
-        next: &mut Option<Assignment<C, O>>,
-    ) -> Instant {
+    fn excuse_watchers(&mut self, state: &mut State<'a, C, O>, since: Instant) -> Instant {
         if !state.ledger.is_watched() {
             return since;
         }
-        let (now, stall) = self.shared.info.clock.lap_from(since);
+        let (now, stall) = self.setup.info.clock.lap_from(since);
         stall.inspect(|&stall| state.ledger.stalled(stall, None));
-        if let Some(Assignment { action, started, .. }) = next {
+        if let Some(Assignment { action, started, .. }) = &mut self.assignment {
             (*started, action.deadline) = (now, action.deadline + stall.unwrap_or_default());
         }
         now
     }
 
-    /// Unlocks, and wakes whoever the new state needs.
-    #[inline(always)]
-    fn unlock(&self, mut state: MutexGuard<'_, State<'a, C, O>>) {
-        if !self.threaded {
-            return;
+    /// Takes in all that a step which has ended left on the link, and gives what it spent.
+    #[cold]
+    fn settle_notes(&mut self, desk: &mut impl Desk<'a, C, O>) -> Option<Box<Usage>> {
+        self.pass_on_waits(desk);
+        if let (Some(assignment), Some(restarted_at)) = (&mut self.assignment, self.told.1) {
+            assignment.started = restarted_at;
         }
-        let State { ledger, roster, alarm } = &mut *state;
-        let needs_help = !roster.is_anyone_coming() && ledger.has_work();
-        let helper = needs_help.then(|| roster.call()).flatten();
-        let helper = helper.map(|id| roster.member(id).waker.clone());
-        let needs_supervisor =
-            (needs_help && helper.is_none()) || ledger.deadline() < *alarm || ledger.is_over();
-        *alarm = ledger.deadline().min(*alarm);
-        drop(state);
+        let usage = self.link.notes().usage;
+        (!usage.is_empty()).then(|| Box::new(usage))
+    }
 
-        let supervisor = needs_supervisor.then(|| self.shared.supervisor.take()).flatten();
-        for waker in [helper, supervisor].into_iter().flatten() {
-            waker.wake();
-            self.shared.info.context.runtime().share_work();
+    /// Tells the machine of untimed waits that have begun or ended.
+    #[cold]
+    fn pass_on_waits(&mut self, desk: &mut impl Desk<'a, C, O>) {
+        let waits = self.link.waits();
+        if mem::replace(&mut self.told, waits) != waits
+            && let Some(Assignment { action, .. }) = self.assignment
+        {
+            let now = self.lap(desk);
+            let adjustment = if waits.0 { Adjustment::Suspend } else { Adjustment::Restart };
+            desk.with(|state| state.ledger.adjust(now, action, adjustment));
         }
     }
-}
 
-#[inline(always)]
-fn poll_step<T, F: Future<Output = Result<T, Error>>>(
-    cx: &mut Context<'_>,
-    fault: &mut Option<BoxFuture<'static, Result<(), Error>>>,
-    step: Pin<&mut Option<F>>,
-) -> Poll<Result<T, Error>> {
-    if let Some(injected) = fault {
-        std::task::ready!(injected.as_mut().poll(cx))?;
-        *fault = None;
+    #[cold]
+    fn renew_link(&mut self, state: &mut State<'a, C, O>) {
+        (self.link, self.told) = (Link::new(self.setup.info.clone()), Default::default());
+        state.roster.member(self.id).link = self.link.clone();
     }
-    step.as_pin_mut().map_or(Poll::Pending, |step| step.poll(cx))
 }
