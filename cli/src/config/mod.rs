@@ -1,15 +1,18 @@
 //! What a config may say. [`wiring`](crate::wiring) turns it into an experiment.
 
 mod file;
+mod remote;
 mod values;
 
-use std::{collections::BTreeMap, num::NonZero, path::PathBuf};
+use std::{collections::BTreeMap, num::NonZero};
 
 use serde::{Deserialize, Serialize};
 use trialrun::policy::{Method, Over, Unknown};
+use trialrun_providers::chat::Price;
 
 pub(crate) use self::{
     file::{ConfigFile, Place, relative},
+    remote::{CacheConfig, CasesConfig, JudgeConfig, LangfuseConfig, MeaiConfig, Params},
     values::{Argv, JsonCheck, Rate, Span, Text},
 };
 
@@ -19,7 +22,7 @@ pub(crate) const DEFAULT_CONFIG: &str = "trialrun.toml";
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
     pub name: Option<String>,
-    pub cases: Option<PathBuf>,
+    pub cases: Option<CasesConfig>,
     pub trials: Option<NonZero<u32>>,
     pub concurrency: Option<NonZero<u32>>,
     pub timeout: Option<Span>,
@@ -35,6 +38,8 @@ pub(crate) struct Config {
     pub check: BTreeMap<String, CheckConfig>,
     #[serde(default)]
     pub gate: BTreeMap<String, GateConfig>,
+    pub langfuse: Option<LangfuseConfig>,
+    pub meai: Option<MeaiConfig>,
 }
 
 /// As with checks and gates, what is serialised is what a resumed run must not change.
@@ -48,6 +53,17 @@ pub(crate) struct TargetConfig {
     pub env: BTreeMap<String, Text>,
     #[serde(skip_serializing)]
     pub start_timeout: Option<Span>,
+    pub url: Option<String>,
+    pub model: Option<String>,
+    pub prompt: Option<String>,
+    pub system: Option<String>,
+    pub params: Option<Params>,
+    #[serde(skip_serializing)]
+    pub api_key_env: Option<String>,
+    #[serde(skip_serializing)]
+    pub price: Option<Price>,
+    #[serde(skip_serializing)]
+    pub cache: Option<CacheConfig>,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +86,7 @@ pub(crate) struct CheckConfig {
     pub json: Option<JsonCheck>,
     pub max_latency: Option<Span>,
     pub command: Option<Argv>,
+    pub judge: Option<JudgeConfig>,
     /// The score from which a scorer's number passes.
     pub at_least: Option<f64>,
 }

@@ -6,7 +6,12 @@ use anyhow::Result;
 use trialrun::journal::Journal;
 
 use crate::{
-    args::Verdict, exit::Exit, run_dir::RunDir, session::attend, signals::Stops, wiring::Setup,
+    args::Verdict,
+    exit::Exit,
+    run_dir::RunDir,
+    session::attend,
+    signals::Stops,
+    wiring::{Judging, Setup},
 };
 
 pub(super) fn score(
@@ -40,7 +45,8 @@ pub(super) fn score(
     attend((&setup, out, &stops), experiment.rescore(recording, options))
 }
 
-/// The gates are those that the shards were started with, so no config need be at hand.
+/// The gates are those that the shards were started with, so no config need be at hand. No
+/// check runs, so no judge's key need be either.
 pub(super) fn merge(shards: &[RunDir], out: &RunDir) -> Result<Exit> {
     let recordings: Vec<_> = shards.iter().map(RunDir::recording).collect::<Result<_>>()?;
     let mut recipe = shards[0].recipe()?;
@@ -50,7 +56,7 @@ pub(super) fn merge(shards: &[RunDir], out: &RunDir) -> Result<Exit> {
     let stops = Stops::listen()?;
     let options = setup.options(&stops.clean)?;
     let journal = setup.describe(Journal::create(out.journal()))?;
-    let experiment = setup.experiment(recordings[0].cases(), setup.judging()?)?.journal(journal);
+    let experiment = setup.experiment(recordings[0].cases(), Judging::default())?.journal(journal);
     out.claim(&setup)?;
     attend((&setup, out, &stops), experiment.merge(recordings, options))
 }

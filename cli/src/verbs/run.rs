@@ -71,6 +71,7 @@ fn launch(
     let stops = Stops::listen()?;
     let options = setup.options(&stops.clean)?;
     let experiment = setup.experiment(cases, judging)?.journal(setup.describe(journal)?);
+    setup.prepare_caches()?;
     if is_new {
         dir.claim(setup)?;
     }

@@ -9,7 +9,7 @@ use trialrun::{Case, Cases, Json, casefile::CaseFile};
 use super::Setup;
 use crate::{
     args::Flags,
-    config::{Place, relative},
+    config::{CasesConfig, Place, relative},
     terminal::suggestion,
 };
 
@@ -19,7 +19,8 @@ pub(crate) struct Unfit<'a>(pub Place<'a>, pub String);
 impl Setup {
     /// The case file, if the config names one.
     pub(crate) fn case_file(&self) -> Option<PathBuf> {
-        self.config.cases.as_ref().map(|path| self.recipe.folder.join(path))
+        let Some(CasesConfig::File(path)) = &self.config.cases else { return None };
+        Some(self.recipe.folder.join(path))
     }
 
     /// The cases that the flags pick, each of which `verify` accepts.
@@ -32,16 +33,24 @@ impl Setup {
             cases.cases = pick(cases.cases, |case| case, &self.recipe.flags)?;
             return Ok(cases);
         }
+        let accept = |case: Case<Json>, whence: &dyn Fn() -> String| {
+            verify(&case.value)
+                .map_err(|unfit| unfit.error(&format!("case {:?} {}", case.id, whence())))?;
+            Ok(Case { value: self.secrets.json(case.value)?, ..case })
+        };
+        if let Some(Cases { source, cases }) = self.hosted_cases()? {
+            let cases = pick(cases, |case| case, &self.recipe.flags)?.into_iter();
+            let cases = cases.map(|case| accept(case, &|| "from Langfuse".into()));
+            return Ok(Cases { source, cases: cases.collect::<Result<_>>()? });
+        }
         let missing = r#"there are no cases; add a line such as cases = "cases.jsonl" at the top"#;
         let path = self.case_file().ok_or_else(|| self.at("cases").error(missing))?;
         let path = relative(&path);
         let CaseFile { cases: Cases { source, cases }, lines, .. } = CaseFile::<Json>::read(path)?;
         let rows = pick(cases.into_iter().zip(lines).collect(), |row| &row.0, &self.recipe.flags)?;
-        let cases = rows.into_iter().map(|(case, line)| {
-            let whence = || format!("case {:?} at {}:{line}", case.id, path.display());
-            verify(&case.value).map_err(|unfit| unfit.error(&whence()))?;
-            Ok(Case { value: self.secrets.json(case.value)?, ..case })
-        });
+        let cases = rows
+            .into_iter()
+            .map(|(case, line)| accept(case, &|| format!("at {}:{line}", path.display())));
         Ok(Cases { source, cases: cases.collect::<Result<_>>()? })
     }
 }

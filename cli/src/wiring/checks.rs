@@ -28,13 +28,18 @@ impl Setup {
         for (name, config) in &self.config.check {
             let place = self.at("check").key(name);
             let mut simple = simple_checks(config, &place)?;
-            let added = match (simple.pop(), &config.command) {
-                (Some(_), None) if config.at_least.is_some() => {
+            let added = match (simple.pop(), &config.command, &config.judge) {
+                (_, None, _) if config.at_least.is_some() => {
                     let cause = "at_least goes in a [gate.NAME], or beside a scorer's `command`";
                     return Err(place.key("at_least").error(cause));
                 }
-                (Some(check), None) if simple.is_empty() => checks.check(name, check),
-                (None, Some(argv)) => {
+                (Some(check), None, None) if simple.is_empty() => checks.check(name, check),
+                (None, None, Some(judge)) => {
+                    let grading = self.grading(name, judge, &place.key("judge"))?;
+                    templates.push((name.clone(), grading.rubric.clone()));
+                    checks.evaluator(name, grading)
+                }
+                (None, Some(argv), None) => {
                     let line = CommandLine::new(self, argv, &place.key("command"))?;
                     templates.extend(line.templates().map(|it| (name.clone(), it.clone())));
                     let (at_least, secrets) = (config.at_least, self.secrets.clone());
@@ -43,7 +48,7 @@ impl Setup {
                 _ => {
                     return Err(place.error(format!(
                         "[{place}] needs exactly one of equals, contains, not_contains, regex, \
-                         number, choice, json, max_latency and command"
+                         number, choice, json, max_latency, command and judge"
                     )));
                 }
             };

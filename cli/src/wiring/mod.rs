@@ -3,9 +3,11 @@
 //! Each part refuses what is wrong with it, by file and line, before any trial starts.
 
 mod cases;
+mod chat;
 mod checks;
 mod command;
 mod gates;
+mod publish;
 mod target;
 
 use std::{num::NonZero, path::Path, thread, time::Duration};
@@ -42,7 +44,8 @@ impl Setup {
         if recipe.config.is_none() {
             config.target.command = Some(Argv(recipe.command.clone()));
         }
-        let secrets = Secrets::from_env(config.secrets.iter().map(String::as_str));
+        let keys = chat::key_names(&config).chain(publish::KEY_NAMES);
+        let secrets = Secrets::from_env(config.secrets.iter().map(String::as_str).chain(keys));
         Ok(Self { recipe, config, secrets, meter: Meter::new() })
     }
 
@@ -58,7 +61,7 @@ impl Setup {
             .evaluator(judging.checks)
             .measure("measures", measure::metrics)
             .observe(self.meter.observer());
-        Ok(gates.into_iter().fold(experiment, Experiment::policy))
+        self.publishing(gates.into_iter().fold(experiment, Experiment::policy))
     }
 
     pub(crate) fn options(&self, stop: &Cancel) -> Result<Options> {
@@ -77,6 +80,8 @@ impl Setup {
         }
         if let Some(retry) = &config.retry {
             options = options.retry(self.retry(retry)?);
+        } else if config.target.url.is_some() {
+            options = options.retry(chat::default_retry());
         }
         if let Some(rate) = config.rate {
             let limiter = RateLimiter::new(rate.count, rate.period);
@@ -101,7 +106,8 @@ impl Setup {
 
     pub(crate) fn concurrency(&self) -> u32 {
         let cores = || thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-        self.recipe.flags.concurrency.or(self.config.concurrency).map_or_else(cores, NonZero::get)
+        let usual = || if self.config.target.url.is_some() { chat::CONCURRENCY } else { cores() };
+        self.recipe.flags.concurrency.or(self.config.concurrency).map_or_else(usual, NonZero::get)
     }
 
     fn timeout(&self) -> Result<Duration> {

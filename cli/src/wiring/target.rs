@@ -10,7 +10,7 @@ use trialrun_providers::{
     template::{Row, Run, Template, TemplateError},
 };
 
-use super::{Judging, Setup, cases::Unfit, command::CommandLine};
+use super::{Judging, Setup, cases::Unfit, chat::Prompting, command::CommandLine};
 use crate::{config::Place, terminal, worker_log::WorkerLog};
 
 pub(crate) struct Target<'a> {
@@ -24,6 +24,7 @@ pub(crate) struct Target<'a> {
 enum Kind {
     Command(CommandLine),
     Worker(Workers),
+    Chat(Box<Prompting>),
 }
 
 impl Setup {
@@ -35,8 +36,9 @@ impl Setup {
             None => (judging.checks.view())
                 .map_err(|error| self.at("check").error(format!("{error} in target.fields")))?,
         };
-        let (place, kind) = match (&config.command, &config.worker) {
-            (Some(argv), None) => {
+        self.refuse_strays()?;
+        let (place, kind) = match (&config.command, &config.worker, &config.url) {
+            (Some(argv), None, None) => {
                 if config.start_timeout.is_some() {
                     return Err(place
                         .key("start_timeout")
@@ -45,7 +47,7 @@ impl Setup {
                 let line = CommandLine::new(self, argv, &place.key("command"))?;
                 (place.key("command"), Kind::Command(line.with_env(&config.env)))
             }
-            (None, Some(argv)) => {
+            (None, Some(argv), None) => {
                 let place = place.key("worker");
                 let line = CommandLine::new(self, argv, &place)?.with_env(&config.env);
                 if line.templates().next().is_some() {
@@ -59,7 +61,14 @@ impl Setup {
                     .on_log(move |line| log.write(line));
                 (place, Kind::Worker(workers))
             }
-            _ => return Err(place.error("[target] needs exactly one of `command` and `worker`")),
+            (None, None, Some(url)) => {
+                (place.key("prompt"), Kind::Chat(self.prompting(url)?.into()))
+            }
+            _ => {
+                return Err(
+                    place.error("[target] needs exactly one of `command`, `worker` and `url`")
+                );
+            }
         };
         Ok(Target { setup: self, place, view, kind })
     }
@@ -76,11 +85,13 @@ impl<'a> Target<'a> {
 
     /// Warns of each answer that a template hands to the target by name.
     pub(crate) fn warn_of_answers(&self, case: &Json) -> Result<()> {
-        let (Kind::Command(line), None) = (&self.kind, &self.setup.config.target.fields) else {
-            return Ok(());
+        let templates: Vec<_> = match (&self.kind, &self.setup.config.target.fields) {
+            (Kind::Command(line), None) => line.templates().collect(),
+            (Kind::Chat(chat), None) => chat.templates.iter().collect(),
+            _ => return Ok(()),
         };
         let (whole, sent) = (Row::parse(case)?, Row::parse(&self.view.of(case)?)?);
-        let read: BTreeSet<_> = line.templates().flat_map(Template::fields).collect();
+        let read: BTreeSet<_> = templates.into_iter().flat_map(Template::fields).collect();
         for field in read.into_iter().filter(|field| whole.has(field) && !sent.has(field)) {
             terminal::warn(format!(
                 "{} shows the target `{field}`, which is an expected answer; if that is meant, \
@@ -95,9 +106,10 @@ impl<'a> Target<'a> {
     pub(crate) fn preview(&self, case: &Json, run: Run<'_>) -> Result<String> {
         let sent = self.view.of(case)?;
         let (row, words) = (sent.text()?, self.words(case, &sent, run)?);
-        let words: Vec<_> = words.iter().map(|word| terminal::word(word)).collect();
-        Ok(match self.kind {
-            Kind::Command(_) => format!("  command: {}\n  stdin:   {row}", words.join(" ")),
+        let quoted: Vec<_> = words.iter().map(|word| terminal::word(word)).collect();
+        Ok(match &self.kind {
+            Kind::Command(_) => format!("  command: {}\n  stdin:   {row}", quoted.join(" ")),
+            Kind::Chat(chat) => chat.preview(&words),
             Kind::Worker(_) => format!("  case: {row}"),
         })
     }
@@ -117,22 +129,24 @@ impl<'a> Target<'a> {
     /// A template that fails here, having passed before the run, is a broken set-up.
     async fn send(&self, trial: &Trial<Json>) -> Result<Json, Error> {
         let sent = self.view.of(trial.case()).map_err(Error::fatal)?;
+        let words = self.words(trial.case(), &sent, Run::of(trial)).map_err(Error::fatal)?;
         match &self.kind {
-            Kind::Command(line) => {
-                let words =
-                    self.words(trial.case(), &sent, Run::of(trial)).map_err(Error::fatal)?;
-                line.program(&words).run(trial, &sent).await
-            }
+            Kind::Command(line) => line.program(&words).run(trial, &sent).await,
+            Kind::Chat(chat) => chat.ask(trial, &words).await,
             Kind::Worker(workers) => workers.ask(trial, &sent).await,
         }
     }
 
     /// A template gets any field that it names, but `case` as a whole is only what is `sent`.
     fn words(&self, case: &Json, sent: &Json, run: Run<'_>) -> Result<Vec<String>, TemplateError> {
-        let Kind::Command(line) = &self.kind else { return Ok(Vec::new()) };
-        line.words(|template| {
+        let render = |template: &Template| {
             let row = Row::parse(if template.reads_whole_case() { sent } else { case })?;
             template.render(&row, run)
-        })
+        };
+        match &self.kind {
+            Kind::Command(line) => line.words(render),
+            Kind::Chat(chat) => chat.templates.iter().map(render).collect(),
+            Kind::Worker(_) => Ok(Vec::new()),
+        }
     }
 }

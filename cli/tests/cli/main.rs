@@ -1,8 +1,14 @@
 //! The real binary, from end to end.
 
 mod config;
+#[path = "../../../providers/tests/support/langfuse.rs"]
+mod fake;
+mod models;
 mod processes;
 mod project;
+mod publishing;
 mod recovery;
 mod reuse;
+#[path = "../../../providers/tests/support/server.rs"]
+mod server;
 mod verdicts;

@@ -50,7 +50,7 @@ impl Project {
         Self::with_target(top, "worker = ['sh', 'agent.sh']", &script, tables)
     }
 
-    fn with_target(top: &str, target: &str, script: &str, tables: &str) -> Self {
+    pub(crate) fn with_target(top: &str, target: &str, script: &str, tables: &str) -> Self {
         let project = Self::empty();
         let config = format!("cases = 'cases.jsonl'\n{top}\n[target]\n{target}\n{tables}");
         project
@@ -78,6 +78,18 @@ impl Project {
         self.write(name, self.read(name).replace(old, new));
     }
 
+    /// Fails if `ran` printed `secret`, or any file here holds it.
+    #[track_caller]
+    pub(crate) fn never_shows(&self, ran: &Ran, secret: &str) {
+        let found =
+            Command::new("grep").args(["-rlF", secret]).arg(self.0.path()).output().unwrap();
+        assert_eq!(
+            (found.status.code(), String::from_utf8(found.stdout).unwrap()),
+            (Some(1), String::new())
+        );
+        assert!(!ran.stdout.contains(secret) && !ran.stderr.contains(secret));
+    }
+
     /// Makes a named pipe. Opening it waits for the other end, which tells a test how far a script is.
     pub(crate) fn fifo(&self, name: &str) -> impl Fn() -> File + use<> {
         let path = self.path(name);
@@ -103,6 +115,8 @@ impl Project {
         let script = format!(r#"trialrun() {{ exec "$0" "$@"; }}; {line}"#);
         let mut shell = Command::new("sh");
         shell.args(["-c", &script, BINARY]).current_dir(self.0.path()).env_remove("CLICOLOR_FORCE");
+        shell.env_remove("LANGFUSE_BASE_URL").env_remove("LANGFUSE_HOST");
+        shell.env_remove("LANGFUSE_PUBLIC_KEY").env_remove("LANGFUSE_SECRET_KEY");
         Running(shell.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
     }
 

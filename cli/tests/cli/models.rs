@@ -1,0 +1,153 @@
+//! The `url` target and the `judge` check, against a server on loopback.
+
+use serde_json::json;
+
+use crate::{
+    project::{CHECK, Project},
+    server::{Answer, Received, Server},
+};
+
+const KEY: &str = "sk-model-0123456789";
+const PASS: &str = r#"{"reason":"It is clear.","verdict":"pass"}"#;
+
+/// The judge passes everything, and the target ends its reply with its prompt.
+fn answer(request: &Received) -> Answer {
+    let (json, key) = (request.json(), request.headers.get("authorization"));
+    let prompt = json["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap();
+    match json["model"] == "judge" {
+        true => Answer::chat(PASS),
+        false => Answer::chat(&format!("reply {} for {key:?}: {prompt}", request.number)),
+    }
+}
+
+fn chat(server: &Server, top: &str, more: &str) -> Project {
+    let target =
+        format!("url = '{}/v1'\nmodel = 'small'\nprompt = 'Say {{{{ n }}}}'", server.url());
+    Project::with_target(top, &target, "", more)
+}
+
+fn judge(server: &Server, more: &str) -> String {
+    let rubric = "It says {{ answer }}.";
+    format!(
+        "[check.clear.judge]\nrubric = '{rubric}'\nurl = '{}'\nmodel = 'judge'\n{more}\n",
+        server.url()
+    )
+}
+
+#[test]
+fn a_judged_run_is_replayed_from_the_cache_and_keeps_no_key() {
+    let server = Server::new(answer);
+    let target = "system = 'Be brief.'\napi_key_env = 'KEY'\ncache = true\n\
+                  params = { max_tokens = 9 }\nprice = { input = 1e5, output = 0 }";
+    let project = chat(&server, "trials = 3", &format!("{target}\n{CHECK}{}", judge(&server, "")));
+    let run = |out| project.run(&format!("export KEY={KEY}; trialrun run --out {out}")).exits(0);
+
+    project.never_shows(&run("first").says("240 tokens in"), KEY);
+    let (graded, asked): (Vec<_>, Vec<_>) =
+        server.received().into_iter().partition(|it| it.json()["model"] == "judge");
+    assert_eq!(
+        (asked.len(), graded.len(), &project.result("first")["maxConcurrency"]),
+        (12, 12, &json!(8))
+    );
+    assert!(
+        asked
+            .iter()
+            .all(|it| it.headers["authorization"].ends_with(KEY) && it.json()["max_tokens"] == 9)
+    );
+    assert_eq!(asked[0].json()["messages"][0], json!({ "role": "system", "content": "Be brief." }));
+    assert!(graded.iter().all(|it| !it.headers.contains_key("authorization")));
+    assert!(graded.iter().any(|it| it.body.contains("It says 4.")));
+
+    run("second").says("24 responses replayed");
+    assert_eq!(server.received().len(), 24);
+    let outputs = project.items("second", "/output");
+    assert!(outputs == project.items("first", "/output") && outputs[0] != outputs[1]);
+}
+
+#[test]
+fn nothing_is_cached_and_no_key_is_sent_unless_the_config_says() {
+    let server = Server::new(answer);
+    let project = chat(&server, "", CHECK);
+    for _ in 0..2 {
+        project.run(&format!("export OPENAI_API_KEY={KEY}; trialrun run")).exits(0);
+    }
+    assert_eq!(
+        server.received().iter().filter(|it| !it.headers.contains_key("authorization")).count(),
+        8
+    );
+}
+
+#[test]
+fn only_a_passing_error_is_retried_by_default() {
+    for (status, code, calls) in [(500, 0, 2), (400, 1, 1)] {
+        let server = Server::script([Answer::new(status, "oops"), Answer::chat("1")]);
+        chat(&server, "", CHECK).run("trialrun run --case a").exits(code);
+        assert_eq!(server.received().len(), calls);
+    }
+}
+
+#[test]
+fn a_bad_key_or_a_spent_quota_stops_the_run_until_it_is_resumed() {
+    let refusals = [
+        Answer::new(401, format!("the cause is {KEY}")),
+        Answer::new(429, "the cause").header("retry-after", "86400"),
+    ];
+    for refusal in refusals {
+        let server =
+            Server::new(move |it| if it.number == 1 { refusal.clone() } else { answer(it) });
+        let project = chat(&server, "concurrency = 1", &format!("api_key_env = 'KEY'\n{CHECK}"));
+        let ran = project.run(&format!("export KEY={KEY}; trialrun run --out run")).exits(2);
+        project.never_shows(&ran.remarks("the cause").remarks("trialrun resume run"), KEY);
+        project.run("export KEY=another-key; trialrun resume run").exits(0);
+        assert_eq!(server.received().len(), 5);
+    }
+}
+
+#[test]
+fn a_judge_with_no_verdict_is_inconclusive_and_can_score_again() {
+    for (trouble, limits) in
+        [(Answer::chat("maybe"), ""), (Answer::Silence, "timeout = '50ms'\nattempts = 1")]
+    {
+        let (bad, good) = (Server::script([trouble]), Server::new(answer));
+        let project = Project::command("", "echo $1; echo >> calls", &judge(&bad, limits));
+        project.run("trialrun run --out run").exits(3);
+        project.edit("trialrun.toml", &judge(&bad, limits), &judge(&good, ""));
+        project.run("trialrun score run --out again").exits(0);
+        assert_eq!(project.read("calls").len(), 4);
+    }
+}
+
+#[test]
+fn tool_calls_can_be_checked() {
+    let calls = json!([{ "id": "c", "function": { "name": "add", "arguments": r#"{"a": 1}"# } }]);
+    let server = Server::script([Answer::choice(json!({ "tool_calls": calls }), "tool_calls")]);
+    let check =
+        "[check.called]\njson = { pointer = '/tool_calls/0/arguments/a', equals = '{{ answer }}' }";
+    chat(&server, "", &format!("params.seed = false\n{check}"))
+        .run("trialrun run --case a")
+        .exits(0);
+    assert_eq!(server.received()[0].json().get("seed"), None);
+}
+
+#[test]
+fn a_mistake_is_refused_before_any_call() {
+    let server = Server::new(answer);
+    let table = [
+        ("params = { seed = 7 }".into(), "trialrun.toml:7: one seed for all"),
+        ("api_key_env = 'TRIALRUN_UNSET'".into(), "TRIALRUN_UNSET is not set"),
+        (format!("api_key_env = '{KEY}'"), "not the key"),
+        ("price = { input = -1, output = 0 }".into(), "a price is a number from 0"),
+        ("system = '{{ nn }}'".into(), "no field `nn`"),
+        ("env = { A = 'b' }".into(), "only for a process target"),
+        ("cache = 'cases.jsonl'".into(), "cannot make the cache"),
+        (judge(&server, "").replace("answer", "run.output"), "leave run.output out"),
+        (judge(&server, "").replace("answer", "anser"), "did you mean"),
+        (judge(&server, "").replace("http://", ""), "must start with http://"),
+    ];
+    for (more, words) in table {
+        let ran = chat(&server, "", &more).run("trialrun run").exits(2).remarks(words);
+        assert!(!ran.stderr.contains(KEY));
+    }
+    chat(&server, "", CHECK).run("trialrun run --dry-run").exits(0).says(r#"prompt: "Say 3""#);
+    assert!(server.received().is_empty());
+}

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Runs 20 questions x 3 trials against a real llama.cpp server, with a check and a judge, and then
+# stops the server and runs them again from the cache.
+#
+# Usage: scripts/real_model.sh MODEL.gguf QUESTIONS.jsonl
+#
+# Each line of QUESTIONS has a `question` and an `answer` that ends with a number, as GSM8K's do.
+# LLAMA_SERVER and TRIALRUN name the two programs, if they are not on the PATH.
+set -euo pipefail
+
+if [[ $# -ne 2 ]]; then
+    echo "usage: $0 MODEL.gguf QUESTIONS.jsonl" >&2
+    exit 2
+fi
+trialrun=${TRIALRUN:-trialrun}
+work=$(mktemp -d)
+head -n 20 "$2" >"$work/cases.jsonl"
+
+port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+"${LLAMA_SERVER:-llama-server}" -m "$1" --host 127.0.0.1 --port "$port" -c 4096 -np 4 -t "${THREADS:-2}" \
+    --offline >"$work/server.log" 2>&1 &
+server=$!
+trap 'kill "$server" 2>/dev/null || true' EXIT
+until curl --silent --fail --noproxy '*' --output /dev/null "http://127.0.0.1:$port/health"; do
+    kill -0 "$server" || { cat "$work/server.log" >&2; exit 1; }
+    sleep 1
+done
+
+cat >"$work/trialrun.toml" <<TOML
+cases = "cases.jsonl"
+trials = 3
+concurrency = 4
+
+[target]
+url = "http://127.0.0.1:$port/v1"
+model = "local"
+system = "Answer in one short sentence that ends with the number."
+prompt = "{{ question }}"
+params = { temperature = 0.8, max_tokens = 32 }
+cache = true
+
+[check.correct]
+number = "{{ answer }}"
+
+[check.relevant.judge]
+rubric = "The output gives a number in answer to the question."
+url = "http://127.0.0.1:$port/v1"
+model = "local"
+params = { temperature = 0, max_tokens = 80 }
+timeout = "5m"
+TOML
+
+"$trialrun" run "$work" --no-gate --out "$work/first"
+
+# With the server gone, a call would stop the second run.
+kill "$server"
+wait "$server" || true
+"$trialrun" run "$work" --no-gate --out "$work/second" | tee "$work/summary"
+grep --quiet '120 responses replayed' "$work/summary"
+echo "The second run made no call. Both runs are in $work"
