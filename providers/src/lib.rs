@@ -12,5 +12,7 @@ pub mod langfuse;
 pub mod meai;
 #[cfg(all(feature = "process", unix))]
 pub mod process;
+#[cfg(feature = "reports")]
+pub mod report;
 #[cfg(feature = "checks")]
 pub mod template;

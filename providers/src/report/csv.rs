@@ -1,0 +1,103 @@
+//! A row for each trial, for notebooks and spreadsheets.
+
+use std::{collections::BTreeSet, io};
+
+use csv::{QuoteStyle, WriterBuilder};
+use serde::Serialize;
+use trialrun::{Attempt, Item, Metric, RunResult};
+
+use super::{
+    Out,
+    figure::millis,
+    focus::Focus,
+    text::{Excerpt, clipped, message, metric_value},
+};
+
+/// With its note, a text that is cut here still fits in a cell of Excel, which holds 32,767.
+const CELL: usize = 32_000;
+
+const COLUMNS: [&str; 15] = [
+    "sequence",
+    "case",
+    "trial",
+    "tags",
+    "result",
+    "status",
+    "attempts",
+    "started_at",
+    "duration_ms",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "error",
+    "input",
+    "output",
+];
+
+pub(super) fn write<C: Serialize, O: Serialize>(
+    run: &RunResult<C, O>,
+    out: &mut Out<'_>,
+) -> io::Result<()> {
+    let focus = Focus::of(run);
+    let mut metrics = BTreeSet::new();
+    metrics.extend(run.items.iter().flat_map(Item::metrics).map(Metric::name));
+    // Quotes keep a cell whole in a spreadsheet that also splits at semicolons or tabs.
+    let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
+    let titles =
+        metrics.iter().flat_map(|name| [format!("metric.{name}"), format!("reason.{name}")]);
+    let titles = COLUMNS.map(String::from).into_iter().chain(titles.map(|title| cell(&title)));
+    csv.write_record(titles).map_err(unwrapped)?;
+
+    for (items, _) in focus.scores(&run.items).by_case() {
+        let case = items[0].case();
+        let input = inert(Excerpt::of(&case.value, CELL)?.to_string());
+        for item in items {
+            let (last, usage) = (item.attempts().rfind(Attempt::counts), item.usage());
+            let output = item.output().map(|output| Excerpt::of(output, CELL)).transpose()?;
+            let fixed: [String; COLUMNS.len()] = [
+                item.sequence().to_string(),
+                cell(&case.id),
+                item.trial().to_string(),
+                cell(&case.tags.join(", ")),
+                focus.mark(item).name().into(),
+                item.status().to_string(),
+                item.attempt_count().to_string(),
+                last.as_ref().map(|last| last.started_at.to_string()).unwrap_or_default(),
+                last.map(|last| millis(last.duration).to_string()).unwrap_or_default(),
+                usage.input_tokens.to_string(),
+                usage.output_tokens.to_string(),
+                usage.cost.to_string(),
+                item.failure().map(message).map(cell).unwrap_or_default(),
+                input.clone(),
+                output.map(|output| inert(output.to_string())).unwrap_or_default(),
+            ];
+            let measured = metrics.iter().map(|name| item.metric(name)).flat_map(|metric| {
+                let value = metric.and_then(metric_value).map(|value| cell(&value));
+                [value, metric.and_then(Metric::reason).map(cell)].map(Option::unwrap_or_default)
+            });
+            csv.write_record(fixed.into_iter().chain(measured)).map_err(unwrapped)?;
+        }
+    }
+    csv.flush()
+}
+
+fn cell(text: &str) -> String {
+    inert(clipped(text, CELL).into())
+}
+
+/// Puts an apostrophe before what a spreadsheet would run as a formula. A number is not one.
+fn inert(mut text: String) -> String {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula && !text.parse().is_ok_and(f64::is_finite) {
+        text.insert(0, '\'');
+    }
+    text
+}
+
+/// Keeps the kind of the writer's error, by which callers know a closed pipe.
+fn unwrapped(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
+    }
+}

@@ -1,0 +1,135 @@
+//! What a report scores the trials by, and which cases that makes the worst.
+
+use std::slice;
+
+use trialrun::{
+    Item, ItemStatus, Metric, RunResult, Severity,
+    measure::{Quantity, Score, Scores},
+    policy::{Evidence, Rule},
+    stats::Bound,
+};
+
+use super::{
+    figure::{Axis, count},
+    text::message,
+};
+
+/// The quantity that a report is about.
+pub(super) struct Focus<'a> {
+    pub quantity: Quantity,
+    pub rule: Option<&'a Rule>,
+    pub lower_is_better: bool,
+}
+
+/// How one trial went.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mark {
+    Passed,
+    /// It gave an output that fell short.
+    Failed,
+    Error,
+    Timeout,
+    /// It could not be scored.
+    Unknown,
+}
+
+impl Mark {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Error => "error",
+            Self::Timeout => "timeout",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// A case with its score.
+pub(super) struct Scored<'a, C, O> {
+    pub items: &'a [Item<C, O>],
+    pub score: Score,
+}
+
+impl<'a> Focus<'a> {
+    /// That of the gate which decided, else of the first gate, else what success seems to mean.
+    pub(super) fn of<C, O>(run: &'a RunResult<C, O>) -> Self {
+        let decision = run.decision();
+        let deciding = run.policies.iter().find(|it| it.required && it.decision == decision);
+        let rule = deciding.into_iter().chain(&run.policies).find_map(|it| match &it.evidence {
+            Some(Evidence::Gate(gate)) => Some(&gate.rule),
+            _ => None,
+        });
+        Self {
+            quantity: rule.map_or_else(|| Quantity::success(&run.items), |it| it.quantity.clone()),
+            rule,
+            lower_is_better: rule.is_some_and(|rule| matches!(rule.bound, Bound::AtMost(_))),
+        }
+    }
+
+    pub(super) fn axis(&self) -> Axis {
+        Axis::of(&self.quantity, self.rule.map(|rule| rule.bound))
+    }
+
+    pub(super) fn scores<'s, C, O>(&'s self, items: &'s [Item<C, O>]) -> Scores<'s, C, O> {
+        self.rule.map_or_else(|| Scores::new(items, &self.quantity), |rule| rule.scores(items))
+    }
+
+    pub(super) fn score<C, O>(&self, item: &Item<C, O>) -> Score {
+        self.scores(slice::from_ref(item)).total()
+    }
+
+    pub(super) fn mark<C, O>(&self, item: &Item<C, O>) -> Mark {
+        let score = self.score(item);
+        let misses = |rule: &Rule| score.value().is_some_and(|value| !rule.bound.holds(value));
+        match item.status() {
+            ItemStatus::TimedOut => Mark::Timeout,
+            ItemStatus::ExecutionFailed | ItemStatus::Canceled => Mark::Error,
+            _ if score.unknown > 0 => Mark::Unknown,
+            _ if score.tally.failures > 0 => Mark::Failed,
+            _ if score.is_mean() && self.rule.is_some_and(misses) => Mark::Failed,
+            _ => Mark::Passed,
+        }
+    }
+
+    /// More is better, and having no value is worst.
+    pub(super) fn merit(&self, score: Score) -> f64 {
+        let sign = if self.lower_is_better { -1.0 } else { 1.0 };
+        score.value().map_or(f64::NEG_INFINITY, |value| sign * value)
+    }
+
+    /// Every case, worst first, and among equals in source order.
+    pub(super) fn worst_first<'s, C, O>(&'s self, all: &'s [Item<C, O>]) -> Vec<Scored<'s, C, O>> {
+        let cases = self.scores(all).by_case().map(|(items, score)| Scored { items, score });
+        let mut cases = Vec::from_iter(cases);
+        cases.sort_by(|Scored { score: a, .. }, Scored { score: b, .. }| {
+            self.merit(*a).total_cmp(&self.merit(*b)).then(b.unknown.cmp(&a.unknown))
+        });
+        cases
+    }
+
+    /// The trial that best shows what went wrong, if anything did. One with an output tells more.
+    pub(super) fn culprit<'i, C, O>(&self, items: &'i [Item<C, O>]) -> Option<&'i Item<C, O>> {
+        let unsuccessful = items.iter().filter(|item| self.mark(item) != Mark::Passed);
+        unsuccessful.min_by_key(|item| item.output().is_none())
+    }
+
+    /// Why a trial did not pass: what its failure says, else its metric, else a failed check.
+    pub(super) fn why<'i, C, O>(&self, item: &'i Item<C, O>) -> Option<&'i str> {
+        let own = self.quantity.metric().and_then(|name| item.metric(name));
+        let fault =
+            own.iter().flat_map(|it| it.diagnostics()).find(|it| it.severity == Severity::Error);
+        let failed = item.metrics().iter().filter(|metric| metric.as_bool() == Some(false));
+        let reason = own.into_iter().chain(failed).find_map(Metric::reason);
+        item.failure().map(message).or(fault.map(|fault| &*fault.message)).or(reason)
+    }
+
+    /// `3/5`, or a mean.
+    pub(super) fn result(&self, score: Score) -> String {
+        match score.value() {
+            None => "unknown".into(),
+            Some(mean) if score.is_mean() => self.axis().show(mean),
+            Some(_) => format!("{}/{}", count(score.tally.successes), count(score.tally.samples())),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What the page shows when a trial is opened.
+
+use std::{borrow::Cow, io};
+
+use serde::Serialize;
+use trialrun::{Attempt, AttemptStatus, Delivery, Item, Metric, Timestamp, Usage};
+
+use crate::report::{
+    figure::millis,
+    overview::NAME,
+    text::{Excerpt, clipped, is_default, message, metric_value},
+};
+
+/// How many attempts of a trial are listed: the first ones, and the last.
+const ATTEMPTS: u32 = 50;
+/// A longer link would be cut, and so lead elsewhere.
+const LINK: usize = 2000;
+
+#[derive(Serialize)]
+pub(super) struct Trial<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<Excerpt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    metrics: Vec<Measurement<'a>>,
+    attempts: Vec<Try>,
+    #[serde(skip_serializing_if = "Usage::is_empty")]
+    usage: Usage,
+    /// Where it is in other systems, or why it did not get there: a label and a value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    links: Vec<(String, Cow<'a, str>)>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Measurement<'a> {
+    name: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    passed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<String>,
+    /// Its reason, interpretation, diagnostics and metadata.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<Cow<'a, str>>,
+}
+
+/// An attempt. Times are in milliseconds, from the start of the run.
+#[derive(Serialize)]
+struct Try {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    number: Option<u32>,
+    at: f64,
+    took: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failed: Option<(AttemptStatus, String)>,
+    #[serde(skip_serializing_if = "is_default")]
+    throttled: bool,
+}
+
+impl<'a> Trial<'a> {
+    /// With each text cut at `limit` bytes.
+    pub(super) fn of<C, O: Serialize>(
+        item: &'a Item<C, O>,
+        start: Timestamp,
+        limit: usize,
+    ) -> io::Result<Self> {
+        let listed =
+            |&(_, number): &(Attempt, u32)| number < ATTEMPTS || number == item.attempt_count();
+        let attempts = item.attempts().zip(1..).filter(listed).map(|(attempt, number)| Try {
+            number: Some(number).filter(|&number| number > 1),
+            at: millis(attempt.started_at.since(start)),
+            took: millis(attempt.duration),
+            failed: (attempt.failure.as_ref())
+                .map(|failure| (attempt.status(), clipped(message(failure), limit).into())),
+            throttled: attempt.is_throttled(),
+        });
+        let label = |first: &str, second: &str| clipped(&format!("{first} {second}"), NAME).into();
+        let links = item
+            .correlations()
+            .map(|it| (label(&it.namespace, &it.name), clipped(&it.value, LINK)));
+        let undelivered = item.publications().iter().filter_map(|it| match &it.delivery {
+            Delivery::Failed(failure) => {
+                Some((label(&it.name, "failed"), clipped(message(failure), limit)))
+            }
+            _ => None,
+        });
+        Ok(Self {
+            output: item.output().map(|output| Excerpt::of(output, limit)).transpose()?,
+            error: item.failure().map(|failure| clipped(message(failure), limit)),
+            metrics: item.metrics().iter().map(|metric| Measurement::of(metric, limit)).collect(),
+            attempts: attempts.collect(),
+            usage: item.usage(),
+            links: links.chain(undelivered).collect(),
+        })
+    }
+}
+
+impl<'a> Measurement<'a> {
+    pub(super) fn of(metric: &'a Metric, limit: usize) -> Self {
+        let rated = metric.interpretation().map(|it| {
+            let reason = it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+            format!("Rated {:?}{}{reason}", it.rating, if it.failed { ", a miss" } else { "" })
+        });
+        let remarks =
+            metric.diagnostics().iter().map(|it| format!("{:?}: {}", it.severity, it.message));
+        let metadata = metric.metadata().iter().map(|(key, value)| format!("{key}: {value}"));
+        let more = rated.into_iter().chain(remarks).chain(metadata);
+        let more = more.map(|note| clipped(&note, limit).into_owned().into());
+        let value = metric_value(metric).filter(|_| metric.as_bool().is_none());
+        Self {
+            name: clipped(metric.name(), NAME),
+            passed: metric.as_bool(),
+            value: value.map(|value| clipped(&value, limit).into()),
+            notes: metric
+                .reason()
+                .map(|reason| clipped(reason, limit))
+                .into_iter()
+                .chain(more)
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! GitHub-flavoured Markdown, short enough for a comment on a pull request.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use trialrun::{Decision, Publication, PublicationStatus, RunResult, summary::printable};
+
+use super::{
+    Out,
+    figure::{count, counted},
+    focus::Focus,
+    overview::{Errors, Gate, Health, Overview},
+    text::{Excerpt, legible},
+};
+
+/// How many rows a table has, and how many characters of a text a cell shows.
+const ROWS: usize = 10;
+const WIDTH: usize = 120;
+
+pub(super) fn write<C, O: Serialize>(
+    run: &RunResult<C, O>,
+    sinks: &[Publication],
+    out: &mut Out<'_>,
+) -> io::Result<()> {
+    let focus = Focus::of(run);
+    let Overview { decision, reason, about, facts, gates, errors, publication, notices } =
+        Overview::of(run, sinks, &focus);
+    writeln!(out, "## {}: {}\n", verdict(decision), code(&about.experiment))?;
+    writeln!(out, "**Why:** {}.\n", prose(&reason))?;
+    writeln!(out, "Run {}: {}.\n", code(&about.run_id), about.extent)?;
+    for fact in facts {
+        let notes = Some(fact.notes.join("; ")).filter(|notes| !notes.is_empty());
+        let notes = notes.map(|notes| format!(" ({notes})")).unwrap_or_default();
+        writeln!(out, "- **{}:** {}{notes}", fact.label, fact.value)?;
+    }
+    for notice in notices.iter().take(ROWS) {
+        writeln!(out, "- **Note:** {}", prose(notice))?;
+    }
+    gate_table(gates, out)?;
+    worst_cases(run, &focus, out)?;
+    error_table(&errors, out)?;
+    health(&publication, out)
+}
+
+fn verdict(decision: Decision) -> &'static str {
+    match decision {
+        Decision::Passed => "✅ Passed",
+        Decision::Failed => "❌ Failed",
+        Decision::Inconclusive => "⚠️ Inconclusive",
+        Decision::NotEvaluated => "No verdict",
+    }
+}
+
+fn gate_table(mut gates: Vec<Gate<'_>>, out: &mut Out<'_>) -> io::Result<()> {
+    gates.sort_by_key(|gate| (gate.decision == Decision::Passed, !gate.required));
+    let rows = gates.iter().map(|gate| {
+        let name = cell(&gate.name) + if gate.required { "" } else { " (optional)" };
+        Ok([name, verdict(gate.decision).into(), prose(&gate.reason)])
+    });
+    table("Gates", ["Gate", "Decision", "Why"], rows, (gates.len(), "gate"), out)
+}
+
+fn worst_cases<C, O: Serialize>(
+    run: &RunResult<C, O>,
+    focus: &Focus<'_>,
+    out: &mut Out<'_>,
+) -> io::Result<()> {
+    let cases = focus.worst_first(&run.items).into_iter();
+    let short = Vec::from_iter(cases.filter_map(|it| Some((it.score, focus.culprit(it.items)?))));
+    let rows = short.iter().map(|&(score, item)| {
+        let output = item.output().map(|output| Excerpt::of(output, 8 * WIDTH)).transpose()?;
+        let output = output.map(|output| cell(&output.text)).unwrap_or_default();
+        let why = focus.why(item).map(cell).unwrap_or_default();
+        Ok([cell(&item.case().id), focus.result(score), why, output])
+    });
+    table("Worst cases", ["Case", "Result", "Why", "Output"], rows, (short.len(), "case"), out)
+}
+
+fn error_table(errors: &Errors<'_>, out: &mut Out<'_>) -> io::Result<()> {
+    let rows =
+        errors.groups.iter().map(|it| Ok([cell(&it.message), count(it.ended), count(it.retried)]));
+    table("Errors", ["Message", "Final", "Retried"], rows, (errors.kinds, "error"), out)
+}
+
+fn health(Health { status, targets }: &Health<'_>, out: &mut Out<'_>) -> io::Result<()> {
+    let title = match status {
+        PublicationStatus::NotRequested => return Ok(()),
+        PublicationStatus::Succeeded => "Publication: everything arrived",
+        PublicationStatus::PartiallyFailed => "Publication: an optional one failed",
+        PublicationStatus::Failed => "Publication: a required one failed",
+    };
+    let rows = targets.iter().map(|it| {
+        let error = it.error.as_deref().map(cell).unwrap_or_default();
+        Ok([cell(&it.name), count(it.arrived), count(it.failed), error])
+    });
+    table(title, ["To", "Arrived", "Failed", "First error"], rows, (targets.len(), "target"), out)
+}
+
+/// A section with the first of `total` rows, unless there are none.
+fn table<const N: usize>(
+    title: &str,
+    header: [&str; N],
+    rows: impl Iterator<Item = io::Result<[String; N]>>,
+    (total, noun): (usize, &str),
+    out: &mut Out<'_>,
+) -> io::Result<()> {
+    if total == 0 {
+        return Ok(());
+    }
+    writeln!(out, "\n### {title}\n\n| {} |\n|{}", header.join(" | "), "---|".repeat(N))?;
+    for row in rows.take(ROWS) {
+        writeln!(out, "| {} |", row?.join(" | "))?;
+    }
+    if total > ROWS {
+        let more = counted(total - ROWS, &format!("more {noun}"));
+        writeln!(out, "\nAnd {more}, in the run's `outcome.json`.")?;
+    }
+    Ok(())
+}
+
+/// A code span, in which nothing is markup, a link or a mention.
+fn code(text: &str) -> String {
+    let text = legible(&printable(text, WIDTH).to_string()).into_owned();
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    if text.is_empty() { "*empty*".into() } else { format!("{fence}{gap}{text}{gap}{fence}") }
+}
+
+/// A code span in a table. Parsers disagree on whether a pipe after two backslashes ends the cell,
+/// so a backslash before a pipe is spelled out.
+fn cell(text: &str) -> String {
+    code(text).replace(r"\|", r"\u{5c}|").replace('|', r"\|")
+}
+
+/// A sentence that may quote untrusted names. It must not start a line.
+fn prose(text: &str) -> String {
+    let mut safe = String::new();
+    for c in printable(text, 5 * WIDTH).to_string().chars() {
+        if r"\`*_[]<>|&~$".contains(c) {
+            safe.push('\\');
+        }
+        safe.push(c);
+        // Hosts find mentions, references and addresses after they have undone the escapes, but
+        // not across a word joiner.
+        if "@#".contains(c) || safe.ends_with(":/") || safe.ends_with("www") {
+            safe.push('\u{2060}');
+        }
+    }
+    safe
+}

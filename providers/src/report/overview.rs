@@ -1,0 +1,248 @@
+//! What the page and the Markdown both say about a run as a whole.
+
+use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
+
+use serde::Serialize;
+use trialrun::{
+    Decision, Delivery, Item, Publication, PublicationStatus, RunResult,
+    policy::{Detail, Evidence, GateEvidence, Method, Over, PolicyResult},
+    stats::Bound,
+    threshold::{self, Check, Status},
+};
+
+use super::{
+    facts::{Fact, facts},
+    figure::{Axis, Bar, count, counted, duration},
+    focus::Focus,
+    text::{clipped, message},
+};
+
+/// How many different errors are named.
+const ERRORS: usize = 50;
+/// How many bytes of a name and of a message are shown.
+pub(super) const NAME: usize = 200;
+const MESSAGE: usize = 600;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Overview<'a> {
+    pub decision: Decision,
+    pub reason: String,
+    pub about: About<'a>,
+    pub facts: Vec<Fact>,
+    pub gates: Vec<Gate<'a>>,
+    pub errors: Errors<'a>,
+    pub publication: Health<'a>,
+    pub notices: Vec<String>,
+}
+
+/// Which run it is.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct About<'a> {
+    pub experiment: Cow<'a, str>,
+    pub run_id: Cow<'a, str>,
+    source: Cow<'a, str>,
+    started_at: String,
+    /// `400 trials of 8 cases in 2.1s`.
+    pub extent: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct Gate<'a> {
+    pub name: Cow<'a, str>,
+    pub required: bool,
+    pub decision: Decision,
+    pub reason: String,
+    /// How it decides, in a few words.
+    method: String,
+    pub bars: Vec<Bar>,
+    /// The thresholds that have no number to draw.
+    notes: Vec<Cow<'a, str>>,
+    detail: Option<&'a Detail>,
+}
+
+/// Messages with how often each was given, commonest first.
+#[derive(Serialize)]
+pub(super) struct Errors<'a> {
+    pub groups: Vec<ErrorGroup<'a>>,
+    /// How many different ones there are, named or not.
+    pub kinds: usize,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct ErrorGroup<'a> {
+    pub message: Cow<'a, str>,
+    /// How often it ended a trial or a step of the run.
+    pub ended: u32,
+    /// How often another attempt followed.
+    pub retried: u32,
+}
+
+/// Whether results reached the places that scopes and sinks send them to.
+#[derive(Serialize)]
+pub(super) struct Health<'a> {
+    pub status: PublicationStatus,
+    pub targets: Vec<Target<'a>>,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct Target<'a> {
+    pub name: Cow<'a, str>,
+    pub required: bool,
+    pub arrived: u32,
+    pub failed: u32,
+    /// The first failure.
+    pub error: Option<Cow<'a, str>>,
+}
+
+impl<'a> Overview<'a> {
+    pub(super) fn of<C, O>(
+        run: &'a RunResult<C, O>,
+        sinks: &'a [Publication],
+        focus: &Focus<'_>,
+    ) -> Self {
+        let notices = run.notices.iter().map(|it| clipped(&it.to_string(), MESSAGE).into_owned());
+        Self {
+            decision: run.decision(),
+            reason: run.reason(),
+            about: About::of(run),
+            facts: facts(run, focus),
+            gates: run.policies.iter().map(Gate::of).collect(),
+            errors: Errors::of(run),
+            publication: Health::of(run.items.iter().flat_map(Item::publications).chain(sinks)),
+            notices: notices.collect(),
+        }
+    }
+}
+
+impl<'a> About<'a> {
+    pub(super) fn of<C, O>(run: &'a RunResult<C, O>) -> Self {
+        let cases = run.items.chunk_by(|a, b| a.case().id == b.case().id).count();
+        let (trials, cases) = (counted(run.items.len(), "trial"), counted(cases, "case"));
+        let mut extent = vec![format!("{trials} of {cases} in {}", duration(run.duration))];
+        extent
+            .extend(run.stopped.map(|it| format!("stopped early ({} planned)", count(it.planned))));
+        extent.extend(run.shard.map(|shard| format!("shard {shard}")));
+        if !run.resumed_at.is_empty() {
+            extent.push(format!("resumed {}", counted(run.resumed_at.len(), "time")));
+        }
+        Self {
+            experiment: clipped(&run.experiment, NAME),
+            run_id: clipped(&run.run_id, NAME),
+            source: clipped(&run.source.name, NAME),
+            started_at: run.started_at.to_string(),
+            extent: extent.join(", "),
+        }
+    }
+}
+
+impl<'a> Gate<'a> {
+    fn of(policy: &'a PolicyResult) -> Self {
+        let mut gate = Self {
+            name: clipped(&policy.name, NAME),
+            required: policy.required,
+            decision: policy.decision,
+            reason: policy.reason(),
+            method: String::new(),
+            bars: Vec::new(),
+            notes: Vec::new(),
+            detail: None,
+        };
+        match &policy.evidence {
+            Some(Evidence::Gate(evidence)) => gate.add_evidence(evidence),
+            Some(Evidence::Thresholds { report: Ok(report), .. }) => {
+                gate.method = "fixed thresholds".into();
+                report.checks.iter().for_each(|check| gate.add_threshold(check));
+            }
+            _ => {}
+        }
+        gate
+    }
+
+    fn add_evidence(&mut self, evidence: &'a GateEvidence) {
+        let GateEvidence { rule, estimate, interval, detail, .. } = evidence;
+        let over = match rule.over {
+            Over::Trials => "over trials",
+            Over::Cases => "over cases",
+            Over::EachCase => "on each case",
+        };
+        let sure = Axis::RATE.setting(rule.confidence);
+        self.method = match rule.method {
+            Method::Observed => format!("as observed, {over}"),
+            Method::Wilson if rule.stop_early => format!("sequential, at {sure} confidence"),
+            Method::Wilson => format!("{over}, at {sure} confidence"),
+        };
+        let axis = Axis::of(&rule.quantity, Some(rule.bound));
+        if let Some(Detail::EachCase { weakest, .. }) = detail {
+            self.bars.extend(weakest.iter().take(5).filter_map(|case| {
+                let mut bar = axis.bar(case.decision, case.estimate?, case.interval);
+                bar.label = Some(clipped(&case.id, NAME).into());
+                Some(bar)
+            }));
+        } else {
+            self.bars.extend(estimate.map(|value| axis.bar(self.decision, value, *interval)));
+            self.detail = detail.as_ref();
+        }
+    }
+
+    fn add_threshold(&mut self, check: &'a Check) {
+        let Some((value, bound)) = check.numeric_value.zip(check.numeric_threshold) else {
+            return self.notes.push(clipped(&check.message, MESSAGE));
+        };
+        let bound = match check.kind {
+            threshold::Kind::NumericMaximum => Bound::AtMost(bound),
+            _ => Bound::AtLeast(bound),
+        };
+        let decision =
+            if check.status == Status::Passed { Decision::Passed } else { Decision::Failed };
+        let mut bar = Axis { bound: Some(bound), ..Axis::PLAIN }.bar(decision, value, None);
+        bar.label = Some(clipped(&check.metric_name, NAME).into());
+        self.bars.push(bar);
+    }
+}
+
+impl<'a> Errors<'a> {
+    fn of<C, O>(run: &'a RunResult<C, O>) -> Self {
+        let mut counts = BTreeMap::<Cow<'a, str>, (u32, u32)>::new();
+        let evaluators = run.evaluations.iter().filter_map(|it| it.metrics.as_ref().err());
+        for failure in evaluators.chain(run.items.iter().filter_map(Item::failure)) {
+            counts.entry(message(failure).into()).or_default().0 += 1;
+        }
+        for item in &run.items {
+            let earlier = item.attempts().rev().skip(1).filter(|attempt| attempt.counts());
+            for failure in earlier.filter_map(|attempt| attempt.failure) {
+                counts.entry(message(&failure).to_owned().into()).or_default().1 += 1;
+            }
+        }
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|&(_, counts)| Reverse(counts));
+        let groups = counts.iter().take(ERRORS).map(|&(ref text, (ended, retried))| ErrorGroup {
+            message: clipped(text, MESSAGE).into_owned().into(),
+            ended,
+            retried,
+        });
+        Self { groups: groups.collect(), kinds: counts.len() }
+    }
+}
+
+impl<'a> Health<'a> {
+    fn of(publications: impl Iterator<Item = &'a Publication> + Clone) -> Self {
+        let status = PublicationStatus::reduce(publications.clone().map(Publication::status));
+        let mut targets = BTreeMap::new();
+        for Publication { name, required, delivery, .. } in publications {
+            let new =
+                || Target { name: clipped(name, NAME), required: *required, ..Target::default() };
+            let target = targets.entry((name, required)).or_insert_with(new);
+            match delivery {
+                Delivery::Succeeded => target.arrived += 1,
+                Delivery::NotAttempted => {}
+                Delivery::Failed(failure) => {
+                    target.failed += 1;
+                    target.error.get_or_insert_with(|| clipped(message(failure), MESSAGE));
+                }
+            }
+        }
+        Self { status, targets: targets.into_values().collect() }
+    }
+}

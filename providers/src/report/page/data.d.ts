@@ -1,0 +1,195 @@
+// The JSON that the Rust side embeds in a page. Times are in milliseconds.
+
+type Decision = "passed" | "failed" | "inconclusive" | "notEvaluated";
+
+interface About {
+  experiment: string;
+  runId: string;
+  source: string;
+  startedAt: string;
+  extent: string;
+}
+
+interface Fact {
+  label: string;
+  value: string;
+  notes: string[];
+}
+
+interface Figure {
+  value: number;
+  text: string;
+}
+
+interface Bar {
+  label: string | null;
+  decision: Decision;
+  axis: {
+    isRate: boolean;
+    isChange: boolean;
+    range: [number, number] | null;
+    bound: { atLeast?: number; atMost?: number } | null;
+  };
+  estimate: Figure;
+  interval: [Figure, Figure] | null;
+  bound: Figure | null;
+}
+
+interface Sequential {
+  budget: number;
+  early: boolean;
+  decisive: number;
+  steps: { trials: number; pass: number; fail: number }[];
+}
+
+interface Gate {
+  name: string;
+  required: boolean;
+  decision: Decision;
+  reason: string;
+  method: string;
+  bars: Bar[];
+  notes: string[];
+  detail: { sequential?: Sequential } | null;
+}
+
+interface Line {
+  name: string;
+  value: string;
+  rate: number | null;
+  samples: string;
+}
+
+interface Histogram {
+  least: number;
+  most: number;
+  isLog: boolean;
+  counts: number[];
+  median: number;
+  p90: number;
+}
+
+interface Series {
+  total: number;
+  levels: number[];
+}
+
+interface Timeline {
+  span: number;
+  succeeded: Series;
+  failed: Series;
+  parked: Series;
+  paused: Series;
+}
+
+interface Run {
+  decision: Decision;
+  reason: string;
+  about: About;
+  facts: Fact[];
+  gates: Gate[];
+  errors: { groups: { message: string; ended: number; retried: number }[]; kinds: number };
+  publication: {
+    status: "notRequested" | "succeeded" | "partiallyFailed" | "failed";
+    targets: {
+      name: string;
+      required: boolean;
+      arrived: number;
+      failed: number;
+      error: string | null;
+    }[];
+  };
+  notices: string[];
+  metrics: Line[];
+  tags: Line[];
+  evaluations: [name: string, metrics: Measurement[]][];
+  latency: Histogram | null;
+  timeline: Timeline | null;
+}
+
+interface Row {
+  id: string;
+  tags?: string[];
+  result: string;
+  why?: string;
+  /** A letter for each trial, as a capital if it needed a retry. */
+  marks: string;
+  numbers?: number[];
+}
+
+interface Grid {
+  metric: string | null;
+  rows: Row[];
+  unlistedCases: number;
+  unopenedTrials: number;
+}
+
+interface Excerpt {
+  text: string;
+  json?: true;
+  cut?: true;
+}
+
+interface Measurement {
+  name: string;
+  passed?: boolean;
+  value?: string;
+  notes?: string[];
+}
+
+interface Attempt {
+  number?: number;
+  at: number;
+  took: number;
+  failed?: [status: "failed" | "timedOut" | "canceled", message: string];
+  throttled?: true;
+}
+
+interface Trial {
+  output?: Excerpt;
+  error?: string;
+  metrics?: Measurement[];
+  attempts: Attempt[];
+  usage?: { inputTokens: number; outputTokens: number; cost: number };
+  links?: [label: string, value: string][];
+}
+
+type TrialEntry = [row: number, column: number, trial: Trial, input: Excerpt | null];
+
+interface Listed<T> {
+  first: T[];
+  total: number;
+}
+
+interface Side {
+  result: string;
+  marks: string;
+  number: number;
+  trial: Trial;
+}
+
+interface Changed {
+  id: string;
+  input: Excerpt;
+  base: Side;
+  new: Side;
+}
+
+interface Comparison {
+  decision: Decision;
+  reason: string;
+  base: About;
+  new: About;
+  cases: number;
+  means: [base: string, new: string] | null;
+  difference: Bar | null;
+  table: [[both: number, baseOnly: number, newOnly: number, neither: number], p: string] | null;
+  regressed: Listed<Changed>;
+  improved: Listed<Changed>;
+  onlyInBase: Listed<string>;
+  onlyInNew: Listed<string>;
+  edited: Listed<string>;
+}
+
+/** What an element can hold. Nothing is drawn for the empty values. */
+type Child = Node | string | null | undefined | false | Child[];

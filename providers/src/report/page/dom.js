@@ -1,0 +1,187 @@
+// Elements and the parts that both pages share. Text enters the page as text nodes alone.
+
+/**
+ * An element, from a tag with its classes, as in `p.note.muted`.
+ * @param {string} selector
+ * @param {...Child} children
+ */
+export function el(selector, ...children) {
+  const [tag = "div", ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  return fill(element, children);
+}
+
+/**
+ * Replaces what is in `element`.
+ * @template {Element} T
+ * @param {T} element
+ * @param {...Child} children
+ */
+export function fill(element, ...children) {
+  /** @param {Child} child */
+  const add = (child) => {
+    if (Array.isArray(child)) child.forEach(add);
+    else if (child) element.append(child);
+  };
+  element.replaceChildren();
+  add(children);
+  return element;
+}
+
+/**
+ * @template {Element} T
+ * @param {T} element
+ * @param {Record<string, string | number>} attributes
+ */
+export function set(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, `${value}`);
+  return element;
+}
+
+/**
+ * Sizes or places an element, by shares of its parent.
+ * @param {HTMLElement} element
+ * @param {Partial<Record<"left" | "width" | "bottom" | "height", number>>} shares
+ */
+export function place(element, shares) {
+  for (const [side, share] of Object.entries(shares)) {
+    element.style.setProperty(side, `${100 * share}%`);
+  }
+  return element;
+}
+
+/**
+ * @param {string} selector
+ * @param {Child} label
+ * @param {() => void} action
+ */
+export function button(selector, label, action) {
+  const element = set(el(selector, label), { type: "button" });
+  element.addEventListener("click", action);
+  return element;
+}
+
+/**
+ * The JSON in the block with this name, if the page has one.
+ * @param {string} name
+ */
+export function embedded(name) {
+  return JSON.parse(document.getElementById(`${name}-data`)?.textContent ?? "null");
+}
+
+const numberFormat = new Intl.NumberFormat("en", { maximumFractionDigits: 6 });
+
+/** @param {number} number */
+export const count = (number) => numberFormat.format(number);
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} ms */
+export function duration(ms) {
+  const short = (/** @type {number} */ value) => Number(value.toPrecision(3));
+  const seconds = Math.round(ms / 1000);
+  if (ms === 0) return "0s";
+  if (ms < 0.9995) return `${short(ms * 1000)}µs`;
+  if (ms < 999.5) return `${short(ms)}ms`;
+  if (seconds < 60) return `${short(ms / 1000)}s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m ${seconds % 60}s`;
+  return `${Math.floor(seconds / 3600)}h ${Math.floor(seconds / 60) % 60}m`;
+}
+
+/** @param {string} clause */
+export const sentence = (clause) => `${clause.charAt(0).toUpperCase()}${clause.slice(1)}.`;
+
+/** @type {Record<Decision, string>} */
+export const VERDICTS = {
+  passed: "Passed",
+  failed: "Failed",
+  inconclusive: "Inconclusive",
+  notEvaluated: "No verdict",
+};
+
+/**
+ * A disc whose sign tells the decision without its colour.
+ * @param {Decision} decision
+ */
+export const icon = (decision) =>
+  set(el(`span.icon.${decision}`), { role: "img", "aria-label": VERDICTS[decision] });
+
+/**
+ * The top of a page.
+ * @param {string} title
+ * @param {Child} about
+ * @param {{decision: Decision, reason: string}} verdict
+ * @param {Fact[]} facts
+ */
+export function masthead(title, about, { decision, reason }, facts) {
+  document.title = `${VERDICTS[decision]} · ${title} · trialrun`;
+  const tile = (/** @type {Fact} */ { label, value, notes }) =>
+    el(
+      "div",
+      el("dt", label),
+      el("dd.value", value),
+      notes.map((note) => el("dd.muted", note)),
+    );
+  const theme = button("button.quiet", "Light / dark", () => {
+    const isDark = getComputedStyle(document.body).getPropertyValue("--is-dark") === "1";
+    document.documentElement.dataset.theme = isDark ? "light" : "dark";
+  });
+  return [
+    el("header.top", el("div", el("p.brand", "trialrun"), el("h1", title), about), theme),
+    el(
+      `section.card.verdict.${decision}`,
+      el(
+        "div.headline",
+        set(icon(decision), { "aria-hidden": "true" }),
+        el("div", el("h2", VERDICTS[decision]), el("p.reason", sentence(reason))),
+      ),
+      el("dl.facts", facts.map(tile)),
+    ),
+  ];
+}
+
+/**
+ * One line on which run it is.
+ * @param {About} about
+ * @param {string} [role]
+ */
+export function byline({ runId, extent, source, startedAt }, role) {
+  const started = `${startedAt.slice(0, 16).replace("T", " ")} UTC`;
+  const parts = [[role && `${role} `, el("code", runId)], extent, source, started];
+  return el(
+    "p.byline",
+    parts.map((part) => el("span", part)),
+  );
+}
+
+/**
+ * @param {string} title
+ * @param {Child} hint
+ * @param {...Child} content
+ */
+export const section = (title, hint, ...content) =>
+  el("section", el("header", el("h2", title), el("p.muted", hint)), el("div.card", content));
+
+/**
+ * A table. A title that starts with `#` is that of a column of numbers.
+ * @param {string[]} titles
+ * @param {Child[][]} rows
+ */
+export function table(titles, rows) {
+  const kind = (/** @type {number} */ column) => (titles[column]?.startsWith("#") ? ".number" : "");
+  const head = titles.map((title, column) => el(`th${kind(column)}`, title.replace("#", "")));
+  const line = (/** @type {Child[]} */ cells) =>
+    el(
+      "tr",
+      cells.map((cell, column) => el(`td${kind(column)}`, cell)),
+    );
+  return el("table", el("thead", el("tr", head)), el("tbody", rows.map(line)));
+}
+
+/** Where to find what a page leaves out. */
+export const WHOLE = "in the run's outcome.json";

@@ -1,0 +1,74 @@
+//! Writes the reports that `scripts/reports` opens in a browser and in a JUnit parser, into the
+//! folder that it is given, and prints how long each took.
+
+mod runs;
+
+use std::{env, fs::File, io, path::PathBuf, time::Instant};
+
+use runs::{Run, at_least, echo, foundry, marked_up, sums};
+use serde_json::Value;
+use trialrun::{SuccessRate, artifact, compare::Compare, policy::Over};
+use trialrun_providers::report::{self, Format};
+
+fn main() -> io::Result<()> {
+    let mut args = env::args().skip(1);
+    let folder = PathBuf::from(args.next().ok_or(io::Error::other("give a folder"))?);
+    let timed = |name: &str, write: &dyn Fn(File) -> io::Result<()>| {
+        let (path, start) = (folder.join(name), Instant::now());
+        write(File::create(&path)?)?;
+        println!("{name:24}{:>10.1?}{:>12} bytes", start.elapsed(), path.metadata()?.len());
+        io::Result::Ok(())
+    };
+    let page =
+        |name: &str, run: &Run| timed(&format!("{name}.html"), &|to| Format::Html.write(run, to));
+
+    // Further arguments, such as `1000x100`, ask for runs of so many cases × trials alone.
+    let sizes = Vec::from_iter(args);
+    for size in &sizes {
+        let parsed = size.split_once('x').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        let (cases, trials) = parsed.ok_or(io::Error::other("write a size as 1000x100"))?;
+        let said = |n: u32| {
+            if n % 10 == 3 {
+                format!("A long answer, {n}. ").repeat(5)
+            } else {
+                format!("answer {n}")
+            }
+        };
+        page(size, &echo((0..cases).map(said), trials))?;
+    }
+    if !sizes.is_empty() {
+        return Ok(());
+    }
+
+    let each = at_least(0.6).over(Over::EachCase).named("no weak case").optional();
+    let runs = [
+        ("passed", sums(4, [at_least(0.9)])),
+        ("failed", sums(4, [at_least(0.99), each])),
+        ("inconclusive", sums(4, [at_least(0.95)])),
+        ("sequential", sums(4, [at_least(0.8).stop_early()])),
+        ("markup", marked_up(false)),
+        ("long", echo(["é\"\n".repeat(100_000)], 1)),
+        ("empty", echo([], 1)),
+    ];
+    for (name, run) in &runs {
+        page(name, run)?;
+        timed(&format!("{name}.xml"), &|to| Format::Junit.write(run, to))?;
+    }
+    timed("foundry.html", &|to| Format::Html.write(&foundry(), to))?;
+    timed("foundry.xml", &|to| Format::Junit.write(&foundry(), to))?;
+
+    let mut traced: Value = serde_json::from_str(runs::FOUNDRY)?;
+    traced["result"]["items"][0]["publications"][0]["correlations"] = serde_json::json!([
+        {"namespace": "traces", "name": "url", "value": "https://example.com/trace/1"},
+        {"namespace": "traces", "name": "other", "value": "javascript:window.ran=1"},
+    ]);
+    let traced = artifact::read::<Value, Value>(traced.to_string().as_bytes())?;
+    timed("traced.html", &|to| Format::Html.write(&traced, to))?;
+
+    let compare = Compare::new(SuccessRate::of("correct")).margin(0.05);
+    let (base, new) = (sums(0, []), sums(4, []));
+    timed("comparison.html", &|to| report::comparison(&compare, &base, &new, to))?;
+    let compare = Compare::new(SuccessRate::of(runs::MARKUP));
+    let (base, new) = (marked_up(false), marked_up(true));
+    timed("markup-comparison.html", &|to| report::comparison(&compare, &base, &new, to))
+}

@@ -1,0 +1,177 @@
+// Drives the sample reports in headless Chromium. `scripts/reports` writes them and runs this.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+/** @import { Page } from "playwright-core" */
+
+const { CHROMIUM, SAMPLES } = process.env;
+const browser = await chromium.launch({ executablePath: CHROMIUM });
+after(() => browser.close());
+
+/**
+ * A test of one sample, which also fails on any console message, error or request.
+ * @param {string} title
+ * @param {string} sample
+ * @param {(page: Page) => Promise<void>} steps
+ */
+function check(title, sample, steps) {
+  test(title, async () => {
+    const address = pathToFileURL(`${SAMPLES}/${sample}.html`).href;
+    const page = await browser.newPage({ offline: true });
+    /** @type {string[]} */
+    const problems = [];
+    page.on("console", (message) => problems.push(message.text()));
+    page.on("pageerror", (error) => problems.push(error.message));
+    page.on("request", (request) => request.url() === address || problems.push(request.url()));
+    try {
+      await page.goto(address);
+      await steps(page);
+    } finally {
+      await page.close();
+      assert.deepEqual(problems, []);
+    }
+  });
+}
+
+const listed = (/** @type {Page} */ page) => page.locator(".row .name").allTextContents();
+const panel = (/** @type {Page} */ page) => page.getByRole("dialog").innerText();
+
+for (const [sample, verdict] of Object.entries({
+  passed: "Passed",
+  failed: "Failed",
+  inconclusive: "Inconclusive",
+  sequential: "Passed",
+  foundry: "Failed",
+  empty: "Inconclusive",
+  markup: "Failed",
+  comparison: "Inconclusive",
+})) {
+  check(`${sample} leads with its verdict, and fits a phone`, sample, async (page) => {
+    await page.setViewportSize({ width: 360, height: 740 });
+    assert.equal(await page.locator("h2").first().innerText(), verdict);
+    assert.doesNotMatch(await page.locator("main").innerText(), /NaN|undefined|Infinity/);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  });
+}
+
+for (const [sample, sides] of Object.entries({
+  passed: [1, 1],
+  failed: [-1, -1],
+  inconclusive: [-1, 1],
+})) {
+  check(`the interval of ${sample} is drawn on its side of the bound`, sample, async (page) => {
+    const range = await page.locator(".range").first().boundingBox();
+    const bound = await page.locator(".bound").first().boundingBox();
+    assert(range && bound);
+    const ends = [range.x, range.x + range.width];
+    assert.deepEqual(
+      ends.map((end) => Math.sign(end - bound.x)),
+      sides,
+    );
+  });
+}
+
+check("a sequential gate shows how the evidence grew", "sequential", async (page) => {
+  assert.match(await page.locator(".evidence").innerText(), /Decided at trial \d+ of 240 planned/);
+  assert.equal(await page.locator(".evidence path").count(), 2);
+});
+
+check("cases are filtered by status, tag and text, alone and together", "passed", async (page) => {
+  assert.deepEqual((await listed(page)).slice(0, 2), ["sum-23", "sum-22"]);
+  await page.getByRole("button", { name: "9 more cases" }).click();
+  assert.equal((await listed(page)).length, 24);
+
+  await page.getByRole("button", { name: "Timed out 1" }).click();
+  assert.deepEqual(await listed(page), ["sum-7"]);
+  await page.getByRole("button", { name: "Retried 6" }).click();
+  assert.deepEqual(await listed(page), ["sum-5", "sum-7", "sum-3", "sum-9"]);
+  await page.getByLabel("Tag").selectOption("long");
+  assert.equal(await page.getByRole("status").innerText(), "No trial matches");
+  await page.getByRole("button", { name: "All 240" }).click();
+  assert.deepEqual(await listed(page), ["sum-23", "sum-22", "sum-21", "sum-20"]);
+  await page.getByLabel("Search").fill("MAKES 31.");
+  assert.equal(await page.getByRole("status").innerText(), "4 trials of 1 case");
+  await page.getByLabel("Search").fill("is 21 + 7?");
+  assert.deepEqual(await listed(page), ["sum-21"]);
+});
+
+check("an error finds its trials, and a cell shows its attempts", "passed", async (page) => {
+  await page.getByRole("button", { name: "the connection was reset" }).click();
+  assert.deepEqual(await listed(page), ["sum-5", "sum-3", "sum-9"]);
+  await page.getByRole("button", { name: "Trial 2: Passed, after a retry" }).first().click();
+  const shown =
+    /sum-3.*What is 3 \+ 7.*That makes 10.*expected 10.*was reset.*Succeeded.*240 tokens/s;
+  assert.match(await panel(page), shown);
+});
+
+check("the keyboard alone opens a trial and steps on", "passed", async (page) => {
+  const press = async (/** @type {string[]} */ ...keys) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  await page.getByLabel("Search").focus();
+  await press("Tab", "ArrowDown", "End", "Enter");
+  assert.match(await panel(page), /^sum-22\s+Trial 10: Failed/);
+  await press("ArrowRight");
+  assert.match(await panel(page), /^sum-21\s+Trial 1:/);
+  await press("Escape");
+  assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Trial 10: Failed");
+});
+
+check("the theme follows the system, and can be switched", "passed", async (page) => {
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const light = await background();
+  await page.emulateMedia({ colorScheme: "dark" });
+  assert.notEqual(await background(), light);
+  await page.getByRole("button", { name: "Light / dark" }).click();
+  assert.equal(await background(), light);
+});
+
+for (const [sample, opener] of Object.entries({
+  markup: ".row .cell",
+  "markup-comparison": ".change",
+})) {
+  check(`markup stays inert in ${sample}`, sample, async (page) => {
+    await page.locator(opener).last().click();
+    const markup = '</script><!--<script><img src=x onerror="window.ran=1">]]>&amp;';
+    assert((await page.locator("dialog h2").innerText()).includes(markup));
+    assert((await page.locator("dialog pre").last().innerText()).includes(markup));
+    assert.equal(await page.locator("img, a").count(), 0);
+    assert.equal(await page.evaluate(() => "ran" in window), false);
+  });
+}
+
+check("only a web address becomes a link", "traced", async (page) => {
+  await page.getByRole("group", { name: "Trials of refund" }).getByRole("button").first().click();
+  assert.equal(await page.getByRole("link").getAttribute("href"), "https://example.com/trace/1");
+  assert.match(await panel(page), /javascript:window/);
+});
+
+check("a long output is cut, and says where the rest is", "long", async (page) => {
+  await page.locator(".row .cell").click();
+  assert.match(await panel(page), /Output\s+é"\né".*…\s+Cut here.*outcome\.json/s);
+});
+
+check("a comparison opens a changed case with both outputs", "comparison", async (page) => {
+  assert.equal(await page.locator(".change").count(), 4);
+  await page.locator(".change").first().click();
+  assert.match(await panel(page), /^sum-23.*10\/10 to 6\/10.*Base.*makes 30.*New.*makes 31/s);
+});
+
+for (const sample of ["1000x100", "110000x1"]) {
+  check(`a run of ${sample} draws little, and all of it is in reach`, sample, async (page) => {
+    await page.locator(".row .cell").first().click();
+    assert.match(await panel(page), /A long answer, 3\./);
+    const usable = await page.evaluate(() => Math.round(performance.now()));
+    console.log(`${sample}: the first trial was open after ${usable} ms`);
+    assert((await page.locator("main *").count()) < 5000);
+    await page.keyboard.press("Escape");
+    await page.getByLabel("Search").fill("answer, 993.");
+    assert.deepEqual(await listed(page), ["994"]);
+    const notices = await page.locator(".notice").allInnerTexts();
+    if (sample === "1000x100") assert.deepEqual(notices, []);
+    else assert.match(notices.join(), /10,000 cases are not listed.*10,000 trials.*outcome\.json/);
+  });
+}
