@@ -1,6 +1,7 @@
 //! Every decision of the `trialrun` experiment runner, with no I/O, clock, randomness or runtime.
 
 #![no_std]
+#![forbid(unsafe_code)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;

@@ -131,9 +131,10 @@ mod expanded {
         /// If the plan has no such item.
         #[inline(always)]
         pub fn locate(&self, sequence: u32, near: Place) -> Place {
-            assert!(sequence < self.len(), "the plan has no item {sequence}");
             let mut case = near.case as usize;
-            if !(self.starts[case]..self.starts[case + 1]).contains(&sequence) {
+            if !matches!(self.starts.get(case..case + 2), Some(&[start, end]) if (start..end).contains(&sequence))
+            {
+                assert!(sequence < self.len(), "the plan has no item {sequence}");
                 case = self.starts.partition_point(|&start| start <= sequence) - 1;
             }
             Place { sequence, case: case as u32, trial: sequence - self.starts[case] + 1 }

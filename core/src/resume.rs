@@ -95,25 +95,34 @@ pub struct Launches {
     /// The items that an earlier run got to. `None` is a finished one.
     earlier: BTreeMap<u32, Option<Pending>>,
     launches_fresh: bool,
+    /// Whether none of the above makes a difference.
+    is_plain: bool,
 }
 
 impl Launches {
     /// A plan of this many items, in sequence order.
     pub fn new(items: u32) -> Self {
         let earlier = BTreeMap::new();
-        Self { ranks: 0..items, order: None, shard: None, earlier, launches_fresh: true }
+        Self {
+            ranks: 0..items,
+            order: None,
+            shard: None,
+            earlier,
+            launches_fresh: true,
+            is_plain: true,
+        }
     }
 
     /// In this order of sequences instead.
     #[must_use]
     pub fn in_order(self, order: Option<Vec<u32>>) -> Self {
-        Self { order, ..self }
+        Self { is_plain: self.is_plain && order.is_none(), order, ..self }
     }
 
     /// Only this part of the plan.
     #[must_use]
     pub fn within(self, shard: Option<Shard>) -> Self {
-        Self { shard, ..self }
+        Self { is_plain: self.is_plain && shard.is_none(), shard, ..self }
     }
 
     /// Less what an earlier run finished, and from where it left the rest. Items that it never got
@@ -124,8 +133,10 @@ impl Launches {
         earlier: impl IntoIterator<Item = &'a Standing<C, O>>,
         launches_fresh: bool,
     ) -> Self {
-        let earlier = earlier.into_iter().map(|it| (it.item.sequence(), it.pending())).collect();
-        Self { earlier, launches_fresh, ..self }
+        let earlier: BTreeMap<_, _> =
+            earlier.into_iter().map(|it| (it.item.sequence(), it.pending())).collect();
+        let is_plain = self.is_plain && earlier.is_empty() && launches_fresh;
+        Self { earlier, launches_fresh, is_plain, ..self }
     }
 
     /// How many items the run covers, with those that are finished already.
@@ -143,6 +154,12 @@ impl Iterator for Launches {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Pending> {
+        if self.is_plain { self.ranks.next().map(Pending::from) } else { self.find_next() }
+    }
+}
+
+impl Launches {
+    fn find_next(&mut self) -> Option<Pending> {
         self.ranks.find_map(|rank| {
             let sequence = self.order.as_ref().map_or(rank, |order| order[rank as usize]);
             let is_due = self.launches_fresh && self.shard.is_none_or(|s| s.contains(sequence));

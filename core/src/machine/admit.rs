@@ -1,7 +1,7 @@
 //! Admission: which waiting item goes next, if any may.
 
 use super::{
-    Action, Machine, Pending, Storage,
+    Action, Goal, Machine, Pending, Step, Storage,
     queues::Queue,
     slot::{Seat, Slot},
 };
@@ -28,8 +28,16 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             Source::Cleanup => (self.storage.unpark()?.slot, Seat::Cleanup),
         };
         self.take_seat(id, seat);
+        if self.is_plain && self.slot(id).goal == Goal::Attempt {
+            return Some(self.issue(id, Step::Attempt));
+        }
+        Some(self.first_action(id))
+    }
+
+    #[inline(never)]
+    fn first_action(&mut self, id: u32) -> Action {
         let step = self.next_step(id).expect("an item that takes a seat has a step to do in it");
-        Some(self.issue(id, step))
+        self.issue(id, step)
     }
 
     /// Whether [`poll`](Self::poll) would give an action, were no time to pass.
@@ -65,7 +73,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         {
             return None;
         }
-        let has_room = self.queues.len(Queue::Free) > 0 || !self.storage.is_full();
+        let has_room = self.free.is_some() || !self.storage.is_full();
         let fresh = has_room && self.upcoming.is_some_and(|item| item.rank < self.horizon);
         // Fresh items first gives the shortest run: the delays of their own retries start sooner.
         let retries_first = config.retries_first || load.live >= config.live_bound;
@@ -81,11 +89,12 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.upcoming = self.pending.next().map(Into::into);
         self.load.live += 1;
         let scopes = self.config.scopes;
-        let Some(id) = self.dequeue(Queue::Free) else {
+        let Some(id) = self.free else {
             self.storage.add(Slot::new(pending, scopes, 0));
             return Some(self.storage.slots().len() as u32 - 1);
         };
-        let slot = self.slot(id);
+        let slot = &mut self.storage.slots_mut()[id as usize];
+        self.free = Some(slot.next).filter(|&next| next != id);
         *slot = Slot::new(pending, scopes, slot.serial);
         Some(id)
     }
@@ -114,10 +123,15 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Ends an item's life.
-    #[inline(always)]
     pub(super) fn free(&mut self, id: u32) {
         self.leave_seat(id);
+        self.release(id);
+    }
+
+    /// Makes the slot of an item that holds nothing free for another.
+    #[inline(always)]
+    pub(super) fn release(&mut self, id: u32) {
         self.load.live -= 1;
-        self.enqueue(Queue::Free, id);
+        self.slot(id).next = self.free.replace(id).unwrap_or(id);
     }
 }

@@ -21,7 +21,6 @@ pub(super) enum Move {
 }
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
-    #[inline(always)]
     pub(super) fn advance(&mut self, id: u32) -> Move {
         match self.next_step(id) {
             Some(step) => Move::Step(step),
@@ -30,7 +29,6 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// The next step of the item's seat, unless it is done there.
-    #[inline(always)]
     pub(super) fn next_step(&mut self, id: u32) -> Option<Step> {
         match self.slot(id).seat? {
             Seat::Attempt => self.attempt_step(id).or_else(|| self.leaving_step(id)),
@@ -41,7 +39,6 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Lease, enter, activate, attempt.
-    #[inline(always)]
     fn attempt_step(&mut self, id: u32) -> Option<Step> {
         let (limited, stopped) = (self.config.limited, self.stop.is_some());
         let paused = self.throttle.is_paused(self.now);
@@ -109,7 +106,6 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Leaves the seat for wherever the goal leads.
-    #[inline(always)]
     fn move_on(&mut self, id: u32) -> Move {
         let slot = self.slot(id);
         let (goal, scopes) = (slot.goal, slot.scopes);
@@ -157,7 +153,6 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Move::Parked(delay)
     }
 
-    #[inline(always)]
     fn seek_evaluation(&mut self, id: u32) -> Move {
         if !self.config.evaluated {
             return self.close(id, ItemStatus::Succeeded);
@@ -169,7 +164,6 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.continue_in(Seat::Evaluation, id)
     }
 
-    #[inline(always)]
     fn close(&mut self, id: u32, status: ItemStatus) -> Move {
         let slot = self.slot(id);
         slot.goal = Goal::Close(status);
@@ -179,14 +173,11 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.continue_in(Seat::Closing, id)
     }
 
-    /// Not inlined, so that a run with no evaluator and no scope has a short path with no cycle.
-    #[inline(never)]
     fn continue_in(&mut self, seat: Seat, id: u32) -> Move {
         self.take_seat(id, seat);
         self.advance(id)
     }
 
-    #[inline(always)]
     fn finish(&mut self, id: u32, status: ItemStatus) -> Move {
         self.free(id);
         Move::Finished(status)

@@ -74,6 +74,7 @@ impl Config {
     }
 
     /// How long `step` may take, if it is one with a timeout of its own.
+    #[inline]
     pub fn timeout_of(&self, step: Step) -> Option<Duration> {
         match step {
             Step::Attempt => self.timeout,

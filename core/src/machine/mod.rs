@@ -30,7 +30,7 @@ use self::{
     slot::Slot,
     throttle::Throttle,
 };
-use crate::{Invalid, time::Instant};
+use crate::{Invalid, ItemStatus, time::Instant};
 
 /// Decides what a run does and when. It does none of it, and reads no clock.
 ///
@@ -66,7 +66,11 @@ use crate::{Invalid, time::Instant};
 #[derive(Clone, Debug)]
 pub struct Machine<S, Q> {
     config: Config,
+    /// Whether an attempt is all there is to an item, and the run has not been stopped.
+    is_plain: bool,
     storage: S,
+    /// The slot that was freed last. It links to the one before.
+    free: Option<u32>,
     queues: Queues,
     /// The next item to launch, and those behind it.
     upcoming: Option<Pending>,
@@ -92,7 +96,9 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     pub fn new(config: Config, mut pending: Q) -> Result<Self, Invalid> {
         config.validate()?;
         Ok(Self {
+            is_plain: !config.limited && config.scopes == 0 && !config.evaluated,
             storage: S::default(),
+            free: None,
             queues: Queues::EMPTY,
             upcoming: pending.next().map(Into::into),
             pending,
@@ -110,8 +116,13 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Takes the report of a step, and says how it counts and what its item does next.
-    #[inline(always)]
     pub fn handle(&mut self, now: Instant, ticket: Ticket, input: Input) -> Result<Reply, Refused> {
+        if input == Input::Done && self.finish_if_plain(now, ticket) {
+            return Ok(Reply {
+                ruling: Ruling::Accepted,
+                next: Next::Finished(ItemStatus::Succeeded),
+            });
+        }
         let step = self.step_of(ticket)?;
         let id = ticket.slot;
         if !rule::fits(step, input, self.slot(id).interrupted) {
@@ -132,6 +143,30 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             Move::Dropped => Next::Dropped,
         };
         Ok(Reply { ruling, next })
+    }
+
+    /// The short way through [`handle`](Self::handle), for the commonest report of all: an attempt
+    /// that succeeded in time, in a run with no limiter, scope or evaluator, which finishes its item.
+    /// In any other case it changes nothing and gives `false`.
+    #[inline(always)]
+    pub fn finish_if_plain(&mut self, now: Instant, ticket: Ticket) -> bool {
+        let slots = self.storage.slots_mut();
+        let Some(slot) = slots.get_mut(ticket.slot as usize).filter(|_| self.is_plain) else {
+            return false;
+        };
+        if (slot.serial, slot.step) != (ticket.serial, Some(Step::Attempt))
+            || slot.is_late(self.now.max(now))
+        {
+            return false;
+        }
+        (slot.step, slot.seat) = (None, None);
+        self.queues.remove(slots, ticket.slot);
+        self.working -= 1;
+        self.load.attempting -= 1;
+        self.throttle.pass(true, self.config.concurrency);
+        self.release(ticket.slot);
+        self.tick(now);
+        true
     }
 
     /// How far the run is.

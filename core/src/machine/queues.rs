@@ -11,8 +11,6 @@ const END: u32 = u32::MAX;
 /// deadline order and a timer costs no more than a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Queue {
-    /// A fresh item.
-    Free,
     /// An attempt slot, for a retry whose delay is over.
     Due,
     /// An evaluation slot.
@@ -42,10 +40,10 @@ struct Ends {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Queues([Ends; 8]);
+pub(super) struct Queues([Ends; 7]);
 
 impl Queues {
-    pub(super) const EMPTY: Self = Self([Ends { first: END, last: END, len: 0 }; 8]);
+    pub(super) const EMPTY: Self = Self([Ends { first: END, last: END, len: 0 }; 7]);
 
     #[inline]
     pub(super) fn len(&self, queue: Queue) -> u32 {
@@ -58,7 +56,7 @@ impl Queues {
     }
 
     /// Links `id` in behind every slot whose deadline is no later.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, slots: &mut [Slot], queue: Queue, id: u32, deadline: Instant) {
         let ends = &mut self.0[queue as usize];
         let (mut previous, mut next) = (ends.last, END);

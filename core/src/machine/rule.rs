@@ -15,7 +15,6 @@ pub(super) fn fits(step: Step, input: Input, interrupted: bool) -> bool {
 }
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
-    #[inline(always)]
     pub(super) fn rule(&mut self, id: u32, step: Step, input: Input, late: bool) -> Ruling {
         match step {
             Step::Attempt => self.rule_attempt(id, input, late),
@@ -27,7 +26,6 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
 
     /// The first rule that fits: the run had stopped, the set-up is broken, the deadline had
     /// passed, and only then what the task said.
-    #[inline(always)]
     fn rule_attempt(&mut self, id: u32, input: Input, late: bool) -> Ruling {
         self.slot(id).leaving = true;
         let (ruling, goal) = match input {

@@ -22,7 +22,8 @@ pub struct Slot {
     /// Whether that step has been signalled or abandoned.
     pub(super) interrupted: bool,
     pub(super) scopes: Scopes,
-    /// The queue that the slot is linked into, its neighbours there, and its key.
+    /// The queue that the slot is linked into, its neighbours there, and its key. In a free slot,
+    /// `next` is the next free one, or this one if there is none.
     pub(super) queue: Option<Queue>,
     pub(super) previous: u32,
     pub(super) next: u32,
@@ -49,6 +50,12 @@ impl Slot {
             next: 0,
             deadline: Instant::NEVER,
         }
+    }
+
+    /// The clock decides, not the signal, which a busy thread may not have got round to.
+    #[inline]
+    pub(super) fn is_late(&self, now: Instant) -> bool {
+        self.interrupted || (self.queue.is_some() && self.deadline <= now)
     }
 }
 

@@ -16,7 +16,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     pub(super) fn halt(&mut self, why: Stop) {
-        self.stop = Some(why);
+        (self.stop, self.is_plain) = (Some(why), false);
         while let Some(parked) = self.storage.unpark() {
             self.enqueue(Queue::Due, parked.slot);
         }

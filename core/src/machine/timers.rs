@@ -44,7 +44,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.tick(now);
         match why {
             // A deadline that has passed stays passed.
-            _ if self.stop.is_some() || self.is_late(id) => {}
+            _ if self.stop.is_some() || self.storage.slots()[id as usize].is_late(self.now) => {}
             _ if !matches!(step, Step::Attempt | Step::Evaluate) => {}
             Adjustment::Suspend => self.clear_timer(id),
             Adjustment::Restart => {
@@ -75,6 +75,12 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     #[inline]
     pub(super) fn tick(&mut self, now: Instant) {
         self.now = self.now.max(now);
+        if self.now >= self.alarm {
+            self.unpark_due();
+        }
+    }
+
+    fn unpark_due(&mut self) {
         while self.next_due().is_some_and(|due| due <= self.now)
             && let Some(parked) = self.storage.unpark()
         {
@@ -91,8 +97,8 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     #[inline(always)]
     pub(super) fn start_timer(&mut self, id: u32, step: Step) -> Instant {
         match step {
-            Step::Attempt => self.time_out(id, Queue::Attempt, self.config.timeout),
-            Step::Evaluate => self.time_out(id, Queue::Evaluation, self.config.evaluation_timeout),
+            Step::Attempt => self.time_out(id, Queue::Attempt, self.config.timeout_of(step)),
+            Step::Evaluate => self.time_out(id, Queue::Evaluation, self.config.timeout_of(step)),
             // These share a deadline with the item's other steps of the kind.
             Step::Abort(_) | Step::Dispose(_) => {
                 let deadline = self.slot(id).deadline;
@@ -103,20 +109,12 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Notes that the step of `id` is over, and says whether it overran.
-    #[inline(always)]
     pub(super) fn end_step(&mut self, id: u32) -> bool {
-        let late = self.is_late(id);
+        let late = self.storage.slots()[id as usize].is_late(self.now);
         self.clear_timer(id);
         self.slot(id).step = None;
         self.working -= 1;
         late
-    }
-
-    /// The clock decides, not the signal, which a busy thread may not have got round to.
-    #[inline]
-    fn is_late(&self, id: u32) -> bool {
-        let slot = &self.storage.slots()[id as usize];
-        slot.interrupted || (slot.queue.is_some() && slot.deadline <= self.now)
     }
 
     fn interrupt(&mut self, id: u32) -> Interrupt {

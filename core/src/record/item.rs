@@ -1,7 +1,9 @@
 //! One trial of one case, built up from facts.
 
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
-use core::time::Duration;
+use core::{num::NonZeroU64, ops::Range, time::Duration};
+
+use smallvec::SmallVec;
 
 use super::{
     Attempt, Case, Correlation, Failure, FailureCode, Metric, Metrics, Publication, Timestamp,
@@ -26,12 +28,28 @@ pub struct Item<C, O> {
 struct Success<O> {
     output: O,
     started_at: Timestamp,
-    nanos: u64,
+    took: Nanos,
+}
+
+/// A duration that leaves a niche, so that `Option<Success>` needs no tag.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Nanos(NonZeroU64);
+
+impl Nanos {
+    #[inline]
+    fn new(nanos: u64) -> Self {
+        Self(NonZeroU64::MIN.saturating_add(nanos))
+    }
+
+    fn get(self) -> Duration {
+        Duration::from_nanos(self.0.get() - 1)
+    }
 }
 
 #[derive(Debug, Default, PartialEq)]
 struct Rest {
-    unsuccessful: Vec<Attempt>,
+    /// Most items that fail do so once.
+    unsuccessful: SmallVec<[Attempt; 1]>,
     metrics: Metrics,
     rare: Option<Box<Rare>>,
 }
@@ -71,23 +89,33 @@ impl<C, O> Item<C, O> {
         Self { case, sequence, trial, success: None, rest: None }
     }
 
-    /// Adds a fact. Drivers, journals and artifact readers all build items this way.
+    /// An item whose first attempt succeeded, and to which nothing else happened.
     #[inline(always)]
+    pub fn succeeded(
+        case: Arc<Case<C>>,
+        (sequence, trial): (u32, u32),
+        span: Range<Timestamp>,
+        output: O,
+    ) -> Self {
+        let success = Success {
+            output,
+            started_at: span.start,
+            took: Nanos::new(span.end.0.saturating_sub(span.start.0)),
+        };
+        Self { case, sequence, trial, success: Some(success), rest: None }
+    }
+
+    /// Adds a fact. Drivers, journals and artifact readers all build items this way.
     pub fn record(&mut self, fact: Fact<O>) {
         match fact {
             Fact::Attempted(Attempt { started_at, duration, usage, .. }, Some(output)) => {
-                let nanos = time::nanos(duration);
-                self.success = Some(Success { output, started_at, nanos });
+                let took = Nanos::new(time::nanos(duration));
+                self.success = Some(Success { output, started_at, took });
                 if usage.is_some() {
                     self.rare_mut().success_usage = usage;
                 }
             }
-            Fact::Attempted(attempt, None) => {
-                let attempts = &mut self.rest_mut().unsuccessful;
-                // Most items that fail do so once, and `push` would make room for four.
-                attempts.reserve_exact(usize::from(attempts.is_empty()));
-                attempts.push(attempt);
-            }
+            Fact::Attempted(attempt, None) => self.rest_mut().unsuccessful.push(attempt),
             Fact::Retrying(delay) => {
                 if let Some(last) = self.rest_mut().unsuccessful.last_mut() {
                     last.retry_after = Some(delay);
@@ -135,8 +163,8 @@ impl<C, O> Item<C, O> {
         case: Arc<Case<D>>,
         convert: impl FnOnce(O) -> Result<P, E>,
     ) -> Result<Item<D, P>, E> {
-        let success = self.success.map(|Success { output, started_at, nanos }| {
-            Ok(Success { output: convert(output)?, started_at, nanos })
+        let success = self.success.map(|Success { output, started_at, took }| {
+            Ok(Success { output: convert(output)?, started_at, took })
         });
         let Self { sequence, trial, rest, .. } = self;
         Ok(Item { case, sequence, trial, success: success.transpose()?, rest })
@@ -187,7 +215,7 @@ impl<C, O> Item<C, O> {
     pub fn attempts(&self) -> impl DoubleEndedIterator<Item = Attempt> + Clone + use<'_, C, O> {
         let success = self.success.as_ref().map(|success| Attempt {
             usage: self.rare().and_then(|rare| rare.success_usage.clone()),
-            ..Attempt::succeeded(success.started_at, Duration::from_nanos(success.nanos))
+            ..Attempt::succeeded(success.started_at, success.took.get())
         });
         self.unsuccessful().iter().cloned().chain(success)
     }

@@ -66,13 +66,12 @@ impl Clock {
     #[inline]
     pub(super) fn lap_from(&self, since: Instant) -> (Instant, Option<Duration>) {
         let now = self.now();
-        let gap = now.since(since);
         self.last.store(now.0, Relaxed);
-        if gap < SHORTEST_STALL {
+        if now < since + SHORTEST_STALL {
             return (now, None);
         }
-        self.stalled.fetch_add((Instant(0) + gap).0, Relaxed);
-        (now, Some(gap))
+        self.stalled.fetch_add(now.0 - since.0, Relaxed);
+        (now, Some(now.since(since)))
     }
 
     /// Reads the clock after the run has been waiting, which is no stall.

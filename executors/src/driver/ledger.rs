@@ -9,7 +9,6 @@ use trialrun_core::{
     },
     plan::Place,
     policy::{EarlyStop, Launch},
-    record::Fact,
     resume::{Launches, Standing},
     time::Instant,
 };
@@ -19,9 +18,10 @@ use super::{
     facts::Minutes,
     job::{Assignment, Dossier, Job, Report},
     link::RunInfo,
+    table::{put, with_room},
 };
 use crate::{
-    Attempt, Event, Invalid, Item, ItemStatus, Notice, Progress, RunError, Usage,
+    Attempt, Event, Invalid, Item, Notice, Progress, RunError, Usage,
     journal::{Call, Scribe},
 };
 
@@ -35,10 +35,12 @@ pub(super) struct Ledger<'a, C, O> {
     /// The finished items, by sequence.
     items: Vec<Option<Item<C, O>>>,
     /// The live items that no worker has, by slot.
-    waiting: Vec<Option<Box<Dossier<C, O>>>>,
+    waiting: Vec<Option<Job<C, O>>>,
     /// The items that an earlier run left unfinished, by sequence, until they are launched.
     resumed: HashMap<u32, Item<C, O>>,
-    last_located: Place,
+    /// The case of the item that was launched last, which is where the next is looked for first.
+    last_case: u32,
+    is_watched: bool,
     planned: u32,
     finished: u32,
     minutes: Minutes<O>,
@@ -62,8 +64,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
         scribe: Option<Scribe<O>>,
         audience: Audience<'a, C, O>,
     ) -> Result<Self, Invalid> {
-        let mut items = Vec::new();
-        items.try_reserve_exact(info.plan.len() as usize).map_err(|_| Invalid::Number {
+        let items = with_room(info.plan.len()).map_err(|_| Invalid::Number {
             what: "number of trials",
             expected: "small enough for their results to fit in memory",
             value: info.plan.len().into(),
@@ -78,8 +79,9 @@ impl<'a, C, O> Ledger<'a, C, O> {
             items,
             waiting: Vec::new(),
             resumed: HashMap::new(),
-            last_located: Place::default(),
+            last_case: 0,
             finished: 0,
+            is_watched: audience.is_listening() || scribe.is_some(),
             minutes: Minutes::new(scribe.is_some()),
             scribe,
             audience,
@@ -94,8 +96,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
             if finished {
                 self.finished += 1;
                 self.emit(Event::Restored(&item));
-                let sequence = item.sequence();
-                *entry(&mut self.items, sequence) = Some(item);
+                put(&mut self.items, item.sequence(), || item);
             } else {
                 self.resumed.insert(item.sequence(), item);
             }
@@ -125,7 +126,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
     /// Whether handing in a report takes time that should not be charged to the next step.
     #[inline]
     pub(super) fn is_watched(&self) -> bool {
-        self.audience.is_listening() || self.scribe.is_some()
+        self.is_watched
     }
 
     /// Takes a waiting item up into the empty `assignment`, if the machine allows one, and gives
@@ -138,9 +139,20 @@ impl<'a, C, O> Ledger<'a, C, O> {
     ) -> Option<u32> {
         let now = self.catch_up(now);
         let action = self.machine.poll(now)?;
-        let place = self.info.plan.locate(action.sequence, self.last_located);
-        self.last_located = place;
-        let mut dossier = self.waiting.get_mut(action.ticket.slot as usize).and_then(Option::take);
+        let waiting = self.waiting.get_mut(action.ticket.slot as usize).and_then(Option::take);
+        let Job { place, mut dossier } = match waiting {
+            Some(job) => job,
+            None => Job {
+                place: self
+                    .info
+                    .plan
+                    .locate(action.sequence, Place { case: self.last_case, ..Place::default() }),
+                dossier: None,
+            },
+        };
+        if dossier.is_none() {
+            self.last_case = place.case;
+        }
         if self.is_watched() || !self.resumed.is_empty() {
             dossier = Some(self.note_taken(place, dossier, action.step));
         }
@@ -177,61 +189,63 @@ impl<'a, C, O> Ledger<'a, C, O> {
         assignment: &mut Option<Assignment<C, O>>,
         (report, usage): (Report<O>, Option<Box<Usage>>),
     ) {
-        let Some(Assignment { job, action, started }) = assignment else { return };
         let now = self.catch_up(ended);
-        let reply =
-            self.machine.handle(now, action.ticket, report.input()).expect("a step ends once");
-        let timed = Attempt::succeeded(self.info.clock.timestamp(*started), ended.since(*started));
-        match (report, reply.next, &job.dossier, usage) {
-            // What `follow_up` would come to for a plain success, less the detour through the heap.
-            (Report::Output(output), Next::Finished(ItemStatus::Succeeded), None, None) => {
-                let (place, plan) = (job.place, &self.info.plan);
-                let item =
-                    entry(&mut self.items, place.sequence).get_or_insert_with(|| plan.item(place));
-                item.record(Fact::Attempted(timed, Some(output)));
+        match (report, &*assignment, usage) {
+            // What `follow_up` would come to for a plain success, less the detour.
+            (
+                Report::Output(output),
+                Some(Assignment { job: Job { place, dossier: None }, action, started }),
+                None,
+            ) if self.machine.finish_if_plain(now, action.ticket) => {
+                let (Place { sequence, case, trial }, RunInfo { plan, clock, .. }) =
+                    (*place, &*self.info);
+                let span = clock.timestamp(*started)..clock.timestamp(ended);
+                let case = plan.cases()[case as usize].clone();
+                put(&mut self.items, sequence, || {
+                    Item::succeeded(case, (sequence, trial), span, output)
+                });
                 *assignment = None;
                 self.steer_launches();
             }
-            (report, _, _, usage) => {
-                self.follow_up(assignment, (report, reply), Attempt { usage, ..timed })
-            }
+            (report, _, usage) => self.follow_up(ended, assignment, (report, usage)),
         }
     }
 
-    /// Records a step, whose times and usage are in `measured`, and sends its item on.
     #[inline(never)]
     fn follow_up(
         &mut self,
+        ended: Instant,
         assignment: &mut Option<Assignment<C, O>>,
-        (report, reply): (Report<O>, Reply),
-        measured: Attempt,
+        (report, usage): (Report<O>, Option<Box<Usage>>),
     ) {
         let Some(Assignment { job, action, started }) = assignment else { return };
-        let (step, slot, dossier) = (action.step, action.ticket.slot, job.open(&self.info.plan));
-        let call = Call::handle(step, report.input(), reply);
+        let (step, slot, input) = (action.step, action.ticket.slot, report.input());
+        let reply = self.machine.handle(self.now, action.ticket, input).expect("a step ends once");
+        let dossier = job.open(&self.info.plan);
         if step == Step::Attempt {
-            self.minutes.attempt(&mut dossier.item, measured, (report, reply.ruling), &self.config);
+            let timed =
+                Attempt::succeeded(self.info.clock.timestamp(*started), ended.since(*started));
+            let attempt = Attempt { usage, ..timed };
+            self.minutes.attempt(&mut dossier.item, attempt, (report, reply.ruling), &self.config);
         } else {
             let run = (&self.config, self.is_stopped());
-            self.minutes.other(dossier, (step, measured.usage), (report, reply.ruling), run);
+            self.minutes.other(dossier, (step, usage), (report, reply.ruling), run);
         }
         self.minutes.next(dossier, reply.next);
         if self.is_watched() {
-            self.publish(&mut dossier.item, call, step, reply);
+            self.publish(&mut dossier.item, Call::handle(step, input, reply), step, reply);
         }
 
-        let sequence = action.sequence;
         if let Next::Action(next) = reply.next {
             (*action, *started) = (next, self.now);
-        } else if let Some(dossier) = job.dossier.take() {
-            *assignment = None;
-            match reply.next {
-                Next::Finished(_) => {
-                    *entry(&mut self.items, sequence) = Some(dossier.item);
+        } else if let Some(Assignment { job, .. }) = assignment.take() {
+            match (reply.next, job) {
+                (Next::Finished(_), Job { place, dossier: Some(dossier) }) => {
+                    put(&mut self.items, place.sequence, || dossier.item);
                     self.steer_launches();
                 }
-                Next::Dropped => {}
-                _ => *entry(&mut self.waiting, slot) = Some(dossier),
+                (Next::Dropped, _) => {}
+                (_, job) => put(&mut self.waiting, slot, || job),
             }
         }
     }
@@ -293,10 +307,17 @@ impl<'a, C, O> Ledger<'a, C, O> {
         Some(interrupt)
     }
 
-    pub(super) fn adjust(&mut self, now: Instant, action: Action, adjustment: Adjustment) {
+    /// Gives the new deadline of `action`.
+    pub(super) fn adjust(
+        &mut self,
+        now: Instant,
+        action: Action,
+        adjustment: Adjustment,
+    ) -> Instant {
         let now = self.catch_up(now);
         self.machine.adjust(now, action.ticket, adjustment).expect("the step is under way");
         self.write(Some(action.sequence), Call::Adjust(adjustment));
+        self.action_in(action.ticket.slot).map_or(Instant::NEVER, |action| action.deadline)
     }
 
     /// Notes that the thread was stalled: by the step `culprit`, or by an observer or the journal.
@@ -367,13 +388,4 @@ impl<'a, C, O> Ledger<'a, C, O> {
         #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
         Ok(mem::take(&mut self.items).into_iter().filter_map(|item| item).collect())
     }
-}
-
-/// The entry at `index`, growing `table` to reach it.
-#[inline(always)]
-pub(super) fn entry<T>(table: &mut Vec<Option<T>>, index: u32) -> &mut Option<T> {
-    while table.len() <= index as usize {
-        table.push(None);
-    }
-    &mut table[index as usize]
 }

@@ -47,8 +47,6 @@ pub(super) struct Notes {
     suspensions: u32,
     /// When the last of them ended.
     restarted_at: Option<Instant>,
-    /// Where that has moved the deadline to, by the clock that stands still during stalls.
-    pub moved_deadline: Option<Instant>,
 }
 
 impl<C> Link<C> {
@@ -59,11 +57,16 @@ impl<C> Link<C> {
 
     /// The trial of a step that is starting. No earlier one is left to see these stores.
     #[inline(always)]
-    pub(super) fn trial(self: &Arc<Self>, place: Place, action: &Action) -> Trial<C> {
+    pub(super) fn trial(self: &Arc<Self>, place: &Place, action: &Action) -> Trial<C> {
         let parts = [place.sequence, place.case, place.trial, action.attempt];
         self.step.iter().zip(parts).for_each(|(cell, part)| cell.store(part, Ordering::Relaxed));
-        self.deadline.store(self.run.clock.less_stalls(action.deadline).0, Ordering::Relaxed);
+        self.set_deadline(action.deadline);
         Trial(self.clone())
+    }
+
+    #[inline]
+    pub(super) fn set_deadline(&self, deadline: Instant) {
+        self.deadline.store(self.run.clock.less_stalls(deadline).0, Ordering::Relaxed);
     }
 
     /// Lets the trial of this step get at the features of its scopes.
@@ -111,10 +114,10 @@ impl<C> Link<C> {
         (notes.suspensions > 0, notes.restarted_at)
     }
 
-    /// Whether the deadline has passed or, after an untimed wait, the one that took its place.
+    /// Whether the deadline has passed, outside an untimed wait.
     pub(crate) fn is_overdue(&self) -> bool {
         let (clock, deadline) = (&self.run.clock, Instant(self.deadline.load(Ordering::Relaxed)));
-        self.waits() == (false, None) && clock.less_stalls(clock.now()) >= deadline
+        !self.waits().0 && clock.less_stalls(clock.now()) >= deadline
     }
 
     pub(crate) fn suspend(&self) -> Suspended<'_, C> {
@@ -130,6 +133,6 @@ impl<C> Drop for Suspended<'_, C> {
     fn drop(&mut self) {
         let mut notes = self.0.notes();
         notes.suspensions -= 1;
-        (notes.restarted_at, notes.moved_deadline) = (Some(self.0.run.clock.now()), None);
+        notes.restarted_at = Some(self.0.run.clock.now());
     }
 }

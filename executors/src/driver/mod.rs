@@ -20,6 +20,7 @@ mod local;
 mod parallel;
 mod roster;
 mod supervise;
+mod table;
 mod worker;
 
 use std::{sync::Arc, time::Duration};

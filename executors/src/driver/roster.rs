@@ -5,8 +5,8 @@ use std::{sync::Arc, task::Waker};
 use trialrun_core::machine::Ticket;
 
 use super::{
-    ledger::entry,
     link::{Link, RunInfo},
+    table::put,
 };
 
 pub(super) struct Roster<C> {
@@ -74,7 +74,7 @@ impl<C> Roster<C> {
     pub(super) fn assign(&mut self, id: u32, slot: Option<u32>) {
         self.member(id).status = slot.map_or(Status::Idle, Status::Holding);
         match slot {
-            Some(slot) => *entry(&mut self.by_slot, slot) = Some(id),
+            Some(slot) => put(&mut self.by_slot, slot, || id),
             None => self.idle.push(id),
         }
     }

@@ -95,7 +95,6 @@ where
         let Clerk { setup, link, assignment, .. } = &mut self.clerk;
         let Some(Assignment { job, action, .. }) = assignment else { return Poll::Pending };
         let is_new = !mem::replace(&mut self.is_underway, true);
-        let place = job.place;
         if action.step == Step::Attempt {
             if is_new && let fault @ Some(_) = setup.fault_at(action) {
                 self.fault = fault;
@@ -105,15 +104,15 @@ where
                 link.offer(dossier.features.as_ref());
                 scopes = &mut dossier.scopes;
             }
-            let start = || (self.task)(link.trial(place, action));
+            let start = || (self.task)(link.trial(&job.place, action));
             let mut guard = Guard { link, fault: &mut self.fault, scopes };
             let ending = ready!(guard.poll(cx, self.attempt.as_mut(), start));
             return Poll::Ready(Report::of(ending, Report::Output));
         }
         if is_new {
             let dossier =
-                job.dossier.take().unwrap_or_else(|| Dossier::of(setup.info.plan.item(place)));
-            let new = (self.start_chore)(*action, link.trial(place, action), dossier);
+                job.dossier.take().unwrap_or_else(|| Dossier::of(setup.info.plan.item(job.place)));
+            let new = (self.start_chore)(*action, link.trial(&job.place, action), dossier);
             match &mut self.chore {
                 Some(old) => old.set(new),
                 None => self.chore = Some(Box::pin(new)),
@@ -242,7 +241,7 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
         {
             let now = self.lap(desk);
             let adjustment = if waits.0 { Adjustment::Suspend } else { Adjustment::Restart };
-            desk.with(|state| state.ledger.adjust(now, action, adjustment));
+            self.link.set_deadline(desk.with(|state| state.ledger.adjust(now, action, adjustment)));
         }
     }
 

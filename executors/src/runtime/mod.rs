@@ -2,6 +2,8 @@
 
 #[cfg(feature = "smol")]
 mod smol;
+#[cfg(feature = "smol")]
+mod ticks;
 #[cfg(feature = "tokio")]
 mod tokio;
 

@@ -66,7 +66,7 @@ impl Drop for Pool {
 
 impl Runtime for Smol {
     fn now(&self) -> Duration {
-        self.origin.elapsed()
+        super::ticks::since(self.origin)
     }
 
     fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()> {
