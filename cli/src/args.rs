@@ -100,6 +100,11 @@ Examples:
         #[arg(long, value_name = "ID")]
         case: Option<String>,
     },
+    /// Write the report of a run as HTML, JUnit, Markdown, CSV or JSON
+    #[command(
+        after_help = "Example:\n  trialrun report .trialrun/nightly --format junit --out junit.xml"
+    )]
+    Report(crate::report::Args),
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  source <(trialrun completions bash)")]
     Completions {
@@ -195,6 +200,9 @@ pub(crate) struct Compare {
     /// A rise in the numeric metric is the regression [default: from its gate]
     #[arg(long)]
     pub lower_is_better: bool,
+    /// Also write the comparison as a web page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
 }
 
 fn shard(text: &str) -> Result<Shard, String> {

@@ -7,7 +7,7 @@
 //! | [`verbs`] | what each verb does |
 //! | [`recipe`], [`run_dir`], [`worker_log`] | what is kept of a run, beside its journal |
 //! | [`session`], [`signals`], [`progress`] | seeing a run through |
-//! | [`summary`], [`terminal`], [`secrets`], [`exit`] | what comes out |
+//! | [`summary`], [`report`], [`terminal`], [`secrets`], [`exit`] | what comes out |
 
 #[cfg(not(unix))]
 compile_error!("the trialrun command needs a Unix system; on Windows, use WSL");
@@ -17,6 +17,7 @@ mod config;
 mod exit;
 mod progress;
 mod recipe;
+mod report;
 mod run_dir;
 mod secrets;
 mod session;

@@ -106,7 +106,7 @@ impl RunDir {
         }
     }
 
-    fn recipe_file(&self) -> PathBuf {
+    pub(crate) fn recipe_file(&self) -> PathBuf {
         self.0.join("command.json")
     }
 }

@@ -46,6 +46,7 @@ pub(crate) fn attend(
         Error::msg(format!("{error}\nThe journal is whole. To write it again: {resume}"))
     })?;
     outcome.result.notices.retain(progress::is_useful);
+    crate::report::leave(&outcome, dir);
     summary::print(&outcome, dir)?;
     Ok(Exit::of(&outcome))
 }

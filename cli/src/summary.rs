@@ -23,10 +23,12 @@ const REPEATS: u32 = 8;
 pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunDir) -> Result<()> {
     let mut page = outcome.summary(plain).to_string();
     let log = Some(dir.0.join(worker_log::FILE)).filter(|log| log.exists());
+    let report = Some(dir.0.join(crate::report::FILE)).filter(|report| report.is_file());
     let rows = [
         ("pass^k", repeats(outcome)),
         ("Unknown", unknown(outcome)),
         ("Logs", log.map(|log| log.display().to_string())),
+        ("Report", report.map(|report| report.display().to_string())),
         ("Next", Some(next(outcome, dir))),
     ];
     for (label, text) in rows {

@@ -31,6 +31,9 @@ pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
     let compare = if lower_is_better { compare.lower_is_better() } else { compare };
     let comparison = compare.between(&base, &new)?;
     terminal::verdict(comparison.decision, &comparison)?;
+    if let Some(path) = &args.html {
+        crate::report::comparison(path, &compare, [&base, &new], [&args.base, &args.new])?;
+    }
     Ok(comparison.decision.into())
 }
 

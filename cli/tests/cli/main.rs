@@ -8,6 +8,7 @@ mod processes;
 mod project;
 mod publishing;
 mod recovery;
+mod reports;
 mod reuse;
 #[path = "../../../providers/tests/support/server.rs"]
 mod server;

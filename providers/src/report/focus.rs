@@ -120,7 +120,10 @@ impl<'a> Focus<'a> {
         let fault =
             own.iter().flat_map(|it| it.diagnostics()).find(|it| it.severity == Severity::Error);
         let failed = item.metrics().iter().filter(|metric| metric.as_bool() == Some(false));
-        let reason = own.into_iter().chain(failed).find_map(Metric::reason);
+        // `passed` sums up the checks, whose own reasons say more.
+        let is_specific = |metric: &&Metric| metric.name() != "passed";
+        let specific = own.into_iter().chain(failed).filter(is_specific);
+        let reason = specific.chain(own).find_map(Metric::reason);
         item.failure().map(message).or(fault.map(|fault| &*fault.message)).or(reason)
     }
 
