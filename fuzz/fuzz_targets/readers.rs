@@ -2,4 +2,6 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| trialrun_fuzz::generate::readers::check(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    trialrun_fuzz::generate::readers::check(bytes);
+});
