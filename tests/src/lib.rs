@@ -4,4 +4,5 @@ pub mod generate;
 pub mod host;
 #[path = "../../core/tests/machine/oracle/mod.rs"]
 mod oracle;
+pub mod programs;
 pub mod scenario;

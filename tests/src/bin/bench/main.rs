@@ -1,5 +1,6 @@
 //! Measures trialrun beside its peers, in one run. `docs/performance.md` explains each figure.
 
+mod command_line;
 mod job;
 mod library;
 mod peers;
@@ -7,7 +8,7 @@ mod race;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Parser;
 
 /// A figure, and the measurements behind it in words.
@@ -34,6 +35,9 @@ const WORKLOADS: &[Workload] = &[
     ("judged", Target::AtLeast(0.95), library::judged),
     ("bytes", Target::AtMost(96.0), library::bytes),
     ("artifact", Target::AtLeast(585.0), library::artifact),
+    ("worker", Target::AtLeast(4.0), command_line::echo::<10_000>),
+    ("startup", Target::AtLeast(10.0), command_line::echo::<1>),
+    ("spawn", Target::AtLeast(0.9), command_line::spawn),
 ];
 
 #[derive(Parser)]
@@ -59,12 +63,17 @@ fn main() -> Result<()> {
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         bail!("there is no workload {unknown:?}; choose from {}", known.join(", "));
     }
-    let mut figures = BTreeMap::new();
+    let (mut figures, mut failures) = (BTreeMap::new(), Vec::new());
     for &(name, target, measure) in WORKLOADS {
         if !names.is_empty() && !names.iter().any(|wanted| wanted == name) {
             continue;
         }
-        let Measurement { figure, detail } = measure()?;
+        // A peer that cannot be installed should not cost the other figures.
+        let Ok(Measurement { figure, detail }) =
+            measure().map_err(|error| failures.push(format!("{name}: {error:#}")))
+        else {
+            continue;
+        };
         let (is_met, target) = match target {
             Target::AtLeast(least) => (figure >= least, format!(">= {least}")),
             Target::AtMost(most) => (figure <= most, format!("<= {most}")),
@@ -81,5 +90,6 @@ fn main() -> Result<()> {
     if json {
         println!("{}", serde_json::to_string(&figures)?);
     }
+    ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
 }

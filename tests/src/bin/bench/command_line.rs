@@ -1,0 +1,90 @@
+//! The workloads that measure the whole `trialrun` process, with all its files written.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use anyhow::Result;
+use trialrun::{Decision, Json, artifact};
+use trialrun_tests::programs::{
+    SCRIPTS, beside_us, build_trialrun, output_of, python, write_echo_experiment,
+};
+
+use crate::{
+    Measurement,
+    race::{Contender, against, timed},
+};
+
+/// Runs `trialrun run` in `folder`, where all of `trials` must pass.
+fn ours(trialrun: &Path, folder: &Path, arguments: &[&str], trials: u32) -> Duration {
+    let mut command = Command::new(trialrun);
+    command.current_dir(folder).args(["run", "--out", "out"]).args(arguments);
+    let check = |printed: Result<_>| {
+        printed.expect("trialrun passes");
+        let out = folder.join("out");
+        let outcome = artifact::load::<Json, Json>(out.join("outcome.json")).expect("it is there");
+        assert_eq!(
+            (outcome.decision(), outcome.items().len()),
+            (Decision::Passed, trials as usize)
+        );
+        assert!(out.join("journal.jsonl").exists() && out.join("report.html").exists());
+        fs::remove_dir_all(out).expect("the folder is ours");
+    };
+    timed(|| output_of(&mut command), check)
+}
+
+fn ratio(ours: &dyn Fn() -> Duration, peers: &[Contender<'_>]) -> Result<Measurement> {
+    let (ours, (name, peer)) = against(ours, peers);
+    Ok(Measurement {
+        figure: peer.div_duration_f64(ours),
+        detail: format!("{ours:.0?}, {name} {peer:.0?}"),
+    })
+}
+
+/// A Python that has the frameworks, in an environment of its own beside this program.
+fn python_with_frameworks() -> Result<PathBuf> {
+    let environment = beside_us("bench-python")?;
+    if !environment.exists() {
+        output_of(Command::new(python()?).args(["-m", "venv"]).arg(&environment))?;
+    }
+    let python = environment.join("bin/python");
+    let requirements = format!("{SCRIPTS}/requirements.txt");
+    output_of(Command::new(&python).args(["-m", "pip", "install", "-qr", &requirements]))?;
+    Ok(python)
+}
+
+/// `TRIALS` of an echoing Python worker, against the Python frameworks.
+pub(crate) fn echo<const TRIALS: u32>() -> Result<Measurement> {
+    let (trialrun, python, folder) =
+        (build_trialrun()?, python_with_frameworks()?, tempfile::tempdir()?);
+    write_echo_experiment(folder.path(), TRIALS)?;
+    let framework = |name: &str| {
+        let mut command = Command::new(&python);
+        command.current_dir(&folder).args([&format!("{SCRIPTS}/peers.py"), name, "cases.jsonl"]);
+        let check = |passed: Result<String>| {
+            assert_eq!(passed.expect("it runs").trim(), TRIALS.to_string())
+        };
+        timed(|| output_of(&mut command), check)
+    };
+    let peers: [Contender<'_>; 2] = [
+        ("Langfuse SDK", &|| framework("langfuse")),
+        ("pydantic-evals", &|| framework("pydantic-evals")),
+    ];
+    ratio(&|| ours(&trialrun, folder.path(), &[], TRIALS), &peers)
+}
+
+pub(crate) fn spawn() -> Result<Measurement> {
+    let (trialrun, folder) = (build_trialrun()?, tempfile::tempdir()?);
+    let list = folder.path().join("list");
+    fs::write(&list, "trial\n".repeat(2000))?;
+    let xargs = || {
+        let mut command = Command::new("xargs");
+        command.args(["-P2", "-n1", "/bin/true"]).stdin(File::open(&list).expect("it is there"));
+        timed(|| command.status(), |status| assert!(status.expect("xargs runs").success()))
+    };
+    let arguments = ["-n", "2000", "-j", "2", "--", "/bin/true"];
+    ratio(&|| ours(&trialrun, folder.path(), &arguments, 2000), &[("xargs -P2", &xargs)])
+}
