@@ -3,6 +3,7 @@
 mod config;
 #[path = "../../../providers/tests/support/langfuse.rs"]
 mod fake;
+mod manual;
 mod models;
 mod processes;
 mod project;
