@@ -64,7 +64,8 @@ pub trait Scope<C, O>: Send {
 
     /// Publishes `item`, however it ended, and says where it can be found.
     ///
-    /// Once this has begun, the scope is not aborted.
+    /// Once this has begun, the scope is not aborted. If the run is stopped meanwhile and then
+    /// resumed, the item is completed again, and has the correlations that were given the first time.
     fn complete(
         &mut self,
         item: &Item<C, O>,

@@ -137,9 +137,14 @@ impl<O> Minutes<O> {
     pub(super) fn next<C>(&mut self, dossier: &mut Dossier<C, O>, next: Next) {
         match next {
             Next::Parked(delay) => self.note(&mut dossier.item, Fact::Retrying(delay)),
-            Next::Finished(_) if !dossier.scopes.is_empty() => {
+            Next::Finished(_) | Next::Dropped if !dossier.scopes.is_empty() => {
                 let publications = dossier.scopes.drain(..).map(|it| it.publishing.finish());
-                self.note(&mut dossier.item, Fact::Published(publications.collect()));
+                let publications: Vec<_> = publications.collect();
+                // A scope that completed despite a stop must find what it did when it is resumed.
+                let has_news = publications.iter().any(|it| !it.correlations.is_empty());
+                if has_news || next != Next::Dropped {
+                    self.note(&mut dossier.item, Fact::Published(publications));
+                }
             }
             _ => {}
         }

@@ -4,8 +4,9 @@ use std::{fs, path::Path};
 
 use parking_lot::Mutex;
 use trialrun::{
-    Case, Cases, Error, Event, Experiment, FairLimiter, ItemStatus, Json, Metric, Options, Outcome,
-    Retry, RunError, SuccessRate, Trial, Usage, artifact,
+    Case, Cases, Correlation, Error, Event, Experiment, FairLimiter, Item, ItemStatus, Json,
+    Metric, Options, Outcome, Published, Retry, RunError, Scope, ScopeProvider, SuccessRate, Trial,
+    Usage, artifact,
     journal::{Buffer, Journal, JournalError, Recording},
     millis, seconds,
     sim::{Fault, Sim},
@@ -335,4 +336,52 @@ fn stored_files_of_version_1_open_whole() {
     assert_eq!(json(&outcome), expected);
     let half = Buffer::from(journal[..journal.len() / 2].to_vec());
     assert_eq!(substance(&record(0, Journal::in_memory(&half)).unwrap()), substance(&outcome));
+}
+
+/// Takes a second to complete, and says how many correlations the item already had.
+struct Counting;
+
+impl ScopeProvider<u32, u32> for Counting {
+    type Scope = Completing;
+
+    fn name(&self) -> &str {
+        "counting"
+    }
+
+    async fn enter(&self, trial: Trial<u32>) -> Result<Completing, Error> {
+        Ok(Completing(trial))
+    }
+}
+
+struct Completing(Trial<u32>);
+
+impl Scope<u32, u32> for Completing {
+    async fn complete(
+        &mut self,
+        item: &Item<u32, u32>,
+    ) -> Result<(Published, Vec<Correlation>), Error> {
+        self.0.sleep(seconds(1)).await;
+        let earlier = item.correlations().count().to_string();
+        Ok((Published::Succeeded, vec![Correlation::new("counting", "earlier", earlier)]))
+    }
+}
+
+#[test]
+fn a_scope_that_completed_despite_a_stop_finds_its_correlations_on_resume() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |is_broken: bool| {
+        let journal = Journal::create_or_resume(folder.path().join("journal.jsonl"));
+        let experiment = Experiment::new("stopped", Cases::numbered("two", [0, 1]))
+            .scope(Counting)
+            .journal(journal)
+            .task(async |trial| {
+                trial.sleep(millis((*trial.case()).into())).await;
+                if is_broken && *trial.case() == 1 { Err(Error::fatal("broken")) } else { Ok(0) }
+            });
+        Sim::new(1).run(experiment, Options::new("run", 2))
+    };
+    assert!(matches!(run(true), Err(RunError::Fatal { .. })));
+    let outcome = run(false).unwrap();
+    let earlier = outcome.items().iter().flat_map(Item::correlations).map(|it| it.value.as_str());
+    assert_eq!(earlier.collect::<Vec<_>>(), ["1", "0"]);
 }
