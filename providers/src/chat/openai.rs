@@ -1,7 +1,8 @@
 //! The client for OpenAI-compatible servers.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
+use futures::future::{Either, select};
 use serde::Deserialize;
 use trialrun::{Error, ErrorKind, Trial, minutes};
 
@@ -113,9 +114,11 @@ impl Chat for OpenAi {
             return Err(self.error(ErrorKind::Fatal, "streamed replies are not supported"));
         }
         let body = wire::body(&self.model, trial.seed(), request)?;
-        match self.server.send(self.server.post(PATH, body)).await {
-            Ok(response) => self.read(&response),
-            Err(silence) => {
+        let call = self.server.send(self.server.post(PATH, body));
+        match select(pin!(call), pin!(trial.canceled())).await {
+            Either::Right(_) => Err(Error::canceled()),
+            Either::Left((Ok(response), _)) => self.read(&response),
+            Either::Left((Err(silence), _)) => {
                 Err(self.error(self.history.kind_of_silence(&silence), &silence.to_string()))
             }
         }

@@ -21,6 +21,8 @@ pub(super) const NAME: &str = "langfuse";
 pub(super) const TRACE: &str = "trace.id";
 pub(super) const LINK: &str = "dataset.run.item.id";
 pub(super) const LINKED_RUN: &str = "dataset.run.id";
+/// Present if a link call was made and gave no link.
+pub(super) const UNANSWERED: &str = "dataset.run.item.call";
 /// The [`receipt`]s of the traces that were exported when this item was completed.
 pub(super) const EXPORTED: &str = "exported.items";
 

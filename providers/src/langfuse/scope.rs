@@ -10,12 +10,15 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use trialrun::{
-    Correlation, Error, Item, Published, RunContext, Scope, ScopeProvider, Trial, seconds,
+    Correlation, Error, FairLimiter, Item, Limiter, Published, RunContext, Scope, ScopeProvider,
+    Trial, seconds,
 };
 
 use super::{
     api::{Failed, Repeat, parse},
-    destination::{Destination, EXPORTED, LINK, LINKED_RUN, NAME, Names, TRACE, noted, receipt},
+    destination::{
+        Destination, EXPORTED, LINK, LINKED_RUN, NAME, Names, TRACE, UNANSWERED, noted, receipt,
+    },
     span::{self, BATCH},
 };
 
@@ -23,10 +26,13 @@ use super::{
 const LINGER: Duration = seconds(5);
 /// How long a call under way may hold up a run that has been stopped.
 const GRACE: Duration = seconds(2);
+/// The most link calls at once.
+const LANES: u32 = 16;
 
 pub(super) struct Traces<C> {
     destination: Option<Arc<Destination<C>>>,
     required: bool,
+    lanes: FairLimiter,
     waiting: Arc<Mutex<Waiting>>,
 }
 
@@ -63,7 +69,8 @@ impl Waiting {
 
 impl<C> Traces<C> {
     pub(super) fn new(destination: Option<Arc<Destination<C>>>, required: bool) -> Self {
-        Self { destination, required, waiting: Arc::default() }
+        let lanes = FairLimiter::new(LANES).expect("there are some");
+        Self { destination, required, lanes, waiting: Arc::default() }
     }
 }
 
@@ -80,17 +87,25 @@ impl<C: Send + Sync + 'static, O: Serialize + Sync> ScopeProvider<C, O> for Trac
 
     async fn enter(&self, trial: Trial<C>) -> Result<Trace<C>, Error> {
         let (destination, waiting) = (self.destination.clone(), self.waiting.clone());
-        Ok(Trace { destination, waiting, run: trial.run().clone() })
+        let (lanes, run) = (self.lanes.clone(), trial.run().clone());
+        Ok(Trace { destination, lanes, waiting, run, was_active: false })
     }
 }
 
 pub(super) struct Trace<C> {
     destination: Option<Arc<Destination<C>>>,
+    lanes: FairLimiter,
     waiting: Arc<Mutex<Waiting>>,
     run: RunContext,
+    was_active: bool,
 }
 
 impl<C: Send + Sync, O: Serialize + Sync> Scope<C, O> for Trace<C> {
+    fn activate(&mut self) -> Result<(), Error> {
+        self.was_active = true;
+        Ok(())
+    }
+
     async fn complete(
         &mut self,
         item: &Item<C, O>,
@@ -98,7 +113,11 @@ impl<C: Send + Sync, O: Serialize + Sync> Scope<C, O> for Trace<C> {
         let Some(destination) = &self.destination else {
             return Ok((Published::NotAttempted, Vec::new()));
         };
-        let mut notes = vec![(TRACE, destination.trace(&self.run, item))];
+        let trace = destination.trace(&self.run, item);
+        let mut notes = vec![(TRACE, trace.clone())];
+        for name in [LINK, LINKED_RUN, UNANSWERED, EXPORTED] {
+            notes.extend(noted(item, &trace, name).map(|earlier| (name, earlier.into())));
+        }
         let stopped = async {
             self.run.canceled().await;
             self.run.sleep(GRACE).await;
@@ -106,7 +125,7 @@ impl<C: Send + Sync, O: Serialize + Sync> Scope<C, O> for Trace<C> {
         let linked =
             match select(pin!(self.publish(destination, item, &mut notes)), pin!(stopped)).await {
                 Either::Left((linked, _)) => linked,
-                // The sink sends the trace when the run is resumed, and reports a missing link.
+                // The notes tell a resumed run how far this got.
                 Either::Right(_) => Ok(()),
             };
         let published = linked.map_or_else(
@@ -130,66 +149,82 @@ struct Linked {
     trace_id: String,
 }
 
+type Notes = Vec<(&'static str, String)>;
+
 impl<C> Trace<C> {
     /// Fails if a link is missing. The trace goes either way.
     async fn publish<O: Serialize>(
         &self,
-        destination: &Destination<C>,
+        to: &Destination<C>,
         item: &Item<C, O>,
-        notes: &mut Vec<(&'static str, String)>,
+        notes: &mut Notes,
     ) -> Result<(), Failed> {
         let run = &self.run;
-        let site = destination.site(run).await?;
-        let mut names = destination.names(run, &site, item);
+        let site = to.site(run).await?;
+        let mut names = to.names(run, &site, item);
+        let is_noted = noted(item, &names.trace, TRACE).is_some();
+        // The item ended in a process that was killed before it could note what it had published.
+        let is_orphan = !is_noted && !self.was_active && item.attempt_count() > 0;
+        let has = |name| notes.iter().any(|note| note.0 == name);
         let linked = match &site.needs_links {
-            Ok(true) => self.link(destination, &names, item).await.map(|(link, linked_run)| {
-                names.experiment_id.clone_from(&linked_run);
-                notes.extend([(LINK, link), (LINKED_RUN, linked_run)]);
-            }),
+            Ok(true) if has(LINK) => Ok(()),
+            // Each call makes a new link.
+            Ok(true) if has(UNANSWERED) || is_orphan => {
+                notes.retain(|note| note.0 != UNANSWERED);
+                notes.push((UNANSWERED, "unanswered".into()));
+                Err(Failed::odd("an earlier call may have made a link, so none is made again"))
+            }
+            Ok(true) => self.link(to, &mut names, item, notes).await,
             unneeded_or_unknown => unneeded_or_unknown.clone().map(drop),
         };
 
-        let trace = destination.spans(run, &site, &names, item);
+        // Only the sink can tell whether the trace of a trial that has been here before has gone.
+        if is_noted || is_orphan {
+            return linked;
+        }
+        let trace = to.spans(run, &site, &names, item);
         let batch = self.waiting.lock().add(run.runtime().now(), receipt(item), trace);
         if let Some(Batch { traces, receipts, .. }) = batch
-            && span::export(&destination.api, run, Repeat::Never, &traces).await.is_ok()
+            && span::export(&to.api, run, Repeat::Never, &traces).await.is_ok()
         {
             notes.push((EXPORTED, receipts.join(" ")));
         }
         linked
     }
 
-    /// The IDs of the link and of its run. Each call makes a new link, so a trial that has been
-    /// here before makes none, even if it never learned how its first call ended.
+    /// Links the trace, and takes the server's ID for the experiment.
     async fn link<O>(
         &self,
-        destination: &Destination<C>,
-        names: &Names,
+        to: &Destination<C>,
+        names: &mut Names,
         item: &Item<C, O>,
-    ) -> Result<(String, String), Failed> {
-        let earlier = |name| noted(item, &names.trace, name).map(str::to_owned);
-        if earlier(TRACE).is_some() {
-            let lost = || Failed::odd("an earlier try failed, and may have made a link");
-            return earlier(LINK).zip(earlier(LINKED_RUN)).ok_or_else(lost);
-        }
+        notes: &mut Notes,
+    ) -> Result<(), Failed> {
         let mut body = json!({
             "runName": names.experiment,
             "datasetItemId": item.case().id,
             "traceId": names.trace,
             "observationId": names.root_span,
         });
-        if let Some(version) = destination.version() {
+        if let Some(version) = to.version() {
             body["datasetVersion"] = json!(version);
         }
+        let _lane = self.lanes.acquire(&self.run).await;
+        if self.run.is_canceled() {
+            return Err(Failed::odd("the run was stopped"));
+        }
+        notes.push((UNANSWERED, "unanswered".into()));
         let (clock, body) = (self.run.runtime(), body.to_string());
-        let made: Linked = parse(
-            &destination.api.post(clock, Repeat::IfUnheard, "dataset-run-items", &body).await?,
-        )?;
+        let made: Linked =
+            parse(&to.api.post(clock, Repeat::IfUnheard, "dataset-run-items", &body).await?)?;
         let echo = [&made.dataset_run_name, &made.dataset_item_id, &made.trace_id];
         let has_ids = [&made.id, &made.dataset_run_id].iter().all(|id| !id.trim().is_empty());
         if !has_ids || echo != [&names.experiment, &item.case().id, &names.trace] {
             return Err(Failed::odd("the reply is not about this trial"));
         }
-        Ok((made.id, made.dataset_run_id))
+        notes.pop();
+        names.experiment_id.clone_from(&made.dataset_run_id);
+        notes.extend([(LINK, made.id), (LINKED_RUN, made.dataset_run_id)]);
+        Ok(())
     }
 }

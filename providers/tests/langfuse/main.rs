@@ -8,6 +8,7 @@ mod failures;
 #[path = "../support/langfuse.rs"]
 mod fake;
 mod publish;
+mod resume;
 #[path = "../support/server.rs"]
 mod server;
 

@@ -92,15 +92,14 @@ impl Fake {
         let (stored, mut experiments) = (self.stored(), BTreeMap::<_, Vec<_>>::new());
         let roots: BTreeMap<_, _> =
             stored.roots().map(|root| (root["traceId"].as_str(), root)).collect();
-        for root in stored.roots() {
-            let links = stored.links.iter().filter(|link| link["traceId"] == root["traceId"]);
-            let ids = match self.generation {
-                Generation::V3 => links.map(|link| &link["datasetRunId"]).collect(),
-                _ => vec![&root["attributes"]["experiment.id"]],
-            };
-            for id in ids {
-                experiments.entry(id.as_str().unwrap().to_owned()).or_default().push(root.clone());
-            }
+        let members: Vec<_> = match self.generation {
+            Generation::V3 => (stored.links.iter())
+                .filter_map(|it| Some((&it["datasetRunId"], *roots.get(&it["traceId"].as_str())?)))
+                .collect(),
+            _ => stored.roots().map(|it| (&it["attributes"]["experiment.id"], it)).collect(),
+        };
+        for (id, root) in members {
+            experiments.entry(id.as_str().unwrap().to_owned()).or_default().push(root.clone());
         }
         for score in stored.scores.values() {
             let root = roots.get(&score["traceId"].as_str());
