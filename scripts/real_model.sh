@@ -14,7 +14,8 @@ if [[ $# -ne 2 ]]; then
 fi
 trialrun=${TRIALRUN:-trialrun}
 work=$(mktemp -d)
-head -n 20 "$2" >"$work/cases.jsonl"
+# The judge sees the whole row, and a worked solution would only slow it down.
+head -n 20 "$2" | sed -E 's/("answer": *").*#### /\1/' >"$work/cases.jsonl"
 
 port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 "${LLAMA_SERVER:-llama-server}" -m "$1" --host 127.0.0.1 --port "$port" -c 4096 -np 4 -t "${THREADS:-2}" \
@@ -36,7 +37,7 @@ url = "http://127.0.0.1:$port/v1"
 model = "local"
 system = "Answer in one short sentence that ends with the number."
 prompt = "{{ question }}"
-params = { temperature = 0.8, max_tokens = 32 }
+params = { temperature = 0.8, max_tokens = 20 }
 cache = true
 
 [check.correct]
@@ -46,7 +47,7 @@ number = "{{ answer }}"
 rubric = "The output gives a number in answer to the question."
 url = "http://127.0.0.1:$port/v1"
 model = "local"
-params = { temperature = 0, max_tokens = 80 }
+params = { temperature = 0, max_tokens = 48 }
 timeout = "5m"
 TOML
 
