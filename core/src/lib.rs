@@ -1,4 +1,33 @@
 //! Every decision of the `trialrun` experiment runner, with no I/O, clock, randomness or runtime.
+//!
+//! Most programs want the `trialrun` crate, which drives this one. Use it directly to write another
+//! driver, or to run where there is no operating system.
+//!
+//! ```
+//! use trialrun_core::machine::{Config, Fixed, Input, Machine, Phase};
+//! use trialrun_core::time::Instant;
+//!
+//! let mut machine = Machine::<Fixed<1>, _>::new(Config::new(1), 0..3)?;
+//! while let Some(action) = machine.poll(Instant(0)) {
+//!     machine.handle(Instant(0), action.ticket, Input::Done)?;
+//! }
+//! assert_eq!(machine.phase(), Phase::Finished);
+//! # Ok::<(), Box<dyn core::error::Error>>(())
+//! ```
+//!
+//! | Module | Job | Needs |
+//! |---|---|---|
+//! | [`machine`] | admission, deadlines, retries, scope steps and clean-up | |
+//! | [`plan`] | cases × trials, and shards | `alloc` for `Plan` |
+//! | [`stats`] | intervals and tests on plain counts | |
+//! | [`threshold`] | fixed bounds | `alloc` for metrics by name |
+//! | [`seed`], [`time`] | derived seeds, and the machine's clock readings | |
+//! | `record` | items, attempts, metrics and the outcome | `alloc`; `serde` for the artifact |
+//! | `publish`, `resume` | what the steps of a scope add up to; what is left of an earlier run | `alloc` |
+//! | `measure`, `policy`, `compare` | figures, gates, early stopping and paired comparison | `alloc` |
+//! | `summary` | an outcome in words | `alloc` |
+//!
+//! The design is that of NexusLabs Foundry's experiment runner.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -31,7 +60,6 @@ pub mod stats;
 mod status;
 #[cfg(feature = "alloc")]
 pub mod summary;
-#[cfg(feature = "alloc")]
 pub mod threshold;
 pub mod time;
 
@@ -39,4 +67,4 @@ pub mod time;
 pub use error::Error;
 pub use invalid::Invalid;
 pub use retry::Retry;
-pub use status::{AttemptStatus, Decision, ErrorKind, ItemStatus, PublicationStatus};
+pub use status::{AttemptStatus, Decision, ErrorKind, ItemStatus, PublicationStatus, Unknown};

@@ -136,3 +136,25 @@ impl From<AttemptStatus> for ItemStatus {
         }
     }
 }
+
+/// What it means that something could not be measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+pub enum Unknown {
+    /// The policy is inconclusive.
+    #[default]
+    Inconclusive,
+    /// It counts as a failure.
+    #[cfg_attr(feature = "serde", serde(alias = "fail"))]
+    CountAsFailure,
+}
+
+impl Unknown {
+    pub(crate) fn decision(self) -> Decision {
+        match self {
+            Self::Inconclusive => Decision::Inconclusive,
+            Self::CountAsFailure => Decision::Failed,
+        }
+    }
+}

@@ -25,7 +25,8 @@
 //! |---|---|
 //! | Describe and run an experiment | [`Experiment`], [`Cases`], [`Options`], [`Retry`] |
 //! | Write a task | [`Trial`], [`Error`] |
-//! | Decide | [`SuccessRate`], [`policy`] |
+//! | Decide | [`SuccessRate`], [`Mean`], [`policy`], [`threshold`] |
+//! | Measure and compare runs | [`measure`], [`compare`] |
 //! | Read the results | [`Outcome`], [`Item`], [`artifact`] |
 //! | Resume, replay, score again, shard and merge | [`journal`] |
 //! | Plug in a provider | [`Source`], [`Evaluator`], [`Scope`], [`Sink`], [`Limiter`] |
@@ -37,7 +38,7 @@
 //! |---|---|
 //! | `files` (default) | `Cases::from_file`, for JSON Lines, JSON, CSV and TSV |
 //! | `smol` (default) | the `runtime::Smol` adapter |
-//! | `tokio` | the `runtime::Tokio` adapter, which runs inside a tokio runtime then use |
+//! | `tokio` | the `runtime::Tokio` adapter, which becomes the default inside a tokio runtime |
 //! | `sim` | the `sim` module: virtual time, seeded schedules and injected faults |
 //!
 //! The design is that of NexusLabs Foundry's experiment runner.

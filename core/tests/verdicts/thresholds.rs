@@ -123,3 +123,19 @@ fn blank_names_are_refused() {
         assert_eq!(refusal.to_string(), format!("the {what} name is blank"));
     }
 }
+
+#[test]
+fn a_bare_reading_fares_as_a_metric_would() {
+    use trialrun_core::threshold::{Expect, Reading, Status};
+    let table = [
+        (Expect::AtMost(1.0), Reading::Number(1.0), Status::Passed),
+        (Expect::AtLeast(1.0), Reading::Number(0.5), Status::Failed),
+        (Expect::AtLeast(1.0), Reading::Number(f64::INFINITY), Status::Invalid),
+        (Expect::AtLeast(1.0), Reading::Boolean(true), Status::Invalid),
+        (Expect::Is(false), Reading::Boolean(false), Status::Passed),
+        (Expect::Is(false), Reading::Missing, Status::Missing),
+    ];
+    for (expect, reading, status) in table {
+        assert_eq!(expect.status_of(reading), status, "{reading:?} against {expect}");
+    }
+}

@@ -1,41 +1,25 @@
-//! Fixed bounds on named metrics, with no allowance for chance.
-//!
-//! ```
-//! use trialrun_core::{record::Metric, threshold::{Expect, QualityGate}};
-//!
-//! let gate = QualityGate::new()
-//!     .require("completion_rate", Expect::AtLeast(0.95))
-//!     .if_present("safe", Expect::Is(true));
-//! gate.assert(&[Metric::new("completion_rate", 0.97)]);
-//! ```
+//! The quality gate: thresholds on metrics that are found by name.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{
+    format,
+    string::{String, ToString},
+    vec::Vec,
+};
 use core::fmt;
 
-use crate::{Decision, Invalid, policy::Unknown, record::Metric, stats::Bound, summary::printable};
-
-/// What a metric must be.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Expect {
-    /// A number, this or more.
-    AtLeast(f64),
-    /// A number, this or less.
-    AtMost(f64),
-    /// This boolean.
-    Is(bool),
-}
-
-impl fmt::Display for Expect {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::AtLeast(least) => write!(f, "at least {least}"),
-            Self::AtMost(most) => write!(f, "at most {most}"),
-            Self::Is(expected) => write!(f, "{expected}"),
-        }
-    }
-}
+use super::{Expect, Reading, Status, evaluate};
+use crate::{Decision, Invalid, Unknown, record::Metric, stats::Bound, summary::printable};
 
 /// A list of thresholds. It serves alone, or in a run as [`Thresholds`](crate::policy::Thresholds).
+///
+/// ```
+/// use trialrun_core::{record::Metric, threshold::{Expect, QualityGate}};
+///
+/// let gate = QualityGate::new()
+///     .require("completion_rate", Expect::AtLeast(0.95))
+///     .if_present("safe", Expect::Is(true));
+/// gate.assert(&[Metric::new("completion_rate", 0.97)]);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct QualityGate {
@@ -90,12 +74,8 @@ impl QualityGate {
     pub fn evaluate(&self, metrics: &[Metric]) -> Result<Report, Invalid> {
         self.validate()?;
         let checks: Vec<_> = self.thresholds.iter().map(|each| each.check(metrics)).collect();
-        let decisions = checks.iter().map(|check| match check.status {
-            Status::Failed => Decision::Failed,
-            _ if check.is_met() => Decision::Passed,
-            _ => self.unknown.decision(),
-        });
-        Ok(Report { decision: Decision::reduce(decisions.chain([Decision::Passed])), checks })
+        let statuses = checks.iter().map(|check| (check.status, check.is_required));
+        Ok(Report { decision: evaluate(statuses, self.unknown), checks })
     }
 
     /// For tests.
@@ -124,15 +104,19 @@ impl Threshold {
         let metric = metrics.iter().find(|metric| metric.name() == name);
         let number = bound.zip(metric.and_then(Metric::as_number));
         let boolean = boolean_expected.zip(metric.and_then(Metric::as_bool));
-        let judged = |holds, value: &dyn fmt::Display| match holds {
-            true => (Status::Passed, format!("{name} is {value}, as required")),
-            false => (Status::Failed, format!("{name} is {value} but must be {expect}")),
-        };
-        let (status, message) = match (number, boolean, metric) {
-            (Some((bound, value)), ..) => judged(bound.holds(value), &value),
-            (_, Some((expected, value)), _) => judged(value == expected, &value),
-            (.., Some(_)) => (Status::Invalid, format!("{name} has no value that can be {expect}")),
-            (.., None) => (Status::Missing, format!("{name} was not measured")),
+        let value =
+            number.map(|it| Reading::Number(it.1)).or(boolean.map(|it| Reading::Boolean(it.1)));
+        let status = expect
+            .status_of(value.unwrap_or(metric.map_or(Reading::Missing, |_| Reading::Invalid)));
+        let shown = number
+            .map(|it| it.1.to_string())
+            .or(boolean.map(|it| it.1.to_string()))
+            .unwrap_or_default();
+        let message = match status {
+            Status::Passed => format!("{name} is {shown}, as required"),
+            Status::Failed => format!("{name} is {shown} but must be {expect}"),
+            Status::Invalid => format!("{name} has no value that can be {expect}"),
+            Status::Missing => format!("{name} was not measured"),
         };
         Check {
             metric_name: name.clone(),
@@ -195,7 +179,7 @@ pub struct Check {
 
 impl Check {
     fn is_met(&self) -> bool {
-        self.status == Status::Passed || (self.status == Status::Missing && !self.is_required)
+        self.status.is_met(self.is_required)
     }
 }
 
@@ -210,19 +194,4 @@ pub enum Kind {
     NumericMinimum,
     /// [`Expect::Is`].
     Boolean,
-}
-
-/// How a metric fared against a threshold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
-pub enum Status {
-    /// It meets the threshold.
-    Passed,
-    /// It does not.
-    Failed,
-    /// There is no such metric.
-    Missing,
-    /// It is of the wrong kind, has no value or is not finite.
-    Invalid,
 }
