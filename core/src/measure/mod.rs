@@ -6,7 +6,7 @@
 mod score;
 mod scores;
 
-use alloc::{collections::BTreeMap, format, vec::Vec};
+use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 use core::time::Duration;
 
 pub(crate) use score::Scale;
@@ -14,7 +14,11 @@ pub use score::{Quantity, Score};
 pub(crate) use scores::same_case;
 pub use scores::{Consistency, Scores};
 
-use crate::record::{Attempt, Item, Metric, MetricValue, Usage};
+use crate::{
+    ItemStatus,
+    record::{Attempt, Item, Metric, MetricValue, Usage},
+    summary::counted,
+};
 
 /// Whether the task had to be tried again. Throttled and interrupted attempts do not count.
 pub fn retried<C, O>(item: &Item<C, O>) -> bool {
@@ -85,49 +89,74 @@ impl Latency {
 /// | `always_pass_cases`, `flaky_cases`, `always_fail_cases`, `unknown_trials` | counts |
 /// | `latency_p50_ms`, `latency_p90_ms`, `latency_p99_ms`, `latency_max_ms` | see [`Latency`] |
 /// | `input_tokens`, `output_tokens`, `cost`, `replayed_replies` | if any usage was reported |
+///
+/// A rate, a mean or a count of cases that passed or failed has no value if any of its trials could
+/// not be scored, so that no threshold is met by the remaining trials alone.
 pub fn metrics<C, O>(items: &[Item<C, O>]) -> Vec<Metric> {
     let mut metrics = Vec::new();
-    let mut put = |name: &str, value: Option<f64>| {
-        metrics.extend(value.map(|value| Metric::new(name, value)));
+    let mut put = |name: &str, value: Option<f64>, unknown: u32| {
+        metrics.extend(match unknown {
+            0 => value.map(|value| Metric::new(name, without_rounding_error(value))),
+            _ => Some(Metric::new(name, MetricValue::Numeric(None)).because(unscored(unknown))),
+        });
     };
     let success = Quantity::success(items);
     let scores = Scores::new(items, &success);
     let (total, cases) = (scores.total(), scores.consistency());
-    for (name, count) in [
-        ("trials", items.len() as u32),
-        ("cases", items.chunk_by(same_case).count() as u32),
-        ("retried_trials", items.iter().filter(|item| retried(item)).count() as u32),
-        ("unknown_trials", total.unknown),
-        ("always_pass_cases", cases.always_pass),
-        ("flaky_cases", cases.flaky),
-        ("always_fail_cases", cases.always_fail),
+    // If every evaluation failed, there is no metric to show that success means more than an output.
+    let is_unscored = |item: &&Item<C, O>| item.status() == ItemStatus::EvaluationFailed;
+    let unevaluated = items.iter().filter(is_unscored).count() as u32;
+    let hidden = if success == Quantity::Task { unevaluated } else { 0 };
+    let unknown = total.unknown + hidden;
+    for (name, count, unknown) in [
+        ("trials", items.len() as u32, 0),
+        ("cases", items.chunk_by(same_case).count() as u32, 0),
+        ("retried_trials", items.iter().filter(|item| retried(item)).count() as u32, 0),
+        ("unknown_trials", unknown, 0),
+        ("always_pass_cases", cases.always_pass, unknown),
+        ("flaky_cases", cases.flaky, unknown),
+        ("always_fail_cases", cases.always_fail, unknown),
     ] {
-        put(name, Some(count.into()));
+        put(name, Some(count.into()), unknown);
     }
-    put("completion_rate", Scores::new(items, &Quantity::Task).total().value());
-    put("success_rate", total.value());
-    put("first_attempt_success_rate", scores.first_attempt().value());
+    let completion = Scores::new(items, &Quantity::Task).total();
+    put("completion_rate", completion.value(), completion.unknown);
+    put("success_rate", total.value(), unknown);
+    put("first_attempt_success_rate", scores.first_attempt().value(), unknown);
     for (tag, score) in scores.by_tag() {
-        put(&format!("success_rate.{tag}"), score.value());
+        put(&format!("success_rate.{tag}"), score.value(), score.unknown + hidden);
     }
     for (name, score) in by_metric(items) {
-        put(&format!("{}.{name}", if score.is_mean() { "mean" } else { "rate" }), score.value());
+        let kind = if score.is_mean() { "mean" } else { "rate" };
+        if score.value().is_some() {
+            put(&format!("{kind}.{name}"), score.value(), score.unknown);
+        }
     }
     for k in 1..=scores.fewest_samples().min(10) {
-        put(&format!("pass@{k}"), scores.pass_any(k));
-        put(&format!("pass^{k}"), scores.pass_all(k));
+        put(&format!("pass@{k}"), scores.pass_any(k), unknown);
+        put(&format!("pass^{k}"), scores.pass_all(k), unknown);
     }
     if let Some(Latency { p50, p90, p99, max }) = Latency::of(items) {
         for (name, duration) in [("p50", p50), ("p90", p90), ("p99", p99), ("max", max)] {
-            put(&format!("latency_{name}_ms"), Some(duration.as_nanos() as f64 / 1e6));
+            put(&format!("latency_{name}_ms"), Some(duration.as_nanos() as f64 / 1e6), 0);
         }
     }
     let usage = Some(items.iter().map(Item::usage).sum::<Usage>()).filter(|it| !it.is_empty());
-    put("input_tokens", usage.map(|usage| usage.input_tokens as f64));
-    put("output_tokens", usage.map(|usage| usage.output_tokens as f64));
-    put("cost", usage.map(|usage| usage.cost));
-    put("replayed_replies", usage.map(|usage| usage.replayed as f64));
+    put("input_tokens", usage.map(|usage| usage.input_tokens as f64), 0);
+    put("output_tokens", usage.map(|usage| usage.output_tokens as f64), 0);
+    put("cost", usage.map(|usage| usage.cost), 0);
+    put("replayed_replies", usage.map(|usage| usage.replayed as f64), 0);
     metrics
+}
+
+fn unscored(trials: u32) -> String {
+    format!("{} could not be scored", counted(trials, "trial"))
+}
+
+/// Three costs of 0.1 must meet a limit of 0.3, whichever way the arithmetic rounded.
+fn without_rounding_error(value: f64) -> f64 {
+    let short = format!("{value:.8e}").parse().unwrap_or(value);
+    if (value - short).abs() <= value.abs() * 1e-13 { short } else { value }
 }
 
 /// The `count` smallest of `all` by `key`, in order. Of equals, the earlier comes first.

@@ -45,7 +45,8 @@ impl Quantity {
     /// What success most likely means in `items`: the metric `passed`, else the first boolean
     /// metric, else that the task gave an output.
     pub fn success<C, O>(items: &[Item<C, O>]) -> Self {
-        let booleans = || items.iter().flat_map(Item::metrics).filter(|it| it.as_bool().is_some());
+        let is_boolean = |metric: &&Metric| matches!(metric.value(), MetricValue::Boolean(_));
+        let booleans = || items.iter().flat_map(Item::metrics).filter(is_boolean);
         let chosen = booleans().find(|metric| metric.name() == "passed").or(booleans().next());
         chosen.map_or(Self::Task, |metric| Self::Rate { metric: metric.name().into() })
     }

@@ -1,14 +1,16 @@
 use std::time::Duration;
 
 use trialrun_core::{
+    Decision::{self, Failed, Inconclusive, Passed},
     measure::{self, Consistency, Latency, Quantity, Scores},
     plan::Plan,
     policy::{Mean, SuccessRate},
     record::{Case, Fact, Metric, MetricValue, Usage},
     stats::Tally,
+    threshold::{Expect, QualityGate},
 };
 
-use crate::runs::{Run, answered, assert_near, letters, measured, tau_bench};
+use crate::runs::{Run, answered, assert_near, letters, measured, scored, tau_bench};
 
 fn rate() -> Quantity {
     SuccessRate::of("m").into()
@@ -100,17 +102,56 @@ fn the_measures_serve_as_a_run_evaluator() {
     scripts[2].push(Fact::Spent(Usage { replayed: 3, ..Usage::tokens(10, 20).cost(0.5) }));
     let run = Run::planned(Plan::new(cases.into(), 2).unwrap(), scripts);
     let listed = |items| {
-        let pair = |it: &Metric| format!("{}={}", it.name(), it.as_number().unwrap());
+        let value = |it: &Metric| it.as_number().map_or("?".into(), |value| value.to_string());
+        let pair = |it: &Metric| format!("{}={}", it.name(), value(it));
         Vec::from_iter(measure::metrics(items).iter().map(pair)).join(" ")
     };
     assert_eq!(
         listed(&run.items),
         "trials=4 cases=2 retried_trials=1 unknown_trials=0 always_pass_cases=1 flaky_cases=0 \
          always_fail_cases=1 completion_rate=0.75 success_rate=0.5 first_attempt_success_rate=0.25 \
-         success_rate.all=0.5 success_rate.easy=1 rate.m=0.5 mean.n=2.5 pass@1=0.5 pass^1=0.5 \
+         success_rate.all=0.5 success_rate.easy=1 rate.m=0.5 mean.n=? pass@1=0.5 pass^1=0.5 \
          pass@2=0.5 pass^2=0.5 latency_p50_ms=100 latency_p90_ms=900 latency_p99_ms=900 \
          latency_max_ms=900 input_tokens=10 output_tokens=20 cost=0.5 replayed_replies=3"
     );
     assert!(listed(&[]).ends_with("always_fail_cases=0"));
     assert_eq!(Scores::new(&run.items, &rate()).by_tag()["easy"].tally.samples(), 2);
+}
+
+fn held(run: &Run, metric: &str, expect: Expect) -> Decision {
+    let gate = QualityGate::new().if_present(metric, expect);
+    gate.evaluate(&measure::metrics(&run.items)).unwrap().decision
+}
+
+#[test]
+fn no_threshold_is_met_by_the_scored_trials_alone() {
+    for (trials, metric, expected) in [
+        ("++", "success_rate", Passed),
+        ("+?", "success_rate", Inconclusive),
+        ("??", "success_rate", Inconclusive),
+        ("??", "pass^2", Inconclusive),
+        ("+?", "rate.m", Inconclusive),
+        ("+x", "rate.m", Failed),
+        ("55", "mean.m", Passed),
+        ("5x", "mean.m", Inconclusive),
+        ("+?", "completion_rate", Passed),
+        ("+p", "completion_rate", Inconclusive),
+    ] {
+        let decision = held(&Run::of(trials), metric, Expect::AtLeast(0.9));
+        assert_eq!(decision, expected, "{trials} {metric}");
+    }
+    let undecided = Run::scripted(vec![vec![scored(MetricValue::Boolean(None))]]);
+    assert_eq!(held(&undecided, "success_rate", Expect::AtLeast(0.9)), Inconclusive);
+    assert_eq!(held(&Run::of("+ ?"), "always_fail_cases", Expect::AtMost(0.0)), Inconclusive);
+}
+
+#[test]
+fn rounding_fails_no_threshold() {
+    let paid = vec![answered("", 1), Fact::Spent(Usage::default().cost(0.1))];
+    assert_eq!(held(&Run::scripted(vec![vec![paid; 3]]), "cost", Expect::AtMost(0.3)), Passed);
+    for before in 0..=90 {
+        let cases = "+ ".repeat(before) + &"- ".repeat(10) + &"+ ".repeat(90 - before);
+        assert_eq!(held(&Run::of(&cases), "pass^1", Expect::AtLeast(0.9)), Passed, "{before}");
+    }
+    assert_eq!(held(&Run::of("+--"), "success_rate", Expect::AtLeast(1.0 / 3.0)), Passed);
 }
