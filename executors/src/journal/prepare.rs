@@ -117,6 +117,10 @@ pub(crate) fn prepare<C, O>(
         prepared.timing = Some(*timing);
         if is_resumed {
             differences.splice(..0, setting_changes(&recording.header, &header));
+            // Its items would take the place of those that were given to be merged or scored.
+            if header.adopted.is_some() && header.adopted != recording.header.adopted {
+                differences.insert(0, "it holds other results, so this needs a new journal".into());
+            }
             prepared.source = recording.header.source.clone();
             prepared.resumed_at = Some(recording.anchors[1..].to_vec());
         }

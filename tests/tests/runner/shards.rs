@@ -3,6 +3,7 @@
 use trialrun::{
     Decision, Experiment, ItemStatus, Options, Outcome, RunError, SuccessRate,
     journal::{Buffer, Journal, Recording},
+    seconds,
     sim::Sim,
 };
 
@@ -108,4 +109,22 @@ fn scoring_again_uses_the_recorded_outputs_and_keeps_the_failures() {
     assert_eq!((odd, after.decision()), (vec![None, Some(true), Some(false)], Decision::Failed));
     assert!(before.items().iter().zip(after.items()).all(|(a, b)| a.attempts().eq(b.attempts())));
     assert_eq!(json(&open(&second.to_vec()).replay().unwrap()), json(&after));
+}
+
+#[test]
+fn a_journal_of_other_results_cannot_stand_in_for_those_given() {
+    let (whole, sim) = (record(varied_options(), |journal| journal), Sim::new(0));
+    let experiment = varied().journal(Journal::in_memory(&whole.clone().into()));
+    let scoring = experiment.rescore(open(&whole), varied_options().runtime(sim.clone()));
+    let error = sim.block_on(scoring).unwrap().unwrap_err().to_string();
+    assert!(error.ends_with("it holds other results, so this needs a new journal"), "{error}");
+
+    let (merged, later) = (Buffer::new(), Buffer::new());
+    let into_merged = |shard| merge(varied().journal(Journal::in_memory(&merged)), &[shard]);
+    let first = into_merged(shard(1, 1)).unwrap();
+    assert_eq!(substance(&into_merged(shard(1, 1)).unwrap()), substance(&first));
+    sim.block_for(seconds(1));
+    let again = varied().task(varied_task).journal(Journal::in_memory(&later));
+    sim.run(again, varied_options().shard(1, 1)).unwrap();
+    assert_eq!(into_merged(later.to_vec()).unwrap_err().to_string(), error);
 }
