@@ -39,6 +39,12 @@ impl History {
         }
     }
 
+    /// A web page from a server that has never answered as a model means that the URL is wrong.
+    pub(super) fn kind_of_nonsense(&self, response: &Response) -> ErrorKind {
+        let is_page = response.header("content-type").is_some_and(|it| it.starts_with("text/html"));
+        if is_page && !self.reached.load(Relaxed) { ErrorKind::Fatal } else { ErrorKind::Ordinary }
+    }
+
     pub(super) fn kind_of_error(&self, response: &Response) -> ErrorKind {
         self.reached.store(true, Relaxed);
         let body = serde_json::from_str::<Value>(&response.body).unwrap_or_default();

@@ -81,7 +81,7 @@ impl OpenAi {
             }
             Err(error) if response.status == 200 => {
                 let problem = format!("not a chat completion ({error}): {}", response.complaint());
-                (ErrorKind::Ordinary, problem)
+                (self.history.kind_of_nonsense(response), problem)
             }
             _ => (self.history.kind_of_error(response), response.complaint()),
         };

@@ -149,7 +149,7 @@ fn check_links<C, O>(items: &[Named<'_, C, O>]) -> Option<String> {
     match (unlinked.count(), split) {
         (0, None) => None,
         (0, Some((name, _))) => Some(format!("the server linked {name:?} to more than one run")),
-        (count, _) => Some(format!("{count} trials are not linked to the experiment")),
+        (count, _) => Some(format!("there is no link for {count} of the trials")),
     }
 }
 

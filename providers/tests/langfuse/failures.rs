@@ -44,7 +44,7 @@ fn what_did_not_arrive_is_reported_through_the_sink() {
         ),
         (Current, "scores", Answer::new(207, rejected), "2 were rejected: HTTP 207: too odd"),
         (V4, "ingestion", Answer::new(207, dropped), "1 were rejected: HTTP 207: too odd"),
-        (V3, "dataset-run-items", Answer::new(200, "{}"), "3 trials are not linked"),
+        (V3, "dataset-run-items", Answer::new(200, "{}"), "no link for 3 of the trials"),
     ];
     for (generation, route, answer, words) in table {
         let fake = troubled(generation, route, u32::MAX, answer);

@@ -117,5 +117,5 @@ fn a_link_that_a_killed_process_may_have_made_is_not_made_again() {
     let resumed = experiment(&fake).trials(1).journal(Journal::resume(&path)).task(double);
     let outcome = resumed.run_blocking(Options::new("run", 1)).unwrap();
     assert_eq!((requests_to(&fake, "dataset-run-items"), fake.stored().spans.len()), (1, 1));
-    assert!(problem(&outcome).contains("1 trials are not linked"));
+    assert!(problem(&outcome).contains("no link for 1 of the trials"));
 }
