@@ -27,6 +27,7 @@ mod pipe;
 mod program;
 mod protocol;
 mod room;
+mod roster;
 mod scorer;
 mod unix;
 mod worker;

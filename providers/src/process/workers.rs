@@ -11,8 +11,7 @@ use std::{
 };
 
 use async_io::Timer;
-use event_listener::Event;
-use futures::future::{join_all, select};
+use futures::future::{Either, join_all, select};
 use parking_lot::Mutex;
 use serde::Serialize;
 use trialrun::{Error, ErrorKind, Json, Trial};
@@ -23,6 +22,7 @@ use super::{
     program::line,
     protocol::Request,
     room::{self, Applicant, Application},
+    roster::{PATIENCE, Roster},
     worker::{Ending, Exchange, Logger, Worker},
 };
 
@@ -31,8 +31,9 @@ const DISMISSAL: Duration = Duration::from_secs(2);
 
 /// Copies of a program that each answer a line of JSON with a line of JSON, one request at a time.
 ///
-/// A worker is started whenever an attempt finds none free, and one that dies or times out is
-/// replaced. Dropping the pool kills its workers; [`close`](Self::close) lets them exit first.
+/// A worker is started for each attempt that finds none free, except that one for each core is
+/// enough while replies take mere microseconds. One that dies or times out is replaced. Dropping
+/// the pool kills its workers; [`close`](Self::close) lets them exit first.
 ///
 /// ```
 /// use trialrun::{Cases, Experiment, Options};
@@ -52,8 +53,7 @@ pub struct Workers {
     start_timeout: Duration,
     logger: Box<Logger>,
     last_id: AtomicU64,
-    idle: Mutex<Vec<Hired>>,
-    returned: Event,
+    roster: Mutex<Roster<Hired>>,
     /// Each live worker holds a clone.
     headcount: Arc<()>,
 }
@@ -81,8 +81,7 @@ impl Workers {
             start_timeout: Duration::from_secs(60),
             logger: Box::new(|_| {}),
             last_id: AtomicU64::new(0),
-            idle: Mutex::default(),
-            returned: Event::new(),
+            roster: Mutex::new(Roster::new()),
             headcount: Arc::default(),
         }
     }
@@ -117,17 +116,16 @@ impl Workers {
             let mut hired = self.hire(trial).await?;
             let exchange = Exchange::new(id, &request, &self.logger);
             match unless_canceled(trial, self.converse(trial, &mut hired.worker, exchange)).await {
-                Ok(Ending::Replied(reply)) => {
+                Ok((Ending::Replied(reply), took)) => {
                     if hired.worker.child.stdin.is_some() {
-                        self.idle.lock().push(hired);
-                        self.returned.notify(1);
+                        self.roster.lock().give_back(hired, took);
                     }
                     if !reply.usage.is_empty() {
                         trial.report(reply.usage);
                     }
                     return reply.result;
                 }
-                Ok(Ending::Left(_)) => {}
+                Ok((Ending::Left(_), _)) => {}
                 Err(error) => {
                     if error.kind() == ErrorKind::Canceled {
                         hired.worker.child.terminate(trial).await;
@@ -140,24 +138,27 @@ impl Workers {
 
     /// Closes the stdin of each worker, and kills those that have not exited two seconds later.
     pub async fn close(&self) {
-        let idle = mem::take(&mut *self.idle.lock());
+        let idle = mem::take(&mut self.roster.lock().idle);
         let exits = join_all(idle.into_iter().map(|hired| hired.worker.dismiss(&self.logger)));
         select(pin!(exits), Timer::after(DISMISSAL)).await;
     }
 
+    /// How the exchange ended, and how long it took once the worker had started.
     async fn converse<C>(
         &self,
         trial: &Trial<C>,
         worker: &mut Worker,
         mut exchange: Exchange<'_>,
-    ) -> Result<Ending, Error> {
+    ) -> Result<(Ending, Duration), Error> {
         if !worker.has_started {
             let start = worker.start(trial.run(), &mut exchange, self.start_timeout);
             if let Some(ending) = trial.untimed(start).await? {
-                return Ok(ending);
+                return Ok((ending, Duration::ZERO));
             }
         }
-        worker.finish(&mut exchange).await
+        let clock = trial.run().runtime();
+        let began = clock.now();
+        Ok((worker.finish(&mut exchange).await?, clock.now() - began))
     }
 
     async fn hire<C>(&self, trial: &Trial<C>) -> Result<Hired, Error> {
@@ -167,8 +168,23 @@ impl Workers {
         }
         let wait = async {
             loop {
-                let change = select(self.returned.listen(), room::freed());
-                trial.run().timeout(room::RECHECK, change).await;
+                let (mut turn, is_enough) = {
+                    let mut roster = self.roster.lock();
+                    if let Some(hired) = roster.idle.pop() {
+                        return Ok(hired);
+                    }
+                    (roster.wait(), roster.is_enough(self.live()))
+                };
+                let limit = if is_enough { PATIENCE } else { room::RECHECK };
+                match trial.run().timeout(limit, select(&mut turn, room::freed())).await {
+                    Some(Either::Left((Ok(hired), _))) => return Ok(hired),
+                    Some(_) => {}
+                    None => self.roster.lock().stop_sharing(),
+                }
+                turn.close();
+                if let Ok(Some(hired)) = turn.try_recv() {
+                    return Ok(hired);
+                }
                 if let Some(hired) = self.try_hire(&mut application)? {
                     return Ok(hired);
                 }
@@ -177,11 +193,17 @@ impl Workers {
         trial.untimed(unless_canceled(trial, wait)).await
     }
 
+    fn live(&self) -> usize {
+        Arc::strong_count(&self.headcount) - 1
+    }
+
     fn try_hire(&self, application: &mut Application) -> Result<Option<Hired>, Error> {
-        if let Some(hired) = self.idle.lock().pop() {
-            return Ok(Some(hired));
+        let mut roster = self.roster.lock();
+        if !roster.idle.is_empty() || roster.is_enough(self.live()) {
+            return Ok(roster.idle.pop());
         }
-        let applicant = Applicant::Worker { has_rival: Arc::strong_count(&self.headcount) > 1 };
+        drop(roster);
+        let applicant = Applicant::Worker { has_rival: self.live() > 0 };
         let started = application.try_start(applicant, |place| {
             let mut command = self.program.command();
             // Python holds back what it prints to a pipe, so a reply would never arrive.

@@ -145,3 +145,16 @@ fn no_worker_outlives_its_pool() {
         assert_eq!(life.last_words(), last_words);
     }
 }
+
+#[test]
+fn slow_replies_get_a_worker_for_each_slot() {
+    // No worker replies until all have a request.
+    let slots = std::thread::available_parallelism().unwrap().get() + 3;
+    let each = format!(
+        r#"touch $$; until [ $(ls | wc -l) = {slots} ]; do sleep 0.02; done; reply '"output":1'"#
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let workers = Workers::new(worker("", &each).current_dir(folder.path()));
+    let options = Options::new("test", slots as u32).timeout(seconds(60));
+    assert_eq!(results(ask(&workers, &vec!["0"; slots], options)), vec!["1"; slots]);
+}
