@@ -160,6 +160,20 @@ check("a comparison opens a changed case with both outputs", "comparison", async
   assert.match(await panel(page), /^sum-23.*10\/10 to 6\/10.*Base.*makes 30.*New.*makes 31/s);
 });
 
+check("a long row shows its failures first", "flaky", async (page) => {
+  const first = page.locator(".row .cell").first();
+  assert.equal(await first.getAttribute("aria-label"), "Trial 400: Error");
+  await page.getByRole("button", { name: "150 more trials" }).click();
+  assert.equal(await page.locator(".row .cell").count(), 400);
+});
+
+check("a mean is drawn against its limit, and its worst case is first", "mean", async (page) => {
+  assert.match(await page.locator(".gate").innerText(), /at most 3\b/);
+  assert.deepEqual(await page.locator(".row .result").allInnerTexts(), ["4.5", "2", "0.5"]);
+  await page.getByRole("button", { name: "Failed 5" }).click();
+  assert.deepEqual(await listed(page), ["2"]);
+});
+
 for (const sample of ["1000x100", "110000x1"]) {
   check(`a run of ${sample} draws little, and all of it is in reach`, sample, async (page) => {
     await page.locator(".row .cell").first().click();

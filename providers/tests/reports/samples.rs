@@ -7,7 +7,9 @@ use std::{env, fs::File, io, path::PathBuf, time::Instant};
 
 use runs::{Run, at_least, echo, foundry, marked_up, sums};
 use serde_json::Value;
-use trialrun::{SuccessRate, artifact, compare::Compare, policy::Over};
+use trialrun::{
+    Cases, Experiment, Mean, Options, SuccessRate, artifact, compare::Compare, policy::Over,
+};
 use trialrun_providers::report::{self, Format};
 
 fn main() -> io::Result<()> {
@@ -49,6 +51,8 @@ fn main() -> io::Result<()> {
         ("markup", marked_up(false)),
         ("long", echo(["é\"\n".repeat(100_000)], 1)),
         ("empty", echo([], 1)),
+        ("flaky", flaky()?),
+        ("mean", mean()?),
     ];
     for (name, run) in &runs {
         page(name, run)?;
@@ -71,4 +75,24 @@ fn main() -> io::Result<()> {
     let compare = Compare::new(SuccessRate::of(runs::MARKUP));
     let (base, new) = (marked_up(false), marked_up(true));
     timed("markup-comparison.html", &|to| report::comparison(&compare, &base, &new, to))
+}
+
+/// One case, whose last trial of 400 fails.
+fn flaky() -> io::Result<Run> {
+    let experiment =
+        Experiment::new("flaky", Cases::numbered("test", [Value::Null])).trials(400).task(
+            async |trial| if trial.index() == 400 { Err("a race".into()) } else { Ok("ok".into()) },
+        );
+    experiment.run_blocking(Options::new("flaky", 1)).map_err(io::Error::other)
+}
+
+/// A gate on a number that should be low.
+fn mean() -> io::Result<Run> {
+    let experiment =
+        Experiment::new("prices", Cases::numbered("prices", [2.0, 4.5, 0.5].map(Value::from)))
+            .trials(5)
+            .task(async |trial| Ok(trial.case().to_string()))
+            .score("price", |case, _| case.as_f64().unwrap_or(f64::NAN))
+            .policy(Mean::of("price").within(0.0..=5.0).at_most(3.0));
+    experiment.run_blocking(Options::new("prices", 1)).map_err(io::Error::other)
 }

@@ -9,7 +9,7 @@ use trialrun::{
 };
 
 use super::{
-    block, embed,
+    List, block, embed,
     grid::{marks, text_limit},
     page,
     trial::Trial,
@@ -46,12 +46,6 @@ struct Data<'a> {
 }
 
 #[derive(Serialize)]
-struct List<T> {
-    first: Vec<T>,
-    total: usize,
-}
-
-#[derive(Serialize)]
 struct Changed<'a> {
     id: Cow<'a, str>,
     input: Excerpt,
@@ -81,6 +75,8 @@ pub(in crate::report) fn write<C: Serialize + PartialEq, A: Serialize, B: Serial
     let focus = Focus { quantity: found.quantity().clone(), rule: None, lower_is_better };
     let losses = found.changes.partition_point(|it| (it.new < it.base) != lower_is_better);
     let (regressed, improved) = found.changes.split_at(losses);
+    let (mut improved, size) = (Vec::from_iter(improved), |it: &Change| (it.new - it.base).abs());
+    improved.sort_by(|a, b| size(b).total_cmp(&size(a)));
 
     let limit = text_limit(3 * found.changes.len().min(2 * LISTED));
     let (before, after) = (Run::new(base, &focus, limit), Run::new(new, &focus, limit));
@@ -107,24 +103,18 @@ pub(in crate::report) fn write<C: Serialize + PartialEq, A: Serialize, B: Serial
         table: found.table.map(|it| {
             ([it.both, it.base_only, it.new_only, it.neither], Axis::PLAIN.show(it.p_value()))
         }),
-        regressed: List::of(regressed.iter().map(|change| changed(change, false)))?,
-        improved: List::of(improved.iter().rev().map(|change| changed(change, true)))?,
-        only_in_base: names(&found.only_in_base)?,
-        only_in_new: names(&found.only_in_new)?,
-        edited: names(&found.edited)?,
+        regressed: List::of(regressed.iter().map(|it| changed(it, false)), LISTED).transpose()?,
+        improved: List::of(improved.iter().map(|it| changed(it, true)), LISTED).transpose()?,
+        only_in_base: names(&found.only_in_base),
+        only_in_new: names(&found.only_in_new),
+        edited: names(&found.edited),
     };
     let headline = format!("{}: {reason}.", found.decision);
     page(&headline, out, |out| block("comparison", out, |out| embed(&data, out)))
 }
 
-impl<T> List<T> {
-    fn of(all: impl ExactSizeIterator<Item = io::Result<T>>) -> io::Result<Self> {
-        Ok(Self { total: all.len(), first: all.take(LISTED).collect::<io::Result<_>>()? })
-    }
-}
-
-fn names(ids: &[String]) -> io::Result<List<Cow<'_, str>>> {
-    List::of(ids.iter().map(|id| Ok(clipped(id, NAME))))
+fn names(ids: &[String]) -> List<Cow<'_, str>> {
+    List::of(ids.iter().map(|id| clipped(id, NAME)), LISTED)
 }
 
 /// One of the two runs, by case.

@@ -52,16 +52,36 @@ const MODULES: [&str; 8] = [
     include_str!("../page/main.js"),
 ];
 
-/// How many metrics, tags and run evaluators are listed.
-const LISTED: usize = 100;
+/// How many metrics and tags are listed, and how many metrics of a run evaluator.
+const LINES: usize = 30;
+const MEASUREMENTS: usize = 200;
+
+/// The first of some things, and how many there are.
+#[derive(Serialize)]
+struct List<T> {
+    first: Vec<T>,
+    total: usize,
+}
+
+impl<T> List<T> {
+    fn of(all: impl ExactSizeIterator<Item = T>, kept: usize) -> Self {
+        Self { total: all.len(), first: all.take(kept).collect() }
+    }
+}
+
+impl<T> List<io::Result<T>> {
+    fn transpose(self) -> io::Result<List<T>> {
+        Ok(List { first: self.first.into_iter().collect::<io::Result<_>>()?, total: self.total })
+    }
+}
 
 #[derive(Serialize)]
 struct RunPage<'a> {
     #[serde(flatten)]
     overview: &'a Overview<'a>,
-    metrics: Vec<Line>,
-    tags: Vec<Line>,
-    evaluations: Vec<(String, Vec<Measurement<'a>>)>,
+    metrics: List<Line>,
+    tags: List<Line>,
+    evaluations: Vec<(String, List<Measurement<'a>>)>,
     latency: Option<Histogram>,
     timeline: Option<Timeline>,
 }
@@ -96,15 +116,14 @@ pub(super) fn run<C: Serialize, O: Serialize>(
     let overview = Overview::of(run, sinks, &focus);
     let mut tags = Vec::from_iter(focus.scores(&run.items).by_tag());
     tags.sort_by(|(_, a), (_, b)| focus.merit(*a).total_cmp(&focus.merit(*b)));
-    let evaluations = run.evaluations.iter().take(LISTED).filter_map(|evaluation| {
-        let metrics = evaluation.metrics.as_ref().ok()?.iter().take(LISTED);
-        let metrics = metrics.map(|metric| Measurement::of(metric, NAME));
-        Some((clipped(&evaluation.name, NAME).into(), metrics.collect()))
+    let evaluations = run.evaluations.iter().filter_map(|evaluation| {
+        let metrics = evaluation.metrics.as_ref().ok()?.iter().map(Measurement::rounded);
+        Some((clipped(&evaluation.name, NAME).into(), List::of(metrics, MEASUREMENTS)))
     });
     let data = RunPage {
         overview: &overview,
-        metrics: measure::by_metric(&run.items).into_iter().take(LISTED).map(Line::of).collect(),
-        tags: tags.into_iter().take(LISTED).map(Line::of).collect(),
+        metrics: List::of(measure::by_metric(&run.items).into_iter().map(Line::of), LINES),
+        tags: List::of(tags.into_iter().map(Line::of), LINES),
         evaluations: evaluations.collect(),
         latency: Histogram::of(&run.items),
         timeline: Timeline::of(run),

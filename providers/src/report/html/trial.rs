@@ -6,7 +6,7 @@ use serde::Serialize;
 use trialrun::{Attempt, AttemptStatus, Delivery, Item, Metric, Timestamp, Usage};
 
 use crate::report::{
-    figure::millis,
+    figure::{Axis, millis},
     overview::NAME,
     text::{Excerpt, clipped, is_default, message, metric_value},
 };
@@ -96,7 +96,14 @@ impl<'a> Trial<'a> {
 }
 
 impl<'a> Measurement<'a> {
-    pub(super) fn of(metric: &'a Metric, limit: usize) -> Self {
+    /// That of a run evaluator, whose numbers are the results of arithmetic.
+    pub(super) fn rounded(metric: &'a Metric) -> Self {
+        let exact = Self::of(metric, NAME);
+        let value = metric.as_number().map(|number| Axis::PLAIN.show(number)).or(exact.value);
+        Self { value, ..exact }
+    }
+
+    fn of(metric: &'a Metric, limit: usize) -> Self {
         let rated = metric.interpretation().map(|it| {
             let reason = it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             format!("Rated {:?}{}{reason}", it.rating, if it.failed { ", a miss" } else { "" })

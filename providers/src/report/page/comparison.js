@@ -1,9 +1,20 @@
 // The page that compares two runs.
 
-import { button, byline, count, counted, el, masthead, section, set, table, WHOLE } from "./dom.js";
+import {
+  button,
+  byline,
+  count,
+  counted,
+  el,
+  leftOut,
+  masthead,
+  section,
+  set,
+  table,
+} from "./dom.js";
 import { paged } from "./grid.js";
 import { intervals } from "./interval.js";
-import { excerpt, markName, panel, square, trialParts } from "./trial.js";
+import { caseTitle, excerpt, markName, panel, square, trialParts } from "./trial.js";
 
 /** @param {Side} side */
 const outcomeOf = ({ marks, result }) =>
@@ -29,7 +40,7 @@ function changePanel(changes) {
   const open = (/** @type {Changed | undefined} */ change) => {
     if (!change) return;
     at = changes.indexOf(change);
-    show(change.id, `From ${change.base.result} to ${change.new.result}`, [
+    show(caseTitle(change.id), `From ${change.base.result} to ${change.new.result}`, [
       excerpt("Input", change.input),
       el("div.columns.sides", column("Base", change.base), column("New", change.new)),
     ]);
@@ -48,13 +59,12 @@ function changeList(title, { first, total }, open) {
     const sides = [outcomeOf(change.base), el("span.muted", "→"), outcomeOf(change.new)];
     return button("button.change", [el("span.name", change.id), sides], () => open(change));
   };
-  const rest = total - first.length;
   return section(
     title,
     total > 0 && `${counted(total, "case")}, largest change first.`,
     paged(el("div.changes"), { total: first.length, first: 15, noun: "case" }, line),
     total === 0 && el("p.tally.muted", "No case"),
-    rest > 0 && el("p.tally.muted", `And ${counted(rest, "smaller change")}, ${WHOLE}.`),
+    leftOut(total - first.length, "case"),
   );
 }
 
@@ -77,7 +87,7 @@ function agreement([[both, baseOnly, newOnly, neither], p]) {
     ["Passed in the base run", count(both), count(baseOnly)],
     ["Failed in the base run", count(newOnly), count(neither)],
   ];
-  const titles = ["Cases", "#Passed in the new run", "#Failed in the new run"];
+  const titles = ["Cases", "#Now pass", "#Now fail"];
   return section("Agreement", `Exact McNemar test, two-sided: p = ${p}.`, table(titles, rows));
 }
 

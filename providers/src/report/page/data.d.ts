@@ -100,9 +100,9 @@ interface Run {
     }[];
   };
   notices: string[];
-  metrics: Line[];
-  tags: Line[];
-  evaluations: [name: string, metrics: Measurement[]][];
+  metrics: Listed<Line>;
+  tags: Listed<Line>;
+  evaluations: [name: string, metrics: Listed<Measurement>][];
   latency: Histogram | null;
   timeline: Timeline | null;
 }

@@ -93,8 +93,12 @@ export function duration(ms) {
   return `${Math.floor(seconds / 3600)}h ${Math.floor(seconds / 60) % 60}m`;
 }
 
-/** @param {string} clause */
-export const sentence = (clause) => `${clause.charAt(0).toUpperCase()}${clause.slice(1)}.`;
+/**
+ * A clause that starts with the name of a metric keeps its spelling.
+ * @param {string} clause
+ */
+export const sentence = (clause) =>
+  `${clause.replace(/^(the|this|no|every|policy) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}.`;
 
 /** @type {Record<Decision, string>} */
 export const VERDICTS = {
@@ -132,7 +136,7 @@ export function masthead(title, about, { decision, reason }, facts) {
     document.documentElement.dataset.theme = isDark ? "light" : "dark";
   });
   return [
-    el("header.top", el("div", el("p.brand", "trialrun"), el("h1", title), about), theme),
+    el("header.top", el("p.brand", "trialrun"), el("h1", title), about, theme),
     el(
       `section.card.verdict.${decision}`,
       el(
@@ -185,3 +189,11 @@ export function table(titles, rows) {
 
 /** Where to find what a page leaves out. */
 export const WHOLE = "in the run's outcome.json";
+
+/**
+ * A card's last line, which counts what it does not list.
+ * @param {number} rest
+ * @param {string} noun
+ */
+export const leftOut = (rest, noun) =>
+  rest > 0 && el("p.tally.muted", `And ${counted(rest, `more ${noun}`)}, ${WHOLE}.`);

@@ -1,7 +1,16 @@
 // The grid of cases × trials and its filters. Only what is on show becomes elements.
 
 import { button, count, counted, el, embedded, fill, section, set, WHOLE } from "./dom.js";
-import { excerpt, MARKS, markName, panel, square, trialParts, wasRetried } from "./trial.js";
+import {
+  caseTitle,
+  excerpt,
+  MARKS,
+  markName,
+  panel,
+  square,
+  trialParts,
+  wasRetried,
+} from "./trial.js";
 
 /**
  * @typedef {{row: Row, index: number, columns: number[]}} Match The trials that a filter keeps.
@@ -10,7 +19,7 @@ import { excerpt, MARKS, markName, panel, square, trialParts, wasRetried } from 
 
 /** How many rows, and cells of a row, are drawn at first. Each "more" draws ten times that. */
 const FIRST_ROWS = 15;
-const FIRST_CELLS = 200;
+const FIRST_CELLS = 250;
 
 /** @type {Map<number, Opened> | undefined} */
 let openedRows;
@@ -62,11 +71,16 @@ function matching(rows, { status, tag, text }) {
   return rows.flatMap((row, index) => {
     if (tag && !row.tags?.includes(tag)) return [];
     const isWhole = has(row.id) || row.tags?.some(has) || has(opened(index)?.input.text);
+    /** @type {number[]} */
     const columns = [];
     for (let column = 0; column < row.marks.length; column += 1) {
       if (!hasStatus(row.marks.charAt(column), status)) continue;
       if (isWhole || mentions(opened(index)?.trials.get(column), has)) columns.push(column);
     }
+    // A row that is too long to draw whole must not hide its failures behind "more".
+    const passed = (/** @type {number} */ column) =>
+      Number(hasStatus(row.marks.charAt(column), "p"));
+    if (columns.length > FIRST_CELLS) columns.sort((a, b) => passed(a) - passed(b));
     return columns.length > 0 ? [{ row, index, columns }] : [];
   });
 }
@@ -98,7 +112,7 @@ function trialPanel(current) {
     const { row } = match;
     const [input, trial] = [opened(match.index)?.input, opened(match.index)?.trials.get(column)];
     show(
-      row.id,
+      caseTitle(row.id),
       [square("span", row.marks.charAt(column)), trialName(row, column), tagList(row)],
       [
         input && excerpt("Input", input),
@@ -158,7 +172,7 @@ function gridRow({ row, columns }, open) {
     el("div.case", set(el("span.name", row.id), { title: row.id }), tagList(row)),
     el("div.result", row.result),
     paged(cells, { total: columns.length, first: FIRST_CELLS, noun: "trial" }, cell),
-    el("div.why", row.why),
+    set(el("div.why", row.why), { title: row.why ?? "" }),
   );
 }
 

@@ -11,7 +11,7 @@ import { el, place, set } from "./dom.js";
 export function ticks(least, most, wanted) {
   const rough = (most - least) / wanted;
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * ([1, 2, 5].find((times) => times * power >= rough * 0.999) ?? 10);
+  const step = power * ([1, 2, 5].find((times) => times * power >= rough * 0.8) ?? 10);
   const first = Math.ceil(least / step - 1e-9);
   const length = Math.min(Math.floor(most / step + 1e-9) - first + 1, 20);
   return Array.from({ length }, (_, index) => Number(((first + index) * step).toPrecision(12)));
@@ -61,7 +61,10 @@ export function intervals(bars) {
     const unit = axis.isRate && !axis.isChange ? "%" : "";
     return labelAt("span", x(value), `${sign}${shown}${unit}`);
   };
-  const track = (/** @type {Bar} */ { label, decision, estimate, interval }) => {
+  const edge = bound ? x(bound.value) : 0;
+  const allowed = isFloor ? { left: edge, width: 1 - edge } : { left: 0, width: edge };
+  const track = (/** @type {Bar} */ bar) => {
+    const { label, decision, estimate, interval } = bar;
     const span = interval && `${interval[0].text} to ${interval[1].text}`;
     const [left = 0, right = 0] = interval?.map((end) => x(end.value)) ?? [];
     return el(
@@ -74,21 +77,16 @@ export function intervals(bars) {
       ),
       el(
         "div.rail",
+        bound && [place(el("span.allowed"), allowed), place(el("span.bound"), { left: edge })],
+        bar === first && requirement && labelAt("span.flag", edge, requirement),
+        axis.isChange && place(el("span.zero"), { left: x(0) }),
         interval && place(el("span.range"), { left, width: right - left }),
         place(el("span.estimate"), { left: x(estimate.value) }),
       ),
     );
   };
-  const edge = bound ? x(bound.value) : 0;
-  const allowed = isFloor ? { left: edge, width: 1 - edge } : { left: 0, width: edge };
   return el(
     "div.intervals",
-    el(
-      "div.backdrop",
-      bound && [place(el("span.allowed"), allowed), place(el("span.bound"), { left: edge })],
-      requirement && labelAt("span.requirement", edge, requirement),
-      axis.isChange && place(el("span.zero"), { left: x(0) }),
-    ),
     bars.map(track),
     set(el("div.axis", ticks(from, to, 6).map(tick)), { "aria-hidden": "true" }),
   );

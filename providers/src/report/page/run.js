@@ -5,16 +5,15 @@ import {
   button,
   byline,
   count,
-  counted,
   el,
   icon,
+  leftOut,
   masthead,
   place,
   section,
   sentence,
   table,
   VERDICTS,
-  WHOLE,
 } from "./dom.js";
 import { caseGrid } from "./grid.js";
 import { intervals } from "./interval.js";
@@ -48,28 +47,43 @@ function errorSection({ groups, kinds }, search) {
     count(ended),
     count(retried),
   ]);
-  const rest = kinds - groups.length;
+
   return section(
     "Errors",
-    "Choose one to find its trials.",
+    "A final error ended its trial. Choose a message to find its trials.",
     table(["Message", "#Final", "#Retried"], rows),
-    rest > 0 && el("p.tally.muted", `And ${counted(rest, "more message")}, ${WHOLE}.`),
+    leftOut(kinds - groups.length, "message"),
   );
 }
 
 /**
  * @param {string} title
  * @param {string} noun
- * @param {Line[]} lines
+ * @param {Listed<Line>} lines
  */
-function scoreSection(title, noun, lines) {
-  const rows = lines.map(({ name, value, rate, samples }) => [
+function scoreSection(title, noun, { first, total }) {
+  const rows = first.map(({ name, value, rate, samples }) => [
     name,
     rate !== null && el("div.meter", place(el("span.working"), { width: rate })),
     rate === null && value !== "unknown" ? `mean ${value}` : value,
     samples,
   ]);
-  return rows.length > 0 && section(title, "", table([noun, "", "#Result", "#Trials"], rows));
+  const content = [
+    table([noun, "", "#Result", "#Trials"], rows),
+    leftOut(total - rows.length, noun.toLowerCase()),
+  ];
+  return total > 0 && section(title, "", content);
+}
+
+/** @param {Run["evaluations"][0]} evaluation */
+function evaluationCard([name, { first, total }]) {
+  const order = new Intl.Collator("en", { numeric: true });
+  return el(
+    "details.card",
+    el("summary", el("b", name), el("span.muted", " The metrics of a run evaluator")),
+    measurements(first.sort((a, b) => order.compare(a.name, b.name))),
+    leftOut(total - first.length, "metric"),
+  );
 }
 
 /** @param {Run["publication"]} publication */
@@ -116,8 +130,8 @@ export function runPage(run, grid) {
       latency && section("Latency", `Each trial's last attempt${scale}.`, latencyChart(latency)),
       scoreSection("Metrics", "Metric", run.metrics),
       scoreSection("Tags", "Tag", run.tags),
-      run.evaluations.map(([name, all]) => section(name, "Of the whole run.", measurements(all))),
     ),
     publicationSection(run.publication),
+    run.evaluations.map(evaluationCard),
   ];
 }

@@ -12,6 +12,9 @@ export const wasRetried = (mark) => mark < "a";
 export const markName = (mark) =>
   `${MARKS[mark.toLowerCase()]}${wasRetried(mark) ? ", after a retry" : ""}`;
 
+/** @param {string} id */
+export const caseTitle = (id) => (/^\d+$/.test(id) ? `Case ${id}` : id);
+
 /**
  * The square of one trial.
  * @param {string} tag
