@@ -120,8 +120,8 @@ fn a_page_too_large_to_hold_every_trial_keeps_one_failure_of_each_case() {
     let page = written(Format::Html, &run);
     assert_eq!(block(&page, "grid")["unopenedTrials"], 2000);
     let (_, trials) = page.split_once(r#"id="trials-data">"#).unwrap();
-    let places = trials.split("],[").map(|entry| entry.trim_start_matches('[').split(",{").next());
-    assert_eq!(Vec::from_iter(places.flatten().take(3)), ["0,0", "1,0", "0,1"]);
+    let places = trials.lines().filter_map(|line| Some(line.split_once(",{")?.0));
+    assert_eq!(Vec::from_iter(places.take(3)), ["[0,0", "[1,0", "[0,1"]);
 }
 
 #[test]

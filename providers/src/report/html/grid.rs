@@ -101,7 +101,7 @@ impl<'a, C: Serialize, O: Serialize> Grid<'a, C, O> {
     }
 
     /// Writes `[row, column, trial, input]` until the room is used up, and says how many it wrote.
-    /// The input comes with the first trial of its case.
+    /// The input comes with the first trial of its case. Each has a line, so it can be parsed alone.
     fn write_trials(&self, out: &mut Out<'_>) -> io::Result<usize> {
         let limit = text_limit(self.run.items.len());
         let (mut has_input, mut entry) = (vec![false; self.rows.len()], Vec::new());
@@ -112,8 +112,9 @@ impl<'a, C: Serialize, O: Serialize> Grid<'a, C, O> {
             let is_first = !std::mem::replace(&mut has_input[row], true);
             let input = is_first.then(|| Excerpt::of(&item.case().value, limit)).transpose()?;
             entry.clear();
-            entry.extend((count > 0).then_some(b','));
+            entry.extend(if count > 0 { ",\n" } else { "\n" }.bytes());
             embed(&(row, column, Trial::of(item, self.run.started_at, limit)?, input), &mut entry)?;
+            entry.push(b'\n');
             out.write_all(&entry)?;
             (count, bytes) = (count + 1, bytes + entry.len());
             if bytes > BYTES {

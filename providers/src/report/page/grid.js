@@ -24,8 +24,23 @@ const FIRST_CELLS = 250;
 /** @type {Map<number, Opened> | undefined} */
 let openedRows;
 
+/** @type {string | undefined} */
+let trialLines;
+
 /**
- * What is behind the cells of a row. It is most of the file, so it is parsed on first use.
+ * The first entry at a row, or at a row and a column, without parsing the others.
+ * @param {...number} position
+ * @returns {TrialEntry | undefined}
+ */
+function entryAt(...position) {
+  trialLines ??= document.getElementById("trials-data")?.textContent ?? "";
+  const start = trialLines.indexOf(`\n[${position.join()},`);
+  if (start < 0) return undefined;
+  return JSON.parse(trialLines.slice(start, trialLines.indexOf("\n", start + 1)));
+}
+
+/**
+ * What is behind the cells of a row. It is most of the file, so the first search parses it.
  * @param {number} index
  */
 function opened(index) {
@@ -110,7 +125,7 @@ function trialPanel(current) {
     const column = match?.columns[at];
     if (!match || column === undefined) return;
     const { row } = match;
-    const [input, trial] = [opened(match.index)?.input, opened(match.index)?.trials.get(column)];
+    const [input, trial] = [entryAt(match.index)?.[3], entryAt(match.index, column)?.[2]];
     show(
       caseTitle(row.id),
       [square("span", row.marks.charAt(column)), trialName(row, column), tagList(row)],
