@@ -135,13 +135,10 @@ fn async_evaluator(trials: u32, _: &Path) -> Result<Duration> {
     run(trials, experiment, options(64))
 }
 
-/// Half of each case's trials pass, and half is required, so it never stops early.
+/// Half of the trials pass and half is required, so the whole budget runs.
 fn sequential_gate(trials: u32, _: &Path) -> Result<Duration> {
-    let experiment = grid(trials).check("even", |_, output| output % 2 == 0);
-    let experiment = experiment.policy(SuccessRate::of("even").at_least(0.5).stop_early());
-    ran(trials, || {
-        experiment.task(async |trial| Ok(trial.index().into())).run_blocking(options(64))
-    })
+    let gate = SuccessRate::of("even").at_least(0.5).stop_early();
+    run(trials, grid(trials).check("even", |_, output| output % 2 == 0).policy(gate), options(64))
 }
 
 fn resume_half(trials: u32, folder: &Path) -> Result<Duration> {
