@@ -70,8 +70,13 @@ impl Clock {
         if now < since + SHORTEST_STALL {
             return (now, None);
         }
-        self.stalled.fetch_add(now.0 - since.0, Relaxed);
+        self.discount(since, now);
         (now, Some(now.since(since)))
+    }
+
+    /// Takes the time between two readings for a stall.
+    pub(super) fn discount(&self, since: Instant, now: Instant) {
+        self.stalled.fetch_add(now.0.saturating_sub(since.0), Relaxed);
     }
 
     /// Reads the clock after the run has been waiting, which is no stall.

@@ -87,6 +87,8 @@ where
     H: Fn(&mut State<'a, C, O>, Waker) -> W,
     W: Hand<'a, C, O>,
 {
+    const IS_LOCAL: bool = true;
+
     fn with_state<R>(&mut self, visit: impl FnOnce(&mut State<'a, C, O>) -> R) -> R {
         visit(&mut self.state)
     }

@@ -89,6 +89,8 @@ where
     T: Fn(Trial<C>) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<O, Error>> + Send + 'static,
 {
+    const IS_LOCAL: bool = false;
+
     fn with_state<R>(&mut self, visit: impl FnOnce(&mut State<'static, C, O>) -> R) -> R {
         visit(&mut self.office.state.lock())
     }

@@ -2,8 +2,10 @@
 
 use std::{
     future::poll_fn,
+    mem,
     pin::pin,
     task::{Context, Poll},
+    time::{Duration, SystemTime},
 };
 
 use futures::FutureExt;
@@ -16,8 +18,14 @@ use super::{
 };
 use crate::runtime::BoxFuture;
 
+/// No timer is this late on a thread that is free to run.
+const OVERSLEPT: Duration = Duration::from_millis(100);
+
 /// Hosts the workers of a run. Dropping it stops them.
 pub(super) trait Crew<'a, C, O> {
+    /// Whether the workers are on the supervisor's thread.
+    const IS_LOCAL: bool;
+
     fn with_state<R>(&mut self, visit: impl FnOnce(&mut State<'a, C, O>) -> R) -> R;
 
     /// Does what the workers need from the supervisor's thread. From then on, the crew wakes `cx` if
@@ -41,7 +49,8 @@ pub(super) async fn supervise<'a, C, O>(
     setup: &Setup<'a, C, O>,
     crew: impl Crew<'a, C, O>,
 ) -> Closed<C, O> {
-    let mut supervisor = Supervisor { setup, crew, timer: Timer::default() };
+    let (timer, last_polled) = (Timer::default(), setup.info.context.runtime().wall_clock());
+    let mut supervisor = Supervisor { setup, crew, timer, last_polled, was_excused: false };
     let mut canceled = pin!(setup.info.context.0.caller.canceled().fuse());
     poll_fn(|cx| {
         // Only for the wake-up: the ledger looks at the signal itself.
@@ -55,12 +64,19 @@ struct Supervisor<'s, 'a, C, O, W: Crew<'a, C, O>> {
     setup: &'s Setup<'a, C, O>,
     crew: W,
     timer: Timer,
+    last_polled: SystemTime,
+    was_excused: bool,
 }
 
 impl<'a, C, O, W: Crew<'a, C, O>> Supervisor<'_, 'a, C, O, W> {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Closed<C, O>> {
         let clock = &self.setup.info.clock;
-        self.pass_on_interrupts(clock.wake());
+        let (since, now) = (clock.last(), clock.wake());
+        if W::IS_LOCAL && self.was_held_up(since, now) {
+            clock.discount(since, now);
+            self.crew.with_state(|state| state.ledger.stalled(now.since(since), None));
+        }
+        self.pass_on_interrupts(now);
         let turn = self.crew.turn(cx);
         let (closed, deadline) = self.crew.with_state(|State { ledger, .. }| {
             ((ledger.is_over() || turn == Turn::Lost).then(|| ledger.close()), ledger.deadline())
@@ -70,6 +86,19 @@ impl<'a, C, O, W: Crew<'a, C, O>> Supervisor<'_, 'a, C, O, W> {
             cx.waker().wake_by_ref();
         }
         closed.map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Whether the thread has slept through its timer, as when the process is suspended. The steps
+    /// may have ended long ago, and nothing tells when, so none of that sleep can count against them.
+    fn was_held_up(&mut self, since: Instant, now: Instant) -> bool {
+        let wall_clock = self.setup.info.context.runtime().wall_clock();
+        let really = wall_clock.duration_since(mem::replace(&mut self.last_polled, wall_clock));
+        // A test that moves a virtual clock means its deadlines to pass.
+        let is_real = really.is_ok_and(|really| really >= now.since(since) / 2);
+        let is_late = self.timer.0.as_ref().is_some_and(|(set_for, _)| now >= *set_for + OVERSLEPT);
+        // Never twice running, or a host that is always late would time nothing out.
+        self.was_excused = is_late && is_real && !self.was_excused;
+        self.was_excused
     }
 
     fn pass_on_interrupts(&mut self, now: Instant) {

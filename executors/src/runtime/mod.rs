@@ -32,7 +32,7 @@ pub trait Runtime: Send + Sync + 'static {
     /// Runs `future` to its end in the background. Only parallel runs call this.
     fn spawn(&self, future: BoxFuture<'static, ()>);
 
-    /// The date and time. A run reads it once, and derives all its timestamps from that.
+    /// The date and time. All the timestamps of a run derive from its first reading.
     fn wall_clock(&self) -> SystemTime {
         SystemTime::now()
     }

@@ -5,7 +5,7 @@ use std::{future::pending, time::Duration};
 use trialrun::{
     Error, FairLimiter,
     ItemStatus::{EvaluationFailed, Succeeded, TimedOut},
-    Notice, Trial, millis, minutes, seconds,
+    Notice, Runtime, Trial, millis, minutes, seconds,
     sim::Sim,
 };
 
@@ -180,4 +180,30 @@ fn a_trial_that_outlives_its_attempt_cannot_touch_the_next() {
         Ok(())
     });
     assert!(Sim::new(0).run(experiment, options(1)).unwrap().result.usage().is_empty());
+}
+
+#[test]
+fn a_suspension_of_the_process_times_nobody_out_but_a_hung_task_still_does() {
+    let sim = Sim::new(0);
+    let experiment = numbers(2).task(async |trial| {
+        trial.sleep(if *trial.case() == 0 { seconds(1) } else { minutes(600) }).await;
+        Ok(())
+    });
+    let run = experiment.run(options(2).timeout(seconds(2)).runtime(sim.clone()));
+    let suspend = async {
+        sim.sleep_until(millis(500)).await;
+        sim.block_for(minutes(1));
+    };
+    let outcome = sim.block_on(futures::future::join(suspend, run)).unwrap().1.unwrap();
+    assert_eq!(statuses(&outcome), [Succeeded, TimedOut]);
+}
+
+#[test]
+fn moving_a_paused_clock_past_a_deadline_is_no_suspension() {
+    let mut tokio = tokio::runtime::Builder::new_current_thread();
+    let tokio = tokio.enable_time().start_paused(true).build().unwrap();
+    let run = numbers(1).task(first_is_deaf).run(options(1).timeout(seconds(2)));
+    let (outcome, ()) =
+        tokio.block_on(futures::future::join(run, tokio::time::advance(minutes(90))));
+    assert_eq!(statuses(&outcome.unwrap()), [TimedOut]);
 }
