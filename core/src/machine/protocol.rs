@@ -190,6 +190,8 @@ pub enum Adjustment {
     Suspend,
     /// That wait is over, and the timeout starts afresh.
     Restart,
+    /// The step has had to wait this long for a thread, and gets that time back.
+    Extend(Duration),
 }
 
 /// Why an input was refused. The machine is unchanged.

@@ -7,21 +7,23 @@ use crate::time::Instant;
 /// Without a floor, a wait of zero would repeat forever and never use up the budget.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 
+const MOST_PAUSES: u32 = 1000;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Throttle {
     /// Nothing is admitted before this.
     pub until: Instant,
     /// The most attempts at once, for now.
     pub allowed: u32,
-    /// When the first throttle since the last success came.
-    since: Option<Instant>,
+    /// How much of the budget the pauses since the last success have used.
+    spent: Duration,
     /// Attempts that got through since `allowed` last changed.
     streak: u32,
 }
 
 impl Throttle {
     pub(super) fn new(concurrency: u32) -> Self {
-        Self { until: Instant(0), allowed: concurrency, since: None, streak: 0 }
+        Self { until: Instant(0), allowed: concurrency, spent: Duration::ZERO, streak: 0 }
     }
 
     #[inline]
@@ -37,7 +39,10 @@ impl Throttle {
         budget: Duration,
     ) -> Option<Duration> {
         let wait = wait.max(SHORTEST_PAUSE);
-        if (now + wait).since(*self.since.get_or_insert(now)) > budget {
+        // A pause has a least cost, or brief ones between slow attempts could go on for days.
+        let least = if self.is_paused(now) { Duration::ZERO } else { budget / MOST_PAUSES };
+        self.spent = self.spent.saturating_add((now + wait).since(self.until.max(now)).max(least));
+        if self.spent > budget {
             return None;
         }
         // Attempts that were in flight together report one overload, so it halves once a pause.
@@ -53,7 +58,7 @@ impl Throttle {
     #[inline]
     pub(super) fn pass(&mut self, succeeded: bool, concurrency: u32) {
         if succeeded {
-            self.since = None;
+            self.spent = Duration::ZERO;
         }
         self.streak += 1;
         if self.streak >= self.allowed {

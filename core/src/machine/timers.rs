@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::{
-    Adjustment, Interrupt, Machine, Pending, Refused, Step, Storage, Ticket, queues::Queue,
+    Action, Adjustment, Interrupt, Machine, Pending, Refused, Step, Storage, Ticket, queues::Queue,
 };
 use crate::time::Instant;
 
@@ -23,9 +23,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         if self.now < self.alarm {
             return None;
         }
-        let firsts = Queue::TIMERS.into_iter().filter_map(|queue| self.queues.first(queue));
-        let slots = self.storage.slots();
-        match firsts.map(|id| (slots[id as usize].deadline, id)).min_by_key(|timer| timer.0) {
+        match self.first_timer() {
             Some((deadline, id)) if deadline <= self.now => Some(self.interrupt(id)),
             earliest => {
                 let unpause =
@@ -37,13 +35,39 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         }
     }
 
-    /// Suspends or restarts the timeout of the step that has `ticket`.
+    /// The step that [`poll_interrupt`](Self::poll_interrupt) would time out, so that a driver can
+    /// [extend](Adjustment::Extend) it first.
+    pub fn overdue(&self, now: Instant) -> Option<Action> {
+        let (_, id) = self.first_timer().filter(|timer| timer.0 <= self.now.max(now))?;
+        self.action_in(id).filter(|_| self.is_timed(id))
+    }
+
+    fn first_timer(&self) -> Option<(Instant, u32)> {
+        let firsts = Queue::TIMERS.into_iter().filter_map(|queue| self.queues.first(queue));
+        firsts
+            .map(|id| (self.storage.slots()[id as usize].deadline, id))
+            .min_by_key(|timer| timer.0)
+    }
+
+    /// Whether the timeout of an attempt or an evaluation is running.
+    fn is_timed(&self, id: u32) -> bool {
+        matches!(self.storage.slots()[id as usize].queue, Some(Queue::Attempt | Queue::Evaluation))
+    }
+
+    /// Changes the timeout of the step that has `ticket`.
     pub fn adjust(&mut self, now: Instant, ticket: Ticket, why: Adjustment) -> Result<(), Refused> {
         let step = self.step_of(ticket)?;
         let id = ticket.slot;
         self.tick(now);
         match why {
-            // A deadline that has passed stays passed.
+            Adjustment::Extend(extra) if self.is_timed(id) => {
+                let deadline = self.slot(id).deadline + extra;
+                if let Some(queue) = self.queues.remove(self.storage.slots_mut(), id) {
+                    self.set_timer(id, queue, deadline);
+                }
+            }
+            Adjustment::Extend(_) => {}
+            // Otherwise a deadline that has passed stays passed.
             _ if self.stop.is_some() || self.storage.slots()[id as usize].is_late(self.now) => {}
             _ if !matches!(step, Step::Attempt | Step::Evaluate) => {}
             Adjustment::Suspend => self.clear_timer(id),

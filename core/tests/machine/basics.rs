@@ -100,3 +100,20 @@ fn statuses_are_spelled_as_in_the_artifact() {
     assert_eq!(spelled.join(" "), expected);
     assert_eq!(format!("{:>8}", Decision::Passed), "  passed");
 }
+
+#[test]
+fn a_driver_can_see_and_extend_the_step_that_is_about_to_time_out() {
+    use trialrun_core::{
+        machine::{Adjustment, Config, Fixed, Interrupt, Machine},
+        time::{Instant, millis},
+    };
+    let at = |count| Instant(0) + millis(count);
+    let config = Config { timeout: Some(millis(10)), grace: Some(millis(1)), ..Config::new(1) };
+    let mut machine = Machine::<Fixed<1>, _>::new(config, 0..1).unwrap();
+    let action = machine.poll(at(0)).unwrap();
+    assert_eq!([9, 10].map(|now| machine.overdue(at(now))), [None, Some(action)]);
+    machine.adjust(at(12), action.ticket, Adjustment::Extend(millis(5))).unwrap();
+    assert_eq!((machine.overdue(at(14)), machine.poll_interrupt(at(14))), (None, None));
+    assert_eq!(machine.poll_interrupt(at(15)), Some(Interrupt::Signal(action.ticket)));
+    assert_eq!(machine.overdue(at(99)), None);
+}

@@ -21,6 +21,14 @@ pub(super) fn catch<T>(callback: impl FnOnce() -> Result<T, Error>) -> Result<T,
     catch_unwind(AssertUnwindSafe(callback)).unwrap_or_else(|payload| Err(panicked(payload)))
 }
 
+/// Drops something of the user's.
+pub(super) fn discard<T>(value: T) -> Result<(), Error> {
+    catch(|| {
+        drop(value);
+        Ok(())
+    })
+}
+
 #[cold]
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
     let text = payload.downcast_ref::<String>().map(String::as_str);

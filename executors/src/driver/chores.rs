@@ -10,7 +10,7 @@ use trialrun_core::{
 
 use super::{
     PerItem,
-    catch::catch,
+    catch::{catch, discard},
     desk::Setup,
     guard::Guard,
     job::{Dossier, Report, Scoped},
@@ -131,14 +131,6 @@ async fn measure<C, O>(
 
 fn entered<C, O>(scope: &mut Option<BoxScope<C, O>>) -> &mut BoxScope<C, O> {
     scope.as_mut().expect("the machine names only scopes that were entered")
-}
-
-/// Drops something of the user's.
-fn discard<T>(value: T) -> Result<(), Error> {
-    catch(|| {
-        drop(value);
-        Ok(())
-    })
 }
 
 fn done<O>((): ()) -> Report<O> {

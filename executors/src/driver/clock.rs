@@ -92,7 +92,13 @@ impl Clock {
         Instant(self.last.load(Relaxed))
     }
 
-    /// `instant` by a clock that stands still during stalls.
+    /// The time by a clock that stands still during stalls.
+    #[inline]
+    pub(super) fn fair_now(&self) -> Instant {
+        self.less_stalls(self.now())
+    }
+
+    /// `instant` by that clock.
     #[inline]
     pub(super) fn less_stalls(&self, instant: Instant) -> Instant {
         Instant(instant.0.saturating_sub(self.stalled.load(Relaxed)))

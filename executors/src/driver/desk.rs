@@ -2,6 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
+use trialrun_core::{
+    machine::{Action, Adjustment},
+    time::Instant,
+};
+
 use super::{PerItem, ledger::Ledger, link::RunInfo, roster::Roster};
 use crate::Options;
 
@@ -19,6 +24,19 @@ pub(super) struct State<'a, C, O> {
 }
 
 impl<C, O> State<'_, C, O> {
+    /// Gives `action`, whose deadline has come, the time that it has waited for a thread. Says
+    /// whether there was any.
+    #[cold]
+    pub(super) fn extend(&mut self, now: Instant, action: Action) -> bool {
+        let link = &self.roster.holder(action.ticket).link;
+        let waited = link.queueing.take(link.run.clock.less_stalls(now));
+        if waited.is_zero() {
+            return false;
+        }
+        link.set_deadline(self.ledger.adjust(now, action, Adjustment::Extend(waited)));
+        true
+    }
+
     /// Notes that `worker` kept the others from running for this long.
     #[cold]
     pub(super) fn stalled_by(&mut self, worker: u32, stall: Duration) {
@@ -32,6 +50,11 @@ impl<C, O> State<'_, C, O> {
 pub(super) trait Desk<'a, C, O> {
     /// Whether all workers are on one thread, so that one of them can stall the others.
     const IS_LOCAL: bool;
+
+    /// Whether the run is still there. Another thread can drop it while a worker is busy.
+    fn is_open(&self) -> bool {
+        true
+    }
 
     fn with<R>(&mut self, visit: impl FnOnce(&mut State<'a, C, O>) -> R) -> R;
 }

@@ -7,7 +7,10 @@ use trialrun_core::{
     record::Fact,
 };
 
-use super::job::{Dossier, Report};
+use super::{
+    catch::discard,
+    job::{Dossier, Report},
+};
 use crate::{Attempt, Error, ErrorKind, Failure, FailureCode, Item, Usage};
 
 /// Turns reports into facts.
@@ -167,6 +170,14 @@ fn scope_verb(step: Step) -> Option<(u8, &'static str)> {
 /// The error behind a step that was not accepted, or one in its stead.
 fn error_of<O>(report: Report<O>, ruling: Ruling, timeout: Option<Duration>) -> Error {
     let composed = |name, message| Error::named(ErrorKind::Ordinary, name, message);
+    let report = match report {
+        // The output is not wanted, and its destructor is user code.
+        Report::Output(output) => {
+            let _ = discard(output);
+            Report::Done
+        }
+        report => report,
+    };
     match (report, ruling, timeout) {
         (_, Ruling::Interrupted, _) => composed(Failure::INTERRUPTED, "the run was stopped".into()),
         // A task that obeys its signal has nothing to add to the timeout.

@@ -38,6 +38,8 @@ pub(super) struct Ledger<'a, C, O> {
     waiting: Vec<Option<Job<C, O>>>,
     /// The items that an earlier run left unfinished, by sequence, until they are launched.
     resumed: HashMap<u32, Item<C, O>>,
+    /// How far into the order of a run that may stop early those items reach.
+    reached: u32,
     /// The case of the item that was launched last, which is where the next is looked for first.
     last_case: u32,
     is_watched: bool,
@@ -79,6 +81,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
             items,
             waiting: Vec::new(),
             resumed: HashMap::new(),
+            reached: 0,
             last_case: 0,
             finished: 0,
             is_watched: audience.is_listening() || scribe.is_some(),
@@ -101,6 +104,9 @@ impl<'a, C, O> Ledger<'a, C, O> {
                 self.resumed.insert(item.sequence(), item);
             }
         }
+        let order = self.early_stop.as_ref().map_or(&[][..], EarlyStop::order);
+        let last = order.iter().rposition(|sequence| self.resumed.contains_key(sequence));
+        self.reached = last.map_or(0, |rank| rank as u32 + 1);
         self.steer_launches();
     }
 
@@ -286,6 +292,8 @@ impl<'a, C, O> Ledger<'a, C, O> {
         let Some(early_stop) = &mut self.early_stop else { return };
         match early_stop.advance(|sequence| self.items.get(sequence as usize)?.as_ref()) {
             Launch::UpTo(horizon) => self.machine.launch_up_to(horizon),
+            // What an earlier run began is finished too, or its record would be lost.
+            Launch::Stop if !self.resumed.is_empty() => self.machine.launch_up_to(self.reached),
             Launch::Stop => self.machine.stop_launching(),
         }
     }
@@ -293,6 +301,11 @@ impl<'a, C, O> Ledger<'a, C, O> {
     /// The step that is under way in `slot`.
     pub(super) fn action_in(&self, slot: u32) -> Option<Action> {
         self.machine.action_in(slot)
+    }
+
+    /// The step that is about to be timed out.
+    pub(super) fn overdue(&self, now: Instant) -> Option<Action> {
+        self.machine.overdue(now)
     }
 
     /// The next step whose time is up.
@@ -359,6 +372,10 @@ impl<'a, C, O> Ledger<'a, C, O> {
         let (running, evaluating) = (load.attempting, load.evaluating + load.backlog);
         let parked = load.live - running - evaluating - load.closing;
         Progress { planned: *planned, finished: *finished, running, parked, evaluating }
+    }
+
+    pub(super) fn take_scribe(&mut self) -> Option<Scribe<O>> {
+        self.scribe.take()
     }
 
     pub(super) fn close(&mut self) -> Closed<C, O> {

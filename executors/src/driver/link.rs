@@ -12,7 +12,7 @@ use trialrun_core::{
     time::Instant,
 };
 
-use super::clock::Clock;
+use super::{clock::Clock, queueing::Queueing};
 use crate::{Features, RunContext, Trial, Usage, cancel::Signal};
 
 /// What is fixed for a whole run.
@@ -29,6 +29,7 @@ pub(crate) struct RunInfo<C> {
 pub(crate) struct Link<C> {
     pub run: Arc<RunInfo<C>>,
     pub signal: Signal,
+    pub(super) queueing: Arc<Queueing>,
     pub features: OnceLock<Arc<Features>>,
     /// The step: its item's sequence, case and trial, and its attempt. They are here, and not in the
     /// `Trial`, because a task's future is quicker to make and smaller if that is one pointer.
@@ -43,16 +44,21 @@ pub(crate) struct Link<C> {
 pub(super) struct Notes {
     pub abandoned: bool,
     pub usage: Usage,
-    /// How many untimed waits are under way.
-    suspensions: u32,
-    /// When the last of them ended.
-    restarted_at: Option<Instant>,
+    waits: Waits,
+}
+
+/// The untimed waits of a step.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Waits {
+    pub underway: u32,
+    /// When the last one ended.
+    pub restarted_at: Option<Instant>,
 }
 
 impl<C> Link<C> {
-    pub(super) fn new(run: Arc<RunInfo<C>>) -> Arc<Self> {
+    pub(super) fn new(run: Arc<RunInfo<C>>, queueing: Arc<Queueing>) -> Arc<Self> {
         let (signal, features, step, deadline, touched, notes) = Default::default();
-        Arc::new(Self { run, signal, features, step, deadline, touched, notes })
+        Arc::new(Self { run, signal, queueing, features, step, deadline, touched, notes })
     }
 
     /// The trial of a step that is starting. No earlier one is left to see these stores.
@@ -61,6 +67,7 @@ impl<C> Link<C> {
         let parts = [place.sequence, place.case, place.trial, action.attempt];
         self.step.iter().zip(parts).for_each(|(cell, part)| cell.store(part, Ordering::Relaxed));
         self.set_deadline(action.deadline);
+        self.queueing.reset();
         Trial(self.clone())
     }
 
@@ -108,20 +115,18 @@ impl<C> Link<C> {
         self.notes().usage += usage;
     }
 
-    /// Whether an untimed wait is under way, and when the last one ended.
-    pub(super) fn waits(&self) -> (bool, Option<Instant>) {
-        let notes = self.notes.lock();
-        (notes.suspensions > 0, notes.restarted_at)
+    pub(super) fn waits(&self) -> Waits {
+        self.notes.lock().waits
     }
 
     /// Whether the deadline has passed, outside an untimed wait.
     pub(crate) fn is_overdue(&self) -> bool {
         let (clock, deadline) = (&self.run.clock, Instant(self.deadline.load(Ordering::Relaxed)));
-        !self.waits().0 && clock.less_stalls(clock.now()) >= deadline
+        self.waits().underway == 0 && clock.fair_now() >= deadline + self.queueing.so_far()
     }
 
     pub(crate) fn suspend(&self) -> Suspended<'_, C> {
-        self.notes().suspensions += 1;
+        self.notes().waits.underway += 1;
         Suspended(self)
     }
 }
@@ -132,7 +137,7 @@ pub(crate) struct Suspended<'a, C>(&'a Link<C>);
 impl<C> Drop for Suspended<'_, C> {
     fn drop(&mut self) {
         let mut notes = self.0.notes();
-        notes.suspensions -= 1;
-        notes.restarted_at = Some(self.0.run.clock.now());
+        notes.waits.underway -= 1;
+        notes.waits.restarted_at = Some(self.0.run.clock.now());
     }
 }

@@ -18,6 +18,7 @@ use trialrun_core::time::Instant;
 
 use super::{
     desk::{Setup, State},
+    queueing::Queueing,
     supervise::{Crew, Turn},
     worker::{Hand, SLICE, hire},
 };
@@ -28,8 +29,8 @@ pub(super) fn crew<'s, 'a, C, O, Fut: Future<Output = Result<O, Error>>>(
     state: State<'a, C, O>,
     task: &'s impl Fn(Trial<C>) -> Fut,
 ) -> impl Crew<'a, C, O> {
-    let hire = move |state: &mut State<'a, C, O>, waker| {
-        hire(setup, task, state.roster.enrol(&setup.info, waker))
+    let hire = move |state: &mut State<'a, C, O>, waker, queueing| {
+        hire(setup, task, state.roster.enrol(&setup.info, waker, queueing))
     };
     Pool { setup, workers: Vec::new(), state, hire, ready: VecDeque::new(), woken: Arc::default() }
 }
@@ -48,6 +49,7 @@ struct Hosted<W> {
     worker: W,
     bell: Arc<Bell>,
     waker: Waker,
+    queueing: Arc<Queueing>,
 }
 
 /// The workers that were woken from outside their own poll.
@@ -84,7 +86,7 @@ impl Wake for Bell {
 
 impl<'a, C, O, H, W> Crew<'a, C, O> for Pool<'_, 'a, C, O, H, W>
 where
-    H: Fn(&mut State<'a, C, O>, Waker) -> W,
+    H: Fn(&mut State<'a, C, O>, Waker, Arc<Queueing>) -> W,
     W: Hand<'a, C, O>,
 {
     const IS_LOCAL: bool = true;
@@ -95,9 +97,14 @@ where
 
     fn turn(&mut self, cx: &mut Context<'_>) -> Turn {
         self.woken.host.register(cx.waker());
-        let mut slice = Slice { until: self.setup.info.clock.last() + SLICE.0, polls: SLICE.1 };
+        let clock = &self.setup.info.clock;
+        let mut slice = Slice { until: clock.last() + SLICE.0, polls: SLICE.1 };
         loop {
-            self.ready.extend(self.woken.ids.lock().drain(..));
+            let now = clock.less_stalls(clock.last());
+            for id in self.woken.ids.lock().drain(..) {
+                self.workers[id as usize].queueing.join(now);
+                self.ready.push_back(id);
+            }
             // Both get a go in every round, so neither old nor new work can starve the other.
             let is_spent = self.poll_ready(&mut slice) | self.start_waiting(&mut slice);
             if is_spent {
@@ -118,7 +125,7 @@ struct Slice {
 
 impl<'a, C, O, H, W> Pool<'_, 'a, C, O, H, W>
 where
-    H: Fn(&mut State<'a, C, O>, Waker) -> W,
+    H: Fn(&mut State<'a, C, O>, Waker, Arc<Queueing>) -> W,
     W: Hand<'a, C, O>,
 {
     /// Polls as many workers as are ready now. Says whether the slice ran out first.
@@ -145,23 +152,28 @@ where
         let id = self.workers.len() as u32;
         let bell = Arc::new(Bell { id, state: ASLEEP.into(), woken: self.woken.clone() });
         let waker = Waker::from(bell.clone());
-        let worker = (self.hire)(&mut self.state, waker.clone());
-        self.workers.push(Hosted { worker, bell, waker });
+        let queueing = Arc::new(Queueing::new());
+        let worker = (self.hire)(&mut self.state, waker.clone(), queueing.clone());
+        self.workers.push(Hosted { worker, bell, waker, queueing });
         id
     }
 
     /// Polls one worker, and says whether that used up the slice.
     fn poll(&mut self, id: u32, slice: &mut Slice) -> bool {
-        let Hosted { worker, bell, waker } = &mut self.workers[id as usize];
+        let Hosted { worker, bell, waker, queueing } = &mut self.workers[id as usize];
+        let clock = &self.setup.info.clock;
         bell.state.swap(POLLING, Ordering::AcqRel);
+        queueing.leave(clock.less_stalls(clock.last()));
         worker.work(&mut self.state, &mut Context::from_waker(waker));
+        let (now, stall) = clock.lap();
+        stall.inspect(|&stall| self.state.stalled_by(id, stall));
         let fall_asleep =
             || bell.state.compare_exchange(POLLING, ASLEEP, Ordering::AcqRel, Ordering::Acquire);
         if bell.state.load(Ordering::Acquire) == RUNG || fall_asleep().is_err() {
+            queueing.join(clock.less_stalls(now));
             self.ready.push_back(id);
         }
-        let (now, stall) = self.setup.info.clock.lap();
-        stall.inspect(|&stall| self.state.stalled_by(id, stall));
+        queueing.rest(|| clock.less_stalls(now));
         slice.polls = slice.polls.saturating_sub(1);
         now >= slice.until || slice.polls == 0
     }

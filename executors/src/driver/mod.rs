@@ -18,6 +18,7 @@ mod ledger;
 mod link;
 mod local;
 mod parallel;
+mod queueing;
 mod roster;
 mod supervise;
 mod table;

@@ -14,6 +14,8 @@ use parking_lot::Mutex;
 
 use super::{
     desk::{Desk, Setup, State},
+    link::RunInfo,
+    queueing::Queueing,
     supervise::{Crew, Turn},
     worker::{Hand, hire},
 };
@@ -49,6 +51,11 @@ struct Office<C, O, T> {
 impl<C, O, T> Desk<'static, C, O> for &Office<C, O, T> {
     const IS_LOCAL: bool = false;
 
+    #[inline]
+    fn is_open(&self) -> bool {
+        !self.disbanded.load(Ordering::Acquire)
+    }
+
     #[inline(always)]
     fn with<R>(&mut self, visit: impl FnOnce(&mut State<'static, C, O>) -> R) -> R {
         let mut state = self.state.lock();
@@ -72,13 +79,18 @@ impl<C, O, T> Desk<'static, C, O> for &Office<C, O, T> {
     }
 }
 
-/// A waker that stays the same while the runtime's own for the task may change.
-#[derive(Default)]
-struct Relay(AtomicWaker);
+/// A waker that stays the same while the runtime's own for the task may change, and notes when it
+/// was woken.
+struct Relay<C> {
+    task: AtomicWaker,
+    queueing: Arc<Queueing>,
+    info: Arc<RunInfo<C>>,
+}
 
-impl Wake for Relay {
+impl<C> Wake for Relay<C> {
     fn wake(self: Arc<Self>) {
-        self.0.wake();
+        self.queueing.join(self.info.clock.fair_now());
+        self.task.wake();
     }
 }
 
@@ -122,19 +134,27 @@ where
     Fut: Future<Output = Result<O, Error>> + Send + 'static,
 {
     fn spawn_worker(&mut self) {
-        let (relay, badge) = (Arc::new(Relay::default()), Badge(self.office.clone()));
-        self.relays.push(relay.clone().into());
-        let info = &self.office.setup.info;
-        let enrolled = self.office.state.lock().roster.enrol(info, relay.clone().into());
+        let (info, queueing) = (&self.office.setup.info, Arc::new(Queueing::new()));
+        let relay = Arc::new(Relay {
+            task: AtomicWaker::new(),
+            queueing: queueing.clone(),
+            info: info.clone(),
+        });
+        let (waker, badge) = (Waker::from(relay.clone()), Badge(self.office.clone()));
+        self.relays.push(waker.clone());
+        let enrolled = self.office.state.lock().roster.enrol(info, waker.clone(), queueing);
         let hosted = async move {
-            let Badge(office) = &badge;
+            let (Badge(office), clock) = (&badge, &relay.info.clock);
             let mut worker = hire(&office.setup, &office.task, enrolled);
             poll_fn(|cx| {
-                relay.0.register(cx.waker());
-                if office.disbanded.load(Ordering::Acquire) {
+                relay.task.register(cx.waker());
+                let mut desk = &**office;
+                if !desk.is_open() {
                     return Poll::Ready(());
                 }
-                worker.work(&mut &**office, cx);
+                relay.queueing.leave(clock.fair_now());
+                worker.work(&mut desk, &mut Context::from_waker(&waker));
+                relay.queueing.rest(|| clock.fair_now());
                 Poll::Pending
             })
             .await;
@@ -146,6 +166,9 @@ where
 impl<C, O, T> Drop for Tasks<C, O, T> {
     fn drop(&mut self) {
         self.office.disbanded.store(true, Ordering::Release);
+        // A worker that is blocked keeps the office for a while, but the journal is free at once.
+        let journal = self.office.state.lock().ledger.take_scribe();
+        drop(journal);
         self.relays.drain(..).for_each(Waker::wake);
     }
 }

@@ -6,6 +6,7 @@ use trialrun_core::machine::Ticket;
 
 use super::{
     link::{Link, RunInfo},
+    queueing::Queueing,
     table::put,
 };
 
@@ -43,8 +44,13 @@ impl<C> Roster<C> {
     }
 
     /// Adds a worker that is about to come for work, and gives its ID and its link.
-    pub(super) fn enrol(&mut self, info: &Arc<RunInfo<C>>, waker: Waker) -> (u32, Arc<Link<C>>) {
-        let link = Link::new(info.clone());
+    pub(super) fn enrol(
+        &mut self,
+        info: &Arc<RunInfo<C>>,
+        waker: Waker,
+        queueing: Arc<Queueing>,
+    ) -> (u32, Arc<Link<C>>) {
+        let link = Link::new(info.clone(), queueing);
         self.members.push(Member { waker, link: link.clone(), status: Status::Called });
         self.called += 1;
         (self.members.len() as u32 - 1, link)

@@ -102,16 +102,23 @@ impl<'a, C, O, W: Crew<'a, C, O>> Supervisor<'_, 'a, C, O, W> {
     }
 
     fn pass_on_interrupts(&mut self, now: Instant) {
-        let mut interrupted = Vec::new();
-        let is_stopped = self.crew.with_state(|State { ledger, roster }| {
-            while let Some(interrupt) = ledger.interrupt(now) {
+        let (mut interrupted, may_extend) = (Vec::new(), true);
+        #[cfg(feature = "sim")]
+        let may_extend = may_extend && !self.setup.options.sim.iter().any(|sim| sim.has_skipped());
+        let is_stopped = self.crew.with_state(|state| {
+            loop {
+                while may_extend
+                    && state.ledger.overdue(now).is_some_and(|action| state.extend(now, action))
+                {
+                }
+                let Some(interrupt) = state.ledger.interrupt(now) else { break };
                 let (Interrupt::Signal(ticket) | Interrupt::Abandon(ticket)) = interrupt;
-                let member = roster.holder(ticket);
+                let member = state.roster.holder(ticket);
                 // Touching the link during this visit keeps the worker from reusing it.
                 member.link.notes().abandoned = interrupt == Interrupt::Abandon(ticket);
                 interrupted.push((member.link.clone(), member.waker.clone()));
             }
-            ledger.is_stopped()
+            state.ledger.is_stopped()
         });
         if is_stopped {
             self.setup.info.context.0.stopped.cancel();

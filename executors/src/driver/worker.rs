@@ -3,7 +3,10 @@
 use std::{
     mem,
     pin::Pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{Ordering, fence},
+    },
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -18,7 +21,7 @@ use super::{
     desk::{Desk, Setup, State},
     guard::{Fault, Guard},
     job::{Assignment, Dossier, Report},
-    link::Link,
+    link::{Link, Waits},
 };
 use crate::{Error, Trial, Usage};
 
@@ -73,7 +76,9 @@ where
             desk.with(|state| self.clerk.arrive(state));
         }
         let mut streak = Streak::default();
-        while let Poll::Ready(report) = self.poll_step(cx) {
+        while desk.is_open()
+            && let Poll::Ready(report) = self.poll_step(cx)
+        {
             self.is_underway = false;
             self.clerk.hand_in(desk, report, &mut streak);
         }
@@ -149,8 +154,8 @@ struct Clerk<'s, 'a, C, O> {
     setup: &'s Setup<'a, C, O>,
     id: u32,
     link: Arc<Link<C>>,
-    /// What the machine has been told of untimed waits: whether one is on, and when the last ended.
-    told: (bool, Option<Instant>),
+    /// What the machine has been told of untimed waits.
+    told: Waits,
     assignment: Option<Assignment<C, O>>,
 }
 
@@ -170,6 +175,12 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
     fn hand_in<D: Desk<'a, C, O>>(&mut self, desk: &mut D, report: Report<O>, streak: &mut Streak) {
         let usage = if self.link.is_touched() { self.settle_notes(desk) } else { None };
         let ended = self.lap(desk);
+        if let Some(Assignment { action, .. }) = &self.assignment
+            && ended >= action.deadline
+        {
+            let action = *action;
+            desk.with(|state| state.extend(ended, action));
+        }
         let is_tired = streak.is_over(ended);
         desk.with(
             #[inline(always)]
@@ -180,7 +191,9 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
                 state.ledger.hand_in(ended, &mut self.assignment, (report, usage));
                 let now = self.excuse_watchers(state, since);
                 // One count is the roster's and one is ours. A third is a `Trial` that was kept.
-                if self.link.is_touched() || Arc::strong_count(&self.link) > 2 {
+                let is_kept = Arc::strong_count(&self.link) > 2;
+                fence(Ordering::Acquire);
+                if is_kept || self.link.is_touched() {
                     self.renew_link(state);
                 }
                 if self.assignment.is_none() {
@@ -225,7 +238,9 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
     #[cold]
     fn settle_notes(&mut self, desk: &mut impl Desk<'a, C, O>) -> Option<Box<Usage>> {
         self.pass_on_waits(desk);
-        if let (Some(assignment), Some(restarted_at)) = (&mut self.assignment, self.told.1) {
+        if let (Some(assignment), Some(restarted_at)) =
+            (&mut self.assignment, self.told.restarted_at)
+        {
             assignment.started = restarted_at;
         }
         let usage = self.link.notes().usage;
@@ -240,14 +255,17 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
             && let Some(Assignment { action, .. }) = self.assignment
         {
             let now = self.lap(desk);
-            let adjustment = if waits.0 { Adjustment::Suspend } else { Adjustment::Restart };
+            let adjustment =
+                if waits.underway > 0 { Adjustment::Suspend } else { Adjustment::Restart };
+            self.link.queueing.reset();
             self.link.set_deadline(desk.with(|state| state.ledger.adjust(now, action, adjustment)));
         }
     }
 
     #[cold]
     fn renew_link(&mut self, state: &mut State<'a, C, O>) {
-        (self.link, self.told) = (Link::new(self.setup.info.clone()), Default::default());
+        self.link = Link::new(self.setup.info.clone(), self.link.queueing.clone());
+        self.told = Waits::default();
         state.roster.member(self.id).link = self.link.clone();
     }
 }

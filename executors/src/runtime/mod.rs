@@ -23,7 +23,7 @@ pub use self::tokio::Tokio;
 ///
 /// Give one to [`Options::runtime`](crate::Options::runtime).
 pub trait Runtime: Send + Sync + 'static {
-    /// The time since any fixed origin, by a clock that never goes back.
+    /// The time since any fixed origin, by a clock that never goes back on any one thread.
     fn now(&self) -> Duration;
 
     /// A future that is ready once [`now`](Self::now) has reached `deadline`.

@@ -72,11 +72,11 @@ impl Anchor {
 
 #[inline]
 fn counter() -> Option<u64> {
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
     #[expect(unsafe_code, reason = "it takes 22 ns off a trial that would take 80")]
     // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
     return Some(unsafe { std::arch::x86_64::_rdtsc() });
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(any(not(target_arch = "x86_64"), miri))]
     return None;
 }
 

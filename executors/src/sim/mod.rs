@@ -166,6 +166,12 @@ impl Sim {
         World::advance_by(&self.0.world, duration);
     }
 
+    /// Whether the clock has just been moved past something that spins. That time is the spinner's
+    /// own, although it was not being polled.
+    pub(crate) fn has_skipped(&self) -> bool {
+        self.0.world.lock().has_skipped
+    }
+
     pub(crate) fn left_waiting<'p>(&self, points: impl Iterator<Item = Point<'p>>) {
         self.0.left_waiting.lock().extend(points.map(|point| point.to_string()));
     }

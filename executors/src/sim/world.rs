@@ -34,6 +34,8 @@ pub(super) struct World {
     tasks: Vec<Task>,
     ready: Vec<usize>,
     spins: u32,
+    /// Whether the clock last moved while something was ready, to get past a spin.
+    pub has_skipped: bool,
 }
 
 struct Task {
@@ -72,6 +74,7 @@ impl World {
             tasks: vec![main],
             ready: Vec::new(),
             spins: 0,
+            has_skipped: false,
         }
     }
 
@@ -121,9 +124,11 @@ impl World {
             }
             let mut world = this.lock();
             let wait = world.timers.first_key_value()?.0.0.saturating_sub(world.now);
+            let has_skipped = !world.ready.is_empty();
             world.note_progress();
             drop(world);
             Self::advance_by(this, wait);
+            this.lock().has_skipped = has_skipped;
         }
     }
 
@@ -146,7 +151,7 @@ impl World {
 
     pub(super) fn advance_by(this: &Mutex<Self>, duration: Duration) {
         let mut world = this.lock();
-        world.now = world.now.saturating_add(duration);
+        (world.now, world.has_skipped) = (world.now.saturating_add(duration), false);
         let (now, mut due) = (world.now, Vec::new());
         while let Some(timer) = world.timers.first_entry().filter(|timer| timer.key().0 <= now) {
             due.push(timer.remove());

@@ -93,3 +93,25 @@ fn a_gate_that_cannot_pass_is_announced_and_the_run_goes_ahead() {
     );
     assert_eq!((outcome.items().len(), outcome.decision()), (20, Decision::Inconclusive));
 }
+
+#[test]
+fn retrying_errors_loses_no_recorded_trial_even_past_the_new_stopping_point() {
+    let buffer = Buffer::new();
+    let run = |journal, is_judge_up: bool| {
+        let gate = SuccessRate::of("ok").at_least(0.9).stop_early();
+        let experiment =
+            numbers(3).trials(100).task(async |_| Ok(())).policy(gate).journal(journal);
+        let judge = move |trial: Trial<u32>, ()| async move {
+            let metrics = vec![trialrun::Metric::new("ok", true)];
+            if is_judge_up || trial.index() % 10 != 1 { Ok(metrics) } else { Err("down".into()) }
+        };
+        let outcome = Sim::new(0).run(experiment.evaluate(judge), options(4)).unwrap();
+        assert_eq!(
+            json(&Recording::from_bytes(&buffer.to_vec()).unwrap().replay().unwrap()),
+            json(&outcome)
+        );
+        (outcome.decision(), outcome.items().len())
+    };
+    assert_eq!(run(Journal::in_memory(&buffer), false), (Decision::Inconclusive, 300));
+    assert_eq!(run(Journal::in_memory(&buffer).retry_errors(), true), (Decision::Passed, 300));
+}

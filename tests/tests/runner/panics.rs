@@ -198,3 +198,13 @@ fn question_mark_takes_any_error_and_keeps_its_text() {
     let invalid = "invalid digit found in string";
     assert_eq!(messages, [invalid, &format!("reading the reply: {invalid}"), "boxed", "shared"]);
 }
+
+#[test]
+fn in_dropping_an_output_that_came_too_late() {
+    let experiment = numbers(1).task(async |trial| {
+        trial.canceled().await;
+        Ok(Bomb)
+    });
+    let outcome = Sim::new(0).run(experiment, options(1).timeout(seconds(1)));
+    assert_eq!(statuses(&outcome.ok().unwrap()), [TimedOut]);
+}

@@ -12,7 +12,9 @@ use std::{
 
 use futures::{FutureExt, channel::oneshot, executor::block_on};
 use trialrun::{
-    Error, ItemStatus, Retry, RunError, Runtime, Trial, millis, minutes,
+    Error, ItemStatus, Retry, RunError, Runtime, Trial,
+    journal::Journal,
+    millis, minutes,
     runtime::{BoxFuture, Smol, Tokio},
 };
 
@@ -144,4 +146,26 @@ fn a_runtime_that_has_shut_down_ends_the_run_with_an_error() {
     let error = block_on(numbers(1).task(async |_| Ok(())).run_parallel(options(1).runtime(gone)))
         .unwrap_err();
     assert_eq!(error.to_string(), "the run was stopped: the runtime dropped a worker");
+}
+
+#[test]
+fn a_dropped_parallel_run_starts_nothing_more_and_frees_its_journal_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("journal.jsonl");
+    let (started, starts) = std::sync::mpsc::channel();
+    let gate = Arc::new(Barrier::new(2));
+    let held = gate.clone();
+    let experiment = numbers(9).task(move |trial| {
+        started.send(*trial.case()).unwrap();
+        held.wait();
+        async { Ok(()) }
+    });
+    let mut run = Box::pin(experiment.journal(Journal::create(&path)).run_parallel(options(1)));
+    assert!((&mut run).now_or_never().is_none());
+    assert_eq!(starts.recv(), Ok(0));
+    drop(run);
+    let resumed = numbers(9).task(async |_| Ok(())).journal(Journal::resume(&path));
+    assert_eq!(resumed.run_blocking(options(1)).unwrap().items().len(), 9);
+    gate.wait();
+    assert!(starts.recv().is_err());
 }

@@ -84,3 +84,21 @@ fn concurrency_backs_off_and_recovers() {
     assert!((4..=5).contains(&started_at(2010)), "{}", started_at(2010));
     assert_eq!(started_at(2110), 8);
 }
+
+#[test]
+fn only_the_pauses_use_the_budget_and_brief_ones_cannot_go_on_forever() {
+    let slow = numbers(2).task(async |trial| {
+        trial.sleep(minutes(u64::from(*trial.case()) * 11)).await;
+        if trial.attempt() == 1 {
+            return Err(Error::throttled(seconds(1), "429"));
+        }
+        trial.sleep(minutes(15)).await;
+        Ok(())
+    });
+    assert_eq!(statuses(&Sim::new(0).run(slow, options(2)).unwrap()), [ItemStatus::Succeeded; 2]);
+
+    let sim = Sim::new(0);
+    let refused = numbers::<()>(1).task(async |_| Err(Error::throttled(seconds(0), "429")));
+    assert!(sim.run(refused, options(1)).is_err());
+    assert_eq!(trialrun::Runtime::now(&sim), seconds(1));
+}

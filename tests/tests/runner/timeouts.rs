@@ -9,7 +9,7 @@ use trialrun::{
     sim::Sim,
 };
 
-use crate::support::{both_ways, numbers, options, starts, statuses};
+use crate::support::{Way, both_ways, numbers, options, starts, statuses};
 
 /// Case 0 ignores its signal, and takes an hour. The others return at once.
 async fn first_is_deaf(trial: Trial<u32>) -> Result<(), Error> {
@@ -206,4 +206,35 @@ fn moving_a_paused_clock_past_a_deadline_is_no_suspension() {
     let (outcome, ()) =
         tokio.block_on(futures::future::join(run, tokio::time::advance(minutes(90))));
     assert_eq!(statuses(&outcome.unwrap()), [TimedOut]);
+}
+
+#[test]
+fn many_brief_stalls_time_nobody_out_but_a_slow_task_is_still_late() {
+    trialrun::sim::sweep(0..3, |sim| {
+        let experiment = numbers(600).task(async |trial| {
+            trial.sleep(if *trial.case() == 0 { seconds(5) } else { millis(5) }).await;
+            sim.block_for(Duration::from_micros(900));
+            if trial.is_canceled() { Err(Error::canceled()) } else { Ok(()) }
+        });
+        let outcome = sim.run(experiment, options(300).timeout(millis(100))).unwrap();
+        assert_eq!(statuses(&outcome), [&[TimedOut][..], &[Succeeded; 599]].concat());
+    });
+}
+
+#[test]
+fn waiting_for_a_thread_in_a_parallel_run_times_nobody_out() {
+    trialrun::sim::sweep(0..20, |sim| {
+        let thread = sim.clone();
+        let experiment = numbers(16).task(move |trial| {
+            let thread = thread.clone();
+            async move {
+                trial.sleep(millis(5)).await;
+                thread.block_for(millis(if *trial.case() == 0 { 400 } else { 100 }));
+                Ok(())
+            }
+        });
+        let way = Way { sim, parallel: true };
+        let outcome = way.run(experiment, options(16).timeout(millis(300))).unwrap();
+        assert_eq!(statuses(&outcome), [&[TimedOut][..], &[Succeeded; 15]].concat());
+    });
 }

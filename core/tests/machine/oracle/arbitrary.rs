@@ -100,7 +100,7 @@ fn play<S: Storage + Debug>(mut run: Lockstep<S>, mut dice: Dice<'_>) {
 fn choose<S: Storage + Debug>(dice: &mut Dice<'_>, run: &Lockstep<S>, seen: &[Ticket]) -> Move {
     let roll = dice.below(256);
     let held = (!run.under_way.is_empty()).then(|| dice.pick(&run.under_way));
-    let adjustments = [Adjustment::Suspend, Adjustment::Restart];
+    let adjustments = [Adjustment::Suspend, Adjustment::Restart, Adjustment::Extend(millis(3))];
     match (roll, held) {
         (60..170, Some(action)) => Move::Handle(action.ticket, answer(dice, action.step)),
         (170..180, Some(action)) => Move::Adjust(action.ticket, dice.pick(&adjustments)),

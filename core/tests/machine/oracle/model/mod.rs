@@ -47,7 +47,7 @@ pub(crate) struct State {
     stop: Option<Stop>,
     cleanup_deadline: Option<Instant>,
     paused_until: Instant,
-    throttled_since: Option<Instant>,
+    throttled_for: Duration,
     /// How far throttling has lowered the concurrency, and the attempts since that last changed.
     lowered_by: u32,
     streak: u32,
@@ -221,7 +221,11 @@ impl Model {
         let step = self.item(sequence).step.expect("it is under way");
         let timeout = self.rules.config.timeout_of(step);
         let item = self.item(sequence);
-        if let Some(timeout) = timeout.filter(|_| !is_stopped && !item.is_late(now)) {
+        if let Adjustment::Extend(extra) = adjustment {
+            if let (Some((deadline, Timer::Signal)), false) = (&mut item.timer, is_stopped) {
+                *deadline = *deadline + extra;
+            }
+        } else if let Some(timeout) = timeout.filter(|_| !is_stopped && !item.is_late(now)) {
             item.timer =
                 (adjustment == Adjustment::Restart).then(|| (now + timeout, Timer::Signal));
         }

@@ -82,7 +82,9 @@ impl Model {
 
         // A full round of attempts with no throttle wins back an eighth of the concurrency.
         let (state, concurrency) = (&mut self.state, self.rules.config.concurrency);
-        state.throttled_since.take_if(|_| ruling == Ruling::Accepted);
+        if ruling == Ruling::Accepted {
+            state.throttled_for = Duration::ZERO;
+        }
         state.streak += 1;
         if state.streak == concurrency - state.lowered_by {
             state.streak = 0;
@@ -94,8 +96,12 @@ impl Model {
     fn throttled(&mut self, wait: Duration) -> Ruling {
         let (wait, config, was_paused) = (wait.max(millis(1)), self.rules.config, self.is_paused());
         let state = &mut self.state;
-        let (since, until) = (*state.throttled_since.get_or_insert(state.now), state.now + wait);
-        if until > since + config.throttle_budget {
+        let until = state.now + wait;
+        state.throttled_for += match was_paused {
+            true => until.since(state.paused_until),
+            false => wait.max(config.throttle_budget / 1000),
+        };
+        if state.throttled_for > config.throttle_budget {
             return self.fail(Stop::Throttled);
         }
         if !was_paused {
