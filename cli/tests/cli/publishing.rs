@@ -36,7 +36,8 @@ fn a_dataset_is_run_and_published_to_both() {
 
         let experiments = fake.experiments();
         assert!(experiments.values().map(Vec::len).eq([3, 3]));
-        let shown = &experiments.values().next().unwrap()[0]["attributes"];
+        let mut all = experiments.values().flatten().map(|root| &root["attributes"]);
+        let shown = all.find(|it| it["experiment.item.id"] == "item-1").unwrap();
         assert_eq!(
             [&shown["observation.input"], &shown["experiment.item.expected_output"]],
             [r#"{"n":1}"#, "2"]

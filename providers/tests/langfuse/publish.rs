@@ -122,9 +122,9 @@ fn a_trial_is_one_trace_across_its_retries() {
         .block_on(experiment.run_parallel(Options::new("run", 2).retry(Retry::attempts(3))))
         .unwrap();
 
-    let [late, never] = &fake.experiments().into_values().next().unwrap()[..] else {
-        panic!("not two traces")
-    };
+    let mut traces = fake.experiments().into_values().next().unwrap();
+    traces.sort_by_key(|root| root["attributes"]["experiment.item.id"].to_string());
+    let [late, never] = &traces[..] else { panic!("not two traces") };
     assert_eq!((&late["status"]["code"], &never["status"]["code"]), (&json!(1), &json!(2)));
     assert!(
         late["attributes"]["observation.output"]
