@@ -13,8 +13,17 @@ use super::{
 };
 use crate::{Attempt, Error, ErrorKind, Failure, FailureCode, Item, Usage};
 
+/// A step that has ended, with the machine's ruling on it.
+pub(super) struct Ruled<O> {
+    pub step: Step,
+    pub report: Report<O>,
+    pub ruling: Ruling,
+    pub usage: Option<Box<Usage>>,
+}
+
 /// Turns reports into facts.
 pub(super) struct Minutes<O> {
+    config: Config,
     /// With a journal, facts wait here until they have been written.
     pub unwritten: Option<Vec<Fact<O>>>,
     /// The error that stopped the run.
@@ -26,9 +35,9 @@ pub(super) struct Minutes<O> {
 }
 
 impl<O> Minutes<O> {
-    pub(super) fn new(has_journal: bool) -> Self {
+    pub(super) fn new(config: Config, has_journal: bool) -> Self {
         let unwritten = has_journal.then(Vec::new);
-        Self { unwritten, fatal: None, cleanup: Vec::new(), last_failure: None }
+        Self { config, unwritten, fatal: None, cleanup: Vec::new(), last_failure: None }
     }
 
     #[inline]
@@ -39,21 +48,17 @@ impl<O> Minutes<O> {
         }
     }
 
-    /// `attempt` has its times and usage, and nothing else yet.
+    /// `timed` has the times of the attempt, and nothing else yet.
     #[inline]
-    pub(super) fn attempt<C>(
-        &mut self,
-        item: &mut Item<C, O>,
-        attempt: Attempt,
-        (report, ruling): (Report<O>, Ruling),
-        config: &Config,
-    ) {
-        match (report, ruling) {
+    pub(super) fn attempt<C>(&mut self, item: &mut Item<C, O>, timed: Attempt, ruled: Ruled<O>) {
+        let attempt = Attempt { usage: ruled.usage, ..timed };
+        match (ruled.report, ruled.ruling) {
             (Report::Output(output), Ruling::Accepted) => {
                 self.note(item, Fact::Attempted(attempt, Some(output)));
             }
-            (report, _) => {
-                self.unsuccessful(item, attempt, error_of(report, ruling, config.timeout), ruling);
+            (report, ruling) => {
+                let error = error_of(report, ruling, self.config.timeout);
+                self.unsuccessful(item, attempt, error, ruling);
             }
         }
     }
@@ -91,13 +96,8 @@ impl<O> Minutes<O> {
     }
 
     /// Any step but the attempt. `stopped` says whether the run has been.
-    pub(super) fn other<C>(
-        &mut self,
-        dossier: &mut Dossier<C, O>,
-        (step, usage): (Step, Option<Box<Usage>>),
-        (report, ruling): (Report<O>, Ruling),
-        (config, stopped): (&Config, bool),
-    ) {
+    pub(super) fn other<C>(&mut self, dossier: &mut Dossier<C, O>, ruled: Ruled<O>, stopped: bool) {
+        let Ruled { step, report, ruling, usage } = ruled;
         if let Some(usage) = usage {
             self.note(&mut dossier.item, Fact::Spent(*usage));
         }
@@ -108,8 +108,8 @@ impl<O> Minutes<O> {
             return;
         }
         let timeout = match step {
-            Step::Evaluate => config.evaluation_timeout,
-            _ => Some(config.cleanup_timeout),
+            Step::Evaluate => self.config.evaluation_timeout,
+            _ => Some(self.config.cleanup_timeout),
         };
         let error = error_of(report, ruling, timeout);
         let of_scope = scope_verb(step)

@@ -15,7 +15,7 @@ use trialrun_core::{
 
 use super::{
     audience::Audience,
-    facts::Minutes,
+    facts::{Minutes, Ruled},
     job::{Assignment, Dossier, Job, Report},
     link::RunInfo,
     table::{put, with_room},
@@ -62,7 +62,8 @@ impl<'a, C, O> Ledger<'a, C, O> {
     pub(super) fn new(
         info: Arc<RunInfo<C>>,
         config: Config,
-        (launches, early_stop): (Launches, Option<EarlyStop>),
+        launches: Launches,
+        early_stop: Option<EarlyStop>,
         scribe: Option<Scribe<O>>,
         audience: Audience<'a, C, O>,
     ) -> Result<Self, Invalid> {
@@ -85,7 +86,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
             last_case: 0,
             finished: 0,
             is_watched: audience.is_listening() || scribe.is_some(),
-            minutes: Minutes::new(scribe.is_some()),
+            minutes: Minutes::new(config, scribe.is_some()),
             scribe,
             audience,
         })
@@ -193,7 +194,8 @@ impl<'a, C, O> Ledger<'a, C, O> {
         &mut self,
         ended: Instant,
         assignment: &mut Option<Assignment<C, O>>,
-        (report, usage): (Report<O>, Option<Box<Usage>>),
+        report: Report<O>,
+        usage: Option<Box<Usage>>,
     ) {
         let now = self.catch_up(ended);
         match (report, &*assignment, usage) {
@@ -213,7 +215,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
                 *assignment = None;
                 self.steer_launches();
             }
-            (report, _, usage) => self.follow_up(ended, assignment, (report, usage)),
+            (report, _, usage) => self.follow_up(ended, assignment, report, usage),
         }
     }
 
@@ -222,20 +224,20 @@ impl<'a, C, O> Ledger<'a, C, O> {
         &mut self,
         ended: Instant,
         assignment: &mut Option<Assignment<C, O>>,
-        (report, usage): (Report<O>, Option<Box<Usage>>),
+        report: Report<O>,
+        usage: Option<Box<Usage>>,
     ) {
         let Some(Assignment { job, action, started }) = assignment else { return };
         let (step, slot, input) = (action.step, action.ticket.slot, report.input());
         let reply = self.machine.handle(self.now, action.ticket, input).expect("a step ends once");
         let dossier = job.open(&self.info.plan);
+        let ruled = Ruled { step, report, ruling: reply.ruling, usage };
         if step == Step::Attempt {
             let timed =
                 Attempt::succeeded(self.info.clock.timestamp(*started), ended.since(*started));
-            let attempt = Attempt { usage, ..timed };
-            self.minutes.attempt(&mut dossier.item, attempt, (report, reply.ruling), &self.config);
+            self.minutes.attempt(&mut dossier.item, timed, ruled);
         } else {
-            let run = (&self.config, self.is_stopped());
-            self.minutes.other(dossier, (step, usage), (report, reply.ruling), run);
+            self.minutes.other(dossier, ruled, self.is_stopped());
         }
         self.minutes.next(dossier, reply.next);
         if self.is_watched() {

@@ -138,7 +138,7 @@ async fn start<'a, C, O>(
     scribe.iter_mut().try_for_each(|scribe| scribe.begin(anchor, &config, launches_fresh))?;
     let info = Arc::new(RunInfo { context, plan, clock });
     let audience = Audience::new(observers);
-    let mut ledger = Ledger::new(info.clone(), config, (launches, early_stop), scribe, audience)?;
+    let mut ledger = Ledger::new(info.clone(), config, launches, early_stop, scribe, audience)?;
     ledger.open(warnings, earlier);
 
     let (started_at, duration) = timing.unwrap_or((anchor, Duration::ZERO));

@@ -188,7 +188,7 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
                 // On several threads, the wait for the lock is somebody else's time.
                 let is_timed = !D::IS_LOCAL && state.ledger.is_watched();
                 let since = if is_timed { self.setup.info.clock.now() } else { ended };
-                state.ledger.hand_in(ended, &mut self.assignment, (report, usage));
+                state.ledger.hand_in(ended, &mut self.assignment, report, usage);
                 let now = self.excuse_watchers(state, since);
                 // One count is the roster's and one is ours. A third is a `Trial` that was kept.
                 let is_kept = Arc::strong_count(&self.link) > 2;

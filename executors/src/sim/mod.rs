@@ -1,6 +1,6 @@
 //! A deterministic runtime with virtual time, for tests.
 //!
-//! An experiment that waits only through its [`Trial`](crate::Trial) runs under a [`Sim`] unchanged.
+//! An experiment that waits only through its [`Trial`] runs under a [`Sim`] unchanged.
 //! An hour of retry delays takes no time, and the seed picks the order of whatever is ready at once,
 //! so one seed always gives one run, and many seeds explore many.
 //!
