@@ -2,7 +2,6 @@
 
 pub mod generate;
 pub mod host;
-#[path = "../../core/tests/machine/oracle/mod.rs"]
 mod oracle;
 pub mod programs;
 pub mod scenario;
