@@ -225,6 +225,11 @@ impl Comparison {
         self.settings.bound()
     }
 
+    /// Whether a rise is the regression.
+    pub fn is_lower_better(&self) -> bool {
+        self.settings.lower_is_better
+    }
+
     /// What was compared.
     pub fn quantity(&self) -> &Quantity {
         &self.settings.quantity

@@ -126,7 +126,7 @@ pub enum Notice {
     #[error("an observer {0}, and was not called again")]
     ObserverFailed(String),
     /// A policy cannot pass even if every trial succeeds.
-    #[error("policy {policy:?} cannot pass: {reason}")]
+    #[error("gate {policy:?} cannot pass: {reason}")]
     CannotPass {
         /// The name of the policy.
         policy: String,

@@ -13,8 +13,8 @@ const MOST_DIGITS: usize = 13;
 
 /// Writes numbers to three digits, or as many more as it takes to keep each on its own side of the
 /// bound: a rate of 89.996% against a required 90% must not read as 90%, nor 99.99% as 100%.
-#[derive(Clone, Copy)]
-pub(crate) struct Figures {
+#[derive(Clone, Copy, Debug)]
+pub struct Figures {
     is_rate: bool,
     bound: f64,
 }
@@ -23,21 +23,31 @@ impl Figures {
     pub(crate) const PLAIN: Self = Self { is_rate: false, bound: 0.0 };
     pub(super) const RATE: Self = Self { is_rate: true, bound: 0.0 };
 
-    pub(crate) fn of(quantity: &Quantity, bound: Option<Bound>) -> Self {
-        Self { is_rate: quantity.is_rate(), bound: bound.map_or(0.0, Bound::value) }
+    /// For rates, which are written as percentages, or for plain numbers.
+    pub fn new(is_rate: bool, bound: Option<Bound>) -> Self {
+        Self { is_rate, bound: bound.map_or(0.0, Bound::value) }
     }
 
-    pub(crate) fn show(self, value: f64) -> String {
+    pub(crate) fn of(quantity: &Quantity, bound: Option<Bound>) -> Self {
+        Self::new(quantity.is_rate(), bound)
+    }
+
+    /// A value, with `%` if it is a rate.
+    pub fn show(self, value: f64) -> String {
         self.digits(value) + if self.is_rate { "%" } else { "" }
     }
 
-    /// A difference, with its sign.
-    pub(crate) fn change(self, value: f64) -> String {
-        let sign = if value > 0.0 { "+" } else { "" };
-        format!("{sign}{}{}", self.digits(value), if self.is_rate { " points" } else { "" })
+    /// A difference, with its sign and no unit.
+    pub fn signed(self, value: f64) -> String {
+        format!("{}{}", if value > 0.0 { "+" } else { "" }, self.digits(value))
     }
 
-    pub(super) fn span(self, Interval { lower, upper }: Interval) -> String {
+    pub(crate) fn change(self, value: f64) -> String {
+        self.signed(value) + if self.is_rate { " points" } else { "" }
+    }
+
+    /// Both ends of an interval.
+    pub fn span(self, Interval { lower, upper }: Interval) -> String {
         format!("{} to {}", self.show(lower), self.show(upper))
     }
 
@@ -60,11 +70,12 @@ fn rounded(value: f64, digits: usize) -> f64 {
 }
 
 /// A setting such as a confidence level, in full.
-pub(crate) fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     Figures { is_rate: true, bound: share }.show(share)
 }
 
-pub(super) fn duration(duration: Duration) -> String {
+/// A length of time, such as `1.5s` or `3h 5m`.
+pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {
         0..60 => format!("{duration:.1?}"),
         seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),

@@ -9,7 +9,8 @@ use alloc::{
 use core::{cmp::Reverse, fmt};
 
 use super::{
-    Figures, Page, WIDTH, counted, figures::duration, id, printable, reason::tallied, text::wrapped,
+    Figures, MESSAGE, Page, counted, duration, headline, id, message, printable, reason::tallied,
+    text::wrapped,
 };
 use crate::{
     PublicationStatus,
@@ -42,20 +43,19 @@ fn errors<C, O>(run: &RunResult<C, O>) -> impl ExactSizeIterator<Item = String> 
     grouped(evaluators.chain(items).filter_map(|(name, failure)| Some((name, failure?))))
 }
 
-/// Each different message once, with who gave it if that is a step of the run; commonest first.
+/// Each different first line once, with who gave it if that is a step of the run; commonest first.
 fn grouped<'a>(
     failures: impl Iterator<Item = (Option<&'a str>, &'a Failure)>,
 ) -> impl ExactSizeIterator<Item = String> {
     let mut groups = BTreeMap::<_, u32>::new();
     for (name, failure) in failures {
-        let message = Some(failure.message()).filter(|message| !message.trim().is_empty());
-        *groups.entry((name, message.unwrap_or(failure.type_name()))).or_default() += 1;
+        *groups.entry((name, headline(message(failure)))).or_default() += 1;
     }
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|&(_, count)| Reverse(count));
     groups.into_iter().map(|((name, message), count)| {
         let name = name.map(|name| format!("{}: ", id(name))).unwrap_or_default();
-        format!("{count} × {name}{}", printable(message, WIDTH))
+        format!("{count} × {name}{}", printable(message, MESSAGE))
     })
 }
 
@@ -63,7 +63,8 @@ fn retries<C, O>(scores: &Scores<'_, C, O>) -> Option<String> {
     let trials = scores.items.iter().filter(|item| retried(item)).count();
     let needed = (trials > 0).then(|| format!("{} needed a retry", counted(trials, "trial")))?;
     let (quantity, first) = (scores.scale.quantity, scores.first_attempt());
-    Some(match first.value().filter(|_| quantity.is_rate()) {
+    // If nothing passed at all, as when the metric is missing, retries hid nothing.
+    Some(match first.value().filter(|_| quantity.is_rate() && scores.total().tally.successes > 0) {
         Some(rate) => {
             format!(
                 "{needed}; {} at the first attempt",

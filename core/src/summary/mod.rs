@@ -1,5 +1,6 @@
 //! An outcome in words: the verdict and its reason, then a screenful of rows.
 
+mod cause;
 mod figures;
 mod health;
 mod quality;
@@ -9,7 +10,8 @@ mod text;
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
 
-pub(crate) use figures::{Figures, percent};
+pub use cause::{headline, message, why};
+pub use figures::{Figures, duration, percent};
 pub(crate) use reason::{sample_size, subject};
 pub use text::printable;
 pub(crate) use text::{Page, counted, id};
@@ -17,12 +19,13 @@ pub(crate) use text::{Page, counted, id};
 use crate::{
     Decision,
     measure::same_case,
-    policy::{PolicyResult, Stopped},
+    policy::{Evidence, GateEvidence, PolicyResult, Stopped},
     record::{Outcome, RunResult},
 };
 
-/// How much of a message or an output a line shows.
+/// How much of an output a line shows, and how much of a message, whose cause often comes last.
 const WIDTH: usize = 80;
+const MESSAGE: usize = 160;
 
 type Render<'a, O> = Option<&'a dyn Fn(&O) -> String>;
 
@@ -50,6 +53,15 @@ impl<C, O> RunResult<C, O> {
             (None, Some(shard)) => format!("this is shard {shard}; merge the shards for a verdict"),
             (None, None) => "no policy is required".into(),
         }
+    }
+
+    /// The gate that an account of the run is about: the one that decided, or else the first.
+    pub fn leading_gate(&self) -> Option<&GateEvidence> {
+        let mut policies = self.deciding_policy().into_iter().chain(&self.policies);
+        policies.find_map(|policy| match &policy.evidence {
+            Some(Evidence::Gate(gate)) => Some(&**gate),
+            _ => None,
+        })
     }
 
     /// The first required policy whose decision is that of the run.
@@ -81,10 +93,7 @@ fn extent<C, O>(run: &RunResult<C, O>) -> String {
         0 => String::new(),
         times => format!(", resumed {}", counted(times, "time")),
     };
-    format!(
-        "{name} ({run_id}): {trials} of {cases} in {}{resumed}",
-        figures::duration(run.duration)
-    )
+    format!("{name} ({run_id}): {trials} of {cases} in {}{resumed}", duration(run.duration))
 }
 
 fn stop(Stopped { planned, decided_at, .. }: Stopped) -> String {

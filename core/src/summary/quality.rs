@@ -4,12 +4,13 @@ use alloc::{borrow::Cow, format, string::String, vec::Vec};
 use core::fmt;
 
 use super::{
-    Figures, Page, Render, WIDTH, counted, id, percent, printable, reason::tallied, text::more,
+    Figures, MESSAGE, Page, Render, WIDTH, counted, headline, id, percent, printable,
+    reason::tallied, text::more, why,
 };
 use crate::{
     measure::{self, Consistency, Quantity, Score, Scores, smallest},
-    policy::{Evidence, GateEvidence, Rule},
-    record::{Failure, Item, Metric, RunResult, Severity},
+    policy::{GateEvidence, Rule},
+    record::{Item, RunResult},
     stats::{DEFAULT_CONFIDENCE, Interval},
 };
 
@@ -28,11 +29,7 @@ pub(super) struct Focus<'a, C, O> {
 
 impl<'a, C, O> Focus<'a, C, O> {
     pub(super) fn of(run: &'a RunResult<C, O>) -> Self {
-        let mut policies = run.deciding_policy().into_iter().chain(&run.policies);
-        let gate = policies.find_map(|policy| match &policy.evidence {
-            Some(Evidence::Gate(gate)) => Some(&**gate),
-            _ => None,
-        });
+        let gate = run.leading_gate();
         let quantity = match gate {
             Some(gate) => Cow::Borrowed(&gate.rule.quantity),
             None => Cow::Owned(Quantity::success(&run.items)),
@@ -90,15 +87,10 @@ impl<'a, C, O> Focus<'a, C, O> {
         let item = self.run.items.iter().find(|&item| scale.score([item]).unknown > 0)?;
         let metric = self.quantity.metric().and_then(|name| item.metric(name));
         let why = match (item.failure(), metric) {
-            (Some(failure), _) => failure.message(),
             (None, None) => "the metric is missing",
-            (None, Some(metric)) => {
-                let error = metric.diagnostics().iter().find(|it| it.severity == Severity::Error);
-                let said = error.map(|error| &*error.message).or(metric.reason());
-                said.unwrap_or("the metric has no usable value")
-            }
+            _ => why(item, &self.quantity).unwrap_or("the metric has no usable value"),
         };
-        Some(format!("  such as {}: {}", id(&item.case().id), printable(why, WIDTH)))
+        Some(format!("  such as {}: {}", id(&item.case().id), printable(headline(why), MESSAGE)))
     }
 
     fn intervals(&self, total: Score, confidence: f64) -> [(&'static str, Option<Interval>); 2] {
@@ -169,11 +161,11 @@ impl<'a, C, O> Focus<'a, C, O> {
             let example = smallest(scored, 1, |&(item, merit)| (merit, item.output().is_none()));
             let example = example.first().map(|&(item, _)| item);
             let result = match score.value() {
-                Some(mean) if score.is_mean() => self.figures.show(mean),
+                Some(mean) if score.is_mean() => format!("mean {}", self.figures.show(mean)),
                 _ => format!("{} of {}", score.tally.successes, score.tally.samples()),
             };
-            let why = example.and_then(|item| self.why(item));
-            let why = why.map(|why| format!(": {}", printable(why, WIDTH))).unwrap_or_default();
+            let why = example.and_then(|item| why(item, &self.quantity)).map(headline);
+            let why = why.map(|why| format!(": {}", printable(why, MESSAGE))).unwrap_or_default();
             lines.push(format!("{} ({result}){why}", id(&items[0].case().id)));
             if let Some((render, output)) = render.zip(example.and_then(Item::output)) {
                 lines.push(format!("  output: {}", printable(&render(output), WIDTH)));
@@ -181,13 +173,5 @@ impl<'a, C, O> Focus<'a, C, O> {
         }
         lines.extend(more(count - worst.len(), "case"));
         lines
-    }
-
-    /// What the failure says, else the metric, else a check that failed beside it.
-    fn why<'i>(&self, item: &'i Item<C, O>) -> Option<&'i str> {
-        let own = self.quantity.metric().and_then(|name| item.metric(name));
-        let failed = item.metrics().iter().filter(|metric| metric.as_bool() == Some(false));
-        let reason = own.into_iter().chain(failed).find_map(Metric::reason);
-        item.failure().map(Failure::message).or(reason).filter(|why| !why.is_empty())
     }
 }

@@ -45,8 +45,8 @@ fn quality<C, O>(run: &RunResult<C, O>, focus: &Focus<'_>) -> impl Iterator<Item
         if axis.is_rate { "Pass rate" } else { "Mean" },
         total.value().map_or("unknown".into(), |value| axis.show(value)),
         [
-            these.map(|it| format!("{} on these cases", axis.span(it))),
-            others.map(|it| format!("{} on others like them", axis.span(it))),
+            these.map(|it| format!("{} on these cases", axis.figures().span(it))),
+            others.map(|it| format!("{} on others like them", axis.figures().span(it))),
             (!is_whole).then(|| "biased, since the run stopped early".into()),
             (total.unknown > 0)
                 .then(|| format!("{} not scored", counted(total.unknown as usize, "trial"))),
@@ -71,7 +71,8 @@ fn quality<C, O>(run: &RunResult<C, O>, focus: &Focus<'_>) -> impl Iterator<Item
 fn effort<C, O>(run: &RunResult<C, O>, focus: &Focus<'_>) -> impl Iterator<Item = Fact> {
     let retried = run.items.iter().filter(|item| measure::retried(item)).count() as u64;
     let retries = (retried > 0).then(|| {
-        let first = focus.scores(&run.items).first_attempt().value();
+        let scores = focus.scores(&run.items);
+        let first = scores.first_attempt().value().filter(|_| scores.total().tally.successes > 0);
         let first = first.filter(|_| focus.quantity.is_rate()).map(|rate| focus.axis().show(rate));
         fact(
             "Trials retried",

@@ -7,6 +7,7 @@ use trialrun::{
     Decision,
     measure::Quantity,
     stats::{Bound, Interval},
+    summary::{self, Figures},
 };
 
 /// A number, to place it, and its text, to label it.
@@ -36,31 +37,12 @@ impl Axis {
         Self { is_rate: quantity.is_rate(), is_change: false, range: quantity.range(), bound }
     }
 
-    /// Three digits, or as many as keep the value on its own side of the bound and of 100%.
+    pub(super) fn figures(self) -> Figures {
+        Figures::new(self.is_rate, self.bound)
+    }
+
     pub(super) fn show(self, value: f64) -> String {
-        let whole = if self.is_rate { 100.0 } else { 1.0 };
-        let round = |x: f64, digits: usize| format!("{x:.*e}", digits - 1).parse().unwrap_or(x);
-        let exact = round(value * whole, 13);
-        let marks = [round(self.bound.map_or(0.0, Bound::value) * whole, 13), whole];
-        let is_fair = |x: &f64| marks.iter().all(|at| x.total_cmp(at) == exact.total_cmp(at));
-        let fewest = (exact.abs().log10() as usize).clamp(2, 12) + 1;
-        let shown = (fewest..13).map(|digits| round(exact, digits)).find(is_fair).unwrap_or(exact);
-        let sign = if self.is_change && shown > 0.0 { "+" } else { "" };
-        let unit = if self.is_rate && !self.is_change { "%" } else { "" };
-        match shown.abs() {
-            0.0 => format!("0{unit}"),
-            1e-6..1e15 => format!("{sign}{shown}{unit}"),
-            _ => format!("{sign}{shown:e}{unit}"),
-        }
-    }
-
-    /// A setting, such as a bound or a confidence level, in full.
-    pub(super) fn setting(self, value: f64) -> String {
-        Self { bound: Some(Bound::AtLeast(value)), ..self }.show(value)
-    }
-
-    pub(super) fn span(self, Interval { lower, upper }: Interval) -> String {
-        format!("{} to {}", self.show(lower), self.show(upper))
+        if self.is_change { self.figures().signed(value) } else { self.figures().show(value) }
     }
 
     pub(super) fn bar(self, decision: Decision, value: f64, interval: Option<Interval>) -> Bar {
@@ -102,11 +84,7 @@ pub(super) fn counted(number: usize, noun: &str) -> String {
 }
 
 pub(super) fn duration(time: Duration) -> String {
-    match time.as_secs() {
-        0..60 => format!("{time:.1?}").replace(".0", ""),
-        seconds @ ..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {}m", seconds / 3600, seconds % 3600 / 60),
-    }
+    summary::duration(time).replace(".0", "")
 }
 
 /// Milliseconds, to the microsecond.

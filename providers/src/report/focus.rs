@@ -3,16 +3,14 @@
 use std::slice;
 
 use trialrun::{
-    Item, ItemStatus, Metric, RunResult, Severity,
+    Item, ItemStatus, RunResult,
     measure::{Quantity, Score, Scores},
-    policy::{Evidence, Rule},
+    policy::Rule,
     stats::Bound,
+    summary,
 };
 
-use super::{
-    figure::{Axis, count},
-    text::message,
-};
+use super::figure::{Axis, count};
 
 /// The quantity that a report is about.
 pub(super) struct Focus<'a> {
@@ -54,12 +52,7 @@ pub(super) struct Scored<'a, C, O> {
 impl<'a> Focus<'a> {
     /// That of the gate which decided, else of the first gate, else what success seems to mean.
     pub(super) fn of<C, O>(run: &'a RunResult<C, O>) -> Self {
-        let decision = run.decision();
-        let deciding = run.policies.iter().find(|it| it.required && it.decision == decision);
-        let rule = deciding.into_iter().chain(&run.policies).find_map(|it| match &it.evidence {
-            Some(Evidence::Gate(gate)) => Some(&gate.rule),
-            _ => None,
-        });
+        let rule = run.leading_gate().map(|gate| &gate.rule);
         Self {
             quantity: rule.map_or_else(|| Quantity::success(&run.items), |it| it.quantity.clone()),
             rule,
@@ -114,17 +107,9 @@ impl<'a> Focus<'a> {
         unsuccessful.min_by_key(|item| item.output().is_none())
     }
 
-    /// Why a trial did not pass: what its failure says, else its metric, else a failed check.
+    /// Why a trial did not pass.
     pub(super) fn why<'i, C, O>(&self, item: &'i Item<C, O>) -> Option<&'i str> {
-        let own = self.quantity.metric().and_then(|name| item.metric(name));
-        let fault =
-            own.iter().flat_map(|it| it.diagnostics()).find(|it| it.severity == Severity::Error);
-        let failed = item.metrics().iter().filter(|metric| metric.as_bool() == Some(false));
-        // `passed` sums up the checks, whose own reasons say more.
-        let is_specific = |metric: &&Metric| metric.name() != "passed";
-        let specific = own.into_iter().chain(failed).filter(is_specific);
-        let reason = specific.chain(own).find_map(Metric::reason);
-        item.failure().map(message).or(fault.map(|fault| &*fault.message)).or(reason)
+        summary::why(item, &self.quantity)
     }
 
     /// `3/5`, or a mean.

@@ -7,6 +7,7 @@ use trialrun::{
     Decision, Delivery, Item, Publication, PublicationStatus, RunResult,
     policy::{Detail, Evidence, GateEvidence, Method, Over, PolicyResult},
     stats::Bound,
+    summary::{headline, percent},
     threshold::{self, Check, Status},
 };
 
@@ -62,7 +63,7 @@ pub(super) struct Gate<'a> {
     detail: Option<&'a Detail>,
 }
 
-/// Messages with how often each was given, commonest first.
+/// The first lines of messages, with how often each was given, commonest first.
 #[derive(Serialize)]
 pub(super) struct Errors<'a> {
     pub groups: Vec<ErrorGroup<'a>>,
@@ -167,7 +168,7 @@ impl<'a> Gate<'a> {
             Over::Cases => "over cases",
             Over::EachCase => "on each case",
         };
-        let sure = Axis::RATE.setting(rule.confidence);
+        let sure = percent(rule.confidence);
         self.method = match rule.method {
             Method::Observed => format!("as observed, {over}"),
             Method::Wilson if rule.stop_early => format!("sequential, at {sure} confidence"),
@@ -207,12 +208,12 @@ impl<'a> Errors<'a> {
         let mut counts = BTreeMap::<Cow<'a, str>, (u32, u32)>::new();
         let evaluators = run.evaluations.iter().filter_map(|it| it.metrics.as_ref().err());
         for failure in evaluators.chain(run.items.iter().filter_map(Item::failure)) {
-            counts.entry(message(failure).into()).or_default().0 += 1;
+            counts.entry(headline(message(failure)).into()).or_default().0 += 1;
         }
         for item in &run.items {
             let earlier = item.attempts().rev().skip(1).filter(|attempt| attempt.counts());
             for failure in earlier.filter_map(|attempt| attempt.failure) {
-                counts.entry(message(&failure).to_owned().into()).or_default().1 += 1;
+                counts.entry(headline(message(&failure)).to_owned().into()).or_default().1 += 1;
             }
         }
         let mut counts = Vec::from_iter(counts);

@@ -7,7 +7,8 @@ use std::{
 };
 
 use serde::Serialize;
-use trialrun::{Failure, Metric, MetricValue, summary::printable};
+pub(super) use trialrun::summary::message;
+use trialrun::{Metric, MetricValue, summary::printable};
 
 /// The start of a case or an output, as a person would read it.
 #[derive(Debug, Serialize)]
@@ -94,11 +95,6 @@ pub(super) fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
         true => legible(text),
         false => format!("{}…", legible(&text[..text.floor_char_boundary(limit)])).into(),
     }
-}
-
-/// The message, or the type of an error that has none.
-pub(super) fn message(failure: &Failure) -> &str {
-    Some(failure.message()).filter(|text| !text.trim().is_empty()).unwrap_or(failure.type_name())
 }
 
 /// The value in full, if there is one.

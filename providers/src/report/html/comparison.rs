@@ -71,7 +71,7 @@ pub(in crate::report) fn write<C: Serialize + PartialEq, A: Serialize, B: Serial
 ) -> io::Result<()> {
     let found = compare.between(base, new);
     let found = found.map_err(|invalid| io::Error::new(io::ErrorKind::InvalidInput, invalid))?;
-    let lower_is_better = *compare == compare.clone().lower_is_better();
+    let lower_is_better = found.is_lower_better();
     let focus = Focus { quantity: found.quantity().clone(), rule: None, lower_is_better };
     let losses = found.changes.partition_point(|it| (it.new < it.base) != lower_is_better);
     let (regressed, improved) = found.changes.split_at(losses);
