@@ -59,21 +59,24 @@ pub(super) fn keep_tail(bytes: &mut Vec<u8>) {
     bytes.drain(..bytes.len().saturating_sub(TAIL + 1));
 }
 
-/// `headline` with the last line of stderr, which is usually the cause, and then the end of each
-/// stream that has more to say.
+/// `headline` with the last line of stderr, or else of stdout, which is usually the cause, and then
+/// the end of each stream that has more to say.
 pub(super) fn with_tails(headline: &str, stdout: &[u8], stderr: &[u8]) -> String {
-    let (stdout, stderr) = (tail(stdout), tail(stderr));
-    let mut message = match stderr.lines().next_back() {
-        Some(last) => format!("{headline}: {}", last.trim()),
-        None => headline.into(),
+    let mut tails = [stdout, stderr].map(tail);
+    let Some(telling) = tails.iter_mut().rfind(|tail| !tail.is_empty()) else {
+        return headline.into();
     };
-    if !stdout.is_empty() {
-        message += &format!("\n--- stdout ---\n{stdout}");
+    let headline = format!("{headline}: {}", telling.lines().next_back().unwrap_or("").trim());
+    if !telling.contains('\n') {
+        telling.clear();
     }
-    if stderr.contains('\n') {
-        message += &format!("\n--- stderr ---\n{stderr}");
-    }
-    message
+    headline + &sections(&tails)
+}
+
+/// The tails of stdout and of stderr, each under its name, to follow a headline.
+pub(super) fn sections(tails: &[String; 2]) -> String {
+    let named = ["stdout", "stderr"].iter().zip(tails).filter(|(_, tail)| !tail.is_empty());
+    named.map(|(name, tail)| format!("\n--- {name} ---\n{tail}")).collect()
 }
 
 /// The end of a stream. It starts between words, since half of a secret could not be redacted.

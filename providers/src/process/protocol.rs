@@ -68,7 +68,9 @@ impl Line {
             Ok(parts) => parts,
             Err(error) if opens_a_reply(line, &id) => {
                 let line = tail(line.as_bytes());
-                return Self::failed(format!("the reply is not valid JSON: {error}\n{line}"));
+                // The column goes with the length of the ID, and would keep like errors apart.
+                let error = error.to_string().replacen(" at line 1 column", "\nat column", 1);
+                return Self::failed(format!("the reply is not valid JSON: {error} of {line}"));
             }
             Err(_) => return Self::Log,
         };
@@ -83,6 +85,38 @@ impl Line {
 
     fn failed(message: String) -> Self {
         Self::Reply(Reply { result: Err(message.into()), usage: Usage::default() })
+    }
+}
+
+/// Looks among the logs of one request for a reply that does not have a line to itself.
+#[derive(Default)]
+pub(super) struct Misprint {
+    /// What is wrong with it, once there is one.
+    pub cause: Option<&'static str>,
+    /// The least indentation of a line with the request's `id`, and of one with a result.
+    indents: [Option<usize>; 2],
+}
+
+impl Misprint {
+    pub(super) fn look_at(&mut self, log: &str, id: u64) {
+        let text = log.trim_start();
+        if let Some((key, value)) = text.split_once(':').filter(|_| text.starts_with('"')) {
+            let is_ours = || value.trim_matches([' ', ',', '"']).parse() == Ok(id);
+            let least = match key {
+                r#""id""# if is_ours() => &mut self.indents[0],
+                r#""output""# | r#""error""# => &mut self.indents[1],
+                _ => return,
+            };
+            *least = least.iter().copied().chain([log.len() - text.len()]).min();
+            if self.indents[0] == self.indents[1] {
+                self.cause = Some("the reply is spread over several lines; print it on one");
+            }
+        } else if text.trim_end().ends_with('}') {
+            let mut starts = text.match_indices(r#"{""#).take(3).filter(|(at, _)| *at > 0);
+            if starts.any(|(at, _)| matches!(Line::read(&text[at..], id), Line::Reply(_))) {
+                self.cause = Some("the reply follows other text on its line; print logs to stderr");
+            }
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use trialrun::{
 
 use super::{
     Program,
-    pipe::tail,
+    pipe::{tail, with_tails},
     program::{Finished, line},
 };
 
@@ -20,12 +20,12 @@ use super::{
 ///
 /// | It | The metric is |
 /// |---|---|
-/// | exits with 0 | true |
+/// | exits with 0, and nothing on stdout | true |
 /// | exits with 1, and nothing on stderr | false |
-/// | ends its stdout with a line `true` or `false` | that |
+/// | ends its stdout with a line `true`, `pass`, `yes`, `false`, `fail` or `no`, in any letter case | that |
 /// | ends it with a number | that number |
 /// | ends it with `{"pass": true, "score": 0.8, "reason": "..."}`, of which it needs `pass` or `score` | the score, marked as passed or failed; with no score, `pass` |
-/// | does anything else, such as crash | unknown |
+/// | does anything else, such as crash, or end its stdout with other text and exit with 0 | unknown |
 ///
 /// ```
 /// use trialrun::{Cases, Experiment, Options};
@@ -83,9 +83,7 @@ impl Scorer {
         let finished = self.program.finish(trial, question).await?;
         Ok(match Answer::of(&finished) {
             Ok(answer) => self.metric(answer),
-            Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None))
-                .because(why)
-                .with_diagnostic(Severity::Error, "the scorer gave no verdict"),
+            Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None)).because(why),
         })
     }
 
@@ -137,6 +135,14 @@ impl Answer {
         Ok(match stated {
             Some(answer) if succeeded => answer,
             Some(answer) => Self { pass: Some(false), ..answer },
+            // The text may well say that the output is wrong, in words that are not known here.
+            None if succeeded && !stdout.trim().is_empty() => {
+                return Err(with_tails(
+                    "the scorer's last line is no verdict",
+                    &finished.stdout,
+                    &[],
+                ));
+            }
             None => {
                 let reason = Some(tail(&finished.stdout)).filter(|text| !text.is_empty());
                 Self { pass: Some(succeeded), score: None, reason }
@@ -156,7 +162,12 @@ impl Answer {
         }
 
         if !line.starts_with('{') {
-            let (pass, score) = (line.to_ascii_lowercase().parse().ok(), line.parse().ok());
+            let pass = match &*line.to_ascii_lowercase() {
+                "true" | "pass" | "passed" | "yes" => Some(true),
+                "false" | "fail" | "failed" | "no" => Some(false),
+                _ => None,
+            };
+            let score = line.parse().ok();
             return Ok((pass.is_some() || score.is_some()).then_some(Self {
                 pass,
                 score,

@@ -3,15 +3,18 @@
 use std::{mem, process::ExitStatus, task::Poll, time::Duration};
 
 use futures::{FutureExt, future::poll_fn};
-use trialrun::{Error, RunContext};
+use trialrun::{Error, ErrorKind, RunContext};
 
 use super::{
     Log, MAX_LOGS, MAX_OUTPUT,
     child::{Activity, Child, TICK},
-    pipe::{keep_tail, with_tails},
-    protocol::{Line, Reply},
+    pipe::{keep_tail, sections, tail, with_tails},
+    protocol::{Line, Misprint, Reply},
     unix,
 };
+
+/// How long a proper reply has to follow a misprinted one, before the worker's stdin is closed.
+const SECOND_CHANCE: Duration = Duration::from_millis(500);
 
 pub(super) type Logger = dyn Fn(Log<'_>) + Send + Sync;
 
@@ -29,6 +32,7 @@ pub(super) struct Exchange<'a> {
     length: usize,
     unsent: &'a [u8],
     logged: usize,
+    misprint: Misprint,
     logger: &'a Logger,
 }
 
@@ -41,7 +45,14 @@ pub(super) enum Ending {
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(id: u64, request: &'a [u8], logger: &'a Logger) -> Self {
-        Self { id, length: request.len(), unsent: request, logged: 0, logger }
+        Self {
+            id,
+            length: request.len(),
+            unsent: request,
+            logged: 0,
+            misprint: Misprint::default(),
+            logger,
+        }
     }
 }
 
@@ -90,24 +101,66 @@ impl Worker {
     }
 
     /// Sends what is left of the request, and waits for the reply.
-    pub(super) async fn finish(&mut self, exchange: &mut Exchange<'_>) -> Result<Ending, Error> {
-        loop {
-            let activity = poll_fn(|cx| {
-                self.child.feed(cx, &mut exchange.unsent)?;
-                self.child.poll_activity(cx)
-            });
-            let activity = activity.await?;
-            if let Some(ending) = self.take_in(activity, exchange)? {
+    ///
+    /// What looks like a misprinted reply may be a log. Closing stdin settles that: a worker that
+    /// is still at work replies, and one that waits for the next request exits.
+    pub(super) async fn finish(
+        &mut self,
+        run: &RunContext,
+        exchange: &mut Exchange<'_>,
+    ) -> Result<Ending, Error> {
+        while exchange.misprint.cause.is_none() {
+            if let Some(ending) = self.step(exchange).await? {
                 return Ok(ending);
             }
         }
+        if let Some(ending) = run.timeout(SECOND_CHANCE, self.ending(exchange)).await {
+            return ending;
+        }
+        self.child.stdin = None;
+        self.ending(exchange).await
+    }
+
+    /// The likely cause of a timeout and the last logs, if there is either.
+    pub(super) fn overdue(&self, exchange: &Exchange<'_>, any_has_replied: bool) -> Option<Error> {
+        let (stdout, stderr) = (&self.child.stdout.bytes, &self.child.stderr.bytes);
+        let hint = match exchange.misprint.cause {
+            None if stdout.ends_with(b"}") => Some("the last line on stdout has no line end"),
+            None if !any_has_replied => Some(
+                "no worker has replied yet; each must read one line at a time, not all of stdin, \
+                 and flush its reply",
+            ),
+            cause => cause,
+        };
+        let tails = [(&self.tails[0], stdout), (&self.tails[1], stderr)];
+        let logs = sections(&tails.map(|(whole, rest)| tail(&[&whole[..], rest].concat())));
+        let message = format!("timed out: {}{logs}", hint.unwrap_or("the worker did not reply"));
+        (hint.is_some() || !logs.is_empty())
+            .then(|| Error::named(ErrorKind::Ordinary, "trialrun::TimedOut", message))
     }
 
     /// Closes the worker's stdin, and passes its logs on until it exits.
     pub(super) async fn dismiss(mut self, logger: &Logger) {
         self.child.stdin = None;
         let mut nothing = Exchange::new(0, &[], logger);
-        while let Ok(Ending::Replied(_)) = self.finish(&mut nothing).await {}
+        while let Ok(Ending::Replied(_)) = self.ending(&mut nothing).await {}
+    }
+
+    async fn ending(&mut self, exchange: &mut Exchange<'_>) -> Result<Ending, Error> {
+        loop {
+            if let Some(ending) = self.step(exchange).await? {
+                return Ok(ending);
+            }
+        }
+    }
+
+    async fn step(&mut self, exchange: &mut Exchange<'_>) -> Result<Option<Ending>, Error> {
+        let activity = poll_fn(|cx| {
+            self.child.feed(cx, &mut exchange.unsent)?;
+            self.child.poll_activity(cx)
+        });
+        let activity = activity.await?;
+        self.take_in(activity, exchange)
     }
 
     fn has_read(&self, exchange: &Exchange<'_>) -> Result<bool, Error> {
@@ -153,6 +206,10 @@ impl Worker {
         match self.read_stdout(self.child.stdout.bytes.len(), exchange)? {
             Some(reply) => Ok(Ending::Replied(reply)),
             None if !self.has_read(exchange)? => Ok(Ending::Left(status)),
+            None if let Some(cause) = exchange.misprint.cause => {
+                Err(format!("{cause}{}", sections(&self.tails.each_ref().map(|it| tail(it))))
+                    .into())
+            }
             None => Err(self.with_tails(&format!("the worker {}", unix::ending(status))).into()),
         }
     }
@@ -177,6 +234,7 @@ impl Worker {
                 Line::NearReply => (exchange.logger)(Log::NearReply(line)),
                 _ => (exchange.logger)(Log::Line(line)),
             }
+            exchange.misprint.look_at(line, exchange.id);
             exchange.logged += line.len() + 1;
             self.tails[0].extend(line.bytes().chain([b'\n']));
         }

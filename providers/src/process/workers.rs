@@ -5,7 +5,7 @@ use std::{
     pin::pin,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
@@ -53,6 +53,7 @@ pub struct Workers {
     start_timeout: Duration,
     logger: Box<Logger>,
     last_id: AtomicU64,
+    has_replied: AtomicBool,
     roster: Mutex<Roster<Hired>>,
     /// Each live worker holds a clone.
     headcount: Arc<()>,
@@ -81,6 +82,7 @@ impl Workers {
             start_timeout: Duration::from_secs(60),
             logger: Box::new(|_| {}),
             last_id: AtomicU64::new(0),
+            has_replied: AtomicBool::new(false),
             roster: Mutex::new(Roster::new()),
             headcount: Arc::default(),
         }
@@ -114,9 +116,12 @@ impl Workers {
         let request = line(&Request { id, case, trial: trial.index(), attempt, seed })?;
         loop {
             let mut hired = self.hire(trial).await?;
-            let exchange = Exchange::new(id, &request, &self.logger);
-            match unless_canceled(trial, self.converse(trial, &mut hired.worker, exchange)).await {
+            let mut exchange = Exchange::new(id, &request, &self.logger);
+            match unless_canceled(trial, self.converse(trial, &mut hired.worker, &mut exchange))
+                .await
+            {
                 Ok((Ending::Replied(reply), took)) => {
+                    self.has_replied.store(true, Ordering::Relaxed);
                     if hired.worker.child.stdin.is_some() {
                         self.roster.lock().give_back(hired, took);
                     }
@@ -126,12 +131,12 @@ impl Workers {
                     return reply.result;
                 }
                 Ok((Ending::Left(_), _)) => {}
-                Err(error) => {
-                    if error.kind() == ErrorKind::Canceled {
-                        hired.worker.child.terminate(trial).await;
-                    }
-                    return Err(error);
+                Err(error) if error.kind() == ErrorKind::Canceled => {
+                    hired.worker.child.terminate(trial).await;
+                    let any_has_replied = self.has_replied.load(Ordering::Relaxed);
+                    return Err(hired.worker.overdue(&exchange, any_has_replied).unwrap_or(error));
                 }
+                Err(error) => return Err(error),
             }
         }
     }
@@ -148,17 +153,17 @@ impl Workers {
         &self,
         trial: &Trial<C>,
         worker: &mut Worker,
-        mut exchange: Exchange<'_>,
+        exchange: &mut Exchange<'_>,
     ) -> Result<(Ending, Duration), Error> {
         if !worker.has_started {
-            let start = worker.start(trial.run(), &mut exchange, self.start_timeout);
+            let start = worker.start(trial.run(), exchange, self.start_timeout);
             if let Some(ending) = trial.untimed(start).await? {
                 return Ok((ending, Duration::ZERO));
             }
         }
         let clock = trial.run().runtime();
         let began = clock.now();
-        Ok((worker.finish(&mut exchange).await?, clock.now() - began))
+        Ok((worker.finish(trial.run(), exchange).await?, clock.now() - began))
     }
 
     async fn hire<C>(&self, trial: &Trial<C>) -> Result<Hired, Error> {

@@ -14,7 +14,8 @@ fn score(scorer: Scorer) -> Metric {
 }
 
 fn is_unknown(metric: &Metric) -> bool {
-    metric.diagnostics().iter().any(|it| it.severity == Severity::Error)
+    *metric.value() == Boolean(None)
+        || metric.diagnostics().iter().any(|it| it.severity == Severity::Error)
 }
 
 #[test]
@@ -28,12 +29,21 @@ fn answers_become_metrics() {
         ("echo too short; exit 1", Boolean(Some(false)), "too short"),
         ("echo log; echo False", Boolean(Some(false)), "the scorer failed it"),
         ("echo true; exit 1", Boolean(Some(false)), "the scorer failed it"),
+        ("echo FAIL", Boolean(Some(false)), "the scorer failed it"),
+        ("echo no", Boolean(Some(false)), "the scorer failed it"),
+        ("echo Yes", Boolean(Some(true)), "the scorer passed it"),
+        ("echo 'score: 0.1'", Boolean(None), "the scorer's last line is no verdict: score: 0.1"),
+        (
+            "echo false; echo done",
+            Boolean(None),
+            "the scorer's last line is no verdict: done\n--- stdout ---\nfalse\ndone",
+        ),
         ("echo 0.25", Numeric(Some(0.25)), "the scorer gave 0.25"),
         (r#"echo '{"pass":false,"reason":"rude"}'"#, Boolean(Some(false)), "rude"),
     ] {
         let metric = score(Scorer::new("m", sh(script)));
         assert_eq!((metric.value(), metric.reason()), (&value, Some(reason)), "{script}");
-        assert!(!is_unknown(&metric));
+        assert_eq!(is_unknown(&metric), value == Boolean(None));
     }
 }
 

@@ -158,3 +158,31 @@ fn slow_replies_get_a_worker_for_each_slot() {
     let options = Options::new("test", slots as u32).timeout(seconds(60));
     assert_eq!(results(ask(&workers, &vec!["0"; slots], options)), vec!["1"; slots]);
 }
+
+#[test]
+fn a_misprinted_reply_fails_without_a_timeout_unless_a_proper_one_follows() {
+    let spread = r#"printf '{\n  "id": 1,\n  "output": 1\n}\n'"#;
+    for (each, expected) in [
+        (r#"printf thinking...; reply '"output":1'"#, "!the reply follows other text on its line"),
+        (spread, "!the reply is spread over several lines"),
+        (&format!(r#"{spread}; cat; reply '"output":2'"#), "2"),
+    ] {
+        let result = results(run(each, &["0"], serial())).remove(0);
+        assert!(result.starts_with(expected), "{each} gave {result}");
+    }
+}
+
+#[test]
+fn a_timeout_gives_a_hint_and_the_last_logs() {
+    let workers = Workers::new(sh("echo loaded >&2; cat >/dev/null"));
+    let outcome = ask(&workers, &["0"], serial().timeout(millis(100))).unwrap();
+    assert_eq!(outcome.items()[0].attempts().next().unwrap().status(), AttemptStatus::TimedOut);
+    let result = results(Ok(outcome)).remove(0);
+    assert!(result.contains("not all of stdin") && result.ends_with("\nloaded"), "{result}");
+}
+
+#[test]
+fn like_replies_that_are_not_json_share_their_first_line() {
+    let results = results(run(r#"reply '"output":NaN'"#, &["0"; 10], serial()));
+    assert_eq!(results[0].lines().next(), results[9].lines().next());
+}
