@@ -23,6 +23,18 @@ pub(crate) struct Recipe {
     /// What is run if there is no config.
     pub command: Vec<String>,
     pub flags: Flags,
+    /// Where the outputs came from, if not from the target.
+    pub origin: Option<Origin>,
+    /// The recipe under which the target ran, if this one only scores its outputs.
+    pub ran: Option<Box<Recipe>>,
+}
+
+/// The job that makes a run from others, with their folders in full.
+#[derive(Clone, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Origin {
+    Score(PathBuf),
+    Merge(Vec<PathBuf>),
 }
 
 impl Recipe {
@@ -31,7 +43,15 @@ impl Recipe {
             let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
             format!("{now}-{:06x}", fastrand::u32(..1 << 24))
         });
-        let recipe = Self { run_id, folder: env::current_dir()?, config: None, command, flags };
+        let recipe = Self {
+            run_id,
+            folder: env::current_dir()?,
+            config: None,
+            command,
+            flags,
+            origin: None,
+            ran: None,
+        };
         if !recipe.command.is_empty() {
             return Ok(recipe);
         }

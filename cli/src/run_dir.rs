@@ -1,13 +1,16 @@
 //! The folder that holds one run.
 
 use std::{
-    fs,
+    fs::{self, File, TryLockError},
     io::Write,
     path::{Component, Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
-use trialrun::{Json, Outcome, artifact, journal::Recording};
+use trialrun::{
+    Json, Outcome, artifact,
+    journal::{Journal, JournalError, Recording},
+};
 
 use crate::{recipe::Recipe, terminal::path_word, wiring::Setup};
 
@@ -66,14 +69,31 @@ impl RunDir {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// Makes the folder ready for a new run. One that holds a run is refused.
-    pub(crate) fn claim(&self, setup: &Setup) -> Result<()> {
+    /// Whether a run began here, but left nothing to keep.
+    pub(crate) fn is_blank(&self) -> bool {
+        !self.artifact().exists()
+            && match Recording::open(self.journal()) {
+                Ok(recording) => recording.is_blank(),
+                Err(error) => matches!(error, JournalError::NotBegun { .. }),
+            }
+    }
+
+    /// Makes the folder ready for a new run, and gives its journal. One that holds a run with
+    /// anything to keep is refused.
+    pub(crate) fn claim(&self, setup: &Setup) -> Result<Journal> {
         let dir = self.word();
+        // The lock keeps a run that has only just begun from being taken for an abandoned one.
+        let old = File::options().write(true).open(self.journal()).ok();
+        let is_in_use = |file: &File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        ensure!(!old.as_ref().is_some_and(is_in_use), "{dir} is in use by another run");
         ensure!(
-            !self.journal().exists() && !self.artifact().exists(),
+            !self.journal().exists() && !self.artifact().exists() || self.is_blank(),
             "{dir} already holds a run; choose another --out or --run-id, or continue that run \
              with: trialrun resume {dir}"
         );
+        if let Some(old) = &old {
+            old.set_len(0).with_context(|| format!("cannot empty the journal in {dir}"))?;
+        }
         fs::create_dir_all(&self.0).with_context(|| format!("cannot create {dir}"))?;
         let is_home =
             |path: &&Path| path.components().next_back() == Some(Component::Normal(HOME.as_ref()));
@@ -84,7 +104,9 @@ impl RunDir {
         }
         let recipe = serde_json::to_string_pretty(&setup.recipe)?;
         let recipe = setup.secrets.text(&recipe);
-        Ok(artifact::replace_file(self.recipe_file(), |file| writeln!(file, "{recipe}"))?)
+        artifact::replace_file(self.recipe_file(), |file| writeln!(file, "{recipe}"))?;
+        let journal = if old.is_some() { Journal::resume } else { Journal::create };
+        Ok(journal(self.journal()))
     }
 
     /// Undoes a [`claim`](Self::claim) for a run that was refused before it began.

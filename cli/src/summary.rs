@@ -26,7 +26,7 @@ pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunDir) -> Result<()> {
     let report = Some(dir.0.join(crate::report::FILE)).filter(|report| report.is_file());
     let rows = [
         ("pass^k", repeats(outcome)),
-        ("Unknown", unknown(outcome)),
+        ("Unknown", unbounded(outcome)),
         ("Logs", log.map(|log| log.display().to_string())),
         ("Report", report.map(|report| report.display().to_string())),
         ("Next", Some(next(outcome, dir))),
@@ -55,9 +55,9 @@ fn repeats(outcome: &Outcome<Json, Json>) -> Option<String> {
         .then(|| format!("{} for k = 1 to {}", figures.join(", "), figures.len()))
 }
 
-/// Why a gate on a rate had a trial that it could not score. Only a run shows, for one thing, that a
-/// scorer gives numbers.
-fn unknown(outcome: &Outcome<Json, Json>) -> Option<String> {
+/// What to do about a number that a gate on a rate cannot score. Only a run shows that a scorer
+/// gives numbers.
+fn unbounded(outcome: &Outcome<Json, Json>) -> Option<String> {
     outcome.result.policies.iter().find_map(|policy| {
         let Some(Evidence::Gate(gate)) = &policy.evidence else { return None };
         let Quantity::Rate { metric: gated } = &gate.rule.quantity else { return None };
@@ -65,21 +65,13 @@ fn unknown(outcome: &Outcome<Json, Json>) -> Option<String> {
             .items()
             .iter()
             .find(|item| item.metric(gated).is_some_and(|it| it.as_bool().is_none()))?;
-        let is_cause = |metric: &&Metric| match gated.as_str() {
-            PASSED => {
-                metric.name() != PASSED
-                    && metric.as_bool().is_none()
-                    && metric.interpretation().is_none()
-            }
-            _ => metric.name() == gated,
-        };
-        let cause = item.metrics().iter().find(is_cause)?;
-        let why = match cause.as_number() {
-            Some(_) if gated == PASSED => {
-                "it is a number; say with at_least in its check what passes"
-            }
-            Some(_) => "it is a number; give its gate a range, such as [0, 1]",
-            None => cause.reason()?.lines().next()?,
+        let (is_sum, metrics) = (gated == PASSED, item.metrics().iter());
+        let is_gated =
+            |it: &&Metric| if is_sum { it.interpretation().is_none() } else { it.name() == gated };
+        let cause = metrics.filter(is_gated).find(|it| it.as_number().is_some())?;
+        let why = match is_sum {
+            true => "it is a number; say with at_least in its check what passes",
+            false => "it is a number; give its gate a range, such as [0, 1]",
         };
         Some(
             printable(&format!("{} of case {}: {why}", cause.name(), item.case().id), 200)

@@ -187,7 +187,8 @@ impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, 
     /// Runs this experiment's evaluators, policies and sinks over the outputs of a finished run. The
     /// task is never called, and trials that have no output stay as they ended.
     ///
-    /// The cases must be those of the recording, whose seed applies.
+    /// The cases must be those of the recording, unless it
+    /// [accepts edits](Recording::accept_edited_cases). Its seed applies.
     pub async fn rescore(
         self,
         recording: Recording,

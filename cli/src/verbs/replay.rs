@@ -30,7 +30,7 @@ pub(super) fn replay(dir: &RunDir) -> Result<Exit> {
         return differs(format!("{shown} departs from its journal at line {}", saved.line));
     }
     let trials = counted(outcome.items().len(), "trial");
-    say(format!("IDENTICAL: the journal's {trials} give {shown} again, byte for byte."))?;
+    say(format!("IDENTICAL: the journal of {trials} gives {shown} again, byte for byte."))?;
     Ok(Exit::Passed)
 }
 

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use trialrun::journal::Journal;
+use anyhow::{Context, Result};
+use trialrun::journal::{Journal, JournalError, Recording};
 
 use crate::{
     args::Verdict,
     exit::Exit,
+    recipe::{Origin, Recipe},
     run_dir::RunDir,
     session::attend,
     signals::Stops,
@@ -20,43 +21,86 @@ pub(super) fn score(
     verdict: Verdict,
     out: &RunDir,
 ) -> Result<Exit> {
-    let (recording, mut recipe) = (dir.recording()?, dir.recipe()?);
+    let (recording, mut recipe) = (finished(dir)?, dir.recipe()?);
+    recipe.ran = recipe.ran.take().or_else(|| Some(recipe.clone().into()));
+    recipe.origin = Some(Origin::Score(dir.0.canonicalize()?));
     if config.is_some() || verdict != Verdict::default() {
         recipe.flags.verdict = verdict;
     }
-    let mut setup = Setup::new(match config {
+    let recipe = match config {
         Some(path) => recipe.with_config(&path)?,
         None => recipe.refreshed()?,
-    })?;
+    };
+    let is_repeated = is_cut_short(&recipe, out);
+    rescore(recording, recipe, out, is_repeated)
+}
+
+/// The gates are those that the shards were started with, so no config need be at hand. No
+/// check runs, so no judge's key need be either.
+pub(super) fn merge(shards: &[RunDir], out: &RunDir) -> Result<Exit> {
+    let recordings = shards.iter().map(finished).collect::<Result<_>>()?;
+    let mut recipe = shards[0].recipe()?;
+    recipe.flags.shard = None;
+    let folders = shards.iter().map(|shard| shard.0.canonicalize());
+    recipe.origin = Some(Origin::Merge(folders.collect::<Result<_, _>>()?));
+    let is_repeated = is_cut_short(&recipe, out);
+    join(recordings, recipe, out, is_repeated)
+}
+
+/// Finishes the job that made `out`, which never calls the target.
+pub(super) fn resume(origin: Origin, recipe: Recipe, out: &RunDir) -> Result<Exit> {
+    let source = |path| {
+        let recording = RunDir::existing(path).and_then(|dir| finished(&dir));
+        recording.with_context(|| format!("{} needs the run that it is made from", out.word()))
+    };
+    match origin {
+        Origin::Score(dir) => rescore(source(dir)?, recipe.refreshed()?, out, true),
+        Origin::Merge(dirs) => {
+            join(dirs.into_iter().map(source).collect::<Result<_>>()?, recipe, out, true)
+        }
+    }
+}
+
+fn rescore(recording: Recording, recipe: Recipe, out: &RunDir, goes_on: bool) -> Result<Exit> {
+    let mut ran = Setup::new(recipe.ran.as_deref().unwrap_or(&recipe).clone())?;
+    let mut setup = Setup::new(recipe)?;
+    let (judging, cases) = (setup.judging()?, setup.edited_cases(recording.cases(), &ran)?);
     // The outputs are those of the old target, whatever the new config says.
-    setup.config.target = Setup::new(dir.recipe()?)?.config.target;
+    setup.config.target = std::mem::take(&mut ran.config.target);
     setup.config.name = Some(recording.experiment().into());
 
-    let (judging, cases) = (setup.judging()?, recording.cases());
     for case in &cases.cases {
         let verified = judging.verify(&setup, &case.value);
         verified.map_err(|unfit| unfit.error(&format!("recorded case {:?}", case.id)))?;
     }
     let stops = Stops::listen()?;
     let options = setup.options(&stops.clean)?;
-    let journal = setup.describe(Journal::create(out.journal()))?;
-    let experiment = setup.experiment(cases, judging)?.journal(journal);
-    out.claim(&setup)?;
-    attend((&setup, out, &stops), experiment.rescore(recording, options))
+    let experiment = setup.experiment(cases, judging)?.journal(journal(&setup, out, goes_on)?);
+    attend((&setup, out, &stops), experiment.rescore(recording.accept_edited_cases(), options))
 }
 
-/// The gates are those that the shards were started with, so no config need be at hand. No
-/// check runs, so no judge's key need be either.
-pub(super) fn merge(shards: &[RunDir], out: &RunDir) -> Result<Exit> {
-    let recordings: Vec<_> = shards.iter().map(RunDir::recording).collect::<Result<_>>()?;
-    let mut recipe = shards[0].recipe()?;
-    recipe.flags.shard = None;
+fn join(shards: Vec<Recording>, recipe: Recipe, out: &RunDir, goes_on: bool) -> Result<Exit> {
     let setup = Setup::new(recipe)?;
-
     let stops = Stops::listen()?;
     let options = setup.options(&stops.clean)?;
-    let journal = setup.describe(Journal::create(out.journal()))?;
-    let experiment = setup.experiment(recordings[0].cases(), Judging::default())?.journal(journal);
-    out.claim(&setup)?;
-    attend((&setup, out, &stops), experiment.merge(recordings, options))
+    let cases = shards.first().context("there are no shards")?.cases();
+    let experiment = setup.experiment(cases, Judging::default())?;
+    let experiment = experiment.journal(journal(&setup, out, goes_on)?);
+    attend((&setup, out, &stops), experiment.merge(shards, options))
+}
+
+fn finished(dir: &RunDir) -> Result<Recording> {
+    let unfinished = || JournalError::Unfinished { journal: dir.journal().display().to_string() };
+    Ok(Some(dir.recording()?).filter(Recording::is_finished).ok_or_else(unfinished)?)
+}
+
+/// Whether the same job began in `out`, and did not end.
+fn is_cut_short(recipe: &Recipe, out: &RunDir) -> bool {
+    let is_unfinished = out.journal().exists() && !out.artifact().exists();
+    is_unfinished && out.recipe().is_ok_and(|old| old.origin == recipe.origin)
+}
+
+fn journal(setup: &Setup, out: &RunDir, goes_on: bool) -> Result<Journal> {
+    let keeps = goes_on && !out.is_blank();
+    setup.describe(if keeps { Journal::resume(out.journal()) } else { out.claim(setup)? })
 }

@@ -2,10 +2,11 @@
 
 use std::num::NonZero;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use trialrun::{Cases, Json, Notice, Plan, Policy, journal::Journal};
 use trialrun_providers::template::Run;
 
+use super::rework;
 use crate::{
     args,
     exit::Exit,
@@ -25,14 +26,14 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit> {
     let setup = Setup::new(Recipe::of(args)?)?;
     let dir = out.map_or_else(|| RunDir::of(&setup.recipe), RunDir);
     let judging = setup.judging()?;
-    let target = setup.target(&judging, &dir.0)?;
+    let target = setup.target(&dir.0)?;
     let cases = load(&setup, &target, &judging)?;
     if is_dry {
         return preview(&setup, &target, cases);
     }
     let is_requeued = setup.recipe.flags.shard.is_some() && dir.journal().exists();
-    let journal = if is_requeued { Journal::resume } else { Journal::create };
-    launch((&setup, &dir), (target, judging, cases), journal(dir.journal()), !is_requeued)
+    let kept = (is_requeued && !dir.is_blank()).then(|| Journal::resume(dir.journal()));
+    launch((&setup, &dir), (target, judging, cases), kept)
 }
 
 pub(super) fn resume(
@@ -40,11 +41,21 @@ pub(super) fn resume(
     retry_errors: bool,
     concurrency: Option<NonZero<u32>>,
 ) -> Result<Exit> {
-    let mut recipe = dir.recipe()?.refreshed()?;
+    let mut recipe = dir.recipe()?;
     recipe.flags.concurrency = concurrency.or(recipe.flags.concurrency);
+    if let Some(origin) = recipe.origin.clone() {
+        ensure!(
+            !retry_errors,
+            "{} was made by score or merge, which never call the target; retry the errors in the \
+             run that it came from",
+            dir.word()
+        );
+        return rework::resume(origin, recipe, dir);
+    }
+    let recipe = recipe.refreshed()?;
     let setup = Setup::new(recipe)?;
     let judging = setup.judging()?;
-    let target = setup.target(&judging, &dir.0)?;
+    let target = setup.target(&dir.0)?;
     // The file is read again so that a case which has been edited is noticed.
     let cases = match setup.case_file() {
         Some(file) if !file.exists() => dir.recording()?.cases(),
@@ -52,29 +63,29 @@ pub(super) fn resume(
     };
     let journal = Journal::resume(dir.journal());
     let journal = if retry_errors { journal.retry_errors() } else { journal };
-    launch((&setup, dir), (target, judging, cases), journal, false)
+    launch((&setup, dir), (target, judging, cases), (!dir.is_blank()).then_some(journal))
 }
 
 fn load(setup: &Setup, target: &Target<'_>, judging: &Judging) -> Result<Cases<Json>> {
     let cases =
         setup.cases(|case| target.verify(case).and_then(|()| judging.verify(setup, case)))?;
     target.warn_of_answers(&cases.cases[0].value)?;
+    setup.warn_of_single_braces(&cases.cases[0].value)?;
     Ok(cases)
 }
 
+/// Carries on the `kept` journal, or else starts afresh.
 fn launch(
     (setup, dir): (&Setup, &RunDir),
     (target, judging, cases): (Target<'_>, Judging, Cases<Json>),
-    journal: Journal,
-    is_new: bool,
+    kept: Option<Journal>,
 ) -> Result<Exit> {
     let stops = Stops::listen()?;
     let options = setup.options(&stops.clean)?;
-    let experiment = setup.experiment(cases, judging)?.journal(setup.describe(journal)?);
+    let experiment = setup.experiment(cases, judging)?;
     setup.prepare_caches()?;
-    if is_new {
-        dir.claim(setup)?;
-    }
+    let journal = kept.map_or_else(|| dir.claim(setup), Ok)?;
+    let experiment = experiment.journal(setup.describe(journal)?);
     attend((setup, dir, &stops), async {
         let outcome = experiment.task(|trial| target.attempt(trial)).run(options).await;
         target.close().await;

@@ -5,12 +5,13 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Error, Result, bail, ensure};
 use serde_json::json;
 use trialrun::{Case, Cases, Json, casefile::CaseFile};
+use trialrun_providers::template::Row;
 
 use super::Setup;
 use crate::{
     args::Flags,
     config::{CasesConfig, Place, relative},
-    terminal::suggestion,
+    terminal::{suggestion, warn},
 };
 
 /// Why a case does not suit the key at a place in the config.
@@ -21,6 +22,24 @@ impl Setup {
     pub(crate) fn case_file(&self) -> Option<PathBuf> {
         let Some(CasesConfig::File(path)) = &self.config.cases else { return None };
         Some(self.recipe.folder.join(path))
+    }
+
+    /// Warns of each `{field}` in the config, which is text and not a template.
+    pub(crate) fn warn_of_single_braces(&self, case: &Json) -> Result<()> {
+        let (Some(config), row) = (&self.recipe.config, Row::parse(case)?) else { return Ok(()) };
+        let lines = config.text.lines().zip(1..).filter(|it| !it.0.trim_start().starts_with('#'));
+        for (line, number) in lines {
+            let opens =
+                line.match_indices('{').filter(|(at, _)| !line[..*at].ends_with(['{', '$']));
+            let names = opens.filter_map(|(at, _)| Some(line[at + 1..].split_once('}')?.0.trim()));
+            for name in names.filter(|name| row.has(name)) {
+                let path = relative(&config.path).display();
+                warn(format!(
+                    "{path}:{number}: {{{name}}} stays as it is; for the field, write {{{{ {name} }}}}"
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// The cases that the flags pick, each of which `verify` accepts.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use trialrun::{Error, Evaluator, Item, Json, Metric, Trial};
 use trialrun_providers::{
-    check::{Check, CheckError, Checks},
+    check::{Check, CheckError, Checks, View},
     process::Scorer,
     template::{Row, Run, Template, TemplateError},
 };
@@ -55,6 +55,20 @@ impl Setup {
             checks = place.blame(added)?;
         }
         Ok(Judging { checks, templates })
+    }
+
+    /// The part of a case that the target may see. Scorers and judges hide nothing from it.
+    pub(super) fn view(&self) -> Result<View> {
+        if let Some(fields) = &self.config.target.fields {
+            return Ok(View::only(fields));
+        }
+        let mut checks = Checks::new();
+        for (name, config) in &self.config.check {
+            if let Some(check) = simple_checks(config, &self.at("check").key(name))?.pop() {
+                checks = checks.check(name, check)?;
+            }
+        }
+        checks.view().map_err(|error| self.at("check").error(format!("{error} in target.fields")))
     }
 }
 

@@ -6,6 +6,7 @@ mod cases;
 mod chat;
 mod checks;
 mod command;
+mod edits;
 mod gates;
 mod publish;
 mod target;

@@ -10,7 +10,7 @@ use trialrun_providers::{
     template::{Row, Run, Template, TemplateError},
 };
 
-use super::{Judging, Setup, cases::Unfit, chat::Prompting, command::CommandLine};
+use super::{Setup, cases::Unfit, chat::Prompting, command::CommandLine};
 use crate::{config::Place, terminal, worker_log::WorkerLog};
 
 pub(crate) struct Target<'a> {
@@ -29,13 +29,9 @@ enum Kind {
 
 impl Setup {
     /// The target, whose workers log into `dir`.
-    pub(crate) fn target(&self, judging: &Judging, dir: &Path) -> Result<Target<'_>> {
+    pub(crate) fn target(&self, dir: &Path) -> Result<Target<'_>> {
         let (config, place) = (&self.config.target, self.at("target"));
-        let view = match &config.fields {
-            Some(fields) => View::only(fields),
-            None => (judging.checks.view())
-                .map_err(|error| self.at("check").error(format!("{error} in target.fields")))?,
-        };
+        let view = self.view()?;
         self.refuse_strays()?;
         let (place, kind) = match (&config.command, &config.worker, &config.url) {
             (Some(argv), None, None) => {
@@ -137,16 +133,22 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// A template gets any field that it names, but `case` as a whole is only what is `sent`.
     fn words(&self, case: &Json, sent: &Json, run: Run<'_>) -> Result<Vec<String>, TemplateError> {
-        let render = |template: &Template| {
-            let row = Row::parse(if template.reads_whole_case() { sent } else { case })?;
-            template.render(&row, run)
-        };
+        let render = |template: &Template| render(template, case, sent, run);
         match &self.kind {
             Kind::Command(line) => line.words(render),
             Kind::Chat(chat) => chat.templates.iter().map(render).collect(),
             Kind::Worker(_) => Ok(Vec::new()),
         }
     }
+}
+
+/// A template gets any field that it names, but `case` as a whole is only what is `sent`.
+pub(super) fn render(
+    template: &Template,
+    case: &Json,
+    sent: &Json,
+    run: Run<'_>,
+) -> Result<String, TemplateError> {
+    template.render(&Row::parse(if template.reads_whole_case() { sent } else { case })?, run)
 }

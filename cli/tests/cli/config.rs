@@ -24,6 +24,7 @@ fn a_bad_config_is_refused_with_its_line_and_the_likely_fix() {
         ),
         ("", "[check.x]\nequals = 'a'\nregex = 'a'", ":5: [check.x] needs exactly one of"),
         ("", "[check.x]\nregex = '('", ":6: \"(\" is not a regular expression"),
+        ("", "[check.x]\nnumber = 'answer'", "has no number; a field is written {{ name }}"),
         ("", "[check]\nequals = 'a'", "a table with a name, such as [check.correct]"),
         ("", "[gate.g]\nat_least = 80", ":5: the required"),
         (
@@ -112,4 +113,13 @@ fn secrets_are_redacted_from_all_that_is_stored_or_printed() {
     {
         assert!(text.contains("[redacted]") && !text.contains("0123456789"), "{text}");
     }
+}
+
+#[test]
+fn single_braces_and_a_hopeless_gate_get_warnings() {
+    let project = Project::command("", "", "[gate.g]\nat_least = 0.99");
+    project.edit("trialrun.toml", "{{ n }}", "{n} ${id} {other}");
+    let ran = project.run("trialrun run --dry-run").exits(0).remarks(r#"gate "g" cannot pass"#);
+    let ran = ran.remarks("trialrun.toml:4: {n} stays as it is; for the field, write {{ n }}");
+    assert_eq!(ran.stderr.matches("stays as it is").count(), 1);
 }

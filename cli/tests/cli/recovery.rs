@@ -119,3 +119,65 @@ fn a_fatal_error_can_be_resumed_once_it_is_fixed() {
     assert!(!project.path("out/outcome.json").exists());
     project.write("key", "").run("trialrun resume out").exits(0).says("4 of 4");
 }
+
+#[test]
+fn a_run_with_nothing_to_keep_starts_afresh() {
+    let shard = "trialrun run --run-id r --shard 1/1 --out d";
+    let plain = "trialrun run --out d";
+    for (first, second) in [(plain, "trialrun resume d"), (plain, plain), (shard, shard)] {
+        let project = Project::command("", "echo $1", CHECK);
+        project.edit("trialrun.toml", "'sh'", "'./mistyped'");
+        project.run(first).exits(2).remarks("trialrun resume d");
+        project.edit("trialrun.toml", "'./mistyped'", "'sh'");
+        project.run(second).exits(0).says("4 of 4");
+        assert!(!project.read("d/command.json").contains("mistyped"));
+        project.run("trialrun replay d").exits(0);
+    }
+}
+
+#[test]
+fn a_run_that_has_only_just_begun_is_left_alone() {
+    let project = Project::command("concurrency = 1", ": >begun; sleep 1000", "");
+    let begun = project.fifo("begun");
+    let running = project.start("trialrun run --out d");
+    begun();
+    let (recipe, second) = (project.read("d/command.json"), project.run("trialrun run --out d"));
+    running.signal(Signal::INT);
+    running.wait().exits(130);
+    second.exits(2).remarks("in use by another run");
+    assert_eq!(project.read("d/command.json"), recipe);
+}
+
+#[test]
+fn a_score_or_merge_that_was_cut_short_is_finished_without_the_target() {
+    let project = Project::command("", "echo >>calls; echo $1", CHECK);
+    project.run("trialrun run --run-id r --shard 1/1 --out r").exits(0);
+    for job in ["trialrun score r --out s", "trialrun merge r --out s"] {
+        project.run(&format!("rm -rf s; {job}")).exits(0);
+        let journal = project.read("s/journal.jsonl");
+        for length in [0, journal.find(r#"{"begin""#).unwrap(), journal.len() - 9] {
+            for again in ["trialrun resume s", job] {
+                project.write("s/journal.jsonl", &journal[..length]);
+                project.run(&format!("rm s/outcome.json; {again}")).exits(0).says("4 of 4");
+            }
+        }
+        project.run("trialrun resume s --retry-errors").exits(2).remarks("never call the target");
+    }
+    assert_eq!(project.read("calls").len(), 4);
+}
+
+#[test]
+fn an_interrupted_score_with_another_config_resumes() {
+    let project = Project::command("", "echo $1", CHECK);
+    project.run("trialrun run --out r").exits(0);
+    let check = "concurrency = 1\n[check.x]\ncommand = ['sh', 'score.sh', '{{ n }}']";
+    project.write("other.toml", check).write("score.sh", HANGS);
+    project.edit("score.sh", "fi\n    echo $1", "fi");
+    let open = project.fifo("life");
+    let running = project.start("trialrun score r other.toml --out s");
+    let _life = open();
+    running.signal(Signal::INT);
+    running.wait().exits(130).remarks("trialrun resume s");
+    project.run("rm life agent.sh; trialrun resume s").exits(0).says("x: 4 of 4");
+    assert_eq!(project.read("calls"), "1\n2\n3\n3\n4\n");
+}

@@ -82,3 +82,23 @@ fn a_comparison_with_a_margin_is_a_gate() {
     }
     project.run("trialrun compare 0 4 --metric corect").exits(2).remarks("did you mean `correct`?");
 }
+
+#[test]
+fn scoring_takes_a_corrected_answer_and_refuses_a_changed_input() {
+    let project = Project::command("", "echo $1", CHECK);
+    project.edit("cases.jsonl", r#""answer": 2"#, r#""answer": 20"#);
+    project.run("trialrun run --out out").exits(1);
+    project.edit("cases.jsonl", r#""answer": 20"#, r#""answer": 2"#);
+    project.run("rm agent.sh; trialrun score out --out fixed").exits(0).says("4 of 4");
+    project.run("trialrun replay fixed").exits(0);
+
+    project.edit("cases.jsonl", r#""answer""#, r#""key""#);
+    project.write("key.toml", CHECK.replace("answer", "key"));
+    project.run("trialrun score out key.toml --out renamed").exits(0);
+
+    project.edit("cases.jsonl", r#""n": 3"#, r#""n": 30"#);
+    for run in ["out", "renamed"] {
+        let ran = project.run(&format!("trialrun score {run} key.toml --out no")).exits(2);
+        ran.remarks(r#"case "c" has changed in what the target gets"#);
+    }
+}

@@ -97,7 +97,7 @@ fn a_score_that_is_no_number_is_inconclusive() {
             .run("trialrun run --out out")
             .exits(3)
             .says("4 trials could not be scored")
-            .says("Unknown style of case a");
+            .says("such as a: the score is");
         assert_eq!(project.result("out")["decision"], "inconclusive");
     }
 }
@@ -181,4 +181,18 @@ fn help_has_examples_and_shells_have_completions() {
     for shell in ["bash", "zsh", "fish"] {
         project.run(&format!("trialrun completions {shell}")).exits(0).says("retry-errors");
     }
+}
+
+#[test]
+fn the_summary_gives_the_cause_in_the_words_of_the_check_or_the_command() {
+    let wrong = Project::command("", "echo 78", CHECK);
+    wrong.run("trialrun run").exits(1).says("a (0 of 1): expected 1, found 78");
+    let unclear = Project::command("", "", "[check.x]\ncommand = ['echo', 'score: 0.1']");
+    unclear
+        .run("trialrun run")
+        .exits(3)
+        .says("a: the scorer's last line is no verdict: score: 0.1");
+    let crash = Project::command("", "echo at $1 >&2; echo KeyError >&2; exit 1", "");
+    let ran = crash.run("trialrun run").says("4 × the command exited with status 1: KeyError");
+    assert!(!ran.stdout.contains("---"), "{}", ran.stdout);
 }

@@ -87,7 +87,7 @@ fn check_shard(recording: &Recording, first: &Recording, run_id: &str) -> Result
     let first_header = Header { shard: Some(Shard { count, ..shard }), ..first.header.clone() };
     let mut differences = setting_changes(&first_header, &recording.header);
     differences.extend(
-        case_changes(&first.plan, &recording.plan, |value| Ok(value.clone()))
+        case_changes(first, &recording.plan, |value| Ok(value.clone()))
             .map_err(|e| e.to_string())?,
     );
     let ids =
@@ -128,17 +128,19 @@ pub(super) fn setting_changes(old: &Header, new: &Header) -> Vec<String> {
 
 /// The first few cases that differ, in words. They are matched by ID.
 pub(super) fn case_changes<C>(
-    old: &Plan<Json>,
+    recording: &Recording,
     new: &Plan<C>,
     to_json: impl Fn(&C) -> serde_json::Result<Json>,
 ) -> Result<Vec<String>, JournalError> {
-    let mut unmatched: BTreeMap<_, _> = old.cases().iter().map(|case| (&*case.id, case)).collect();
+    let mut unmatched: BTreeMap<_, _> =
+        recording.plan.cases().iter().map(|case| (&*case.id, case)).collect();
     let mut changes = Vec::new();
     for case in new.cases() {
         let id = &*case.id;
         let unfit = |error| JournalError::Payload { what: format!("case {id:?}"), error };
         let change = match unmatched.remove(id) {
             None => "is new",
+            Some(old) if recording.accepts_edits && old.trials == case.trials => continue,
             Some(old) if !same_value(&old.value, &to_json(&case.value).map_err(unfit)?) => {
                 "has changed"
             }

@@ -113,7 +113,7 @@ pub(crate) fn prepare<C, O>(
     }
     let mut prepared = Prepared { launches_fresh, ..fresh(Plan::new(cases, trials)?, source) };
     if let Some((recording, timing)) = &past {
-        let mut differences = case_changes(&recording.plan, &prepared.plan, codec.case)?;
+        let mut differences = case_changes(recording, &prepared.plan, codec.case)?;
         prepared.timing = Some(*timing);
         if is_resumed {
             differences.splice(..0, setting_changes(&recording.header, &header));

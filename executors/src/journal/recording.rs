@@ -42,6 +42,7 @@ pub struct Recording {
     concurrency: u32,
     pub(super) concluded: Option<Concluded>,
     replay: Replay,
+    pub(super) accepts_edits: bool,
 }
 
 impl Recording {
@@ -94,6 +95,25 @@ impl Recording {
     /// Whether the run reached its end, sinks included.
     pub fn is_finished(&self) -> bool {
         self.concluded.is_some()
+    }
+
+    /// Whether starting the run afresh would lose nothing: no attempt that counts was recorded or,
+    /// if its outputs came from other journals, none of them has its metrics yet.
+    pub fn is_blank(&self) -> bool {
+        let is_work =
+            |Standing { item, finished, .. }: &Standing<Json, Json>| match self.header.adopted {
+                Some(_) => *finished && item.output().is_some(),
+                None => *finished || item.attempts().any(|attempt| attempt.counts()),
+            };
+        !self.is_finished() && !self.items.values().any(is_work)
+    }
+
+    /// Lets [`Experiment::rescore`](crate::Experiment::rescore) take cases whose values or tags have
+    /// been edited, as when an answer key is corrected. The caller vouches that the task would have
+    /// got the same input.
+    #[must_use]
+    pub fn accept_edited_cases(self) -> Self {
+        Self { accepts_edits: true, ..self }
     }
 
     /// The outcome, once a fresh machine, fed the recorded inputs, has given every recorded answer.
@@ -307,5 +327,6 @@ fn start(journal: &str, header: Header, cases: Vec<Case<Json>>) -> Result<Box<Re
         concurrency: 0,
         concluded: None,
         replay: Replay::default(),
+        accepts_edits: false,
     }))
 }

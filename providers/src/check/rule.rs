@@ -104,6 +104,14 @@ impl Check {
             Rule::Regex(pattern, None) if !pattern.reads_output() => {
                 compile(&pattern.render(row, Run::PREVIEW)?).map(drop)
             }
+            Rule::Number(expected) if expected.is_constant() => {
+                match number::last(&expected.render(row, Run::PREVIEW)?, "") {
+                    Finding { holds: None, reason } => Err(TemplateError::Invalid(format!(
+                        "{reason}; a field is written {{{{ name }}}}"
+                    ))),
+                    _ => Ok(()),
+                }
+            }
             Rule::NotContains(template) | Rule::Regex(template, None) => template.verify(row),
             _ => self.answer().map_or(Ok(()), |template| template.verify(row)),
         }
