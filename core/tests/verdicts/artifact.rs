@@ -1,13 +1,14 @@
 use serde_json::{Value, json};
 use trialrun_core::{
     policy::{Mean, Over, PolicyResult, SuccessRate, Thresholds, Unknown},
-    record::Outcome,
+    publish::Publishing,
+    record::{Attempt, Fact, Metric, Outcome, Usage},
     threshold::QualityGate,
 };
 
 use crate::{
     early_stop::{one_case, sequential},
-    runs::{Policies, Run, gates},
+    runs::{Policies, Run, gates, letters, measured},
 };
 
 #[test]
@@ -102,6 +103,51 @@ fn evidence_that_fits_no_policy_is_refused() {
         ("/result/policyResults/7/statisticalEvidence", wilson, "two kinds of evidence"),
     ] {
         let mut artifact = sound.clone();
+        *artifact.pointer_mut(pointer).unwrap() = value;
+        let refusal = serde_json::from_value::<Outcome<u32, String>>(artifact).unwrap_err();
+        assert!(refusal.to_string().contains(message), "{refusal}");
+    }
+}
+
+/// A retry with usage on both attempts and on the evaluation, infinite metrics, and an idle sink.
+fn with_rare_parts() -> Outcome<u32, String> {
+    let spending = |fact, tokens| match fact {
+        Fact::Attempted(attempt, output) => {
+            let usage = Some(Box::new(Usage::tokens(tokens, 0)));
+            Fact::Attempted(Attempt { usage, ..attempt }, output)
+        }
+        other => other,
+    };
+    let metrics = [Metric::new("high", f64::INFINITY), Metric::new("low", f64::NEG_INFINITY)];
+    let mut script = [letters("x").remove(0), measured(metrics)].concat();
+    script = script.into_iter().zip(1..).map(|(fact, tokens)| spending(fact, tokens)).collect();
+    script.push(Fact::Spent(Usage::tokens(7, 0)));
+    let mut outcome = Run::scripted(vec![vec![script, letters("x").remove(0)]]).outcome(&vec![]);
+    outcome.sinks.push(Publishing::of_sink("idle".into(), true).finish());
+    outcome
+}
+
+#[test]
+fn usage_infinities_and_idle_sinks_read_back() {
+    let outcome = with_rare_parts();
+    let read: Outcome<u32, String> = serde_json::from_value(json!(outcome)).unwrap();
+    assert_eq!(
+        (read.items()[0].facts(), &read.sinks),
+        (outcome.items()[0].facts(), &outcome.sinks)
+    );
+    assert_eq!(read.result.usage(), Usage::tokens(10, 0));
+}
+
+#[test]
+fn an_artifact_that_contradicts_itself_is_refused() {
+    for (pointer, value, message) in [
+        ("/schemaVersion", json!(5), "the schema version is 5, not 4"),
+        ("/result/items", json!(5), "expected an array of items"),
+        ("/result/items/1/sequence", json!(0), "item 0 is out of order"),
+        ("/result/items/1/status", json!("succeeded"), "item 1 has a status that does not follow"),
+        ("/extensions/usage/0/attemptNumber", json!(3), "an item or attempt of 0 that is absent"),
+    ] {
+        let mut artifact = json!(with_rare_parts());
         *artifact.pointer_mut(pointer).unwrap() = value;
         let refusal = serde_json::from_value::<Outcome<u32, String>>(artifact).unwrap_err();
         assert!(refusal.to_string().contains(message), "{refusal}");

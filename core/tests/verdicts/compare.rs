@@ -140,3 +140,9 @@ fn bad_settings_are_refused() {
         assert!(refusal.ends_with(message), "{refusal}");
     }
 }
+
+#[test]
+fn changes_are_ordered_by_their_difference_and_not_their_ratio() {
+    let changes = paired(mean(), &[(1, "2", "1"), (1, "9", "6")]).changes;
+    assert_eq!(Vec::from_iter(changes.iter().map(|change| change.base)), [9.0, 2.0]);
+}

@@ -262,3 +262,13 @@ fn a_malformed_verdict_is_a_policy_error() {
     assert_eq!((custom.validate(), custom.cannot_pass(&run.plan)), (Ok(()), None));
     assert_eq!(custom.sequential(), None);
 }
+
+#[test]
+fn a_run_that_lacks_part_of_its_plan_is_partial() {
+    let Run { plan, seed, items, evaluations } = &Run::of("+++");
+    let is_partial = |items| {
+        trialrun_core::policy::Measured { plan, seed: *seed, items, evaluations, stopped: None }
+            .is_partial()
+    };
+    assert_eq!([&items[..2], &items[..]].map(is_partial), [true, false]);
+}

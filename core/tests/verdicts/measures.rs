@@ -155,3 +155,14 @@ fn rounding_fails_no_threshold() {
     }
     assert_eq!(held(&Run::of("+--"), "success_rate", Expect::AtLeast(1.0 / 3.0)), Passed);
 }
+
+#[test]
+fn a_figure_that_leaves_trials_out_has_no_value_and_says_how_many() {
+    let plan = crate::runs::plan([2]);
+    let tagged = trialrun_core::record::Case::clone(&plan.cases()[0]).tag("slow");
+    let plan = trialrun_core::plan::Plan::new(vec![tagged], 1).unwrap();
+    let run = Run::planned(plan, crate::runs::letters("n?"));
+    let metrics = trialrun_core::measure::metrics(&run.items);
+    let of_tag = metrics.iter().find(|metric| metric.name() == "success_rate.slow").unwrap();
+    assert_eq!((of_tag.as_number(), of_tag.reason()), (None, Some("1 trial could not be scored")));
+}
