@@ -126,7 +126,13 @@ impl Checks {
     }
 
     fn run_own(&self, trial: &Trial<Json>, output: &Json, item: &Item<Json, Json>) -> Vec<Metric> {
-        let latency = item.attempts().next_back().map(|attempt| attempt.duration);
+        let latency = match item.attempts().next_back() {
+            Some(attempt) if attempt.usage.as_ref().is_some_and(|usage| usage.replayed > 0) => {
+                Err("a reply was replayed from the cache, so the time says nothing about latency")
+            }
+            Some(attempt) => Ok(attempt.duration),
+            None => Err("no attempt was recorded"),
+        };
         let subject = Subject::new(trial.case(), output, Run::of(trial), latency);
         self.own.iter().map(|(name, check)| check.apply(&subject).named(name)).collect()
     }

@@ -85,7 +85,8 @@ impl Check {
         Ok(Self(Rule::Json { pointer: pointer.into(), expected }))
     }
 
-    /// The attempt that gave the output took no longer than this.
+    /// The attempt that gave the output took no longer than this. It is unknown if any of that
+    /// attempt's replies was replayed from a cache.
     pub fn max_latency(limit: Duration) -> Self {
         Self(Rule::MaxLatency(limit))
     }
@@ -140,10 +141,10 @@ impl Check {
                 json::check(pointer, expected.as_deref(), output()?)
             }
             Rule::MaxLatency(limit) => match subject.latency {
-                Some(took) => {
+                Ok(took) => {
                     Finding::new(took <= *limit, format!("took {took:.1?}; the limit is {limit:?}"))
                 }
-                None => Finding::unknown("no attempt was recorded"),
+                Err(reason) => Finding::unknown(reason),
             },
         })
     }
@@ -192,7 +193,7 @@ pub(super) struct Subject<'a> {
     case: &'a Json,
     raw_output: &'a Json,
     run: Run<'a>,
-    latency: Option<Duration>,
+    latency: Result<Duration, &'static str>,
     row: OnceCell<Result<Row, TemplateError>>,
     output: OnceCell<Result<Output, TemplateError>>,
 }
@@ -207,7 +208,7 @@ impl<'a> Subject<'a> {
         case: &'a Json,
         output: &'a Json,
         run: Run<'a>,
-        latency: Option<Duration>,
+        latency: Result<Duration, &'static str>,
     ) -> Self {
         let run = run.with_output(output);
         Self {
