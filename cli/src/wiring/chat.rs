@@ -14,7 +14,10 @@ use trialrun_providers::{
 };
 
 use super::Setup;
-use crate::config::{CacheConfig, Config, JudgeConfig, Params, Place};
+use crate::{
+    config::{CacheConfig, Config, JudgeConfig, Params, Place},
+    secrets::Redacted,
+};
 
 pub(super) const CONCURRENCY: u32 = 8;
 /// Where the cache is, unless the config says.
@@ -129,7 +132,7 @@ impl Setup {
         Ok(Grading { judge, rubric })
     }
 
-    fn model(&self, access: Access<'_>, place: &Place<'_>) -> Result<Recorded<OpenAi>> {
+    fn model(&self, access: Access<'_>, place: &Place<'_>) -> Result<Recorded<Redacted<OpenAi>>> {
         let price = access.price.unwrap_or_default();
         let rates = [price.input, price.output, price.cached_input.unwrap_or_default()];
         if !rates.iter().all(|rate| rate.is_finite() && *rate >= 0.0) {
@@ -151,7 +154,9 @@ impl Setup {
             model = place.key("api_key_env").blame(model.key_from(name))?;
         }
         let CacheConfig { reuse, path } = access.cache.cloned().unwrap_or_default();
-        Ok(Reporting::new(self.cache_root(path)).reuse(reuse).chat(model))
+        Ok(Reporting::new(self.cache_root(path))
+            .reuse(reuse)
+            .chat(Redacted(model, self.secrets.clone())))
     }
 
     fn cache_root(&self, path: Option<PathBuf>) -> PathBuf {
@@ -196,7 +201,7 @@ fn params(given: Option<&Params>, place: &Place<'_>) -> Result<Params> {
 
 /// A model as the target.
 pub(super) struct Prompting {
-    model: Recorded<OpenAi>,
+    model: Recorded<Redacted<OpenAi>>,
     /// That of the system message, if there is one, and then that of the prompt.
     pub templates: Vec<Template>,
     params: Params,
@@ -235,7 +240,7 @@ impl Prompting {
 
 /// A judge whose rubric is a template.
 pub(super) struct Grading {
-    judge: Judge<Recorded<OpenAi>>,
+    judge: Judge<Recorded<Redacted<OpenAi>>>,
     pub rubric: Template,
 }
 
