@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use reqwest::RequestBuilder;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use trialrun::{Runtime, millis, minutes, seconds};
 
 use crate::http::{NoReply, Response, Server};
@@ -72,7 +72,13 @@ impl Api {
         // Without this header, traces can take ten minutes to show.
         let request =
             || self.server.post(&path, json.into()).header("x-langfuse-ingestion-version", "4");
-        self.call(clock, repeat, request).await
+        let response = self.call(clock, repeat, request).await?;
+        // A login page in front of the server answers 200 too.
+        if !response.body.trim().is_empty() && parse::<IgnoredAny>(&response).is_err() {
+            let (server, said) = (&self.server, response.complaint());
+            return Err(Failed::odd(format!("{server}: the reply is not JSON: {said}")));
+        }
+        Ok(response)
     }
 
     async fn call(

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use trialrun::{Attempt, Failure, Item, Json, RunContext, Timestamp};
 
 use super::{
-    api::{Api, Failed, Repeat},
+    api::{Api, Failed, Repeat, parse},
     clip,
     destination::{Destination, Names, Site},
     id_of,
@@ -29,7 +29,16 @@ pub(super) async fn export(
     let body = format!(
         r#"{{"resourceSpans":[{{"resource":{resource},"scopeSpans":[{{"scope":{scope},"spans":[{spans}]}}]}}]}}"#
     );
-    api.post(run.runtime(), repeat, "otel/v1/traces", &body).await.map(drop)
+    let response = api.post(run.runtime(), repeat, "otel/v1/traces", &body).await?;
+    let reply: Value = parse(&response).unwrap_or_default();
+    // OTLP writes a 64-bit count as a number or as a string.
+    let rejected = &reply["partialSuccess"]["rejectedSpans"];
+    match rejected.as_u64().or_else(|| rejected.as_str()?.parse().ok()) {
+        None | Some(0) => Ok(()),
+        Some(count) => {
+            Err(Failed::odd(format!("{count} spans were rejected: {}", response.complaint())))
+        }
+    }
 }
 
 #[derive(Serialize)]

@@ -34,7 +34,13 @@ fn what_did_not_arrive_is_reported_through_the_sink() {
     let rejected = json!({ "accepted": 9, "rejected": 2, "errors": [{ "message": "too odd" }] });
     let dropped =
         json!({ "successes": [], "errors": [{ "id": "1", "status": 400, "message": "too odd" }] });
+    let login = || Answer::new(200, "<html>login</html>");
+    let partial = |count| Answer::new(200, json!({ "partialSuccess": { "rejectedSpans": count } }));
     let table = [
+        (Current, "traces", login(), "not JSON: HTTP 200: <html>login"),
+        (Current, "scores", login(), "not JSON: HTTP 200: <html>login"),
+        (Current, "traces", partial(json!(2)), "2 spans were rejected"),
+        (Current, "traces", partial(json!("2")), "2 spans were rejected"),
         (Current, "traces", Answer::new(500, "oops"), "3 traces were not exported"),
         (
             Current,
@@ -142,4 +148,13 @@ fn keys_follow_no_redirect_and_are_never_shown() {
         assert!([PUBLIC_KEY, SECRET_KEY, TOKEN].iter().all(|key| !shown.contains(key)), "{shown}");
     }
     assert!(elsewhere.received().is_empty());
+}
+
+#[test]
+fn a_reply_that_rejects_nothing_is_a_success() {
+    for body in ["", r#"{"partialSuccess":{}}"#, r#"{"partialSuccess":{"rejectedSpans":"0"}}"#] {
+        let fake = troubled(Current, "traces", u32::MAX, Answer::new(200, body));
+        let outcome = run(sums(&fake), 1, |it| it, fast("run", 1));
+        assert_eq!(outcome.publication_status(), PublicationStatus::Succeeded);
+    }
 }
