@@ -89,6 +89,7 @@ impl<M: Chat> Judge<M> {
     ) -> Result<Metric, Error> {
         let mut request =
             self.settings.clone().schema("verdict", serde_json::from_str::<Json>(SCHEMA)?);
+        request.needs_verdict = true;
         request.messages = vec![
             Message::system(format!("{INSTRUCTIONS}\n\nThe rubric:\n{rubric}")),
             Message::user(serde_json::to_string(&Submission { case, output })?),
@@ -139,21 +140,33 @@ impl<M: Chat> Judge<M> {
     }
 
     fn read(&self, reply: &Reply) -> Metric {
-        let problem = match reply.parse::<Verdict>() {
-            Ok(Verdict { verdict, reason, .. }) => match &*verdict.trim().to_lowercase() {
-                word @ ("pass" | "fail") => {
-                    let metric = Metric::new(self.name.clone(), word == "pass");
-                    return metric.because(reason.unwrap_or_default());
-                }
-                _ => "it is neither pass nor fail".into(),
-            },
-            Err(error) => error.message().to_owned(),
+        let problem = match verdict(reply) {
+            Ok((passes, reason)) => return Metric::new(self.name.clone(), passes).because(reason),
+            Err(problem) => problem,
         };
         let start: String = reply.text().chars().take(200).collect();
+        let reason = format!("the judge gave no verdict: {start:?}");
         Metric::new(self.name.clone(), MetricValue::Boolean(None))
-            .because(format!("the judge gave no verdict: {start:?}"))
-            .with_diagnostic(Severity::Error, problem)
+            .with_diagnostic(Severity::Error, format!("{reason} ({})", problem.message()))
+            .because(reason)
             .with_metadata("reply", reply.text())
+    }
+}
+
+/// Whether `reply` says pass, and why.
+fn verdict(reply: &Reply) -> Result<(bool, String), Error> {
+    let Verdict { verdict, reason, .. } = reply.parse()?;
+    match &*verdict.trim().to_lowercase() {
+        word @ ("pass" | "fail") => Ok((word == "pass", reason.unwrap_or_default())),
+        _ => Err("it is neither pass nor fail".into()),
+    }
+}
+
+#[cfg(feature = "meai")]
+impl Request {
+    /// Whether `reply` is worth keeping and replaying.
+    pub(crate) fn is_answered_by(&self, reply: &Reply) -> bool {
+        reply.check().is_ok() && (!self.needs_verdict || verdict(reply).is_ok())
     }
 }
 
