@@ -13,8 +13,8 @@ use super::{
     text::{Excerpt, clipped, message, metric_value},
 };
 
-/// With its note, a text that is cut here still fits in a cell of Excel, which holds 32,767.
-const CELL: usize = 32_000;
+/// With its note, a text that is cut here stays within 32,000 bytes. A cell of Excel holds 32,767.
+const CELL: usize = 31_900;
 
 const COLUMNS: [&str; 15] = [
     "sequence",

@@ -116,3 +116,9 @@ fn no_cell_of_the_csv_is_a_formula() {
     let mut cells = marked_up.iter().flatten().flat_map(|(title, cell)| [title, cell]);
     assert_eq!(cells.find(|cell| cell.starts_with('=')), None);
 }
+
+#[test]
+fn a_cut_cell_is_within_the_limit_with_its_note() {
+    let rows = rows(&runs::echo(["x".repeat(1 << 20)], 1));
+    assert!((31_900..=32_000).contains(&rows[0]["output"].len()));
+}
