@@ -59,6 +59,9 @@ pub(super) struct Begin<M> {
     pub machine: u32,
     pub launches_fresh: bool,
     pub config: M,
+    /// If it resumes with other settings: all of them, in place of the header's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<BTreeMap<String, Value>>,
 }
 
 /// A call to the machine, facts about an item, or both.

@@ -57,6 +57,7 @@ pub struct Journal {
     place: Place,
     retry_errors: bool,
     settings: BTreeMap<String, Value>,
+    evaluator_prefix: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +70,7 @@ enum Place {
 
 impl Journal {
     fn at(place: Place) -> Self {
-        Self { place, retry_errors: false, settings: BTreeMap::new() }
+        Self { place, retry_errors: false, settings: BTreeMap::new(), evaluator_prefix: None }
     }
 
     /// A new file. One that exists is refused.
@@ -107,5 +108,11 @@ impl Journal {
     pub fn setting(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.settings.insert(name.into(), value.into());
         self
+    }
+
+    /// Says that only evaluators depend on the [settings](Self::setting) whose names start with
+    /// `prefix`. A resume may change those, as long as no output has been evaluated.
+    pub fn evaluator_settings(self, prefix: impl Into<String>) -> Self {
+        Self { evaluator_prefix: Some(prefix.into()), ..self }
     }
 }

@@ -1,9 +1,13 @@
 //! Getting a run ready: its plan, what it inherits from journals, and the start of its own.
 
-use std::{any::Any, collections::HashMap, time::Duration};
+use std::{
+    any::Any,
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::json;
+use serde_json::{Value, json};
 use trialrun_core::{machine::Config, plan::Plan, record::Fact, resume::Standing, time::Instant};
 
 use super::{
@@ -111,6 +115,11 @@ pub(crate) fn prepare<C, O>(
     if let Some((recording, _)) = &past {
         put_in_recorded_order(&mut cases, recording);
     }
+    let prefix = journal.as_ref().and_then(|journal| journal.evaluator_prefix.as_deref());
+    let settings = match (&mut past, prefix) {
+        (Some((recording, _)), Some(prefix)) if is_resumed => amend(recording, &header, prefix),
+        _ => None,
+    };
     let mut prepared = Prepared { launches_fresh, ..fresh(Plan::new(cases, trials)?, source) };
     if let Some((recording, timing)) = &past {
         let mut differences = case_changes(recording, &prepared.plan, codec.case)?;
@@ -153,7 +162,7 @@ pub(crate) fn prepare<C, O>(
         })
     });
     prepared.earlier = typed.collect::<Result<_, _>>()?;
-    prepared.scribe = pen.map(|pen| Scribe { pen, codec: codec.output });
+    prepared.scribe = pen.map(|pen| Scribe { pen, codec: codec.output, settings });
     Ok(prepared)
 }
 
@@ -183,6 +192,17 @@ fn new_header(
         settings: users.chain(own.map(|(name, value)| (name.into(), value))).collect(),
         adopted: adoption.map(|Adoption { timing, .. }| (timing.0, nanos(timing.1))),
     }
+}
+
+/// Takes over the settings under `prefix` while nothing depends on them. Gives all, if any changed.
+fn amend(recording: &mut Recording, new: &Header, prefix: &str) -> Option<BTreeMap<String, Value>> {
+    if recording.has_evaluations() || recording.header.settings == new.settings {
+        return None;
+    }
+    let settings = &mut recording.header.settings;
+    settings.retain(|name, _| !name.starts_with(prefix));
+    settings.extend(new.settings.clone().into_iter().filter(|(name, _)| name.starts_with(prefix)));
+    Some(settings.clone())
 }
 
 /// Sequences are those of the recorded plan, however the source has been shuffled since.
@@ -235,6 +255,7 @@ impl<O> Scribe<O> {
             machine: MACHINE,
             launches_fresh,
             config,
+            settings: self.settings.take(),
         }));
         self.pen.flush();
         self.pen.error.take().map_or(Ok(()), Err)

@@ -154,6 +154,14 @@ impl Recording {
         Ok(Outcome { result, sinks })
     }
 
+    /// Whether the evaluators have had their say on any output.
+    pub(super) fn has_evaluations(&self) -> bool {
+        self.is_finished()
+            || self.items.values().any(|Standing { item, finished, .. }| {
+                !item.metrics().is_empty() || *finished && item.output().is_some()
+            })
+    }
+
     /// When the run began, and how long it has run for, not counting the gaps between resumes.
     pub(super) fn timing(&self) -> (Timestamp, Duration) {
         let (started_at, adopted) = self.header.adopted.unwrap_or((self.anchors[0], 0));
@@ -165,6 +173,9 @@ impl Recording {
         let (earlier, latest) = self.elapsed;
         self.elapsed = (earlier.saturating_add(latest.since(Instant(0))), Instant(0));
         self.anchors.push(begin.anchor);
+        if let Some(settings) = &begin.settings {
+            self.header.settings.clone_from(settings);
+        }
         (self.concurrency, self.concluded) = (begin.concurrency, None);
         self.replay.begin(begin, &self.header, &self.plan, self.items.values(), line);
     }

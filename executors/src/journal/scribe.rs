@@ -1,8 +1,9 @@
 //! Writing a journal.
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use serde::Serialize;
+use serde_json::Value;
 use trialrun_core::{record::Fact, time::Instant};
 
 use super::{
@@ -32,6 +33,8 @@ pub(super) struct Pen {
 pub(crate) struct Scribe<O> {
     pub(super) pen: Pen,
     pub(super) codec: OutputCodec<O>,
+    /// What a resume has changed the settings to, until that is written.
+    pub(super) settings: Option<BTreeMap<String, Value>>,
 }
 
 pub(super) fn compact(buffer: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
