@@ -84,13 +84,23 @@ fn launch(
     let options = setup.options(&stops.clean)?;
     let experiment = setup.experiment(cases, judging)?;
     setup.prepare_caches()?;
-    let journal = kept.map_or_else(|| dir.claim(setup), Ok)?;
+    let journal = match kept {
+        Some(kept) if shows_the_same(setup, dir) => kept.evaluator_settings("check."),
+        Some(kept) => kept,
+        None => dir.claim(setup)?,
+    };
     let experiment = experiment.journal(setup.describe(journal)?);
     attend((setup, dir, &stops), async {
         let outcome = experiment.task(|trial| target.attempt(trial)).run(options).await;
         target.close().await;
         outcome
     })
+}
+
+/// Whether the target gets the fields that it got when the run began, which depends on the checks.
+fn shows_the_same(setup: &Setup, dir: &RunDir) -> bool {
+    let compare = || anyhow::Ok(Setup::new(dir.recipe()?)?.view()? == setup.view()?);
+    compare().unwrap_or(false)
 }
 
 /// Refuses all that a run would, and shows what it would send.

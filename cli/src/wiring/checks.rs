@@ -58,7 +58,7 @@ impl Setup {
     }
 
     /// The part of a case that the target may see. Scorers and judges hide nothing from it.
-    pub(super) fn view(&self) -> Result<View> {
+    pub(crate) fn view(&self) -> Result<View> {
         if let Some(fields) = &self.config.target.fields {
             return Ok(View::only(fields));
         }

@@ -151,3 +151,86 @@ fn a_mistake_is_refused_before_any_call() {
     chat(&server, "", CHECK).run("trialrun run --dry-run").exits(0).says(r#"prompt: "Say 3""#);
     assert!(server.received().is_empty());
 }
+
+#[test]
+fn a_replayed_reply_says_nothing_about_latency() {
+    let server = Server::new(answer);
+    let project = chat(&server, "", "cache = true\n[check.quick]\nmax_latency = '10m'");
+    project.run("trialrun run").exits(0);
+    project.run("trialrun run --out again").exits(3);
+    assert!(project.read("again/outcome.json").contains("says nothing about latency"));
+}
+
+#[test]
+fn no_secret_reaches_the_cache() {
+    const OTHER: &str = "other-0123456789";
+    let server = Server::new(|request| {
+        if request.json()["model"] == "judge" {
+            return Answer::chat(&PASS.replace("It is clear.", &format!("{KEY} {OTHER}")));
+        }
+        let arguments = format!(r#"{{"a":"\u006f{}"}}"#, &OTHER[1..]);
+        let calls = json!([{ "id": "c", "function": { "name": "f", "arguments": arguments } }]);
+        let message = json!({ "content": format!("{KEY} {OTHER}"), "tool_calls": calls });
+        let body = json!({ "choices": [{ "message": message }] }).to_string();
+        Answer::new(200, body.replace("sk-", r"sk\u002d"))
+    });
+    let more = format!("api_key_env = 'KEY'\ncache = true\n{}", judge(&server, ""));
+    let project = chat(&server, "secrets = ['OTHER']", &more);
+    let run = || project.run(&format!("export KEY={KEY} OTHER={OTHER}; trialrun run")).exits(0);
+    project.never_shows(&run(), "-0123456789");
+    run().says("8 responses replayed");
+}
+
+#[test]
+fn a_reply_with_no_verdict_is_shown_and_not_cached() {
+    for said in ["maybe", r#"{"verdict":"maybe"}"#] {
+        let server = Server::script([Answer::chat(said), Answer::chat(PASS)]);
+        let project = Project::command("", "echo $1", &judge(&server, "cache = true"));
+        project.run("trialrun run --case a --out run").exits(3).says("maybe");
+        for out in ["asked", "replayed"] {
+            project.run(&format!("trialrun score run --out {out}")).exits(0);
+            assert_eq!(server.received().len(), 2);
+        }
+    }
+}
+
+#[test]
+fn a_mended_judge_resumes_until_a_trial_has_been_evaluated() {
+    let server = Server::new(|it| match it.json()["model"] == "judge" {
+        true => answer(it),
+        false => Answer::new(404, "no such model"),
+    });
+    let typo = judge(&server, "").replace("'judge'", "'jugde'");
+    let project = Project::command("concurrency = 1", "echo $1 | tee -a calls", &typo);
+    project.run("trialrun run --run-id r --shard 1/2 --out one").exits(2);
+    let calls_of_the_first = || project.read("calls").matches('1').count();
+    assert_eq!(calls_of_the_first(), 1);
+
+    let mended = project.read("trialrun.toml").replace("jugde", "judge");
+    project.write("trialrun.toml", format!("{mended}{CHECK}"));
+    project.run("trialrun resume one").exits(2).remarks("check.correct.number");
+    project.write("trialrun.toml", &mended);
+    for line in [
+        "resume one",
+        "resume one",
+        "replay one",
+        "run --run-id r --shard 2/2 --out two",
+        "merge one two --out all",
+        "replay all",
+    ] {
+        project.run(&format!("trialrun {line}")).exits(0);
+    }
+    assert_eq!(calls_of_the_first(), 1);
+
+    project.edit("trialrun.toml", "'judge'", "'jugde'");
+    project.run("trialrun resume one").exits(2).remarks("check.clear.judge.model");
+}
+
+#[test]
+fn a_stopped_run_with_a_grade_keeps_its_judge() {
+    let server = Server::script([Answer::chat(PASS), Answer::new(401, "no")]);
+    let project = Project::command("concurrency = 1", "echo $1", &judge(&server, ""));
+    project.run("trialrun run --out run").exits(2);
+    project.edit("trialrun.toml", "'judge'", "'other'");
+    project.run("trialrun resume run").exits(2).remarks("check.clear.judge.model");
+}
