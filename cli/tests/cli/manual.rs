@@ -64,3 +64,20 @@ fn every_command_reaches_a_verdict() {
         }
     }
 }
+
+#[test]
+fn the_commands_for_shards_and_reports_work() {
+    let project = Project::empty();
+    project.run("trialrun init").exits(0);
+    for id in ["nightly", "main", "branch"] {
+        project.run(&format!("trialrun run --run-id {id} --seed 1 --no-gate")).exits(0);
+    }
+    project.write("outcome.json", project.read(".trialrun/main/outcome.json"));
+    let [shards, reports] =
+        ["docs/batch.md", "docs/reports.md"].map(|page| blocks(page, "sh").remove(0));
+    for command in shards.lines().chain(reports.lines()) {
+        // Three cases are too few to rule out a regression.
+        let verdict = if command.contains("--margin") { 3 } else { 0 };
+        project.run(&format!("GITHUB_STEP_SUMMARY=summary.md; {command}")).exits(verdict);
+    }
+}
