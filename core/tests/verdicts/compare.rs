@@ -146,3 +146,17 @@ fn changes_are_ordered_by_their_difference_and_not_their_ratio() {
     let changes = paired(mean(), &[(1, "2", "1"), (1, "9", "6")]).changes;
     assert_eq!(Vec::from_iter(changes.iter().map(|change| change.base)), [9.0, 2.0]);
 }
+
+#[test]
+fn the_cases_that_would_settle_it_depend_on_the_width_of_the_range_alone() {
+    let needed = |range, base, new| {
+        let compare = Compare::new(Mean::of("m").within(range)).margin(0.5);
+        paired(compare, &[(3, base, new), (3, new, base)]).cases_to_settle().unwrap()
+    };
+    assert_eq!(needed(0.0..=4.0, "1", "2"), needed(5.0..=9.0, "6", "7"));
+    let failing = |range, base, new| {
+        let compare = Compare::new(Mean::of("m").within(range)).margin(0.5);
+        paired(compare, &[(3, base, new), (1, new, new)]).cases_to_settle().unwrap()
+    };
+    assert_eq!(failing(0.0..=4.0, "2", "1"), failing(5.0..=9.0, "7", "6"));
+}

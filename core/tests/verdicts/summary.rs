@@ -203,3 +203,15 @@ fn a_missing_metric_has_no_rate_at_the_first_attempt() {
     let summary = Run::of("r +").outcome(&gates([gate])).to_string();
     assert!(summary.contains("1 trial needed a retry\n"), "{summary}");
 }
+
+#[test]
+fn the_reason_is_that_of_a_required_gate_that_decided_as_the_run_did() {
+    let observed = |rate, name| {
+        let gate = trialrun_core::policy::SuccessRate::of("m").at_least(rate).named(name);
+        gate.method(trialrun_core::policy::Method::Observed)
+    };
+    let policies =
+        [observed(0.1, "met"), observed(0.8, "aside").optional(), observed(0.9, "missed")];
+    let result = Run::of("++--").outcome(&gates(policies)).result;
+    assert_eq!(result.reason(), result.policies[2].reason());
+}
