@@ -1,5 +1,7 @@
 //! Seeing a run through: progress, signals, the artifact and the summary.
 
+use std::{mem::ManuallyDrop, thread};
+
 use anyhow::{Error, Result};
 use trialrun::{Json, Outcome, RunError, artifact, journal::JournalError, runtime::block_on};
 
@@ -42,11 +44,16 @@ pub(crate) fn attend(
             return Err(error.into());
         }
     };
-    artifact::save(&outcome, dir.artifact()).map_err(|error| {
+    outcome.result.notices.retain(progress::is_useful);
+    let saved = thread::scope(|threads| {
+        threads.spawn(|| crate::report::leave(&outcome, dir));
+        artifact::save(&outcome, dir.artifact())
+    });
+    saved.map_err(|error| {
         Error::msg(format!("{error}\nThe journal is whole. To write it again: {resume}"))
     })?;
-    outcome.result.notices.retain(progress::is_useful);
-    crate::report::leave(&outcome, dir);
     summary::print(&outcome, dir)?;
+    // The process is about to end, which frees the items faster than dropping each.
+    let outcome = ManuallyDrop::new(outcome);
     Ok(Exit::of(&outcome))
 }

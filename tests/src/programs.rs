@@ -28,22 +28,24 @@ pub fn beside_us(name: &str) -> Result<PathBuf> {
 pub fn build_trialrun() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--bin", "trialrun"]);
+    // With this crate selected too, the dependencies that were built for it serve again.
+    cargo.args(["--package", "trialrun-cli", "--package", "trialrun-tests"]);
     output_of(cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")))?;
     beside_us("../release/trialrun")
 }
 
 /// The real path of Python, which `python3` may be only a slow shim for.
-pub fn python() -> Result<String> {
+pub fn python() -> Result<PathBuf> {
     let path = output_of(Command::new("python3").args(["-c", "import sys; print(sys.executable)"]));
     Ok(path?.trim().into())
 }
 
-/// Writes an experiment into `folder`: this many cases, a Python worker that echoes, and an
-/// equality check.
-pub fn write_echo_experiment(folder: &Path, cases: u32) -> Result<()> {
+/// Writes an experiment into `folder`: this many cases, a worker on `python` that echoes, and
+/// an equality check.
+pub fn write_echo_experiment(folder: &Path, python: &Path, cases: u32) -> Result<()> {
     let row = |n| format!("{{\"question\":\"What is {n}?\",\"answer\":\"What is {n}?\"}}\n");
     fs::write(folder.join("cases.jsonl"), (0..cases).map(row).collect::<String>())?;
-    let worker = serde_json::to_string(&[python()?, format!("{SCRIPTS}/echo.py")])?;
+    let worker = serde_json::to_string(&[python, &Path::new(SCRIPTS).join("echo.py")])?;
     let config = format!(
         "cases = 'cases.jsonl'\nconcurrency = 16\n\
          target.worker = {worker}\ncheck.correct.equals = '{{{{ answer }}}}'\n"

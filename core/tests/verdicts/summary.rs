@@ -215,3 +215,21 @@ fn the_reason_is_that_of_a_required_gate_that_decided_as_the_run_did() {
     let result = Run::of("++--").outcome(&gates(policies)).result;
     assert_eq!(result.reason(), result.policies[2].reason());
 }
+
+#[test]
+fn an_unknown_sum_of_checks_is_explained_by_the_check_that_could_not_tell() {
+    use trialrun_core::{
+        measure::Quantity,
+        record::{Metric, MetricValue},
+        summary::why,
+    };
+    let blank = |name| Metric::new(name, MetricValue::Boolean(None));
+    let run = Run::scripted(vec![vec![crate::runs::measured([
+        Metric::new("a", false).because("wrong"),
+        blank("b").because("the judge is silent"),
+        blank("c"),
+        blank("passed"),
+    ])]]);
+    let reason = |metric: &str| why(&run.items[0], &Quantity::Rate { metric: metric.into() });
+    assert_eq!([reason("passed"), reason("c")], [Some("the judge is silent"), None]);
+}

@@ -40,7 +40,7 @@ fn ratio(ours: &dyn Fn() -> Duration, peers: &[Contender<'_>]) -> Result<Measure
     let (ours, (name, peer)) = against(ours, peers);
     Ok(Measurement {
         figure: peer.div_duration_f64(ours),
-        detail: format!("{ours:.0?}, {name} {peer:.0?}"),
+        detail: format!("{ours:.1?}, {name} {peer:.2?}"),
     })
 }
 
@@ -56,11 +56,11 @@ fn python_with_frameworks() -> Result<PathBuf> {
     Ok(python)
 }
 
-/// `TRIALS` of an echoing Python worker, against the Python frameworks.
+/// `TRIALS` of an echoing Python worker, against the Python frameworks on the same interpreter.
 pub(crate) fn echo<const TRIALS: u32>() -> Result<Measurement> {
     let (trialrun, python, folder) =
         (build_trialrun()?, python_with_frameworks()?, tempfile::tempdir()?);
-    write_echo_experiment(folder.path(), TRIALS)?;
+    write_echo_experiment(folder.path(), &python, TRIALS)?;
     let framework = |name: &str| {
         let mut command = Command::new(&python);
         command.current_dir(&folder).args([&format!("{SCRIPTS}/peers.py"), name, "cases.jsonl"]);

@@ -98,7 +98,7 @@ pub(crate) fn cpu() -> Result<Measurement> {
 
 fn share_of_ideal(ideal: Duration, run: impl Fn() -> Duration) -> Result<Measurement> {
     let ours = medians(&[("trialrun", &run)])[0].1;
-    let detail = format!("{ours:.0?} against an ideal {ideal:.0?}");
+    let detail = format!("{ours:.3?} against an ideal {ideal:.3?}");
     Ok(Measurement { figure: ideal.div_duration_f64(ours), detail })
 }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use trialrun_tests::programs::{beside_us, output_of, write_echo_experiment};
+use trialrun_tests::programs::{beside_us, output_of, python, write_echo_experiment};
 
 use crate::{
     Feature,
@@ -17,7 +17,8 @@ use crate::{
 
 pub(crate) const FEATURES: &[Feature] = &[
     ("CLI: run", |n, folder| {
-        write_echo_experiment(folder, n).and_then(|()| trialrun(folder, "run --out run"))
+        write_echo_experiment(folder, &python()?, n)
+            .and_then(|()| trialrun(folder, "run --out run"))
     }),
     ("CLI: show", |_, folder| trialrun(folder, "show run")),
     ("CLI: replay", |_, folder| trialrun(folder, "replay run")),
