@@ -31,7 +31,7 @@ impl Pipe {
     pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
         while !self.is_closed {
             std::task::ready!(self.reader.poll_readable(cx))?;
-            if let read @ 1.. = self.fill(CHUNK)? {
+            if let read @ 1.. = self.read_once()? {
                 return Poll::Ready(Ok(read));
             }
         }
@@ -41,6 +41,23 @@ impl Pipe {
     /// Reads what is in the pipe now. A process that has left its group may hold it open for ever.
     pub(super) fn drain(&mut self) -> io::Result<()> {
         self.fill(unix::unread(self.reader.get_ref())? as u64).map(drop)
+    }
+
+    /// A reply is one system call this way, where reading until the pipe is empty takes three.
+    fn read_once(&mut self) -> io::Result<usize> {
+        let mut first = [0; 4096];
+        let read = match self.reader.get_ref().read(&mut first) {
+            Ok(read) => read,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                return Ok(0);
+            }
+            Err(error) => return Err(error),
+        };
+        self.is_closed = read == 0;
+        self.bytes.extend(&first[..read]);
+        Ok(read + if read == first.len() { self.fill(CHUNK)? } else { 0 })
     }
 
     fn fill(&mut self, most: u64) -> io::Result<usize> {

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, num::NonZero, thread, time::Duration};
 
 use futures::channel::oneshot;
 
-/// Replies that take no longer, on average, are all computation. More workers than cores would then
+/// Replies that take no longer, on average, are all computation. Many more workers than cores would then
 /// add nothing but their start-ups.
 const QUICK: Duration = Duration::from_micros(250);
 /// How far replies may fall behind that pace.
@@ -26,9 +26,10 @@ impl<W> Roster<W> {
         Self { idle: Vec::new(), waiting: VecDeque::new(), cores, slack: Some(SLACK) }
     }
 
-    /// Whether to wait for one of the `live` workers, rather than start another.
+    /// Whether to wait for one of the `live` workers, rather than start another. One more than the
+    /// cores keeps them busy while a reply is on its way.
     pub(super) fn is_enough(&self, live: usize) -> bool {
-        self.slack.is_some() && live >= self.cores
+        self.slack.is_some() && live > self.cores
     }
 
     /// Joins the line for a worker. The sender is dropped if it is time to start one instead.

@@ -31,7 +31,7 @@ const DISMISSAL: Duration = Duration::from_secs(2);
 
 /// Copies of a program that each answer a line of JSON with a line of JSON, one request at a time.
 ///
-/// A worker is started for each attempt that finds none free, except that one for each core is
+/// A worker is started for each attempt that finds none free, except that one more than the cores is
 /// enough while replies take mere microseconds. One that dies or times out is replaced. Dropping
 /// the pool kills its workers; [`close`](Self::close) lets them exit first.
 ///
