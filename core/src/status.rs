@@ -116,8 +116,8 @@ pub enum ErrorKind {
     Ordinary,
     /// The attempt failed and is never retried.
     Permanent,
-    /// The whole run pauses for this long, then the attempt is repeated. It is not a failed sample
-    /// and uses up no retry.
+    /// No attempt starts for this long, then this one is repeated. It is not a failed sample and
+    /// uses up no retry. An evaluator's pauses the evaluations in the same way.
     Throttled(core::time::Duration),
     /// The set-up is broken: the run stops with no verdict.
     Fatal,

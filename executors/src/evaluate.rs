@@ -11,8 +11,8 @@ pub trait Evaluator<C, O>: Send + Sync {
     /// Measures `output`. `item` has the history of attempts.
     ///
     /// An error keeps the output, makes the item an unknown sample, and never runs the task again.
-    /// A [fatal](Error::fatal) one stops the run. No other kind is special here, so an evaluator that
-    /// calls a service waits out its rate limits itself.
+    /// A [fatal](Error::fatal) one stops the run. A [throttled](Error::throttled) one pauses all
+    /// evaluation, and this evaluator is then called again; those before it are not.
     fn evaluate(
         &self,
         trial: Trial<C>,

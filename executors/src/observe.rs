@@ -20,7 +20,7 @@ pub enum Event<'a, C, O> {
     AttemptEnded(&'a Item<C, O>),
     /// This item will be tried again after a delay.
     Parked(&'a Item<C, O>, Duration),
-    /// A rate limit has paused the whole run for this long.
+    /// A rate limit has paused the attempts, or the evaluations, for this long.
     Throttled(Duration),
     /// This item is finished and, if there is a journal, in it.
     Finished(&'a Item<C, O>),

@@ -128,8 +128,7 @@ impl Options {
     }
 
     /// How long [throttling](Error::throttled) may pause the run, with no success between, before it
-    /// stops it.
-    /// The default is ten minutes.
+    /// stops it. The default is ten minutes.
     pub fn throttle_budget(mut self, budget: Duration) -> Self {
         self.config.throttle_budget = budget;
         self

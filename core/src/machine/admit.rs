@@ -63,11 +63,10 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             return (self.working == 0 && load.live > 0).then_some(Source::Cleanup);
         }
         let backlog = self.queues.len(Queue::Backlog);
-        if backlog > 0 && load.evaluating < config.evaluation_bound {
+        if backlog > 0 && self.evaluation_throttle.admits(self.now, load.evaluating) {
             return Some(Source::Backlog);
         }
-        if load.attempting >= self.throttle.allowed
-            || self.throttle.is_paused(self.now)
+        if !self.throttle.admits(self.now, load.attempting)
             || backlog >= config.evaluation_bound
             || load.closing >= config.live_bound
         {

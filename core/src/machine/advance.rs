@@ -62,9 +62,9 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
 
     /// Activate, evaluate.
     fn evaluation_step(&mut self, id: u32) -> Option<Step> {
-        let stopped = self.stop.is_some();
+        let (stopped, paused) = (self.stop.is_some(), self.evaluation_throttle.is_paused(self.now));
         let slot = self.slot(id);
-        (!slot.leaving && !stopped)
+        (!slot.leaving && !stopped && !(paused && slot.scopes.active.is_empty()))
             .then(|| slot.scopes.inactive.pop_first().map_or(Step::Evaluate, Step::Activate))
     }
 
@@ -157,8 +157,8 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         if !self.config.evaluated {
             return self.close(id, ItemStatus::Succeeded);
         }
-        let is_full = self.load.evaluating >= self.config.evaluation_bound;
-        if is_full || self.queues.len(Queue::Backlog) > 0 {
+        let has_room = self.evaluation_throttle.admits(self.now, self.load.evaluating);
+        if !has_room || self.queues.len(Queue::Backlog) > 0 {
             return self.wait_in(Queue::Backlog, id);
         }
         self.continue_in(Seat::Evaluation, id)

@@ -83,6 +83,8 @@ pub struct Machine<S, Q> {
     /// Counts delayed retries, so that those due at one time keep the order they were scheduled in.
     parkings: u32,
     throttle: Throttle,
+    /// A judge has a rate limit of its own.
+    evaluation_throttle: Throttle,
     now: Instant,
     /// No timer is earlier than this. Between interrupts it only moves earlier, and so may be stale.
     alarm: Instant,
@@ -107,6 +109,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             working: 0,
             parkings: 0,
             throttle: Throttle::new(config.concurrency),
+            evaluation_throttle: Throttle::new(config.evaluation_bound),
             now: Instant(0),
             alarm: Instant::NEVER,
             stop: None,
@@ -163,7 +166,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.queues.remove(slots, ticket.slot);
         self.working -= 1;
         self.load.attempting -= 1;
-        self.throttle.pass(true, self.config.concurrency);
+        self.throttle.pass(true);
         self.release(ticket.slot);
         self.tick(now);
         true

@@ -149,7 +149,7 @@ pub enum Ruling {
     TimedOut,
     /// The task gave up by itself.
     Canceled,
-    /// The attempt hit a rate limit. The run is paused for this long and will then repeat it.
+    /// It hit a rate limit. Steps of its kind are paused for this long, and it is then repeated.
     Throttled(Duration),
     /// It stopped the run.
     Fatal,

@@ -1,7 +1,12 @@
 //! How the report of a step is classified, and what it changes about its item.
 
+use core::time::Duration;
+
 use super::{Goal, Input, Machine, Pending, Ruling, Step, Stop, Storage, slot::ScopeSet};
-use crate::{AttemptStatus, ErrorKind, ItemStatus, time::MAX_WAIT};
+use crate::{
+    AttemptStatus, ErrorKind, ItemStatus,
+    time::{Instant, MAX_WAIT},
+};
 
 /// Whether `step` can end with `input`.
 #[inline]
@@ -34,12 +39,8 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             _ if late => (Ruling::TimedOut, Goal::Retry(AttemptStatus::TimedOut)),
             Input::Done => (Ruling::Accepted, Goal::Evaluate),
             Input::Failed(ErrorKind::Throttled(wait)) => {
-                let Some(wait) = self.throttle.hit(self.now, wait, self.config.throttle_budget)
-                else {
-                    return self.fail_run(Stop::Throttled);
-                };
-                self.wake_at(self.throttle.until);
-                return Ruling::Throttled(wait);
+                let pause = self.throttle.hit(self.now, wait, self.config.throttle_budget);
+                return self.rule_pause(pause);
             }
             Input::Failed(ErrorKind::Canceled) => {
                 (Ruling::Canceled, Goal::Retry(AttemptStatus::Canceled))
@@ -49,7 +50,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             }
             _ => (Ruling::Failed, Goal::Retry(AttemptStatus::Failed)),
         };
-        self.throttle.pass(ruling == Ruling::Accepted, self.config.concurrency);
+        self.throttle.pass(ruling == Ruling::Accepted);
         let slot = self.slot(id);
         (slot.goal, slot.counted) = (goal, slot.counted.saturating_add(1));
         ruling
@@ -62,10 +63,23 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             Input::Failed(ErrorKind::Fatal) => return self.fail_run(Stop::Fatal),
             _ if late => (Ruling::TimedOut, ItemStatus::EvaluationFailed),
             Input::Done => (Ruling::Accepted, ItemStatus::Succeeded),
+            Input::Failed(ErrorKind::Throttled(wait)) => {
+                let budget = self.config.throttle_budget;
+                let pause = self.evaluation_throttle.hit(self.now, wait, budget);
+                return self.rule_pause(pause);
+            }
             _ => (Ruling::Failed, ItemStatus::EvaluationFailed),
         };
+        self.evaluation_throttle.pass(ruling == Ruling::Accepted);
         self.slot(id).goal = Goal::Close(status);
         ruling
+    }
+
+    /// A throttled item keeps its goal, and so repeats the step. `None` is a spent budget.
+    fn rule_pause(&mut self, pause: Option<(Duration, Instant)>) -> Ruling {
+        let Some((wait, until)) = pause else { return self.fail_run(Stop::Throttled) };
+        self.wake_at(until);
+        Ruling::Throttled(wait)
     }
 
     fn rule_retry(&mut self, id: u32, input: Input) -> Ruling {

@@ -9,21 +9,35 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 
 const MOST_PAUSES: u32 = 1000;
 
+/// That of one kind of step: attempts, or evaluations.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Throttle {
     /// Nothing is admitted before this.
-    pub until: Instant,
-    /// The most attempts at once, for now.
-    pub allowed: u32,
+    until: Instant,
+    /// The most steps at once, for now.
+    allowed: u32,
+    /// The most when there is no throttling.
+    bound: u32,
     /// How much of the budget the pauses since the last success have used.
     spent: Duration,
-    /// Attempts that got through since `allowed` last changed.
+    /// Steps that got through since `allowed` last changed.
     streak: u32,
 }
 
 impl Throttle {
-    pub(super) fn new(concurrency: u32) -> Self {
-        Self { until: Instant(0), allowed: concurrency, spent: Duration::ZERO, streak: 0 }
+    pub(super) fn new(bound: u32) -> Self {
+        Self { until: Instant(0), allowed: bound, bound, spent: Duration::ZERO, streak: 0 }
+    }
+
+    /// Whether one more step may join those `under_way`.
+    #[inline]
+    pub(super) fn admits(&self, now: Instant, under_way: u32) -> bool {
+        under_way < self.allowed && !self.is_paused(now)
+    }
+
+    /// When the pause ends, if there is one.
+    pub(super) fn reopens(&self, now: Instant) -> Option<Instant> {
+        self.is_paused(now).then_some(self.until)
     }
 
     #[inline]
@@ -31,13 +45,14 @@ impl Throttle {
         now < self.until
     }
 
-    /// Pauses for `wait` and says for how long, unless that would overrun `budget`.
+    /// Pauses for `wait`, unless that would overrun `budget`. Gives the wait as it was taken, and
+    /// the end of the pause.
     pub(super) fn hit(
         &mut self,
         now: Instant,
         wait: Duration,
         budget: Duration,
-    ) -> Option<Duration> {
+    ) -> Option<(Duration, Instant)> {
         let wait = wait.max(SHORTEST_PAUSE);
         // A pause has a least cost, or brief ones between slow attempts could go on for days.
         let least = if self.is_paused(now) { Duration::ZERO } else { budget / MOST_PAUSES };
@@ -45,25 +60,25 @@ impl Throttle {
         if self.spent > budget {
             return None;
         }
-        // Attempts that were in flight together report one overload, so it halves once a pause.
+        // Steps that were in flight together report one overload, so it halves once a pause.
         if !self.is_paused(now) {
             self.allowed = self.allowed.div_ceil(2);
         }
         self.streak = 0;
         self.until = self.until.max(now + wait);
-        Some(wait)
+        Some((wait, self.until))
     }
 
-    /// An attempt got through. Each full round of those wins some concurrency back.
+    /// A step got through. Each full round of those wins some concurrency back.
     #[inline]
-    pub(super) fn pass(&mut self, succeeded: bool, concurrency: u32) {
+    pub(super) fn pass(&mut self, succeeded: bool) {
         if succeeded {
             self.spent = Duration::ZERO;
         }
         self.streak += 1;
         if self.streak >= self.allowed {
             self.streak = 0;
-            self.allowed = self.allowed.saturating_add(concurrency.div_ceil(8)).min(concurrency);
+            self.allowed = self.allowed.saturating_add(self.bound.div_ceil(8)).min(self.bound);
         }
     }
 }

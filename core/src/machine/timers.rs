@@ -26,9 +26,12 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         match self.first_timer() {
             Some((deadline, id)) if deadline <= self.now => Some(self.interrupt(id)),
             earliest => {
-                let unpause =
-                    Some(self.throttle.until).filter(|_| self.throttle.is_paused(self.now));
-                let others = [earliest.map(|timer| timer.0), self.next_due(), unpause];
+                let others = [
+                    earliest.map(|timer| timer.0),
+                    self.next_due(),
+                    self.throttle.reopens(self.now),
+                    self.evaluation_throttle.reopens(self.now),
+                ];
                 self.alarm = others.into_iter().flatten().min().unwrap_or(Instant::NEVER);
                 None
             }

@@ -1,7 +1,7 @@
 //! The steps other than the attempt: each is one call to the user's limiter, scope, retry policy
 //! or evaluators.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use trialrun_core::{
     machine::{Action, Step},
@@ -13,7 +13,7 @@ use super::{
     catch::{catch, discard},
     desk::Setup,
     guard::Guard,
-    job::{Dossier, Report, Scoped},
+    job::{Dossier, Measured, Report, Scoped},
 };
 use crate::{Error, FailedAttempt, Item, Metrics, Trial, evaluate::ItemMeasure, scope::BoxScope};
 
@@ -26,7 +26,7 @@ pub(super) async fn chore<C, O>(
     trial: Trial<C>,
     mut dossier: Box<Dossier<C, O>>,
 ) -> Chored<C, O> {
-    let Dossier { item, lease, features, scopes } = &mut *dossier;
+    let Dossier { item, lease, features, scopes, measured } = &mut *dossier;
     let (link, mut fault) = (trial.0.clone(), None);
     if action.step.may_wait() {
         fault = setup.fault_at(&action);
@@ -62,7 +62,7 @@ pub(super) async fn chore<C, O>(
         Step::AskRetry => ask_retry(setup, item),
         Step::Evaluate => {
             link.offer(features.as_ref());
-            let measuring = measure(&setup.per_item, trial, item);
+            let measuring = measure(&setup.per_item, trial, item, measured);
             Report::of(Guard { scopes, ..guard }.watch(measuring).await, Report::Metrics)
         }
         Step::Complete(index) => {
@@ -106,15 +106,17 @@ fn ask_retry<C, O>(setup: &Setup<'_, C, O>, item: &Item<C, O>) -> Report<O> {
     Report::of(Some(catch(|| policy(&question))), |delay| delay.map_or(Report::Done, Report::Retry))
 }
 
-/// Runs every evaluator in turn.
+/// Runs each evaluator that is left, in turn.
 async fn measure<C, O>(
     per_item: &PerItem<'_, C, O>,
     trial: Trial<C>,
     item: &Item<C, O>,
+    Measured { evaluators: done, metrics }: &mut Measured,
 ) -> Result<Metrics, Error> {
     let output = item.output().expect("only an output is evaluated");
-    let mut metrics = Vec::with_capacity(per_item.evaluators.len());
-    for evaluator in &per_item.evaluators {
+    let remaining = &per_item.evaluators[*done..];
+    metrics.reserve_exact(remaining.len());
+    for evaluator in remaining {
         // Nothing new starts after a stop. The machine discards this error.
         if trial.run().is_canceled() {
             return Err(Error::canceled());
@@ -125,8 +127,9 @@ async fn measure<C, O>(
                 metrics.extend(evaluator.start(trial.clone(), output, item).await?);
             }
         }
+        *done += 1;
     }
-    Ok(metrics.try_into()?)
+    Ok(mem::take(metrics).try_into()?)
 }
 
 fn entered<C, O>(scope: &mut Option<BoxScope<C, O>>) -> &mut BoxScope<C, O> {

@@ -123,7 +123,7 @@ impl<O> Minutes<O> {
             (_, Step::Abort(_) | Step::Dispose(_), of_scope) if stopped => {
                 return self.cleanup.extend(of_scope);
             }
-            (Ruling::Interrupted, ..) => return,
+            (Ruling::Interrupted | Ruling::Throttled(_), ..) => return,
             (Ruling::Blocked, _, Some(of_scope)) => {
                 let code = FailureCode::ItemScopePrerequisiteFailed;
                 Failure::new(code, error.type_name(), of_scope.message())

@@ -9,7 +9,7 @@ use trialrun_core::{
     time::Instant,
 };
 
-use crate::{Error, Features, Item, Metrics, limiter::AnyLease, scope::BoxScope};
+use crate::{Error, Features, Item, Metric, Metrics, limiter::AnyLease, scope::BoxScope};
 
 pub(super) struct Job<C, O> {
     pub place: Place,
@@ -24,6 +24,14 @@ pub(super) struct Dossier<C, O> {
     pub features: Option<Arc<Features>>,
     /// One for each provider, in registration order, once any scope has been entered.
     pub scopes: Vec<Scoped<C, O>>,
+    pub measured: Measured,
+}
+
+/// How far the evaluators have come, so that a throttled one does not repeat those before it.
+#[derive(Default)]
+pub(super) struct Measured {
+    pub evaluators: usize,
+    pub metrics: Vec<Metric>,
 }
 
 impl<C, O> Job<C, O> {
@@ -34,7 +42,8 @@ impl<C, O> Job<C, O> {
 
 impl<C, O> Dossier<C, O> {
     pub(super) fn of(item: Item<C, O>) -> Box<Self> {
-        Box::new(Self { item, lease: None, features: None, scopes: Vec::new() })
+        let (lease, features, scopes, measured) = Default::default();
+        Box::new(Self { item, lease, features, scopes, measured })
     }
 }
 

@@ -132,6 +132,7 @@ async fn task(stage: Arc<Stage>, trial: Trial<u32>) -> Result<u64, Error> {
 
 async fn judge(stage: Arc<Stage>, trial: Trial<u32>, output: u64) -> Result<Vec<Metric>, Error> {
     stage.perform(trial.sequence(), Step::Evaluate, Some(&trial)).await?;
+    stage.ration(trial.sequence())?;
     Ok(vec![Metric::new("good", output == trial.seed() && !output.is_multiple_of(5))])
 }
 

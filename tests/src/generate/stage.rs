@@ -2,6 +2,7 @@
 
 use std::{
     any::Any,
+    mem,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     pin::pin,
     sync::Arc,
@@ -35,6 +36,8 @@ pub(super) struct Log {
     pub invariants: Invariants,
     /// By sequence, the attempts that a resume keeps.
     made: Vec<u32>,
+    /// By sequence, whether the evaluation has been throttled.
+    was_put_off: Vec<bool>,
     steps: u32,
     /// The item that the limiter is about to be asked for.
     pub leasing: u32,
@@ -56,6 +59,7 @@ impl Log {
         Arc::new(Mutex::new(Self {
             invariants,
             made: vec![0; script.items() as usize],
+            was_put_off: vec![false; script.items() as usize],
             steps: 0,
             leasing: 0,
             is_dropped: false,
@@ -122,6 +126,18 @@ impl Stage {
         performance.end()
     }
 
+    /// Throttles the first evaluation of every third item that would have gone well.
+    pub(super) fn ration(&self, sequence: u32) -> Result<(), Error> {
+        if sequence % 3 != 1
+            || mem::replace(&mut self.log.lock().was_put_off[sequence as usize], true)
+        {
+            return Ok(());
+        }
+        // One that is late pauses nothing, and only the machine knows which those are.
+        self.check(|log, now| log.invariants.put_off(sequence, now));
+        Err(Error::throttled(millis(2), "scripted"))
+    }
+
     pub(super) fn sleep(&self, length: Duration) -> impl Future<Output = ()> + use<> {
         self.sim.sleep_until(self.sim.now() + length)
     }
@@ -131,9 +147,11 @@ impl Stage {
             Event::AttemptEnded(item) => {
                 let attempt = item.attempts().next_back().expect("one has just ended");
                 self.check_attempt(log, item.sequence(), &attempt);
+                if let Some(wait) = attempt.retry_after.filter(|_| attempt.is_throttled()) {
+                    log.invariants.throttled(now, wait);
+                }
             }
             Event::Parked(item, delay) => log.invariants.parked(now, item.sequence(), delay),
-            Event::Throttled(wait) => log.invariants.throttled(now, wait),
             Event::Finished(item) => log.invariants.finished(item.sequence()),
             _ => {}
         });

@@ -1,7 +1,10 @@
-//! Rate limits that the task reports.
+//! Rate limits that a task or an evaluator reports.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use trialrun::{
-    Error, FairLimiter, ItemStatus, Retry, SuccessRate, Trial, millis, minutes, seconds, sim::Sim,
+    Error, FairLimiter, ItemStatus, Metric, Retry, SuccessRate, Trial, millis, minutes, seconds,
+    sim::Sim,
 };
 
 use crate::support::{both_ways, numbers, options, starts, statuses};
@@ -101,4 +104,34 @@ fn only_the_pauses_use_the_budget_and_brief_ones_cannot_go_on_forever() {
     let refused = numbers::<()>(1).task(async |_| Err(Error::throttled(seconds(0), "429")));
     assert!(sim.run(refused, options(1)).is_err());
     assert_eq!(trialrun::Runtime::now(&sim), seconds(1));
+}
+
+#[test]
+fn a_throttled_evaluator_is_asked_again_and_nothing_before_it_is_repeated() {
+    let (checks, sim) = (AtomicU32::new(0), Sim::new(0));
+    let experiment = numbers(3)
+        .task(async |_| Ok(()))
+        .check("first", |_, ()| checks.fetch_add(1, Relaxed) < 3)
+        .evaluate(async |trial, ()| match trial.run().runtime().now() {
+            now if now < seconds(4) => Err(Error::throttled(seconds(2), "429")),
+            now => Ok(vec![Metric::new("judged at", now.as_secs_f64())]),
+        });
+    let outcome = sim.run(experiment, options(4)).unwrap();
+    assert_eq!(checks.load(Relaxed), 3);
+    for item in outcome.items() {
+        assert_eq!((item.status(), item.attempt_count()), (ItemStatus::Succeeded, 1));
+        assert_eq!(item.metrics(), [Metric::new("first", true), Metric::new("judged at", 4.0)]);
+    }
+}
+
+#[test]
+fn an_evaluator_throttled_past_the_budget_is_fatal_though_tasks_succeed() {
+    both_ways(|way| {
+        let experiment = numbers(1000)
+            .task(async |_| Ok(()))
+            .evaluate(async |_, ()| Err(Error::throttled(minutes(4), "quota")));
+        let error = way.run(experiment, options(2)).unwrap_err().to_string();
+        assert!(error.ends_with("beyond its budget of 600s: quota"), "{error}");
+        assert_eq!(way.now(), minutes(8));
+    });
 }

@@ -142,7 +142,7 @@ fn answer(dice: &mut Dice<'_>, step: Step) -> Input {
         (59, _) if is_task || dice.one_in(2) => Input::Failed(ErrorKind::Fatal),
         (_, Step::Lease) => Input::Done,
         (16..36, Step::Attempt) | (1..8, _) => Input::Failed(ErrorKind::Ordinary),
-        (36..48, Step::Attempt) | (8, _) => {
+        (36..48, Step::Attempt | Step::Evaluate) | (8, _) => {
             Input::Failed(ErrorKind::Throttled(dice.pick(&delays[..3])))
         }
         (48..52, Step::Attempt) => Input::Failed(ErrorKind::Canceled),

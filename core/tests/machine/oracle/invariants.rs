@@ -20,6 +20,7 @@ pub(crate) struct Invariants {
     lives: Vec<Life>,
     last_launched: Option<u32>,
     paused_until: Instant,
+    evaluations_paused_until: Instant,
     stopped: bool,
 }
 
@@ -72,6 +73,7 @@ impl Invariants {
             lives: (0..items).map(|rank| Life { rank: Some(rank), ..Life::default() }).collect(),
             last_launched: None,
             paused_until: Instant(0),
+            evaluations_paused_until: Instant(0),
             stopped: false,
         }
     }
@@ -128,6 +130,8 @@ impl Invariants {
             Step::Evaluate => {
                 holds!(at, life.has_output && !life.evaluated, "an output is evaluated once");
                 holds!(at, !life.leased, "an evaluation holds no lease");
+                let is_admitted = now >= self.evaluations_paused_until || life.active != 0;
+                holds!(at, is_admitted, "a pause admits nothing");
             }
             Step::Complete(scope) => {
                 holds!(at, at.3.holds_nothing(), "scopes are closed empty-handed");
@@ -184,6 +188,12 @@ impl Invariants {
         self.paused_until = self.paused_until.max(now + wait);
     }
 
+    /// The evaluation that has just ended was throttled, and is owed again after `until`.
+    pub(crate) fn put_off(&mut self, sequence: u32, until: Instant) {
+        self.lives[sequence as usize].evaluated = false;
+        self.evaluations_paused_until = self.evaluations_paused_until.max(until);
+    }
+
     pub(crate) fn stop(&mut self) {
         self.stopped = true;
     }
@@ -214,6 +224,7 @@ impl Invariants {
     #[allow(dead_code, reason = "only a driver resumes")]
     pub(crate) fn resume(&mut self) {
         (self.last_launched, self.paused_until, self.stopped) = (None, Instant(0), false);
+        self.evaluations_paused_until = Instant(0);
         for life in &mut self.lives {
             let Life { counted, has_output, evaluated, finished, .. } = *life;
             // An item that is past an attempt may be taken up without a callback to show it.

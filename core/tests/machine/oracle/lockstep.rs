@@ -147,8 +147,12 @@ impl<S: Storage + Debug> Lockstep<S> {
         self.model.tick(clock);
         let now = self.model.state.now;
 
+        self.invariants.ended(sequence, matches!(input, Input::Done | Input::Clashed));
         match ruling {
             Ruling::Fatal => self.invariants.stop(),
+            Ruling::Throttled(wait) if step == Step::Evaluate => {
+                self.invariants.put_off(sequence, now + wait);
+            }
             Ruling::Throttled(wait) => self.invariants.throttled(now, wait),
             Ruling::Interrupted => {}
             _ if step == Step::Attempt => {
@@ -156,7 +160,6 @@ impl<S: Storage + Debug> Lockstep<S> {
             }
             _ => {}
         }
-        self.invariants.ended(sequence, matches!(input, Input::Done | Input::Clashed));
         match &mut next {
             Next::Action(action) => {
                 assert_eq!(action.ticket.slot, ticket.slot, "an item keeps its slot");

@@ -8,7 +8,7 @@ use trialrun_core::{
     time::Instant,
 };
 
-use super::{Item, Model, Place, Scope, Timer, ticket_of};
+use super::{Item, Model, Place, Scope, State, Timer, ticket_of};
 
 const OPEN: &[Scope] = &[Scope::Idle, Scope::Broken];
 
@@ -16,22 +16,22 @@ impl Model {
     /// Puts an item in `place`, and takes it as far as it can go.
     pub(super) fn go(&mut self, sequence: u32, place: Place) -> Next {
         let (now, config) = (self.state.now, self.rules.config);
-        let (is_stopped, is_paused) = (self.state.stop.is_some(), self.is_paused());
+        let State { attempts, evaluations, .. } = &self.state;
+        let is_paused =
+            self.is_paused(if place == Place::Evaluating { evaluations } else { attempts });
+        let is_stopped = self.state.stop.is_some();
         let item = self.item(sequence);
         item.place = place;
+        let is_held = is_stopped || is_paused && item.last(&[Scope::Active]).is_none();
         let step = match place {
-            Place::Attempting
-                if is_stopped || is_paused && item.last(&[Scope::Active]).is_none() =>
-            {
-                return self.go(sequence, Place::AfterAttempt);
-            }
+            Place::Attempting if is_held => return self.go(sequence, Place::AfterAttempt),
             Place::Attempting => (config.limited && !item.leased)
                 .then_some(Step::Lease)
                 .or(item.first(&[Scope::Unentered]).map(Step::Enter))
                 .or((item.goal != Goal::Attempt).then_some(Step::Resume))
                 .or(item.first(&[Scope::Idle]).map(Step::Activate))
                 .or(Some(Step::Attempt)),
-            Place::Evaluating if is_stopped => return self.go(sequence, Place::AfterEvaluation),
+            Place::Evaluating if is_held => return self.go(sequence, Place::AfterEvaluation),
             Place::Evaluating => {
                 item.first(&[Scope::Idle]).map(Step::Activate).or(Some(Step::Evaluate))
             }
@@ -81,8 +81,7 @@ impl Model {
                 return self.park(sequence, rules.delay * factor);
             }
             Goal::Evaluate if !needs_admission && rules.config.evaluated => {
-                let has_room = self.load().evaluating < rules.config.evaluation_bound;
-                if has_room && self.state.backlog.is_empty() {
+                if self.may_evaluate() && self.state.backlog.is_empty() {
                     return self.go(sequence, Place::Evaluating);
                 }
                 self.state.backlog.push(sequence);

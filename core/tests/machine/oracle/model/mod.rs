@@ -46,9 +46,16 @@ pub(crate) struct State {
     backlog: Vec<u32>,
     stop: Option<Stop>,
     cleanup_deadline: Option<Instant>,
+    attempts: Pace,
+    evaluations: Pace,
+}
+
+/// What throttling has done to one kind of step.
+#[derive(Clone, Debug, Default, Hash)]
+struct Pace {
     paused_until: Instant,
     throttled_for: Duration,
-    /// How far throttling has lowered the concurrency, and the attempts since that last changed.
+    /// How far throttling has lowered the concurrency, and the steps since that last changed.
     lowered_by: u32,
     streak: u32,
 }
@@ -154,12 +161,12 @@ impl Model {
             return first.filter(|_| is_quiet).map(|sequence| (sequence, Place::InCleanup));
         }
         if let Some(&sequence) = state.backlog.first()
-            && load.evaluating < config.evaluation_bound
+            && self.may_evaluate()
         {
             return Some((sequence, Place::Evaluating));
         }
-        let admits = !self.is_paused()
-            && load.attempting < config.concurrency - state.lowered_by
+        let admits = !self.is_paused(&state.attempts)
+            && load.attempting < config.concurrency - state.attempts.lowered_by
             && load.backlog < config.evaluation_bound
             && load.closing < config.live_bound;
         let fresh = state.pending.first().filter(|_| state.items.len() < self.capacity);
@@ -245,7 +252,8 @@ impl Model {
     /// The next time at which something happens by itself.
     pub(crate) fn next_event(&self) -> Option<Instant> {
         let retries = self.state.parked.iter().map(|&(until, _)| until);
-        let unpause = self.is_paused().then_some(self.state.paused_until);
+        let paces = [&self.state.attempts, &self.state.evaluations].into_iter();
+        let unpause = paces.filter(|pace| self.is_paused(pace)).map(|pace| pace.paused_until);
         self.timers().chain(retries).chain(unpause).min()
     }
 
@@ -277,8 +285,13 @@ impl Model {
         self.state.items.iter().filter_map(|item| Some(item.timer?.0))
     }
 
-    fn is_paused(&self) -> bool {
-        self.state.now < self.state.paused_until
+    fn is_paused(&self, pace: &Pace) -> bool {
+        self.state.now < pace.paused_until
+    }
+
+    fn may_evaluate(&self) -> bool {
+        let (pace, bound) = (&self.state.evaluations, self.rules.config.evaluation_bound);
+        !self.is_paused(pace) && self.load().evaluating < bound - pace.lowered_by
     }
 
     fn item(&mut self, sequence: u32) -> &mut Item {

@@ -8,7 +8,7 @@ use trialrun_core::{
     time::millis,
 };
 
-use super::{Model, Place, Scope, life::status_after};
+use super::{Model, Pace, Place, Scope, life::status_after};
 
 const FATAL: Input = Input::Failed(ErrorKind::Fatal);
 
@@ -38,13 +38,7 @@ impl Model {
             Step::Attempt | Step::Evaluate | Step::AskRetry if is_stopped => Ruling::Interrupted,
             Step::Attempt | Step::Evaluate if input == FATAL => self.fail(Stop::Fatal),
             Step::Attempt => self.attempted(sequence, input, is_late),
-            Step::Evaluate => {
-                let is_kept = input == Input::Done && !is_late;
-                let status =
-                    if is_kept { ItemStatus::Succeeded } else { ItemStatus::EvaluationFailed };
-                item.goal = Goal::Close(status);
-                if is_late { Ruling::TimedOut } else { plain(input) }
-            }
+            Step::Evaluate => self.evaluated(sequence, input, is_late),
             Step::AskRetry => match (input, item.goal) {
                 (Input::Retry(delay), _) if delay <= millis(4_294_967_294) => {
                     return Reply { ruling: Ruling::Accepted, next: self.park(sequence, delay) };
@@ -68,7 +62,9 @@ impl Model {
         let (ruling, goal) = match (is_late, input) {
             (true, _) => (Ruling::TimedOut, Goal::Retry(AttemptStatus::TimedOut)),
             (_, Input::Done) => (Ruling::Accepted, Goal::Evaluate),
-            (_, Input::Failed(ErrorKind::Throttled(wait))) => return self.throttled(wait),
+            (_, Input::Failed(ErrorKind::Throttled(wait))) => {
+                return self.throttled(Step::Attempt, wait);
+            }
             (_, Input::Failed(ErrorKind::Canceled)) => {
                 (Ruling::Canceled, Goal::Retry(AttemptStatus::Canceled))
             }
@@ -79,35 +75,60 @@ impl Model {
         };
         let item = self.item(sequence);
         (item.goal, item.counted) = (goal, item.counted + 1);
+        self.got_through(Step::Attempt, ruling)
+    }
 
-        // A full round of attempts with no throttle wins back an eighth of the concurrency.
-        let (state, concurrency) = (&mut self.state, self.rules.config.concurrency);
-        if ruling == Ruling::Accepted {
-            state.throttled_for = Duration::ZERO;
+    fn evaluated(&mut self, sequence: u32, input: Input, is_late: bool) -> Ruling {
+        let (ruling, status) = match (is_late, input) {
+            (true, _) => (Ruling::TimedOut, ItemStatus::EvaluationFailed),
+            (_, Input::Done) => (Ruling::Accepted, ItemStatus::Succeeded),
+            (_, Input::Failed(ErrorKind::Throttled(wait))) => {
+                return self.throttled(Step::Evaluate, wait);
+            }
+            _ => (Ruling::Failed, ItemStatus::EvaluationFailed),
+        };
+        self.item(sequence).goal = Goal::Close(status);
+        self.got_through(Step::Evaluate, ruling)
+    }
+
+    /// The pace of steps of this kind, and their bound.
+    fn pace(&mut self, step: Step) -> (&mut Pace, u32) {
+        match step {
+            Step::Attempt => (&mut self.state.attempts, self.rules.config.concurrency),
+            _ => (&mut self.state.evaluations, self.rules.config.evaluation_bound),
         }
-        state.streak += 1;
-        if state.streak == concurrency - state.lowered_by {
-            state.streak = 0;
-            state.lowered_by = state.lowered_by.saturating_sub(concurrency.div_ceil(8));
+    }
+
+    /// A full round of steps with no throttle wins back an eighth of their bound.
+    fn got_through(&mut self, step: Step, ruling: Ruling) -> Ruling {
+        let (pace, bound) = self.pace(step);
+        if ruling == Ruling::Accepted {
+            pace.throttled_for = Duration::ZERO;
+        }
+        pace.streak += 1;
+        if pace.streak == bound - pace.lowered_by {
+            pace.streak = 0;
+            pace.lowered_by = pace.lowered_by.saturating_sub(bound.div_ceil(8));
         }
         ruling
     }
 
-    fn throttled(&mut self, wait: Duration) -> Ruling {
-        let (wait, config, was_paused) = (wait.max(millis(1)), self.rules.config, self.is_paused());
-        let state = &mut self.state;
-        let until = state.now + wait;
-        state.throttled_for += match was_paused {
-            true => until.since(state.paused_until),
-            false => wait.max(config.throttle_budget / 1000),
+    fn throttled(&mut self, step: Step, wait: Duration) -> Ruling {
+        let (wait, now, budget) =
+            (wait.max(millis(1)), self.state.now, self.rules.config.throttle_budget);
+        let (pace, bound) = self.pace(step);
+        let (until, was_paused) = (now + wait, now < pace.paused_until);
+        pace.throttled_for += match was_paused {
+            true => until.since(pace.paused_until),
+            false => wait.max(budget / 1000),
         };
-        if state.throttled_for > config.throttle_budget {
+        if pace.throttled_for > budget {
             return self.fail(Stop::Throttled);
         }
         if !was_paused {
-            state.lowered_by += (config.concurrency - state.lowered_by) / 2;
+            pace.lowered_by += (bound - pace.lowered_by) / 2;
         }
-        (state.streak, state.paused_until) = (0, state.paused_until.max(until));
+        (pace.streak, pace.paused_until) = (0, pace.paused_until.max(until));
         Ruling::Throttled(wait)
     }
 
@@ -159,8 +180,4 @@ impl Model {
         self.stop(why);
         Ruling::Fatal
     }
-}
-
-fn plain(input: Input) -> Ruling {
-    if input == Input::Done { Ruling::Accepted } else { Ruling::Failed }
 }
