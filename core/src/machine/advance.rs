@@ -64,8 +64,10 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     fn evaluation_step(&mut self, id: u32) -> Option<Step> {
         let (stopped, paused) = (self.stop.is_some(), self.evaluation_throttle.is_paused(self.now));
         let slot = self.slot(id);
-        (!slot.leaving && !stopped && !(paused && slot.scopes.active.is_empty()))
-            .then(|| slot.scopes.inactive.pop_first().map_or(Step::Evaluate, Step::Activate))
+        if slot.leaving || stopped || (paused && slot.scopes.active.is_empty()) {
+            return None;
+        }
+        Some(slot.scopes.inactive.pop_first().map_or(Step::Evaluate, Step::Activate))
     }
 
     /// Deactivate, release.
