@@ -47,7 +47,7 @@ number = "{{ answer }}"
 rubric = "The output gives a number in answer to the question."
 url = "http://127.0.0.1:$port/v1"
 model = "local"
-params = { temperature = 0, max_tokens = 48 }
+params = { temperature = 0, max_tokens = 256, repeat_penalty = 1.2 }
 timeout = "5m"
 TOML
 

@@ -91,6 +91,7 @@ fn a_bad_key_or_a_spent_quota_stops_the_run_until_it_is_resumed() {
     let refusals = [
         Answer::new(401, format!("the cause is {KEY}")),
         Answer::new(429, "the cause").header("retry-after", "86400"),
+        Answer::new(429, r#"{"error":{"message":"the cause","type":"insufficient_quota"}}"#),
     ];
     for refusal in refusals {
         let server =
@@ -182,15 +183,38 @@ fn no_secret_reaches_the_cache() {
 }
 
 #[test]
-fn a_reply_with_no_verdict_is_shown_and_not_cached() {
-    for said in ["maybe", r#"{"verdict":"maybe"}"#] {
-        let server = Server::script([Answer::chat(said), Answer::chat(PASS)]);
+fn a_reply_with_no_verdict_is_shown_and_replayed_like_any_other() {
+    let cut_off = Answer::choice(json!({ "content": r#"{"reason":"It is"# }), "length");
+    let table = [
+        (Answer::chat("maybe"), "maybe"),
+        (Answer::chat(r#"{"verdict":"maybe"}"#), "maybe"),
+        (cut_off, "cut off (finish reason: length; raise the token limit)"),
+    ];
+    for (said, words) in table {
+        let server = Server::script([said, Answer::chat(PASS)]);
         let project = Project::command("", "echo $1", &judge(&server, "cache = true"));
-        project.run("trialrun run --case a --out run").exits(3).says("maybe");
-        for out in ["asked", "replayed"] {
-            project.run(&format!("trialrun score run --out {out}")).exits(0);
-            assert_eq!(server.received().len(), 2);
+        for _ in 0..2 {
+            project.run("trialrun run --case a").exits(3).says(words);
+            assert_eq!(server.received().len(), 1);
         }
+        project.edit("trialrun.toml", "cache = true", "cache = true\nparams.max_tokens = 500");
+        project.run("trialrun run --case a").exits(0);
+    }
+}
+
+#[test]
+fn a_success_that_holds_no_answer_is_an_error_and_never_cached() {
+    let table = [
+        (Answer::new(200, json!({ "error": { "message": "it fell over" } })), "it fell over"),
+        (Answer::new(200, json!({ "choices": [] })), "no choices"),
+        (Answer::choice(json!({ "content": null }), "length"), "raise the token limit"),
+    ];
+    for (bad, words) in table {
+        let server = Server::script([bad, Answer::chat("1")]);
+        let project = chat(&server, "retry.attempts = 1", &format!("cache = true\n{CHECK}"));
+        project.run("trialrun run --case a").exits(1).says(words);
+        project.run("trialrun run --case a").exits(0);
+        assert_eq!(server.received().len(), 2);
     }
 }
 

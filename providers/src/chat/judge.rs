@@ -89,7 +89,6 @@ impl<M: Chat> Judge<M> {
     ) -> Result<Metric, Error> {
         let mut request =
             self.settings.clone().schema("verdict", serde_json::from_str::<Json>(SCHEMA)?);
-        request.needs_verdict = true;
         request.messages = vec![
             Message::system(format!("{INSTRUCTIONS}\n\nThe rubric:\n{rubric}")),
             Message::user(serde_json::to_string(&Submission { case, output })?),
@@ -145,9 +144,13 @@ impl<M: Chat> Judge<M> {
             Err(problem) => problem,
         };
         let start: String = reply.text().chars().take(200).collect();
-        let reason = format!("the judge gave no verdict: {start:?}");
+        let reason = match reply.is_cut_off() {
+            // The text would only crowd out the cause, which is the same for many trials.
+            true => format!("the judge gave no verdict: {}", problem.message()),
+            false => format!("the judge gave no verdict: {start:?} ({})", problem.message()),
+        };
         Metric::new(self.name.clone(), MetricValue::Boolean(None))
-            .with_diagnostic(Severity::Error, format!("{reason} ({})", problem.message()))
+            .with_diagnostic(Severity::Error, &reason)
             .because(reason)
             .with_metadata("reply", reply.text())
     }
@@ -159,14 +162,6 @@ fn verdict(reply: &Reply) -> Result<(bool, String), Error> {
     match &*verdict.trim().to_lowercase() {
         word @ ("pass" | "fail") => Ok((word == "pass", reason.unwrap_or_default())),
         _ => Err("it is neither pass nor fail".into()),
-    }
-}
-
-#[cfg(feature = "meai")]
-impl Request {
-    /// Whether `reply` is worth keeping and replaying.
-    pub(crate) fn is_answered_by(&self, reply: &Reply) -> bool {
-        reply.check().is_ok() && (!self.needs_verdict || verdict(reply).is_ok())
     }
 }
 

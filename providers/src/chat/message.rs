@@ -27,9 +27,6 @@ pub struct Request {
     pub schema: Option<Schema>,
     /// Further fields of the request, by the server's names for them.
     pub params: BTreeMap<String, Value>,
-    /// Whether a judge asks, to whom a reply without a verdict is of no use.
-    #[serde(skip)]
-    pub(super) needs_verdict: bool,
 }
 
 impl Request {

@@ -77,7 +77,6 @@ impl Reporting {
         folder: &Path,
         trial: &Trial<C>,
         now: Timestamp,
-        request: &Request,
         reply: &Reply,
     ) -> io::Result<()> {
         let entry = Entry {
@@ -93,21 +92,21 @@ impl Reporting {
             draft.path().join(CONTENTS),
             serde_json::to_vec_pretty(&Response::from(Some(reply)))?,
         )?;
-        if look_up(folder, now, request).is_none() {
+        if look_up(folder, now).is_none() {
             let _absent = fs::remove_dir_all(folder);
         }
         // Another run may have got there first.
         fs::rename(draft.path(), folder)
-            .or_else(|error| look_up(folder, now, request).map(drop).ok_or(error))
+            .or_else(|error| look_up(folder, now).map(drop).ok_or(error))
     }
 }
 
-/// An entry that is damaged, has expired or does not answer `request` is a miss.
-fn look_up(folder: &Path, now: Timestamp, request: &Request) -> Option<Reply> {
+/// An entry that is damaged, has expired or is empty is a miss.
+fn look_up(folder: &Path, now: Timestamp) -> Option<Reply> {
     let entry: Entry = serde_json::from_slice(&fs::read(folder.join(ENTRY)).ok()?).ok()?;
     entry.expiration.parse().ok().filter(|expiration: &Timestamp| now < *expiration)?;
     let response: Response = serde_json::from_slice(&fs::read(folder.join(CONTENTS)).ok()?).ok()?;
-    Some(Reply { replayed: true, ..response.into() }).filter(|reply| request.is_answered_by(reply))
+    Some(Reply { replayed: true, ..response.into() }).filter(|reply| reply.check().is_ok())
 }
 
 fn hash(bytes: &[u8]) -> String {
@@ -127,16 +126,17 @@ impl<M: Chat> Chat for Recorded<M> {
         let (model, clock) = (self.model(), trial.run().runtime());
         let (started, now) = (clock.now(), utc(clock.wall_clock()));
         let slot = self.reporting.slot(trial, &model, request)?;
-        let reply = match slot.as_ref().and_then(|slot| look_up(&slot.folder, now, request)) {
+        let reply = match slot.as_ref().and_then(|slot| look_up(&slot.folder, now)) {
             Some(reply) => reply,
             None => self.model.reply(trial, request).await?,
         };
         let latency = (clock.now() - started).as_secs_f64();
 
-        // A reply that was paid for is never lost to a cache that cannot be written.
-        let fresh = slot.as_ref().filter(|_| !reply.replayed && request.is_answered_by(&reply));
+        // A reply is kept whatever it says: to ask again only for those that were of no use would
+        // select on the result. And it is never lost to a cache that cannot be written.
+        let fresh = slot.as_ref().filter(|_| !reply.replayed && reply.check().is_ok());
         let unkept = fresh.and_then(|Slot { folder, .. }| {
-            self.reporting.keep(folder, trial, now, request, &reply).map_err(at(folder)).err()
+            self.reporting.keep(folder, trial, now, &reply).map_err(at(folder)).err()
         });
         if let Ok(calls) = trial.feature::<Calls>() {
             let turn = Turn {
