@@ -19,7 +19,6 @@ mod progress;
 mod recipe;
 mod report;
 mod run_dir;
-mod secrets;
 mod session;
 mod signals;
 mod summary;
@@ -31,6 +30,7 @@ mod worker_log;
 use std::process::ExitCode;
 
 use clap::Parser;
+use trialrun_providers::secrets;
 
 use self::{args::Cli, exit::Exit};
 

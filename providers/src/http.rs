@@ -4,7 +4,6 @@ use std::{
     env,
     error::Error,
     fmt, iter,
-    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -15,6 +14,8 @@ use reqwest::{
     redirect,
 };
 use serde_json::Value;
+
+use crate::secrets::{Secrets, is_placeholder};
 
 /// The most that a reply may hold.
 const REPLY_LIMIT: usize = 64 << 20;
@@ -57,7 +58,12 @@ pub(crate) struct Server {
     client: Client,
     base: Url,
     headers: HeaderMap,
-    secrets: Arc<[String]>,
+    /// The keys that are taken out of every reply.
+    keys: Secrets,
+    /// The same with placeholders, for what is only ever part of an error.
+    keys_in_errors: Secrets,
+    /// What else is taken out of every reply.
+    pub secrets: Secrets,
     pub timeout: Duration,
 }
 
@@ -95,20 +101,22 @@ impl Server {
             client = client.no_proxy().tls_built_in_root_certs(false);
         }
         let client = client.build().map_err(|error| SetupError::Client(root_cause(&error)))?;
-        Ok(Self { client, base, headers: HeaderMap::new(), secrets: Arc::new([]), timeout })
+        let [keys, keys_in_errors, secrets] = Default::default();
+        Ok(Self { client, base, headers: HeaderMap::new(), keys, keys_in_errors, secrets, timeout })
     }
 
-    /// Sends `authorization` with each request, and takes `secrets` out of each reply.
+    /// Sends `authorization` with each request, and takes `keys` out of each reply.
     pub(crate) fn authorize(
         &mut self,
         authorization: &str,
-        secrets: &[&str],
+        keys: &[&str],
     ) -> Result<(), SetupError> {
         let value = HeaderValue::from_str(authorization).ok();
-        let mut value = value.filter(|_| !secrets.contains(&"")).ok_or(SetupError::Key)?;
+        let mut value = value.filter(|_| !keys.contains(&"")).ok_or(SetupError::Key)?;
         value.set_sensitive(true);
         self.headers.insert(AUTHORIZATION, value);
-        self.secrets = secrets.iter().map(|&secret| secret.into()).collect();
+        self.keys = Secrets::new(keys.iter().filter(|key| !is_placeholder(key)));
+        self.keys_in_errors = Secrets::from_length(4, keys);
         Ok(())
     }
 
@@ -145,15 +153,22 @@ impl Server {
                 }
                 body.extend_from_slice(&chunk);
             }
-            let keys = self.secrets.iter().filter(|secret| !is_placeholder(secret));
+            let headers = response.headers().iter();
             Ok(Response {
                 status: response.status().as_u16(),
-                headers: std::mem::take(response.headers_mut()),
-                body: redact(String::from_utf8_lossy(&body).into(), keys),
-                secrets: self.secrets.clone(),
+                headers: headers
+                    .map(|(name, it)| (name.clone(), self.read(it.as_bytes())))
+                    .collect(),
+                body: self.read(&body),
+                keys: self.keys_in_errors.clone(),
             })
         };
         exchange.compat().await
+    }
+
+    /// All that the server says comes through here, so no later step can keep a secret.
+    fn read(&self, bytes: &[u8]) -> String {
+        self.secrets.text(&self.keys.text(&String::from_utf8_lossy(bytes))).into()
     }
 }
 
@@ -174,13 +189,13 @@ impl fmt::Debug for Server {
 pub(crate) struct Response {
     pub status: u16,
     pub body: String,
-    headers: HeaderMap,
-    secrets: Arc<[String]>,
+    headers: HeaderMap<String>,
+    keys: Secrets,
 }
 
 impl Response {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
+        self.headers.get(name).map(String::as_str)
     }
 
     /// The wait that the server asks for, in milliseconds, in seconds or as a date.
@@ -208,19 +223,10 @@ impl Response {
             }
             _ => said.unwrap_or(&self.body).into(),
         };
-        let said = redact(said, self.secrets.iter().filter(|secret| secret.len() > 3));
+        let said = self.keys.text(&said);
         let line = said.chars().map(|c| if c.is_control() { ' ' } else { c }).take(400);
         format!("HTTP {}: {}", self.status, line.collect::<String>().trim())
     }
-}
-
-/// Local servers take any key, so people give `x` or `anything`, which a model may well say too.
-fn is_placeholder(secret: &str) -> bool {
-    secret.len() < 8 || (secret.len() < 12 && secret.chars().all(char::is_alphabetic))
-}
-
-fn redact<'a>(text: String, secrets: impl Iterator<Item = &'a String>) -> String {
-    secrets.fold(text, |text, secret| text.replace(secret, "[redacted]"))
 }
 
 fn root_cause(error: &(dyn Error + 'static)) -> String {

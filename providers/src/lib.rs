@@ -14,5 +14,7 @@ pub mod meai;
 pub mod process;
 #[cfg(feature = "reports")]
 pub mod report;
+#[cfg(feature = "secrets")]
+pub mod secrets;
 #[cfg(feature = "checks")]
 pub mod template;

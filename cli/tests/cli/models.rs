@@ -78,6 +78,13 @@ fn nothing_is_cached_and_no_key_is_sent_unless_the_config_says() {
 }
 
 #[test]
+fn a_placeholder_key_spoils_no_answer() {
+    let server = Server::script([Answer::chat("ask me anything")]);
+    let project = chat(&server, "", "api_key_env = 'KEY'\n[check.open]\nregex = 'me any.hing'");
+    project.run("export KEY=anything; trialrun run --case a").exits(0);
+}
+
+#[test]
 fn only_a_passing_error_is_retried_by_default() {
     for (status, code, calls) in [(500, 0, 2), (400, 1, 1)] {
         let server = Server::script([Answer::new(status, "oops"), Answer::chat("1")]);

@@ -11,7 +11,10 @@ use super::{
     errors::History,
     wire::{self, Completion},
 };
-use crate::http::{self, Response, Server};
+use crate::{
+    http::{self, Response, Server},
+    secrets::Secrets,
+};
 
 const PATH: &str = "chat/completions";
 
@@ -56,6 +59,12 @@ impl OpenAi {
         let key = key.trim();
         self.server.authorize(&format!("Bearer {key}"), &[key])?;
         Ok(self)
+    }
+
+    /// Takes `secrets` out of each reply, as is always done with the key, before a cache sees it.
+    pub fn redact(mut self, secrets: Secrets) -> Self {
+        self.server.secrets = secrets;
+        self
     }
 
     /// Works out the cost of each reply from `price`.

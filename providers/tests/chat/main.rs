@@ -6,6 +6,7 @@ mod client;
 mod clock;
 mod judge;
 mod rate;
+mod secrets;
 #[path = "../support/server.rs"]
 mod server;
 

@@ -136,6 +136,7 @@ fn keys_follow_no_redirect_and_are_never_shown() {
     let answers = [
         Answer::new(307, "").header("location", &elsewhere.url()),
         Answer::new(401, format!("{PUBLIC_KEY} {SECRET_KEY} {TOKEN}")),
+        Answer::new(401, format!("[{SECRET_KEY:?}]").replace('-', r"\u002d")),
     ];
     for answer in answers {
         let server = Server::script([answer]);
@@ -145,7 +146,8 @@ fn keys_follow_no_redirect_and_are_never_shown() {
         let outcome =
             langfuse.publisher().attach(experiment).run_blocking(Options::new("run", 1)).unwrap();
         let shown = format!("{langfuse:?} {}", problem(&outcome));
-        assert!([PUBLIC_KEY, SECRET_KEY, TOKEN].iter().all(|key| !shown.contains(key)), "{shown}");
+        let parts = [&PUBLIC_KEY[6..], &SECRET_KEY[6..], "u002d5678", TOKEN];
+        assert!(parts.iter().all(|part| !shown.contains(part)), "{shown}");
     }
     assert!(elsewhere.received().is_empty());
 }
