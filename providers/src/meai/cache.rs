@@ -141,8 +141,8 @@ impl<M: Chat> Chat for Recorded<M> {
         if let Ok(calls) = trial.feature::<Calls>() {
             let turn = Turn {
                 latency,
-                model: Some(reply.model.clone().unwrap_or(model.name)),
-                model_provider: Some(model.provider),
+                model: Some(reply.model.clone().unwrap_or(model.name)).filter(|it| !it.is_empty()),
+                model_provider: Some(model.provider).filter(|it| !it.is_empty()),
                 usage: reply.usage.map(Into::into),
                 cache_hit: slot.is_some().then_some(reply.replayed),
                 cache_key: slot.map(|slot| slot.key),

@@ -8,6 +8,8 @@ use crate::chat::{Message, Reply, Role, ToolCall};
 
 /// Where a call's arguments are kept as the model wrote them. MEAI's own field takes only an object.
 const RAW_ARGUMENTS: &str = "rawArguments";
+/// .NET refuses JSON that is nested over 64 deep, and a report adds levels around the arguments.
+const DEEPEST_ARGUMENTS: usize = 48;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,7 +56,8 @@ impl Content {
     }
 
     fn call(ToolCall { id, name, arguments }: &ToolCall) -> Self {
-        let object = serde_json::from_str(arguments).ok().filter(Value::is_object);
+        let object = serde_json::from_str(arguments).ok();
+        let object = object.filter(|it: &Value| it.is_object() && depth(it) <= DEEPEST_ARGUMENTS);
         let fields = [
             ("name", json!(name)),
             ("arguments", json!(object)),
@@ -74,6 +77,14 @@ impl Content {
             self.fields.get("additionalProperties").and_then(|more| more[RAW_ARGUMENTS].as_str());
         let parsed = || self.fields.get("arguments").map(Value::to_string);
         raw.map(str::to_owned).or_else(parsed).unwrap_or_default()
+    }
+}
+
+fn depth(json: &Value) -> usize {
+    match json {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

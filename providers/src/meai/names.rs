@@ -46,6 +46,7 @@ pub(super) fn problem(name: &str) -> Option<&'static str> {
             r#"holds a control character or one of / \ : * ? " < > |"#,
         ),
         (name.trim() != name, "starts or ends with white space"),
+        (name.starts_with('.'), "starts with a dot, and Microsoft's reader skips hidden folders"),
         (name.ends_with('.'), "ends with a dot"),
         (name.len() > 255, "is longer than 255 bytes"),
         (is_device, "is the name of a device on Windows"),

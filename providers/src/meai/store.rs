@@ -50,7 +50,9 @@ pub(super) struct ChatDetails {
 pub(super) struct Turn {
     /// In seconds.
     pub latency: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub model_provider: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Tokens>,

@@ -8,7 +8,7 @@ use trialrun::{
     sim::Sim,
 };
 use trialrun_providers::{
-    chat::{Chat, Message, Reply},
+    chat::{Chat, Message, Reply, ToolCall},
     meai::{Conversation, Reporting, Reuse},
 };
 
@@ -151,6 +151,47 @@ fn the_same_run_gives_the_same_files() {
     }
 }
 
+#[test]
+fn each_kind_of_content_is_written_as_microsofts_reader_takes_it() {
+    let deep = format!("{}1{}", r#"{"a":"#.repeat(49), "}".repeat(49));
+    let given = [r#"{"a":2}"#, "[2]", "{broken", &deep];
+    let calls =
+        given.map(|it| ToolCall { id: "c1".into(), name: "add".into(), arguments: it.into() });
+    let asking = Message {
+        tool_calls: calls.to_vec(),
+        reasoning: Some("hm".into()),
+        refusal: Some("no".into()),
+        ..Message::assistant("wait")
+    };
+    let messages = vec![asking, Message::tool(&calls[0], "4")];
+    let reply = Some(Reply { finish_reason: Some(" ".into()), ..Reply::new("4") });
+    let root = tempdir().unwrap();
+    let scope = Reporting::new(root.path())
+        .scope_with(move |_| Ok(Conversation { messages: messages.clone(), reply: reply.clone() }));
+    let experiment = Experiment::new("tools", Cases::numbered("one", [()])).task(async |_| Ok(()));
+    Sim::new(1).run(experiment.scope(scope), Options::new("run", 1)).unwrap();
+
+    let mut calls = given.map(|raw| {
+        json!({
+            "$type": "functionCall", "name": "add", "informationalOnly": false, "callId": "c1",
+            "additionalProperties": { "rawArguments": raw },
+        })
+    });
+    calls[0]["arguments"] = json!({ "a": 2 });
+    let text = |kind, text| json!({ "$type": kind, "text": text });
+    let mut asking = vec![text("reasoning", "hm"), text("text", "wait")];
+    asking.extend(calls);
+    asking.push(json!({ "$type": "error", "message": "no", "errorCode": "Refusal" }));
+    let result = json!({ "$type": "functionResult", "result": "4", "callId": "c1" });
+    let file = read(&files(root.path())[0]);
+    assert_eq!(
+        file["messages"],
+        json!([{ "role": "assistant", "contents": asking }, { "role": "tool", "contents": [result] }])
+    );
+    let answer = json!({ "role": "assistant", "contents": [text("text", "4")] });
+    assert_eq!(file["modelResponse"], json!({ "messages": [answer] }));
+}
+
 struct Broken;
 
 impl Evaluator<&'static str, ()> for Broken {
@@ -208,7 +249,7 @@ fn one_result_holds_the_calls_of_every_attempt() {
 fn a_bad_name_is_refused_before_any_call() {
     let long = "x".repeat(256);
     let bad_cases =
-        ["a/b", "..", "what?", " a", "nul.txt", "FINE", &long].map(|id| ("run", id, id));
+        ["a/b", "..", ".env", "what?", " a", "nul.txt", "FINE", &long].map(|id| ("run", id, id));
     for (run_id, case_id, named) in bad_cases.into_iter().chain([("12:30", "ok", "12:30")]) {
         let (root, model) = (tempdir().unwrap(), stand_in(|_, _, _| Reply::new("4")));
         let experiment = Experiment::new(
