@@ -11,6 +11,7 @@ mod publish;
 mod resume;
 #[path = "../support/server.rs"]
 mod server;
+mod stand_in;
 
 use serde::{Deserialize, Serialize};
 use trialrun::{Delivery, Experiment, Metric, Options, Outcome, SuccessRate};

@@ -1,4 +1,4 @@
-use std::{collections::BTreeSet, env, fs};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use trialrun::{
@@ -19,12 +19,16 @@ use crate::{
 #[test]
 fn each_generation_shows_the_experiment_with_its_scores() {
     let version = "2026-01-02T03:04:05.000Z";
-    for (generation, id, links) in
-        [(V3, "linked run-1", 6), (V4, "bd90832dd742f784", 0), (Current, "bd90832dd742f784", 0)]
-    {
+    let table = [
+        (V3, Link::Auto, "linked run-1", 6),
+        (V4Legacy, Link::Always, "linked run-1", 6),
+        (V4, Link::Auto, "bd90832dd742f784", 0),
+        (Current, Link::Auto, "bd90832dd742f784", 0),
+    ];
+    for (generation, link, id, links) in table {
         let fake = Fake::new(generation, "sums", 3);
         let dataset = sums(&fake).at(version.parse().unwrap());
-        let outcome = run(dataset, 2, |it| it.tag("ci"), Options::new("run-1", 4));
+        let outcome = run(dataset, 2, |it| it.tag("ci").link(link), Options::new("run-1", 4));
         assert_eq!(outcome.publication_status(), PublicationStatus::Succeeded);
         assert_eq!(
             (requests_to(&fake, "dataset-run-items"), fake.experiments()[id].len()),
@@ -57,17 +61,6 @@ fn each_generation_shows_the_experiment_with_its_scores() {
             json!({ "count": [6.0, null], "experiment_decision": ["Passed", null] })
         );
         assert_eq!(stored.scores.len(), 20);
-
-        // For `scripts/check_langfuse_requests.py`.
-        if let Some(folder) = env::var_os("TRIALRUN_LANGFUSE_REQUESTS") {
-            let requests = fake
-                .server
-                .received()
-                .into_iter()
-                .map(|it| json!([it.method, it.target, it.json()]));
-            let path = std::path::Path::new(&folder).join(format!("{generation:?}.json"));
-            fs::write(path, Value::from_iter(requests).to_string()).unwrap();
-        }
     }
 }
 

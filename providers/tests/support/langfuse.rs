@@ -1,10 +1,16 @@
 //! A stand-in for each generation of Langfuse, which is stricter than the real ones: it refuses,
 //! and lists as a fault, whatever they would refuse or would accept and never show.
+//!
+//! The rules here are those that Langfuse's OpenAPI document leaves out. For the rest, it leaves
+//! its exchanges in the folder `TRIALRUN_LANGFUSE_LOG`, for `scripts/check_langfuse_requests.py`.
 #![allow(dead_code, unreachable_pub, reason = "each user of this file needs a part of it")]
 
 use std::{
     collections::BTreeMap,
+    env,
+    io::Write,
     sync::{Arc, Mutex, MutexGuard},
+    thread,
 };
 
 use percent_encoding::percent_decode_str;
@@ -21,10 +27,26 @@ const TIME: &str = "2026-01-02T03:04:05.000Z";
 pub enum Generation {
     /// Only links make an experiment. Scores come one at a time or through `ingestion`.
     V3,
+    /// Version 4 in its `legacy` or `dual` mode, which works as version 3 does.
+    V4Legacy,
     /// Attributes make an experiment, and a link is answered and dropped. Scores as in version 3.
     V4,
     /// Attributes alone. Scores come as an array, and the older routes are gone.
     Current,
+}
+
+impl Generation {
+    fn version(self) -> &'static str {
+        match self {
+            Self::V3 => "3.150.0",
+            Self::V4Legacy | Self::V4 => "4.16.0",
+            Self::Current => "4.59.0",
+        }
+    }
+
+    fn stores_links(self) -> bool {
+        matches!(self, Self::V3 | Self::V4Legacy)
+    }
 }
 
 #[derive(Default)]
@@ -63,12 +85,14 @@ impl Fake {
             Arc::new(Mutex::new(Stored { dataset: dataset.into(), items, ..Stored::default() }));
         let theirs = stored.clone();
         let server = Server::new(move |request| {
-            meddle(request, &theirs).unwrap_or_else(|| {
+            meddle(request, &theirs).inspect(|_| log(request, None)).unwrap_or_else(|| {
                 let mut stored = theirs.lock().unwrap();
-                stored.answer(generation, request).unwrap_or_else(|fault| {
+                let (status, reply) = stored.answer(generation, request).unwrap_or_else(|fault| {
                     stored.faults.push(format!("{}: {fault}", request.target));
-                    Answer::new(400, json!({ "message": fault }))
-                })
+                    (400, json!({ "message": fault }))
+                });
+                log(request, Some((status, &reply)));
+                Answer::new(status, reply)
             })
         });
         Self { server, generation, stored }
@@ -92,11 +116,11 @@ impl Fake {
         let (stored, mut experiments) = (self.stored(), BTreeMap::<_, Vec<_>>::new());
         let roots: BTreeMap<_, _> =
             stored.roots().map(|root| (root["traceId"].as_str(), root)).collect();
-        let members: Vec<_> = match self.generation {
-            Generation::V3 => (stored.links.iter())
+        let members: Vec<_> = match self.generation.stores_links() {
+            true => (stored.links.iter())
                 .filter_map(|it| Some((&it["datasetRunId"], *roots.get(&it["traceId"].as_str())?)))
                 .collect(),
-            _ => stored.roots().map(|it| (&it["attributes"]["experiment.id"], it)).collect(),
+            false => stored.roots().map(|it| (&it["attributes"]["experiment.id"], it)).collect(),
         };
         for (id, root) in members {
             experiments.entry(id.as_str().unwrap().to_owned()).or_default().push(root.clone());
@@ -111,6 +135,25 @@ impl Fake {
             );
         }
         experiments
+    }
+}
+
+/// No test can overlook a broken rule.
+impl Drop for Fake {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            drop(self.stored());
+        }
+    }
+}
+
+fn log(request: &Received, reply: Option<(u16, &Value)>) {
+    if let Some(folder) = env::var_os("TRIALRUN_LANGFUSE_LOG") {
+        let Received { method, target, .. } = request;
+        let exchange =
+            json!({ "method": method, "target": target, "body": request.json(), "reply": reply });
+        let (mut file, _) = tempfile::NamedTempFile::new_in(folder).unwrap().keep().unwrap();
+        file.write_all(exchange.to_string().as_bytes()).unwrap();
     }
 }
 
@@ -138,10 +181,15 @@ impl Stored {
         self.spans.iter().filter(|span| span.get("parentSpanId").is_none())
     }
 
-    fn answer(&mut self, generation: Generation, request: &Received) -> Result<Answer, String> {
+    /// The status and the body of the reply, or the rule that `request` breaks.
+    pub fn answer(
+        &mut self,
+        generation: Generation,
+        request: &Received,
+    ) -> Result<(u16, Value), String> {
         let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
         if header("authorization") != format!("Basic {TOKEN}") {
-            return Ok(Answer::new(
+            return Ok((
                 401,
                 json!({ "message": format!("bad keys: {}", header("authorization")) }),
             ));
@@ -154,17 +202,17 @@ impl Stored {
             request.target.strip_prefix("/lf/api/public/").ok_or("outside the base URL")?;
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let (body, is_current) = (request.json(), generation == Generation::Current);
-        let (status, reply) = match (&*request.method, path) {
-            ("GET", "health") => (
-                200,
-                json!({ "status": "OK", "version": (["3.150.0", "4.16.0", "4.59.0"][generation as usize]) }),
-            ),
+        Ok(match (&*request.method, path) {
+            ("GET", "health") => (200, json!({ "status": "OK", "version": generation.version() })),
             ("GET", "dataset-items") => (200, self.page(query)?),
             ("GET", _) => {
                 match path.strip_prefix("v2/datasets/").filter(|name| !name.contains('/')) {
                     Some(name) if decode(&decode(name)) == self.dataset => (
                         200,
-                        json!({ "id": "ds_1", "projectId": "proj_1", "name": self.dataset, "createdAt": TIME, "updatedAt": TIME }),
+                        json!({
+                            "id": "ds_1", "projectId": "proj_1", "name": self.dataset, "createdAt": TIME, "updatedAt": TIME,
+                            "description": null, "metadata": {}, "inputSchema": null, "expectedOutputSchema": null,
+                        }),
                     ),
                     _ => (404, json!({ "message": "Dataset not found" })),
                 }
@@ -208,8 +256,7 @@ impl Stored {
                 (207, json!({ "successes": successes, "errors": [] }))
             }
             _ => (404, json!({ "message": "Not found" })),
-        };
-        Ok(Answer::new(status, reply))
+        })
     }
 
     /// At any `version`, the items are in their first order.
@@ -231,6 +278,7 @@ impl Stored {
             json!({
                 "id": format!("item-{n}"), "status": "ACTIVE", "input": { "n": n }, "expectedOutput": 2 * n, "metadata": null,
                 "datasetId": "ds_1", "datasetName": self.dataset, "createdAt": TIME, "updatedAt": TIME,
+                "sourceTraceId": null, "sourceObservationId": null, "mediaReferences": [],
             })
         });
         let meta = json!({ "page": page, "limit": limit, "totalItems": items.len(), "totalPages": items.len().div_ceil(limit) });
@@ -283,7 +331,8 @@ impl Stored {
         link["id"] = json!(format!("link-{}", self.links.len()));
         link["datasetRunId"] = json!(format!("linked {name}"));
         link["datasetRunName"] = json!(name);
-        self.links.extend((generation == Generation::V3).then(|| link.clone()));
+        (link["createdAt"], link["updatedAt"]) = (json!(TIME), json!(TIME));
+        self.links.extend(generation.stores_links().then(|| link.clone()));
         Ok(link)
     }
 
@@ -292,6 +341,8 @@ impl Stored {
             ["traceId", "datasetRunId", "sessionId"].iter().filter(|key| score[**key].is_string());
         rule(targets.count() == 1, "one target")?;
         rule(score["name"].as_str().is_some_and(|name| !name.is_empty()), "name")?;
+        rule(score.get("metadata").is_none_or(Value::is_object), "metadata")?;
+        rule(score.get("traceId").is_none_or(|id| is_hex(id, 32)), "trace ID")?;
         let value = &score["value"];
         let fits = match score["dataType"].as_str() {
             Some("NUMERIC") => value.is_number(),
