@@ -3,7 +3,7 @@
 use std::{
     env,
     error::Error,
-    fmt, iter,
+    fmt, io, iter,
     time::{Duration, SystemTime},
 };
 
@@ -73,12 +73,32 @@ pub(crate) enum NoReply {
     /// The server cannot have seen the request.
     #[error("cannot connect: {0}")]
     Unreachable(String),
+    /// Nor can it here: this process, or the whole system, has no file left for a socket.
+    #[error("cannot connect: too many open files")]
+    OutOfFiles,
     #[error("no reply within {0:?}")]
     TimedOut(Duration),
     #[error("the connection broke: {0}")]
     Broken(String),
     #[error("the reply is larger than {} MiB", REPLY_LIMIT >> 20)]
     TooLarge,
+}
+
+impl NoReply {
+    fn unconnected(error: &reqwest::Error) -> Self {
+        /// `ENFILE` and `EMFILE` on every Unix, which have no `io::ErrorKind`.
+        const OUT_OF_FILES: [i32; 2] = [23, 24];
+
+        let cause = root_cause(error);
+        let code = cause.downcast_ref().and_then(io::Error::raw_os_error);
+        match cause.to_string() {
+            _ if code.is_some_and(|code| OUT_OF_FILES.contains(&code)) => Self::OutOfFiles,
+            cause if cause.ends_with("UnknownIssuer") => {
+                Self::Unreachable(format!("{cause}; to trust a private CA, set SSL_CERT_FILE"))
+            }
+            cause => Self::Unreachable(cause),
+        }
+    }
 }
 
 impl Server {
@@ -100,7 +120,8 @@ impl Server {
             // A proxy only tunnels HTTPS, but would read the key of a plain request.
             client = client.no_proxy().tls_built_in_root_certs(false);
         }
-        let client = client.build().map_err(|error| SetupError::Client(root_cause(&error)))?;
+        let client =
+            client.build().map_err(|error| SetupError::Client(root_cause(&error).to_string()))?;
         let [keys, keys_in_errors, secrets] = Default::default();
         Ok(Self { client, base, headers: HeaderMap::new(), keys, keys_in_errors, secrets, timeout })
     }
@@ -139,9 +160,9 @@ impl Server {
     /// Sends `request` once. Its timeout is by the system's clock, as the network is.
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, NoReply> {
         let failed = |error: reqwest::Error| match () {
-            () if error.is_connect() => NoReply::Unreachable(root_cause(&error)),
+            () if error.is_connect() => NoReply::unconnected(&error),
             () if error.is_timeout() => NoReply::TimedOut(self.timeout),
-            () => NoReply::Broken(root_cause(&error.without_url())),
+            () => NoReply::Broken(root_cause(&error.without_url()).to_string()),
         };
         let exchange = async {
             let request = request.headers(self.headers.clone()).timeout(self.timeout);
@@ -229,6 +250,6 @@ impl Response {
     }
 }
 
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error)
 }

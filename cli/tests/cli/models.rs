@@ -1,5 +1,11 @@
 //! The `url` target and the `judge` check, against a server on loopback.
 
+use std::{
+    fs,
+    sync::{Arc, Once},
+    thread,
+};
+
 use serde_json::json;
 
 use crate::{
@@ -82,6 +88,25 @@ fn a_placeholder_key_spoils_no_answer() {
     let server = Server::script([Answer::chat("ask me anything")]);
     let project = chat(&server, "", "api_key_env = 'KEY'\n[check.open]\nregex = 'me any.hing'");
     project.run("export KEY=anything; trialrun run --case a").exits(0);
+}
+
+#[test]
+fn more_calls_than_open_files_fail_no_trial() {
+    let gate = Arc::new(Once::new());
+    let theirs = gate.clone();
+    let server = Server::new(move |request| {
+        theirs.wait();
+        answer(request)
+    });
+    let project = chat(&server, "trials = 50\nconcurrency = 200", CHECK);
+    let mut running = project.start("ulimit -n 64; trialrun run --out run");
+    // No call is answered until one has found no file left.
+    let journal = || fs::read_to_string(project.path("run/journal.jsonl")).unwrap_or_default();
+    while !journal().contains("open files") && running.0.try_wait().unwrap().is_none() {
+        thread::yield_now();
+    }
+    gate.call_once(|| ());
+    running.wait().exits(0).says("200 of 200");
 }
 
 #[test]

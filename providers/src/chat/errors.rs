@@ -34,6 +34,8 @@ impl History {
         match silence {
             NoReply::Unreachable(_) if self.reached.load(Relaxed) => self.throttled(None),
             NoReply::Unreachable(_) => ErrorKind::Fatal,
+            // Throttling halves the concurrency.
+            NoReply::OutOfFiles => ErrorKind::Throttled(millis(100)),
             NoReply::TimedOut(_) | NoReply::Broken(_) => ErrorKind::Ordinary,
             NoReply::TooLarge => ErrorKind::Permanent,
         }
@@ -67,6 +69,8 @@ impl History {
             (_, Some("true")) if wait.is_none() => ErrorKind::Ordinary,
             (300..400 | 401..=405 | 407 | 501, _) => ErrorKind::Fatal,
             (400 | 422, _) if blames_a_setting => ErrorKind::Fatal,
+            // How web servers answer `http://` on their TLS port.
+            (400, _) if body.is_null() && response.body.contains("HTTPS") => ErrorKind::Fatal,
             (_, Some("false")) => ErrorKind::Permanent,
             (503, _) if is("unavailable_error") => self.throttled(wait),
             (503 | 529, _) | (_, Some("true")) if wait.is_some() => self.throttled(wait),

@@ -112,7 +112,8 @@ impl Api {
                     )
                 }
                 Err(silence) => {
-                    let is_unheard = matches!(silence, NoReply::Unreachable(_));
+                    let is_unheard =
+                        matches!(silence, NoReply::Unreachable(_) | NoReply::OutOfFiles);
                     (None, silence.to_string(), is_unheard || repeat == Repeat::Freely)
                 }
             };

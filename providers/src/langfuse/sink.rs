@@ -53,13 +53,11 @@ impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Scores<C> {
             result.items.iter().map(|item| (to.names(run, &site, item), item)).collect();
 
         let sender = Sender::default();
-        let traces = deliver(
-            "traces",
-            to.traces_left(run, &site, &items),
-            span::BATCH,
-            |batch| async move { span::export(&to.api, run, Repeat::Freely, &batch).await },
-        );
-        let scores = deliver("scores", to.scores(result, &items), score::BATCH, |batch| {
+        let traces =
+            deliver("trace", to.traces_left(run, &site, &items), span::BATCH, |batch| async move {
+                span::export(&to.api, run, Repeat::Freely, &batch).await
+            });
+        let scores = deliver("score", to.scores(result, &items), score::BATCH, |batch| {
             let sender = &sender;
             async move { sender.send(&to.api, run.runtime(), &batch).await }
         });
@@ -183,5 +181,8 @@ async fn deliver<F: Future<Output = Result<(), Failed>>>(
     };
     join_all((0..LANES).map(lane)).await;
     let (count, cause) = lost.into_inner();
-    cause.map(|cause| format!("up to {count} {what} were not exported: {cause}"))
+    cause.map(|cause| match count {
+        1 => format!("a {what} was not exported: {cause}"),
+        _ => format!("up to {count} {what}s were not exported: {cause}"),
+    })
 }

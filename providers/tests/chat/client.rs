@@ -122,6 +122,7 @@ fn each_bad_reply_is_one_call_and_the_right_kind_of_error() {
         (error(400, json!({ "param": "temperature", "message": "0 to 2" })), Fatal, "0 to 2"),
         (error(400, json!({ "param": "messages", "message": "too long" })), Permanent, "too long"),
         (error(400, json!({ "code": 400, "type": "exceed_context_size_error" })), Permanent, "400"),
+        (Answer::new(400, "This port speaks HTTPS."), Fatal, "HTTPS"),
         (error(400, json!({})).header("x-should-retry", "true"), Ordinary, ""),
         (error(500, json!({})).header("x-should-retry", "false"), Permanent, ""),
         (error(503, json!({ "type": "unavailable_error" })), Throttled(millis(500)), ""),
