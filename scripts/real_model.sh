@@ -58,4 +58,12 @@ kill "$server"
 wait "$server" || true
 "$trialrun" run "$work" --no-gate --out "$work/second" | tee "$work/summary"
 grep --quiet '120 responses replayed' "$work/summary"
-echo "The second run made no call. Both runs are in $work"
+python3 - "$work"/{first,second}/outcome.json <<'PYTHON'
+import json, sys
+first, second = (
+    [(item["output"], item["metrics"]) for item in json.load(open(path))["result"]["items"]]
+    for path in sys.argv[1:]
+)
+assert first == second, "the second run's outputs or grades differ from the first's"
+PYTHON
+echo "The second run made no call, and gave the same outputs and grades. Both runs are in $work"
