@@ -54,8 +54,8 @@ impl Compare {
         Self { confidence, ..self }
     }
 
-    /// Says what a trial that could not be scored means, in either run. By default the gate is
-    /// inconclusive.
+    /// Says what a trial of the new run that could not be scored means. By default the gate is
+    /// inconclusive. With one in the base run it always is: a failure there would flatter the new run.
     pub fn unknown(self, unknown: Unknown) -> Self {
         Self { unknown, ..self }
     }
@@ -73,7 +73,8 @@ impl Compare {
     ) -> Result<Comparison, Invalid> {
         self.validate()?;
         let (scale, mut pairs) = (self.scale(), Pairs::default());
-        let before: Vec<_> = Scores { items: base.items(), scale }.by_case().collect();
+        let base_scale = Scale { unknown: Unknown::Inconclusive, ..scale };
+        let before: Vec<_> = Scores { items: base.items(), scale: base_scale }.by_case().collect();
         let mut unpaired: BTreeMap<_, _> =
             before.iter().zip(0..).map(|((items, _), at)| (&*items[0].case().id, at)).collect();
         let (mut only_in_new, mut edited) = (Vec::new(), Vec::new());

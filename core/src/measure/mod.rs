@@ -103,7 +103,7 @@ pub fn metrics<C, O>(items: &[Item<C, O>]) -> Vec<Metric> {
     let success = Quantity::success(items);
     let scores = Scores::new(items, &success);
     let (total, cases) = (scores.total(), scores.consistency());
-    // If every evaluation failed, there is no metric to show that success means more than an output.
+    // With no boolean metric, an output whose evaluation failed would pass for a success.
     let is_unscored = |item: &&Item<C, O>| item.status() == ItemStatus::EvaluationFailed;
     let unevaluated = items.iter().filter(is_unscored).count() as u32;
     let hidden = if success == Quantity::Task { unevaluated } else { 0 };

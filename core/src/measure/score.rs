@@ -43,12 +43,24 @@ impl Quantity {
     }
 
     /// What success most likely means in `items`: the metric `passed`, else the first boolean
-    /// metric, else that the task gave an output.
+    /// metric, else that the task gave an output. If every evaluation failed, it is still `passed`,
+    /// so that success is unknown.
     pub fn success<C, O>(items: &[Item<C, O>]) -> Self {
-        let is_boolean = |metric: &&Metric| matches!(metric.value(), MetricValue::Boolean(_));
-        let booleans = || items.iter().flat_map(Item::metrics).filter(is_boolean);
-        let chosen = booleans().find(|metric| metric.name() == "passed").or(booleans().next());
-        chosen.map_or(Self::Task, |metric| Self::Rate { metric: metric.name().into() })
+        const PASSED: &str = "passed";
+        let mut first = None;
+        for metric in items.iter().flat_map(Item::metrics) {
+            match metric.value() {
+                MetricValue::Boolean(_) if metric.name() == PASSED => {
+                    return Self::Rate { metric: PASSED.into() };
+                }
+                MetricValue::Boolean(_) => first = first.or(Some(metric.name())),
+                _ => {}
+            }
+        }
+        let any = |status| items.iter().any(|item| item.status() == status);
+        let is_hidden = || !any(ItemStatus::Succeeded) && any(ItemStatus::EvaluationFailed);
+        let chosen = first.or_else(|| is_hidden().then_some(PASSED));
+        chosen.map_or(Self::Task, |metric| Self::Rate { metric: metric.into() })
     }
 
     /// The name of the metric, if there is one.

@@ -1,6 +1,7 @@
 use trialrun_core::{
     Decision::{Failed, Inconclusive, NotEvaluated, Passed},
     compare::{Compare, Comparison, Table},
+    measure::Quantity,
     plan::Plan,
     policy::{Mean, SuccessRate, Unknown},
     record::Case,
@@ -75,6 +76,29 @@ fn the_regression_gate_goes_by_the_interval() {
     ] {
         assert_eq!(paired(compare.clone(), pairs).decision, expected, "{compare:?} {pairs:?}");
     }
+}
+
+#[test]
+fn an_unknown_never_helps_a_comparison_to_pass() {
+    let compares = [(rate(), "+-"), (mean(), "19"), (mean().lower_is_better(), "19")];
+    for (compare, ends) in compares {
+        let compare = compare.margin(0.3).unknown(Unknown::CountAsFailure);
+        for value in [&ends[..1], &ends[1..]] {
+            for unknown in ["?", "n", "p"] {
+                for base in [unknown, &format!("{value}{unknown}")] {
+                    let comparison = paired(compare.clone(), &[(200, base, value)]);
+                    assert_eq!((comparison.decision, comparison.unscored), (Inconclusive, 200));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn runs_whose_judge_was_down_are_not_compared_by_whether_they_gave_outputs() {
+    let outcome = Run::of(&"? ".repeat(50)).outcome(&gates([]));
+    let compare = Compare::new(Quantity::success(outcome.items())).margin(0.3);
+    assert_eq!(compare.between(&outcome, &outcome).unwrap().decision, Inconclusive);
 }
 
 #[test]
