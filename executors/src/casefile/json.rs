@@ -1,8 +1,11 @@
 //! JSON Lines and JSON arrays.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
-use serde::de::{DeserializeOwned, Deserializer, MapAccess, Visitor};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, Deserializer, MapAccess, Visitor},
+};
 use serde_json::value::RawValue;
 
 use super::{
@@ -117,6 +120,10 @@ fn compact(json: &str, to: &mut String) -> Result<(), String> {
     Ok(())
 }
 
+/// A key, which is copied only if it has an escape.
+#[derive(Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
 impl<'de> Visitor<'de> for Special {
     type Value = Self;
 
@@ -127,7 +134,7 @@ impl<'de> Visitor<'de> for Special {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         use serde::de::Error;
 
-        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
+        while let Some((Name(name), value)) = map.next_entry::<_, &RawValue>()? {
             let (Some(field), json) = (Field::named(&name), value.get()) else { continue };
             let set = match (field, json.as_bytes()[0]) {
                 (_, b'n') => Ok(()),

@@ -11,7 +11,7 @@ mod special;
 mod table;
 
 use std::{
-    collections::HashMap,
+    borrow::Cow,
     fmt, fs,
     path::{Path, PathBuf},
 };
@@ -19,7 +19,7 @@ use std::{
 use serde::de::DeserializeOwned;
 
 use self::special::Special;
-use crate::{Case, Cases};
+use crate::{Case, Cases, Invalid, Plan};
 
 /// The most text that one case may take in a file: 16 MiB.
 pub const MAX_CASE_BYTES: usize = 16 << 20;
@@ -79,16 +79,17 @@ impl<C: DeserializeOwned> CaseFile<C> {
     }
 
     fn load(path: &Path) -> Result<Self, Fault> {
-        let text = || decode(&fs::read(path).map_err(Fault::of_file)?);
+        let read: fn(&str, &mut Self) -> Result<(), Fault> =
+            match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+                Some("jsonl" | "ndjson") => |text, file| json::read(text, json::Form::Lines, file),
+                Some("json") => |text, file| json::read(text, json::Form::Array, file),
+                Some("csv") => |text, file| table::read(text, b',', file),
+                Some("tsv" | "txt") => |text, file| table::read(text, b'\t', file),
+                _ => return Err(Fault::of_file("a case file ends in .jsonl, .json, .csv or .tsv")),
+            };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut file = Self { cases: Cases::new(name, []), lines: Vec::new() };
-        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-            Some("jsonl" | "ndjson") => json::read(&text()?, json::Form::Lines, &mut file)?,
-            Some("json") => json::read(&text()?, json::Form::Array, &mut file)?,
-            Some("csv") => table::read(&text()?, b',', &mut file)?,
-            Some("tsv" | "txt") => table::read(&text()?, b'\t', &mut file)?,
-            _ => return Err(Fault::of_file("a case file ends in .jsonl, .json, .csv or .tsv")),
-        }
+        read(&decode(&fs::read(path).map_err(Fault::of_file)?)?, &mut file)?;
         if file.lines.is_empty() {
             return Err(Fault::of_file("the file has no cases"));
         }
@@ -103,14 +104,12 @@ impl<C: DeserializeOwned> CaseFile<C> {
     }
 
     fn refuse_repeated_ids(&self) -> Result<(), Fault> {
-        let mut seen = HashMap::with_capacity(self.lines.len());
-        for (Case { id, .. }, &line) in self.cases.cases.iter().zip(&self.lines) {
-            if let Some(first) = seen.insert(id, line) {
-                let id = quote(id);
-                return Err(Fault::at(line, format!("the ID {id} is on lines {first} and {line}")));
-            }
-        }
-        Ok(())
+        let cases = &self.cases.cases;
+        let Err(Invalid::Repeated { name, .. }) = Plan::check(cases, 1) else { return Ok(()) };
+        let places = cases.iter().zip(&self.lines).filter(|(case, _)| case.id == name);
+        let lines: Vec<_> = places.map(|(_, &line)| line).take(2).collect();
+        let (id, first, line) = (quote(&name), lines[0], lines[1]);
+        Err(Fault::at(line, format!("the ID {id} is on lines {first} and {line}")))
     }
 }
 
@@ -151,9 +150,13 @@ impl Fault {
 }
 
 /// The text of a file, with `\n` for every line end.
-fn decode(bytes: &[u8]) -> Result<String, Fault> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
+    let (mut text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    for end in ["\r\n", "\r"] {
+        if text.contains('\r') {
+            text = text.replace(end, "\n").into();
+        }
+    }
     if malformed {
         let line = Lines::new(&text).at(text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
         let cause = format!("this is not {} text; save the file as UTF-8", encoding.name());
