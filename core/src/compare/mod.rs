@@ -10,11 +10,12 @@
 
 mod words;
 
-use alloc::{collections::BTreeMap, string::String, vec::Vec};
+use alloc::{string::String, vec::Vec};
 
 use crate::{
     Decision, Invalid,
     measure::{Quantity, Scale, Score, Scores},
+    plan::ById,
     policy::Unknown,
     record::Outcome,
     stats::{Bound, DEFAULT_CONFIDENCE, Interval, Moments, check_confidence, mcnemar},
@@ -74,14 +75,12 @@ impl Compare {
         self.validate()?;
         let (scale, mut pairs) = (self.scale(), Pairs::default());
         let base_scale = Scale { unknown: Unknown::Inconclusive, ..scale };
-        let before: Vec<_> = Scores { items: base.items(), scale: base_scale }.by_case().collect();
-        let mut unpaired: BTreeMap<_, _> =
-            before.iter().zip(0..).map(|((items, _), at)| (&*items[0].case().id, at)).collect();
+        let before = Scores::on(base.items(), base_scale).by_case();
+        let mut unpaired = ById::new(before.map(|case| (&*case.0[0].case().id, case)));
         let (mut only_in_new, mut edited) = (Vec::new(), Vec::new());
-        for (items, score) in (Scores { items: new.items(), scale }).by_case() {
+        for (items, score) in Scores::on(new.items(), scale).by_case() {
             let case = items[0].case();
-            let Some((base_items, base_score)) = unpaired.remove(&*case.id).map(|at| before[at])
-            else {
+            let Some((base_items, base_score)) = unpaired.take(&case.id) else {
                 only_in_new.push(case.id.clone());
                 continue;
             };
@@ -90,9 +89,7 @@ impl Compare {
             }
             pairs.add(&case.id, base_score, score, (base_items.len() + items.len()) as u32);
         }
-        let mut left: Vec<usize> = unpaired.into_values().collect();
-        left.sort_unstable();
-        let only_in_base = left.iter().map(|&at| before[at].0[0].case().id.clone()).collect();
+        let only_in_base = unpaired.rest().map(String::from).collect();
 
         let Pairs { base: base_values, new: new_values, differences, unscored, .. } = pairs;
         let loss = |change: &Change| scale.merit(change.new - change.base);

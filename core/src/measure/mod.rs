@@ -18,15 +18,21 @@ use crate::{
     ItemStatus,
     record::{Attempt, Item, Metric, MetricValue, Usage},
     summary::counted,
+    time::nanos,
 };
 
 /// Whether the task had to be tried again. Throttled and interrupted attempts do not count.
 pub fn retried<C, O>(item: &Item<C, O>) -> bool {
-    item.attempts().filter(Attempt::counts).nth(1).is_some()
+    item.attempt_count() > 1 && item.attempts().filter(Attempt::counts).nth(1).is_some()
 }
 
 /// The rate of every boolean metric and the mean of every numeric one.
 pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
+    each_metric(items).map(|(name, _, score)| (name, score)).collect()
+}
+
+/// In order of name, with whether it is numeric.
+fn each_metric<C, O>(items: &[Item<C, O>]) -> impl Iterator<Item = (&str, bool, Score)> {
     let is_numeric = |metric: &Metric| match metric.value() {
         MetricValue::Boolean(_) => Some(false),
         MetricValue::Numeric(_) => Some(true),
@@ -42,12 +48,12 @@ pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
         }
     }
     let crashes = items.iter().filter(|item| score::crashed(item)).count() as u32;
-    let complete = |(name, (numeric, mut score)): (_, (bool, Score))| {
+    let complete = move |(name, (numeric, mut score)): (_, (bool, Score))| {
         score.tally.failures += if numeric { 0 } else { crashes };
         score.unknown = items.len() as u32 - score.tally.samples();
-        (name, score)
+        (name, numeric, score)
     };
-    scores.into_iter().map(complete).collect()
+    scores.into_iter().map(complete)
 }
 
 /// How long the last attempt of each trial took, failures and timeouts included. Each percentile is
@@ -68,10 +74,15 @@ impl Latency {
     /// `None` if no task ran.
     pub fn of<C, O>(items: &[Item<C, O>]) -> Option<Self> {
         let last_attempts = items.iter().filter_map(|item| item.attempts().rfind(Attempt::counts));
-        let mut durations: Vec<_> = last_attempts.map(|attempt| attempt.duration).collect();
+        let mut durations = Vec::with_capacity(items.len());
+        durations.extend(last_attempts.map(|attempt| nanos(attempt.duration)));
+        // Each percentile is above the one before, and so is found among what that one left.
+        let mut below = 0;
         let mut at = |percent: u64| {
-            let rank = (durations.len() as u64 * percent).div_ceil(100).checked_sub(1)?;
-            Some(*durations.select_nth_unstable(rank as usize).1)
+            let rank = (durations.len() as u64 * percent).div_ceil(100).checked_sub(1)? as usize;
+            let found = *durations[below..].select_nth_unstable(rank - below).1;
+            below = rank;
+            Some(Duration::from_nanos(found))
         };
         Some(Self { p50: at(50)?, p90: at(90)?, p99: at(99)?, max: at(100)? })
     }
@@ -126,13 +137,12 @@ pub fn metrics<C, O>(items: &[Item<C, O>]) -> Vec<Metric> {
     for (tag, score) in scores.by_tag() {
         put(&format!("success_rate.{tag}"), score.value(), score.unknown + hidden);
     }
-    for (name, score) in by_metric(items) {
-        let kind = if score.is_mean() { "mean" } else { "rate" };
-        if score.value().is_some() {
-            put(&format!("{kind}.{name}"), score.value(), score.unknown);
-        }
+    for (name, is_numeric, score) in each_metric(items) {
+        let kind = if is_numeric { "mean" } else { "rate" };
+        put(&format!("{kind}.{name}"), score.value(), score.unknown);
     }
-    for k in 1..=scores.fewest_samples().min(10) {
+    let fewest_trials = items.chunk_by(same_case).map(<[_]>::len).min().unwrap_or_default();
+    for k in 1..=fewest_trials.min(10) as u32 {
         put(&format!("pass@{k}"), scores.pass_any(k), unknown);
         put(&format!("pass^{k}"), scores.pass_all(k), unknown);
     }
@@ -168,6 +178,9 @@ pub(crate) fn smallest<T, K: PartialOrd>(
     let mut kept = Vec::new();
     for next in all {
         let rank = key(&next);
+        if kept.len() == count && kept.last().is_some_and(|last| key(last) <= rank) {
+            continue;
+        }
         kept.insert(kept.partition_point(|kept| key(kept) <= rank), next);
         kept.truncate(count);
     }

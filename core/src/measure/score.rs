@@ -162,6 +162,12 @@ impl Scale<'_> {
             || (self.unknown == Unknown::CountAsFailure && self.add_worst(score).is_some())
     }
 
+    /// Whether `item` is a success, if it is a sample.
+    pub(crate) fn sample<C, O>(self, item: &Item<C, O>) -> Option<bool> {
+        let mut score = Score::default();
+        self.add(&mut score, item).then_some(score.tally.successes > 0)
+    }
+
     pub(crate) fn score<'i, C: 'i, O: 'i>(
         self,
         items: impl IntoIterator<Item = &'i Item<C, O>>,

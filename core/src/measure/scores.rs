@@ -1,6 +1,7 @@
 //! One quantity, in total and by case and tag.
 
 use alloc::collections::{BTreeMap, BTreeSet};
+use core::{cell::OnceCell, ptr};
 
 use super::{Quantity, Scale, Score, retried};
 use crate::{
@@ -9,11 +10,21 @@ use crate::{
     stats::{Interval, Moments, Tally},
 };
 
-/// One [`Quantity`] over the items of a run. Each method takes one pass over them.
+/// One [`Quantity`] over the items of a run.
 #[derive(Debug)]
 pub struct Scores<'a, C, O> {
     pub(crate) items: &'a [Item<C, O>],
     pub(crate) scale: Scale<'a>,
+    /// A large run does not fit the cache, so the figures about cases share one pass over it.
+    cases: OnceCell<Cases>,
+}
+
+#[derive(Debug, Default)]
+struct Cases {
+    count: usize,
+    values: Moments,
+    /// How many cases have each tally.
+    tallies: BTreeMap<Tally, u32>,
 }
 
 /// How many cases always pass, sometimes do and never do. A case with no samples is in none.
@@ -31,7 +42,11 @@ impl<'a, C, O> Scores<'a, C, O> {
     /// Scores `items`, which are in sequence order. Unknown trials are counted apart.
     pub fn new(items: &'a [Item<C, O>], quantity: &'a Quantity) -> Self {
         let scale = Scale { quantity, lower_is_better: false, unknown: Unknown::Inconclusive };
-        Self { items, scale }
+        Self::on(items, scale)
+    }
+
+    pub(crate) fn on(items: &'a [Item<C, O>], scale: Scale<'a>) -> Self {
+        Self { items, scale, cases: OnceCell::new() }
     }
 
     /// The score of all trials.
@@ -60,8 +75,7 @@ impl<'a, C, O> Scores<'a, C, O> {
     /// What to expect on other cases like these: bounds on the mean of the cases' values. It takes
     /// two cases and a range, and does not hold for a run that stopped early.
     pub fn across_cases(&self, confidence: f64) -> Option<Interval> {
-        let cases: Moments = self.by_case().filter_map(|(_, score)| score.value()).collect();
-        cases.bounded(self.scale.quantity.range()?, confidence)
+        self.cases().values.bounded(self.scale.quantity.range()?, confidence)
     }
 
     /// pass@k: the chance that at least one of `k` trials of a case succeeds. `None` if any case
@@ -79,12 +93,12 @@ impl<'a, C, O> Scores<'a, C, O> {
     /// How many cases always pass, sometimes do and never do.
     pub fn consistency(&self) -> Consistency {
         let mut cases = Consistency::default();
-        for (_, Score { tally, .. }) in self.by_case() {
+        for (tally, count) in &self.cases().tallies {
             match (tally.successes, tally.failures) {
                 (0, 0) => {}
-                (_, 0) => cases.always_pass += 1,
-                (0, _) => cases.always_fail += 1,
-                _ => cases.flaky += 1,
+                (_, 0) => cases.always_pass += count,
+                (0, _) => cases.always_fail += count,
+                _ => cases.flaky += count,
             }
         }
         cases
@@ -101,15 +115,34 @@ impl<'a, C, O> Scores<'a, C, O> {
 
     /// The largest `k` for which pass@k and pass^k are available.
     pub(crate) fn fewest_samples(&self) -> u32 {
-        self.by_case().map(|(_, score)| score.tally.samples()).min().unwrap_or_default()
+        self.cases().tallies.keys().map(|tally| tally.samples()).min().unwrap_or_default()
+    }
+
+    /// Whether any case has more than one trial.
+    pub(crate) fn has_repeats(&self) -> bool {
+        self.cases().count < self.items.len()
     }
 
     fn mean_over_cases(&self, of: impl Fn(Tally) -> Option<f64>) -> Option<f64> {
-        let values = self.by_case().map(|(_, score)| of(score.tally));
-        values.collect::<Option<Moments>>()?.mean().filter(|_| self.scale.quantity.is_rate())
+        let Cases { count, tallies, .. } = self.cases();
+        let parts = tallies.iter().map(|(&tally, &cases)| Some(of(tally)? * f64::from(cases)));
+        let sum: f64 = parts.sum::<Option<_>>()?;
+        (*count > 0 && self.scale.quantity.is_rate()).then(|| sum / *count as f64)
+    }
+
+    fn cases(&self) -> &Cases {
+        self.cases.get_or_init(|| {
+            let mut cases = Cases::default();
+            for (_, score) in self.by_case() {
+                cases.count += 1;
+                score.value().inspect(|&value| cases.values.add(value));
+                *cases.tallies.entry(score.tally).or_default() += 1;
+            }
+            cases
+        })
     }
 }
 
 pub(crate) fn same_case<C, O>(a: &Item<C, O>, b: &Item<C, O>) -> bool {
-    a.case().id == b.case().id
+    ptr::eq(a.case(), b.case()) || a.case().id == b.case().id
 }

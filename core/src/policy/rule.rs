@@ -60,7 +60,7 @@ pub enum Method {
 impl Rule {
     /// Scores `items` as the gate does.
     pub fn scores<'a, C, O>(&'a self, items: &'a [Item<C, O>]) -> Scores<'a, C, O> {
-        Scores { items, scale: self.scale() }
+        Scores::on(items, self.scale())
     }
 
     /// The test of a gate that stops early, if it is one and is valid.

@@ -9,12 +9,12 @@ use alloc::{
 use core::{cmp::Reverse, fmt};
 
 use super::{
-    Figures, MESSAGE, Page, counted, duration, headline, id, message, printable, reason::tallied,
-    text::wrapped,
+    Figures, Highlights, MESSAGE, Page, counted, duration, headline, id, message, printable,
+    reason::tallied, text::wrapped,
 };
 use crate::{
     PublicationStatus,
-    measure::{Latency, Scores, retried},
+    measure::{Latency, Quantity},
     record::{Attempt, Delivery, Failure, Item, Outcome, RunResult, Usage},
 };
 
@@ -24,11 +24,12 @@ const ERRORS: usize = 3;
 pub(super) fn write<C, O>(
     page: &mut Page<'_, '_>,
     outcome: &Outcome<C, O>,
-    scores: &Scores<'_, C, O>,
+    highlights: &Highlights,
+    quantity: &Quantity,
 ) -> fmt::Result {
     let run = &outcome.result;
     page.top("Errors", errors(run), ERRORS, "error")?;
-    page.row("Retries", retries(scores).into_iter().chain(throttles(&run.items)))?;
+    page.row("Retries", retries(highlights, quantity).into_iter().chain(throttles(&run.items)))?;
     page.row("Latency", Latency::of(&run.items).map(latency))?;
     page.row("Usage", usage(run.usage()))?;
     publications(page, outcome)?;
@@ -59,20 +60,13 @@ fn grouped<'a>(
     })
 }
 
-fn retries<C, O>(scores: &Scores<'_, C, O>) -> Option<String> {
-    let trials = scores.items.iter().filter(|item| retried(item)).count();
-    let needed = (trials > 0).then(|| format!("{} needed a retry", counted(trials, "trial")))?;
-    let (quantity, first) = (scores.scale.quantity, scores.first_attempt());
-    // If nothing passed at all, as when the metric is missing, retries hid nothing.
-    Some(match first.value().filter(|_| quantity.is_rate() && scores.total().tally.successes > 0) {
-        Some(rate) => {
-            format!(
-                "{needed}; {} at the first attempt",
-                tallied(quantity, Figures::RATE, first.tally, rate)
-            )
-        }
-        None => needed,
-    })
+fn retries(highlights: &Highlights, quantity: &Quantity) -> Option<String> {
+    let first = highlights.first_attempt.and_then(|first| {
+        let passed = tallied(quantity, Figures::RATE, first.tally, first.value()?);
+        Some(format!("; {passed} at the first attempt"))
+    });
+    let (trials, first) = (highlights.retried, first.unwrap_or_default());
+    (trials > 0).then(|| format!("{} needed a retry{first}", counted(trials, "trial")))
 }
 
 fn throttles<C, O>(items: &[Item<C, O>]) -> Option<String> {

@@ -3,6 +3,7 @@
 mod cause;
 mod figures;
 mod health;
+mod highlights;
 mod quality;
 mod reason;
 mod text;
@@ -12,6 +13,7 @@ use core::fmt;
 
 pub use cause::{headline, message, why};
 pub use figures::{Figures, duration, percent};
+pub use highlights::Highlights;
 pub(crate) use reason::{sample_size, subject};
 pub use text::printable;
 pub(crate) use text::{Page, counted, id};
@@ -81,8 +83,9 @@ fn write_summary<C, O>(
     page.row("Run", [extent(run)].into_iter().chain(run.stopped.map(stop)))?;
     page.top("Policies", policies(run).into_iter(), 8, "result")?;
     let focus = quality::Focus::of(run);
-    focus.write(&mut page, render)?;
-    health::write(&mut page, outcome, &focus.scores())
+    let highlights = Highlights::of(run, &focus.scores());
+    focus.write(&mut page, &highlights, render)?;
+    health::write(&mut page, outcome, &highlights, &focus.quantity)
 }
 
 fn extent<C, O>(run: &RunResult<C, O>) -> String {

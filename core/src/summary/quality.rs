@@ -4,26 +4,23 @@ use alloc::{borrow::Cow, format, string::String, vec::Vec};
 use core::fmt;
 
 use super::{
-    Figures, MESSAGE, Page, Render, WIDTH, counted, headline, id, percent, printable,
+    Figures, Highlights, MESSAGE, Page, Render, WIDTH, counted, headline, id, percent, printable,
     reason::tallied, text::more, why,
 };
 use crate::{
     measure::{self, Consistency, Quantity, Score, Scores, smallest},
     policy::{GateEvidence, Rule},
     record::{Item, RunResult},
-    stats::{DEFAULT_CONFIDENCE, Interval},
 };
 
 const WORST_CASES: usize = 3;
 const OTHER_METRICS: usize = 4;
-/// The `k` of pass^k, where every case has that many trials.
-const REPEATS: u32 = 5;
 
 /// The quantity that the summary is about: that of the gate which decided, if one did.
 pub(super) struct Focus<'a, C, O> {
     run: &'a RunResult<C, O>,
     gate: Option<&'a GateEvidence>,
-    quantity: Cow<'a, Quantity>,
+    pub quantity: Cow<'a, Quantity>,
     figures: Figures,
 }
 
@@ -45,9 +42,14 @@ impl<'a, C, O> Focus<'a, C, O> {
         }
     }
 
-    pub(super) fn write(&self, page: &mut Page<'_, '_>, render: Render<'_, O>) -> fmt::Result {
-        page.row("Result", self.result())?;
-        page.row("Cases", self.cases())?;
+    pub(super) fn write(
+        &self,
+        page: &mut Page<'_, '_>,
+        seen: &Highlights,
+        render: Render<'_, O>,
+    ) -> fmt::Result {
+        page.row("Result", self.result(seen))?;
+        page.row("Cases", self.cases(seen))?;
         page.top("Metrics", self.other_metrics(), OTHER_METRICS, "metric")?;
         page.row("Worst", self.worst(render))
     }
@@ -56,29 +58,25 @@ impl<'a, C, O> Focus<'a, C, O> {
         self.gate.map(|gate| &gate.rule)
     }
 
-    fn result(&self) -> Vec<String> {
-        let total = self.scores().total();
+    fn result(&self, highlights: &Highlights) -> Vec<String> {
+        let Highlights { total, confidence, these_cases, other_cases, .. } = *highlights;
         let seen = total.value().map(|it| tallied(&self.quantity, self.figures, total.tally, it));
         let unknown = (total.unknown > 0).then(|| {
             let counted_in = total.tally.samples() as usize == self.run.items.len();
             let fate = if counted_in { "counted as failed" } else { "left out" };
             format!("{} could not be scored ({fate})", counted(total.unknown, "trial"))
         });
-        let confidence = self.rule().map_or(DEFAULT_CONFIDENCE, |rule| rule.confidence);
-        let intervals = self.intervals(total, confidence).into_iter();
+        let example = unknown.as_ref().and_then(|_| self.first_unknown());
+        let intervals =
+            [("on these cases", these_cases), ("on other cases like these", other_cases)];
         let mut note = Some(format!(" (each end at {} confidence)", percent(confidence)));
-        let intervals = intervals.filter_map(|(question, interval)| {
+        let intervals = intervals.into_iter().filter_map(|(question, interval)| {
             let span = self.figures.span(interval?);
             Some(format!("{question}: {span}{}", note.take().unwrap_or_default()))
         });
         let biased =
             self.run.stopped.map(|_| "the plain rate of a run that stops early is biased".into());
-        seen.into_iter()
-            .chain(unknown)
-            .chain(self.first_unknown())
-            .chain(intervals)
-            .chain(biased)
-            .collect()
+        seen.into_iter().chain(unknown).chain(example).chain(intervals).chain(biased).collect()
     }
 
     /// Why a trial could not be scored, since that is what stands between the user and a verdict.
@@ -93,38 +91,16 @@ impl<'a, C, O> Focus<'a, C, O> {
         Some(format!("  such as {}: {}", id(&item.case().id), printable(headline(why), MESSAGE)))
     }
 
-    fn intervals(&self, total: Score, confidence: f64) -> [(&'static str, Option<Interval>); 2] {
-        let is_whole = self.run.stopped.is_none();
-        // A gate that decided early in a run that went on has seen less than there is to show.
-        let saw_all = |gate: &GateEvidence| gate.counts.trials() as usize == self.run.items.len();
-        let these = match self.gate.filter(|it| it.rule.stop_early && (!is_whole || saw_all(it))) {
-            Some(gate) => gate.interval,
-            None => total.tally.wilson(confidence).filter(|_| is_whole && self.quantity.is_rate()),
-        };
-        let others = self.scores().across_cases(confidence).filter(|_| is_whole);
-        [("on these cases", these), ("on other cases like these", others)]
-    }
-
-    /// How repeatable the cases are. It takes repeats, and every case of the plan.
-    fn cases(&self) -> Vec<String> {
-        let (scores, mut lines) = (self.scores(), Vec::new());
-        if !self.quantity.is_rate() || scores.by_case().all(|(items, _)| items.len() == 1) {
-            return lines;
-        }
-        let Consistency { always_pass, flaky, always_fail } = scores.consistency();
-        lines.push(format!(
-            "{always_pass} always passed, {flaky} flaky, {always_fail} always failed"
-        ));
-        let k = scores.fewest_samples().min(REPEATS);
-        if let (2.., None, Some(all), Some(any)) =
-            (k, self.run.stopped, scores.pass_all(k), scores.pass_any(k))
-        {
+    fn cases(&self, highlights: &Highlights) -> impl Iterator<Item = String> {
+        let kinds =
+            highlights.consistency.map(|Consistency { always_pass, flaky, always_fail }| {
+                format!("{always_pass} always passed, {flaky} flaky, {always_fail} always failed")
+            });
+        let repeats = highlights.repeats.map(|(k, all, any)| {
             let (all, any) = (self.figures.show(all), self.figures.show(any));
-            lines.push(format!(
-                "pass^{k} {all} (all {k} trials pass), pass@{k} {any} (at least one does)"
-            ));
-        }
-        lines
+            format!("pass^{k} {all} (all {k} trials pass), pass@{k} {any} (at least one does)")
+        });
+        kinds.into_iter().chain(repeats)
     }
 
     fn other_metrics(&self) -> impl ExactSizeIterator<Item = String> {

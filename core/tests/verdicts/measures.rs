@@ -130,6 +130,7 @@ fn no_threshold_is_met_by_the_scored_trials_alone() {
         ("+?", "success_rate", Inconclusive),
         ("??", "success_rate", Inconclusive),
         ("??", "pass^2", Inconclusive),
+        ("++ +?", "pass^2", Inconclusive),
         ("+?", "rate.m", Inconclusive),
         ("+x", "rate.m", Failed),
         ("55", "mean.m", Passed),
@@ -142,6 +143,9 @@ fn no_threshold_is_met_by_the_scored_trials_alone() {
     }
     let undecided = Run::scripted(vec![vec![scored(MetricValue::Boolean(None))]]);
     assert_eq!(held(&undecided, "success_rate", Expect::AtLeast(0.9)), Inconclusive);
+    assert_eq!(held(&undecided, "rate.m", Expect::AtLeast(0.9)), Inconclusive);
+    let unmeasured = Run::scripted(vec![vec![scored(f64::NAN)]]);
+    assert_eq!(held(&unmeasured, "mean.m", Expect::AtLeast(0.9)), Inconclusive);
     assert_eq!(held(&Run::of("+ ?"), "always_fail_cases", Expect::AtMost(0.0)), Inconclusive);
 }
 

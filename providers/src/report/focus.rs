@@ -91,20 +91,36 @@ impl<'a> Focus<'a> {
         score.value().map_or(f64::NEG_INFINITY, |value| sign * value)
     }
 
-    /// Every case, worst first, and among equals in source order.
-    pub(super) fn worst_first<'s, C, O>(&'s self, all: &'s [Item<C, O>]) -> Vec<Scored<'s, C, O>> {
-        let cases = self.scores(all).by_case().map(|(items, score)| Scored { items, score });
-        let mut cases = Vec::from_iter(cases);
-        cases.sort_by(|Scored { score: a, .. }, Scored { score: b, .. }| {
-            self.merit(*a).total_cmp(&self.merit(*b)).then(b.unknown.cmp(&a.unknown))
-        });
-        cases
+    /// The worst `kept` cases of those that `counts` picks, from the worst and among equals in source
+    /// order, and how many it picked.
+    pub(super) fn worst<'s, C, O>(
+        &'s self,
+        all: &'s [Item<C, O>],
+        kept: usize,
+        counts: impl Fn(&[Item<C, O>]) -> bool,
+    ) -> (Vec<Scored<'s, C, O>>, usize) {
+        let trim = |cases: &mut Vec<Scored<'s, C, O>>| {
+            cases.sort_by(|Scored { score: a, .. }, Scored { score: b, .. }| {
+                self.merit(*a).total_cmp(&self.merit(*b)).then(b.unknown.cmp(&a.unknown))
+            });
+            cases.truncate(kept);
+        };
+        let (mut cases, mut picked) = (Vec::new(), 0);
+        for (items, score) in self.scores(all).by_case().filter(|(items, _)| counts(items)) {
+            if cases.len() == 2 * kept {
+                trim(&mut cases);
+            }
+            cases.push(Scored { items, score });
+            picked += 1;
+        }
+        trim(&mut cases);
+        (cases, picked)
     }
 
     /// The trial that best shows what went wrong, if anything did. One with an output tells more.
     pub(super) fn culprit<'i, C, O>(&self, items: &'i [Item<C, O>]) -> Option<&'i Item<C, O>> {
-        let unsuccessful = items.iter().filter(|item| self.mark(item) != Mark::Passed);
-        unsuccessful.min_by_key(|item| item.output().is_none())
+        let mut unsuccessful = items.iter().filter(|item| self.mark(item) != Mark::Passed);
+        unsuccessful.clone().find(|item| item.output().is_some()).or_else(|| unsuccessful.next())
     }
 
     /// Why a trial did not pass.

@@ -8,7 +8,7 @@ use trialrun::{Decision, Publication, PublicationStatus, RunResult, summary::pri
 use super::{
     Out,
     figure::{count, counted},
-    focus::Focus,
+    focus::{Focus, Mark},
     overview::{Errors, Gate, Health, Overview},
     text::{Excerpt, legible},
 };
@@ -65,15 +65,16 @@ fn worst_cases<C, O: Serialize>(
     focus: &Focus<'_>,
     out: &mut Out<'_>,
 ) -> io::Result<()> {
-    let cases = focus.worst_first(&run.items).into_iter();
-    let short = Vec::from_iter(cases.filter_map(|it| Some((it.score, focus.culprit(it.items)?))));
-    let rows = short.iter().map(|&(score, item)| {
+    let falls_short = |items: &[_]| items.iter().any(|item| focus.mark(item) != Mark::Passed);
+    let (worst, total) = focus.worst(&run.items, ROWS, falls_short);
+    let worst = worst.iter().filter_map(|case| Some((case.score, focus.culprit(case.items)?)));
+    let rows = worst.map(|(score, item)| {
         let output = item.output().map(|output| Excerpt::of(output, 8 * WIDTH)).transpose()?;
         let output = output.map(|output| cell(&output.text)).unwrap_or_default();
         let why = focus.why(item).map(cell).unwrap_or_default();
         Ok([cell(&item.case().id), focus.result(score), why, output])
     });
-    table("Worst cases", ["Case", "Result", "Why", "Output"], rows, (short.len(), "case"), out)
+    table("Worst cases", ["Case", "Result", "Why", "Output"], rows, (total, "case"), out)
 }
 
 fn error_table(errors: &Errors<'_>, out: &mut Out<'_>) -> io::Result<()> {

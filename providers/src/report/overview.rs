@@ -210,7 +210,7 @@ impl<'a> Errors<'a> {
         for failure in evaluators.chain(run.items.iter().filter_map(Item::failure)) {
             counts.entry(headline(message(failure)).into()).or_default().0 += 1;
         }
-        for item in &run.items {
+        for item in run.items.iter().filter(|item| item.attempt_count() > 1) {
             let earlier = item.attempts().rev().skip(1).filter(|attempt| attempt.counts());
             for failure in earlier.filter_map(|attempt| attempt.failure) {
                 counts.entry(headline(message(&failure)).to_owned().into()).or_default().1 += 1;
@@ -228,10 +228,10 @@ impl<'a> Errors<'a> {
 }
 
 impl<'a> Health<'a> {
-    fn of(publications: impl Iterator<Item = &'a Publication> + Clone) -> Self {
-        let status = PublicationStatus::reduce(publications.clone().map(Publication::status));
-        let mut targets = BTreeMap::new();
-        for Publication { name, required, delivery, .. } in publications {
+    fn of(publications: impl Iterator<Item = &'a Publication>) -> Self {
+        let (mut status, mut targets) = (PublicationStatus::NotRequested, BTreeMap::new());
+        for publication @ Publication { name, required, delivery, .. } in publications {
+            status = PublicationStatus::reduce([status, publication.status()]);
             let new =
                 || Target { name: clipped(name, NAME), required: *required, ..Target::default() };
             let target = targets.entry((name, required)).or_insert_with(new);

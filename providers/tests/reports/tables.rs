@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use quick_junit::{Report, TestCaseStatus};
+use trialrun::{Cases, Experiment, sim::Sim};
 use trialrun_providers::report::Format;
 
 use crate::{
@@ -86,6 +87,18 @@ fn markdown_stays_short_and_counts_what_it_leaves_out() {
     let text = written(Format::Markdown, &runs::echo(vec!["wrong ".repeat(1000); 300], 1));
     assert!(text.starts_with("## ❌ Failed: `echo`") && text.len() < 4000, "{text}");
     assert!(text.contains("And 290 more cases"), "{text}");
+}
+
+#[test]
+fn the_worst_of_many_cases_come_first_and_equals_keep_their_order() {
+    let experiment = Experiment::new("many", Cases::numbered("numbers", 1..=100))
+        .trials(2)
+        .task(async |trial| Ok(trial.case() % 45 != 0 && trial.index() == 1))
+        .check("correct", |_, correct| *correct);
+    let run = Sim::new(1).run(experiment, trialrun::Options::new("many", 4)).unwrap();
+    let text = written(Format::Markdown, &run);
+    let named = text.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0));
+    assert_eq!(Vec::from_iter(named), ["45", "90", "1", "2", "3", "4", "5", "6", "7", "8"]);
 }
 
 #[test]

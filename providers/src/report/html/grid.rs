@@ -69,9 +69,8 @@ pub(super) fn text_limit(trials: usize) -> usize {
 
 impl<'a, C: Serialize, O: Serialize> Grid<'a, C, O> {
     pub(super) fn new(run: &'a RunResult<C, O>, focus: &'a Focus<'a>) -> Self {
-        let mut cases = focus.worst_first(&run.items);
-        let unlisted = cases.len().saturating_sub(CASES);
-        cases.truncate(CASES);
+        let (cases, total) = focus.worst(&run.items, CASES, |_| true);
+        let unlisted = total - cases.len();
         let row = |&Scored { items, score }: &Scored<'a, C, O>| {
             let numbers = items.iter().map(Item::trial);
             let why = focus.culprit(items).and_then(|item| focus.why(item));
