@@ -1,14 +1,15 @@
 //! Stopping a run once its decision is known.
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
 
-use super::{Measured, Policy, Rule};
+use super::{
+    Policy, Rule,
+    order::{finished_prefix, launch_order},
+};
 use crate::{
     Decision,
-    measure::Score,
     plan::Plan,
     record::Item,
-    seed,
     stats::{Sequential, Tally},
 };
 
@@ -62,8 +63,10 @@ impl EarlyStop {
     ) -> Option<Self> {
         let required = policies.iter().filter(|policy| policy.is_required());
         let rules = required.clone().filter_map(|policy| Some(&policy.sequential()?.rule));
-        let watches: Vec<_> =
-            rules.filter_map(|rule| Some(Watch::new(rule.clone(), rule.sequential()?))).collect();
+        let watch = |(number, rule): (usize, &Rule)| {
+            Some(Watch { number, ..Watch::new(rule.clone(), rule.sequential()?) })
+        };
+        let watches: Vec<_> = rules.enumerate().filter_map(watch).collect();
         (!watches.is_empty()).then(|| Self {
             order: launch_order(plan, seed),
             concurrency: concurrency.max(1),
@@ -90,7 +93,7 @@ impl EarlyStop {
         while !self.stopped
             && let Some(item) = self.order.get(self.fed as usize).and_then(|&next| finished(next))
         {
-            self.feed(item);
+            self.feed(|watch| watch.rule.scale().sample(item));
         }
         let planned = self.order.len() as u32;
         if self.stopped {
@@ -103,10 +106,21 @@ impl EarlyStop {
         Launch::UpTo(past(self.scouted, OVERSHOOT).min(past(self.fed, WINDOW)).min(planned))
     }
 
-    fn feed<C, O>(&mut self, item: &Item<C, O>) {
+    /// How many trials the decision of the run takes, if `items` reach it.
+    fn decided_at<C, O>(mut self, items: &[Item<C, O>]) -> Option<u32> {
+        let samples: BTreeMap<_, _> =
+            self.watches.iter().map(|watch| (watch.number, watch.samples(items))).collect();
+        finished_prefix(&self.order, items).into_iter().find_map(|at| {
+            self.feed(|watch| samples[&watch.number][at as usize]);
+            self.stopped.then_some(self.fed)
+        })
+    }
+
+    /// Takes the next trial of the order, as the sample that it is to each watch.
+    fn feed(&mut self, sample: impl Fn(&Watch) -> Option<bool>) {
         self.fed += 1;
         self.watches.retain_mut(|watch| {
-            let decision = watch.feed(item);
+            let decision = watch.feed(sample(watch));
             self.stopped |= decision == Some(Decision::Failed);
             self.passing_ends_it &= decision != Some(Decision::Inconclusive);
             decision.is_none()
@@ -133,35 +147,37 @@ impl EarlyStop {
 /// One sequential gate, part of the way through a run.
 #[derive(Clone, Debug)]
 pub(super) struct Watch {
+    /// Tells it from the other watches of its run.
+    number: usize,
     rule: Rule,
     test: Sequential,
-    fed: Score,
-    scouted: Score,
+    pub fed: Tally,
+    scouted: Tally,
 }
 
 impl Watch {
     pub(super) fn new(rule: Rule, test: Sequential) -> Self {
-        Self { rule, test, fed: Score::default(), scouted: Score::default() }
+        Self { number: 0, rule, test, fed: Tally::default(), scouted: Tally::default() }
+    }
+
+    /// Whether each of `items` is a success, if it is a sample.
+    pub(super) fn samples<C, O>(&self, items: &[Item<C, O>]) -> Vec<Option<bool>> {
+        items.iter().map(|item| self.rule.scale().sample(item)).collect()
     }
 
     /// Takes the next trial in launch order. Any answer is for good.
-    pub(super) fn feed<C, O>(&mut self, item: &Item<C, O>) -> Option<Decision> {
-        match self.rule.scale().add(&mut self.fed, item) {
-            true => self.test.early(self.fed.tally),
-            false => Some(Decision::Inconclusive),
-        }
-    }
-
-    pub(super) fn tally(&self) -> Tally {
-        self.fed.tally
+    pub(super) fn feed(&mut self, sample: Option<bool>) -> Option<Decision> {
+        let Some(success) = sample else { return Some(Decision::Inconclusive) };
+        self.fed.add(success);
+        self.test.early(self.fed)
     }
 
     fn scout<C, O>(&mut self, item: &Item<C, O>) {
-        self.rule.scale().add(&mut self.scouted, item);
+        self.rule.scale().sample(item).inspect(|&success| self.scouted.add(success));
     }
 
     fn may_decide(&self, gaps: u32) -> bool {
-        let Tally { successes, failures } = self.scouted.tally;
+        let Tally { successes, failures } = self.scouted;
         let best = Tally { successes: successes + gaps, failures };
         let worst = Tally { successes, failures: failures + gaps };
         self.test.early(best).or(self.test.early(worst)).is_some()
@@ -184,7 +200,7 @@ pub struct Stopped {
 
 impl Stopped {
     /// Whether and where a run stopped early, given all its items in sequence order. The answer
-    /// goes in both [`Measured`] and [`RunResult`](crate::record::RunResult). It is not for a shard.
+    /// goes in both [`Measured`](super::Measured) and [`RunResult`](crate::record::RunResult). It is not for a shard.
     pub fn find<C, O>(
         policies: &[Box<dyn Policy<C, O> + '_>],
         plan: &Plan<C>,
@@ -192,40 +208,9 @@ impl Stopped {
         items: &[Item<C, O>],
     ) -> Option<Self> {
         let (planned, ran) = (plan.len(), items.len() as u32);
-        let decided_at = EarlyStop::new(policies, plan, seed, 1).and_then(|mut early| {
-            let stopped = early.advance(|sequence| with_sequence(items, sequence)) == Launch::Stop;
-            Some(early.fed).filter(|&trials| stopped && trials < planned)
-        });
+        let decided_at = EarlyStop::new(policies, plan, seed, 1)
+            .and_then(|early| early.decided_at(items))
+            .filter(|&trials| trials < planned);
         (decided_at.is_some() || ran < planned).then_some(Self { planned, ran, decided_at })
     }
-}
-
-/// The order in which a run that may stop early launches the sequences of `plan`.
-///
-/// Every prefix of this order is a fair sample of the plan. Source order is not, and nor is taking
-/// the cases in turn when their trial counts differ.
-pub fn launch_order<C>(plan: &Plan<C>, seed: u64) -> Vec<u32> {
-    let seed = seed::named(seed, "launch order");
-    let mut keyed = Vec::with_capacity(plan.len() as usize);
-    for (case, sequences) in plan.cases().iter().zip(plan.sequences()) {
-        let (stream, trials) = (seed::named(seed, &case.id), sequences.len() as f64);
-        keyed.extend(sequences.zip(0..).map(|(sequence, trial)| {
-            // Keys are not negative, so their bits sort as they do.
-            (((trial as f64 + seed::uniform(stream, trial)) / trials).to_bits(), sequence)
-        }));
-    }
-    keyed.sort_unstable();
-    keyed.iter().map(|&(_, sequence)| sequence).collect()
-}
-
-/// The finished prefix of the launch order, up to the decision of the run.
-pub(super) fn in_launch_order<'a, C, O>(run: &Measured<'a, C, O>) -> Vec<&'a Item<C, O>> {
-    let end = run.stopped.and_then(|stopped| stopped.decided_at).unwrap_or(u32::MAX);
-    let order = launch_order(run.plan, run.seed).into_iter().take(end as usize);
-    order.map_while(|sequence| with_sequence(run.items, sequence)).collect()
-}
-
-fn with_sequence<C, O>(items: &[Item<C, O>], sequence: u32) -> Option<&Item<C, O>> {
-    let in_place = items.get(sequence as usize).filter(|item| item.sequence() == sequence);
-    in_place.or_else(|| items.get(items.binary_search_by_key(&sequence, Item::sequence).ok()?))
 }

@@ -4,11 +4,11 @@ use alloc::vec::Vec;
 
 use super::{
     CaseEvidence, Counts, Detail, GateEvidence, Measured, Method, Obstacle, Over, Rule, Step,
-    early::{self, Watch},
+    early::Watch, order,
 };
 use crate::{
     Decision,
-    measure::{same_case, smallest},
+    measure::{Score, same_case, smallest},
     record::Item,
     stats::{self, Interval, Moments, Sequential, Tally},
 };
@@ -32,15 +32,15 @@ pub(super) fn judge<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, G
 
 /// The evidence of a gate over trials, short of its interval.
 fn survey<C, O>(rule: &Rule, items: &[&Item<C, O>]) -> GateEvidence {
-    let score = rule.scale().score(items.iter().copied());
-    let mut counts = Counts { tally: score.tally, unknown: score.unknown, ..Counts::default() };
+    let (mut score, mut counts) = (Score::default(), Counts::default());
     for item in items {
+        rule.scale().add(&mut score, item);
         counts.statuses[item.status() as usize] += 1;
         counts.attempts += u64::from(item.attempt_count());
     }
     GateEvidence {
         rule: rule.clone(),
-        counts,
+        counts: Counts { tally: score.tally, unknown: score.unknown, ..counts },
         samples: score.tally.samples(),
         estimate: score.value(),
         interval: None,
@@ -50,11 +50,10 @@ fn survey<C, O>(rule: &Rule, items: &[&Item<C, O>]) -> GateEvidence {
 }
 
 fn fixed<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence) {
-    let mut items = match run.stopped.and_then(|stopped| stopped.decided_at) {
-        Some(_) => early::in_launch_order(run),
+    let items = match run.stopped.and_then(|stopped| stopped.decided_at) {
+        Some(_) => order::pick(run.items, &order::up_to_decision(run)),
         None => run.items.iter().collect(),
     };
-    in_sequence_order(&mut items);
     let mut evidence = GateEvidence { partial: run.is_partial(), ..survey(rule, &items) };
     let cases = items.chunk_by(|a, b| same_case(a, b));
     let decision = match rule.over {
@@ -179,21 +178,19 @@ fn sequential<C, O>(
     test: Sequential,
     run: &Measured<'_, C, O>,
 ) -> (Decision, GateEvidence) {
-    let mut items = early::in_launch_order(run);
-    let (mut watch, mut answer, mut tallies) =
-        (Watch::new(rule.clone(), test.clone()), None, Vec::new());
-    let mut early = None;
-    for item in &items {
+    let (prefix, mut watch) = (order::up_to_decision(run), Watch::new(rule.clone(), test.clone()));
+    let (samples, mut tallies) = (watch.samples(run.items), Vec::with_capacity(prefix.len()));
+    let (mut answer, mut early) = (None, None);
+    for &at in &prefix {
         // Trials after an unknown one cannot bring a decision, but they are still reported.
-        answer = answer.or(watch.feed(item));
-        tallies.push(watch.tally());
+        answer = answer.or(watch.feed(samples[at as usize]));
+        tallies.push(watch.fed);
         early = answer.filter(|&decision| decision != Decision::Inconclusive);
         if early.is_some() {
             break;
         }
     }
-    items.truncate(tallies.len());
-    in_sequence_order(&mut items);
+    let items = order::pick(run.items, &prefix[..tallies.len()]);
 
     let (mut evidence, budget) = (survey(rule, &items), run.plan.len());
     let tally = evidence.counts.tally;
@@ -218,9 +215,4 @@ fn steps(test: &Sequential, tallies: &[Tally]) -> Vec<Step> {
         Step { trials: trials as u32, tally, pass, fail }
     };
     tallies.chunks(tallies.len().div_ceil(STEPS).max(1)).map(step).collect()
-}
-
-/// They point into one slice, so their addresses give the order without a read of each item.
-fn in_sequence_order<C, O>(items: &mut [&Item<C, O>]) {
-    items.sort_unstable_by_key(|&item| core::ptr::from_ref(item));
 }

@@ -7,16 +7,18 @@ mod early;
 mod evidence;
 mod gate;
 mod judge;
+mod order;
 mod planning;
 mod rule;
 mod thresholds;
 
 use alloc::string::String;
 
-pub use early::{EarlyStop, Launch, Stopped, launch_order};
+pub use early::{EarlyStop, Launch, Stopped};
 pub(crate) use evidence::Obstacle;
 pub use evidence::{CaseEvidence, Counts, Detail, Evidence, GateEvidence, Step};
 pub use gate::{Gate, Mean, SuccessRate};
+pub use order::launch_order;
 pub(crate) use planning::least;
 pub use rule::{Method, Over, Rule};
 pub use thresholds::Thresholds;
