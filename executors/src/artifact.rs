@@ -23,7 +23,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Outcome, layout::Layout};
+use crate::{Outcome, layout};
 
 const BUFFER: usize = 128 * 1024;
 
@@ -33,8 +33,7 @@ pub fn write<C: Serialize, O: Serialize>(
     out: impl Write,
 ) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(BUFFER, out);
-    let layout = Layout::<true>::default();
-    outcome.serialize(&mut serde_json::Serializer::with_formatter(&mut out, layout))?;
+    layout::indented(&mut out, outcome)?;
     out.flush()
 }
 

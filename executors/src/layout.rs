@@ -3,11 +3,22 @@
 
 use std::io::{self, Write};
 
-use serde_json::ser::Formatter;
+use serde::Serialize;
+use serde_json::ser::{Formatter, Serializer};
+
+/// Writes `value` on one line.
+pub(crate) fn compact(out: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
+    value.serialize(&mut Serializer::with_formatter(out, Layout::<false>::default()))
+}
+
+/// Writes `value` with a line for each member.
+pub(crate) fn indented(out: impl Write, value: &impl Serialize) -> serde_json::Result<()> {
+    value.serialize(&mut Serializer::with_formatter(out, Layout::<true>::default()))
+}
 
 /// Two spaces a level, or with `INDENT` off, no white space at all.
 #[derive(Default)]
-pub(crate) struct Layout<const INDENT: bool> {
+struct Layout<const INDENT: bool> {
     depth: usize,
     is_empty: bool,
 }

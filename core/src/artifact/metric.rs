@@ -18,7 +18,7 @@ enum Kind {
 }
 
 /// The numbers that JSON cannot spell.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum NonFinite {
     Nan,
@@ -46,23 +46,44 @@ impl NonFinite {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct MetricWire<'a> {
+struct MetricWire<'a, const BRIEF: bool = false> {
+    #[serde(borrow)]
     name: Cow<'a, str>,
     kind: Kind,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     numeric_value: Option<f64>,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     non_finite_numeric_value: Option<NonFinite>,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     boolean_value: Option<bool>,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     string_value: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     reason: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     interpretation: Option<Cow<'a, Interpretation>>,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     context_count: u32,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     diagnostics: Cow<'a, [Diagnostic]>,
+    #[serde(default, skip_serializing_if = "omit::<BRIEF, _>")]
     metadata: Cow<'a, BTreeMap<String, String>>,
 }
 
 through_wire!(Metric, MetricWire<'_>);
 
-impl<'a> From<&'a Metric> for MetricWire<'a> {
+fn omit<const BRIEF: bool, T: Default + PartialEq>(value: &T) -> bool {
+    BRIEF && *value == T::default()
+}
+
+impl Metric {
+    /// Its `serde` form, less what is null, zero or empty. It is read like the full one.
+    pub fn brief(&self) -> impl Serialize {
+        MetricWire::<true>::from(self)
+    }
+}
+
+impl<'a, const BRIEF: bool> From<&'a Metric> for MetricWire<'a, BRIEF> {
     fn from(metric: &'a Metric) -> Self {
         let (kind, non_finite, text) = match metric.value() {
             MetricValue::Numeric(value) => (Kind::Numeric, value.and_then(NonFinite::of), None),

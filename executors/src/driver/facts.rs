@@ -8,10 +8,10 @@ use trialrun_core::{
 };
 
 use super::{
-    catch::discard,
+    catch::{catch, discard},
     job::{Dossier, Report},
 };
-use crate::{Attempt, Error, ErrorKind, Failure, FailureCode, Item, Usage};
+use crate::{Attempt, Error, ErrorKind, Failure, FailureCode, Item, Usage, journal::Scribe};
 
 /// A step that has ended, with the machine's ruling on it.
 pub(super) struct Ruled<O> {
@@ -152,6 +152,14 @@ impl<O> Minutes<O> {
             _ => {}
         }
     }
+}
+
+/// `report`, unless it has an output that the journal refuses, which fails the attempt.
+pub(super) fn staged<O>(report: Report<O>, scribe: Option<&mut Scribe<O>>) -> Report<O> {
+    let (Report::Output(output), Some(scribe)) = (&report, scribe) else { return report };
+    let Err(error) = catch(|| scribe.stage(output)) else { return report };
+    let _ = discard(report);
+    Report::Erred(error)
 }
 
 /// What a scope does in `step`, and which scope.

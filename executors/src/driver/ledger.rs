@@ -15,7 +15,7 @@ use trialrun_core::{
 
 use super::{
     audience::Audience,
-    facts::{Minutes, Ruled},
+    facts::{Minutes, Ruled, staged},
     job::{Assignment, Dossier, Job, Report},
     link::RunInfo,
     table::{put, with_room},
@@ -228,6 +228,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
         usage: Option<Box<Usage>>,
     ) {
         let Some(Assignment { job, action, started }) = assignment else { return };
+        let report = staged(report, self.scribe.as_mut());
         let (step, slot, input) = (action.step, action.ticket.slot, report.input());
         let reply = self.machine.handle(self.now, action.ticket, input).expect("a step ends once");
         let dossier = job.open(&self.info.plan);

@@ -47,6 +47,16 @@ pub enum JournalError {
     Payload { what: String, error: serde_json::Error },
 }
 
+impl JournalError {
+    pub(super) fn unfit_case(id: &str, error: serde_json::Error) -> Self {
+        Self::Payload { what: format!("case {id:?}"), error }
+    }
+
+    pub(super) fn unfit_output(case: &str, trial: u32, error: serde_json::Error) -> Self {
+        Self::Payload { what: format!("trial {trial} of case {case:?}"), error }
+    }
+}
+
 /// How many entries of a list a message names.
 pub(super) const NAMED: usize = 10;
 

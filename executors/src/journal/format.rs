@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, value::RawValue};
 use trialrun_core::{
     machine::{Adjustment, Input, Next, Reply, Ruling, Step},
@@ -12,8 +12,8 @@ use trialrun_core::{
 };
 
 use crate::{
-    Attempt, Case, Failure, ItemStatus, Json, Metrics, Outcome, Publication, RunEvaluation, Shard,
-    SourceInfo, Timestamp, Usage,
+    Attempt, Case, Failure, Item, ItemStatus, Json, Metric, Metrics, Outcome, Publication,
+    RunEvaluation, Shard, SourceInfo, Timestamp, Usage,
 };
 
 pub(super) const VERSION: u64 = 1;
@@ -22,15 +22,15 @@ pub(super) const VERSION: u64 = 1;
 /// their outcome from their facts, and their calls are not looked at.
 pub(super) const MACHINE: u32 = 1;
 
-/// One line. Writing borrows the machine's parts, and reading leaves them raw until they are needed.
+/// One line. `K` is a call, which another version of the machine may spell otherwise.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Record<'a, M> {
+pub(super) enum Record<'a, K = Call> {
     Journal(Box<Header>),
     Case(Case<Json>),
-    Begin(Begin<M>),
+    Begin(Box<Begin>),
     #[serde(borrow)]
-    Entry(Entry<'a, M>),
+    Entry(Entry<'a, K>),
     Concluded(Box<Concluded>),
 }
 
@@ -52,13 +52,14 @@ pub(super) struct Header {
 /// A machine starts: for the first time, or to resume.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Begin<M> {
+pub(super) struct Begin {
     /// The wall clock when the machine's own reads zero.
     pub anchor: Timestamp,
     pub concurrency: u32,
     pub machine: u32,
     pub launches_fresh: bool,
-    pub config: M,
+    /// Only the same version of the machine can read it.
+    pub config: Json,
     /// If it resumes with other settings: all of them, in place of the header's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<BTreeMap<String, Value>>,
@@ -66,8 +67,8 @@ pub(super) struct Begin<M> {
 
 /// A call to the machine, facts about an item, or both.
 #[derive(Serialize, Deserialize)]
-#[serde(bound(deserialize = "M: Deserialize<'de>"))]
-pub(super) struct Entry<'a, M> {
+#[serde(bound(deserialize = "K: Deserialize<'de>"))]
+pub(super) struct Entry<'a, K = Call> {
     pub at: Instant,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<u32>,
@@ -77,7 +78,7 @@ pub(super) struct Entry<'a, M> {
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub trial: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub call: Option<M>,
+    pub call: Option<K>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub facts: Vec<FactWire<'a>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -85,6 +86,31 @@ pub(super) struct Entry<'a, M> {
     /// That of the attempt among `facts` which has no failure. It is written apart from the rest.
     #[serde(default, borrow, skip_serializing, deserialize_with = "present")]
     pub output: Option<&'a RawValue>,
+}
+
+impl<'a> Entry<'a> {
+    pub(super) fn of_call(at: Instant, item: Option<u32>, call: Call) -> Self {
+        let (case, trial, facts, output) = (None, None, Vec::new(), None);
+        Self { at, item, case, trial, call: Some(call), facts, finished: false, output }
+    }
+
+    /// At time zero, with no call.
+    pub(super) fn of_facts<C, O>(
+        item: &'a Item<C, O>,
+        facts: &'a [Fact<O>],
+        finished: bool,
+    ) -> Self {
+        Self {
+            at: Instant(0),
+            item: Some(item.sequence()),
+            case: Some(&item.case().id),
+            trial: Some(item.trial()),
+            call: None,
+            facts: facts.iter().map(FactWire::of).collect(),
+            finished,
+            output: None,
+        }
+    }
 }
 
 /// An output of `null` is an output.
@@ -142,6 +168,7 @@ pub(super) enum FactWire<'a> {
         usage: Option<Box<Usage>>,
     },
     Retrying(u64),
+    #[serde(serialize_with = "briefly")]
     Evaluated(Cow<'a, Metrics>),
     Spent(Usage),
     Failed(Failure),
@@ -149,12 +176,16 @@ pub(super) enum FactWire<'a> {
     Reopened,
 }
 
+fn briefly<S: Serializer>(metrics: &Metrics, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(metrics.iter().map(Metric::brief))
+}
+
 pub(super) fn nanos(duration: Duration) -> u64 {
     (Instant(0) + duration).0
 }
 
 impl<'a> FactWire<'a> {
-    pub(super) fn of<O>(fact: &'a Fact<O>) -> Self {
+    fn of<O>(fact: &'a Fact<O>) -> Self {
         match fact {
             Fact::Attempted(attempt, _) => Self::Attempted {
                 started_at: attempt.started_at.0,

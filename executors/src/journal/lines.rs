@@ -3,12 +3,13 @@
 //! The checksum is the CRC-32 of every line so far, up to its own checksum property, so a line that
 //! was changed, lost, repeated or moved is found where that happened.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Read};
 
 /// The longest line, which bounds an output.
 pub(super) const MAX_LINE: usize = 1 << 30;
 
-const SEAL_LENGTH: usize = r#","crc":"00000000"}"#.len();
+const SEAL: &[u8; SEAL_LENGTH] = br#","crc":"00000000"}"#;
+const SEAL_LENGTH: usize = 18;
 
 /// The checksum so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,13 +21,16 @@ impl Chain {
         let mut hasher = crc32fast::Hasher::new_with_initial(self.0);
         hasher.update(body);
         self.0 = hasher.finalize();
-        let mut seal = [0; SEAL_LENGTH];
-        write!(&mut seal[..], r#","crc":"{:08x}"}}"#, self.0).expect("the seal has a fixed length");
+        let mut seal = *SEAL;
+        for (digit, place) in seal.iter_mut().rev().skip(r#""}"#.len()).zip(0..8) {
+            *digit = b"0123456789abcdef"[(self.0 >> (4 * place)) as usize % 16];
+        }
         seal
     }
 
-    /// Ends the line that starts at `start` in `buffer`: an object that lacks its closing brace.
+    /// Makes a line of the object that starts at `start` in `buffer`.
     pub(super) fn close(&mut self, buffer: &mut Vec<u8>, start: usize) -> io::Result<()> {
+        buffer.pop();
         if buffer.len() - start + SEAL_LENGTH >= MAX_LINE {
             return Err(io::Error::other("a record is larger than the limit of 1 GiB"));
         }
@@ -41,7 +45,7 @@ impl Chain {
 pub(super) struct Lines<R> {
     from: R,
     /// The latest line, as it was read.
-    pub line: Vec<u8>,
+    line: Vec<u8>,
     /// Its number, from 1.
     pub number: u64,
     /// Where it starts and, if it is whole, where it ends.
@@ -65,15 +69,14 @@ impl<R: BufRead> Lines<R> {
         Ok(is_whole)
     }
 
-    /// The latest line as an object with no checksum, if that checksum is right.
-    pub(super) fn unseal(&mut self) -> Option<&[u8]> {
-        let line = self.line.trim_ascii_end();
-        let (body, seal) = line.split_at_checked(line.len().checked_sub(SEAL_LENGTH)?)?;
-        if self.chain.seal(body) != seal {
-            return None;
-        }
+    /// The latest line as an object with no checksum, or what is wrong with it.
+    pub(super) fn unseal(&mut self) -> Result<&str, String> {
+        let parts = self.line.trim_ascii_end().split_last_chunk();
+        let (body, _) = parts
+            .filter(|&(body, seal)| self.chain.seal(body) == *seal)
+            .ok_or("its checksum is wrong")?;
         self.line.truncate(body.len());
         self.line.push(b'}');
-        Some(&self.line)
+        str::from_utf8(&self.line).map_err(|error| error.to_string())
     }
 }

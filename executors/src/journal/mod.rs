@@ -27,10 +27,14 @@
 //! ```
 
 mod adopt;
+mod changes;
+mod codec;
 mod error;
 mod format;
 mod lines;
+mod pen;
 mod prepare;
+mod reading;
 mod recording;
 mod replay;
 mod scribe;
@@ -42,8 +46,9 @@ use serde_json::Value;
 
 pub(crate) use self::{
     adopt::Adoption,
+    codec::Codec,
     format::{Call, Concluded},
-    prepare::{Codec, Intent, Prepared, prepare},
+    prepare::{Intent, Prepared, prepare},
     scribe::Scribe,
 };
 pub use self::{error::JournalError, recording::Recording, store::Buffer};

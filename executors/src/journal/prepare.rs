@@ -1,64 +1,28 @@
 //! Getting a run ready: its plan, what it inherits from journals, and the start of its own.
 
 use std::{
-    any::Any,
     collections::{BTreeMap, HashMap},
     time::Duration,
 };
 
-use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use trialrun_core::{machine::Config, plan::Plan, record::Fact, resume::Standing, time::Instant};
+use trialrun_core::{
+    machine::Config,
+    plan::{Place, Plan},
+    record::Fact,
+    resume::Standing,
+};
 
 use super::{
-    Adoption, Journal, JournalError, Recording, Scribe,
-    adopt::{case_changes, setting_changes},
-    format::{Begin, Header, MACHINE, Record, VERSION, nanos},
-    scribe::{Pen, compact},
+    Adoption, Codec, Journal, JournalError, Recording, Scribe,
+    changes::{case_changes, setting_changes},
+    format::{Entry, Header, Record, VERSION, nanos},
+    pen::Pen,
     store::Store,
 };
-use crate::{Case, Cases, Json, RunContext, RunError, Shard, SourceInfo, Timestamp};
-
-/// How cases and outputs become JSON and back. Only a run that uses journals needs `serde` of them.
-pub(crate) struct Codec<C, O> {
-    case: fn(&C) -> serde_json::Result<Json>,
-    output: OutputCodec<O>,
-}
-
-pub(super) struct OutputCodec<O> {
-    pub write: fn(&mut Vec<u8>, &O) -> serde_json::Result<()>,
-    pub read: fn(Json) -> serde_json::Result<O>,
-    /// The output itself, if it is of the one type that can be a handle into the journal.
-    pub as_json: fn(&mut O) -> Option<&mut Json>,
-}
-
-impl<O> Clone for OutputCodec<O> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<O> Copy for OutputCodec<O> {}
-
-impl<C: Serialize, O: Serialize + DeserializeOwned + 'static> Codec<C, O> {
-    pub(crate) fn new() -> Self {
-        Self { case: |case| Json::new(case), output: OutputCodec::new() }
-    }
-}
-
-impl<O: Serialize + DeserializeOwned + 'static> OutputCodec<O> {
-    fn new() -> Self {
-        Self {
-            write: |buffer, output| compact(buffer, output),
-            read: |json| match (&mut Some(json.clone()) as &mut dyn Any).downcast_mut::<Option<O>>()
-            {
-                Some(itself) => Ok(itself.take().expect("it was just put there")),
-                None => json.parse(),
-            },
-            as_json: |output| (output as &mut dyn Any).downcast_mut(),
-        }
-    }
-}
+use crate::{
+    Case, Cases, Json, RunContext, RunError, Shard, SourceInfo, Timestamp, layout::compact,
+};
 
 /// What a run has to do with journals.
 pub(crate) struct Intent<C, O> {
@@ -81,89 +45,82 @@ pub(crate) struct Prepared<C, O> {
     pub scribe: Option<Scribe<O>>,
 }
 
+impl<C, O> Prepared<C, O> {
+    fn fresh(plan: Plan<C>, source: SourceInfo) -> Self {
+        let (earlier, launches_fresh) = (Vec::new(), true);
+        Self { plan, source, earlier, timing: None, resumed_at: None, launches_fresh, scribe: None }
+    }
+}
+
 pub(crate) fn prepare<C, O>(
     intent: Option<Intent<C, O>>,
     (Cases { source, mut cases }, trials): (Cases<C>, u32),
-    (run, config, shard): (&RunContext, &Config, Option<Shard>),
+    run: (&RunContext, &Config, Option<Shard>),
 ) -> Result<Prepared<C, O>, RunError> {
-    let fresh = |plan, source| Prepared {
-        plan,
-        source,
-        earlier: Vec::new(),
-        timing: None,
-        resumed_at: None,
-        launches_fresh: true,
-        scribe: None,
-    };
     let Some(Intent { codec, journal, adoption }) = intent else {
-        return Ok(fresh(Plan::new(cases, trials)?, source));
+        return Ok(Prepared::fresh(Plan::new(cases, trials)?, source));
     };
     // Before any file is made, so that bad cases leave nothing behind.
     Plan::check(&cases, trials)?;
-    let opened = journal.as_ref().map(|journal| Store::open(&journal.place)).transpose()?;
-    let (mut pen, resumed) = opened.map_or((None, None), |(store, reading)| {
-        let ((written, chain), journal) = (reading.end, reading.journal);
-        let pen = Pen { journal, store, chain, written, buffer: Vec::new(), error: None };
-        (Some(pen), reading.recording)
-    });
-    let header = new_header((run, config, shard), &source, journal.as_ref(), adoption.as_ref());
-
+    let header = new_header(run, &source, journal.as_ref(), adoption.as_ref());
+    let mut opened = journal.as_ref().map(|journal| Store::open(&journal.place)).transpose()?;
+    let resumed = opened.as_mut().and_then(|(_, reading)| reading.recording.take());
     let (launches_fresh, is_resumed) = (adoption.is_none(), resumed.is_some());
-    let adopted = adoption.map(|adoption| (adoption.recording, adoption.timing));
-    let mut past =
-        resumed.map(|recording| (recording.timing(), recording)).map(|(t, r)| (r, t)).or(adopted);
-    if let Some((recording, _)) = &past {
-        put_in_recorded_order(&mut cases, recording);
-    }
-    let prefix = journal.as_ref().and_then(|journal| journal.evaluator_prefix.as_deref());
-    let settings = match (&mut past, prefix) {
-        (Some((recording, _)), Some(prefix)) if is_resumed => amend(recording, &header, prefix),
-        _ => None,
-    };
-    let mut prepared = Prepared { launches_fresh, ..fresh(Plan::new(cases, trials)?, source) };
-    if let Some((recording, timing)) = &past {
-        let mut differences = case_changes(recording, &prepared.plan, codec.case)?;
-        prepared.timing = Some(*timing);
+    let timing = resumed.as_ref().map(Recording::timing).or(adoption.as_ref().map(|it| it.timing));
+    let past = resumed.or(adoption.map(|adoption| adoption.recording));
+
+    past.iter().for_each(|recording| put_in_recorded_order(&mut cases, recording));
+    let plan = Plan::new(cases, trials)?;
+    let mut prepared = Prepared { timing, launches_fresh, ..Prepared::fresh(plan, source) };
+    let (mut items, mut settings) = (BTreeMap::new(), None);
+    if let Some(mut recording) = past {
+        let mut differences = Vec::new();
         if is_resumed {
-            differences.splice(..0, setting_changes(&recording.header, &header));
+            let prefix = journal.as_ref().and_then(|journal| journal.evaluator_prefix.as_deref());
+            settings = prefix.and_then(|prefix| amend(&mut recording, &header, prefix));
             // Its items would take the place of those that were given to be merged or scored.
             if header.adopted.is_some() && header.adopted != recording.header.adopted {
-                differences.insert(0, "it holds other results, so this needs a new journal".into());
+                differences.push("it holds other results, so this needs a new journal".into());
             }
+            differences.extend(setting_changes(&recording.header, &header));
             prepared.source = recording.header.source.clone();
             prepared.resumed_at = Some(recording.anchors[1..].to_vec());
         }
+        differences.extend(case_changes(&recording, &prepared.plan, codec.case)?);
         if !differences.is_empty() {
-            return Err(
-                JournalError::Changed { journal: recording.journal.clone(), differences }.into()
-            );
+            return Err(JournalError::Changed { journal: recording.journal, differences }.into());
         }
+        items = recording.items;
     }
 
-    let mut items = past.take().map(|(recording, _)| recording.items).unwrap_or_default();
-    if let Some(pen) = &mut pen {
-        pen.store.truncate(pen.written).map_err(|error| pen.failed(error))?;
+    let read_output = codec.output.read;
+    if let Some((store, reading)) = opened {
+        let mut pen = Pen::new(reading.journal, store, reading.end)?;
         if !is_resumed {
-            write_preamble(pen, header, &prepared.plan, &codec, items.values())?;
+            write_preamble(&mut pen, header, &prepared.plan, codec.case, items.values())?;
         } else if journal.is_some_and(|journal| journal.retry_errors) {
-            items
-                .values_mut()
-                .filter(|standing| standing.has_erred())
-                .for_each(|it| reopen(pen, it));
+            items.values_mut().filter(|it| it.has_erred()).for_each(|it| reopen(&mut pen, it));
         }
+        prepared.scribe = Some(Scribe::new(pen, codec.output, settings));
     }
-    let typed = items.into_values().map(|standing| {
-        let (sequence, trial) = (standing.item.sequence(), standing.item.trial());
-        let case = &prepared.plan.cases()
-            [prepared.plan.locate(sequence, Default::default()).case as usize];
-        standing.convert(case.clone(), codec.output.read).map_err(|error| JournalError::Payload {
-            what: format!("trial {trial} of case {:?}", case.id),
-            error,
-        })
-    });
-    prepared.earlier = typed.collect::<Result<_, _>>()?;
-    prepared.scribe = pen.map(|pen| Scribe { pen, codec: codec.output, settings });
+    prepared.earlier = typed(items, &prepared.plan, read_output)?;
     Ok(prepared)
+}
+
+/// Recorded items, with the cases of `plan` and outputs of the run's own type.
+fn typed<C, O>(
+    items: BTreeMap<u32, Standing<Json, Json>>,
+    plan: &Plan<C>,
+    read_output: fn(Json) -> serde_json::Result<O>,
+) -> Result<Vec<Standing<C, O>>, JournalError> {
+    let (mut typed, mut place) = (Vec::with_capacity(items.len()), Place::default());
+    for (sequence, standing) in items {
+        place = plan.locate(sequence, place);
+        let case = &plan.cases()[place.case as usize];
+        let unfit = |error| JournalError::unfit_output(&case.id, place.trial, error);
+        typed.push(standing.convert(case.clone(), read_output).map_err(unfit)?);
+    }
+    Ok(typed)
 }
 
 fn new_header(
@@ -214,50 +171,31 @@ fn put_in_recorded_order<C>(cases: &mut [Case<C>], recording: &Recording) {
     }
 }
 
-fn write_preamble<'a, C, O>(
+fn write_preamble<'a, C>(
     pen: &mut Pen,
     header: Header,
     plan: &Plan<C>,
-    codec: &Codec<C, O>,
+    to_json: fn(&C) -> serde_json::Result<Json>,
     adopted: impl Iterator<Item = &'a Standing<Json, Json>>,
 ) -> Result<(), JournalError> {
-    pen.record(&Record::<()>::Journal(Box::new(header)));
+    pen.checked("a setting", &Record::Journal(Box::new(header)));
     for case in plan.cases() {
-        let unfit = |error| JournalError::Payload { what: format!("case {:?}", case.id), error };
-        let value = (codec.case)(&case.value).map_err(unfit)?;
+        let value =
+            to_json(&case.value).map_err(|error| JournalError::unfit_case(&case.id, error))?;
         let (id, tags, trials) = (case.id.clone(), case.tags.clone(), case.trials);
-        pen.record(&Record::<()>::Case(Case { id, value, tags, trials }));
+        pen.record(&Record::Case(Case { id, value, tags, trials }));
     }
+    let mut text = Vec::new();
     for Standing { item, finished, .. } in adopted {
-        pen.entry((Instant(0), None), item, (&mut item.facts(), *finished), OutputCodec::new());
+        text.clear();
+        let unfit = |error| JournalError::unfit_output(&item.case().id, item.trial(), error);
+        let written = item.output().map(|it| compact(&mut text, it)).transpose().map_err(unfit)?;
+        pen.entry(Entry::of_facts(item, &item.facts(), *finished), written.map(|()| &text[..]));
     }
     Ok(())
 }
 
 fn reopen(pen: &mut Pen, standing: &mut Standing<Json, Json>) {
-    let facts = &mut [Fact::<Json>::Reopened];
-    pen.entry((Instant(0), None), &standing.item, (facts, false), OutputCodec::new());
+    pen.entry(Entry::of_facts(&standing.item, &[Fact::Reopened], false), None);
     standing.record(Fact::Reopened).expect("any item can be reopened");
-}
-
-impl<O> Scribe<O> {
-    /// Notes that a machine begins. No item may start unless this succeeds.
-    pub(crate) fn begin(
-        &mut self,
-        anchor: Timestamp,
-        config: &Config,
-        launches_fresh: bool,
-    ) -> Result<(), JournalError> {
-        let concurrency = config.concurrency;
-        self.pen.record(&Record::Begin(Begin {
-            anchor,
-            concurrency,
-            machine: MACHINE,
-            launches_fresh,
-            config,
-            settings: self.settings.take(),
-        }));
-        self.pen.flush();
-        self.pen.error.take().map_or(Ok(()), Err)
-    }
 }

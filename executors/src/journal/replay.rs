@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use serde_json::value::RawValue;
 use trialrun_core::{
     machine::{Action, Config, Growable, Interrupt, Machine, Next},
     plan::Plan,
@@ -35,7 +34,7 @@ struct Run {
 impl Replay {
     pub(super) fn begin<'a>(
         &mut self,
-        begin: &Begin<&RawValue>,
+        begin: &Begin,
         header: &Header,
         plan: &Plan<Json>,
         earlier: impl Iterator<Item = &'a Standing<Json, Json>>,
@@ -46,8 +45,7 @@ impl Replay {
             return;
         }
         let start = || {
-            let config: Config =
-                serde_json::from_str(begin.config.get()).map_err(|e| e.to_string())?;
+            let config: Config = begin.config.parse().map_err(|e| e.to_string())?;
             let order = config.retries_first.then(|| launch_order(plan, header.seed));
             let launches = Launches::new(plan.len()).in_order(order).within(header.shard);
             Machine::new(config, launches.after(earlier, begin.launches_fresh))
@@ -59,10 +57,17 @@ impl Replay {
         }
     }
 
-    pub(super) fn check(&mut self, at: Instant, item: Option<u32>, call: &RawValue, line: u64) {
+    /// `call` is the recorded one, or why it cannot be read.
+    pub(super) fn check(
+        &mut self,
+        at: Instant,
+        item: Option<u32>,
+        call: Result<Call, String>,
+        line: u64,
+    ) {
         let Some(run) = &mut self.run else { return };
-        let difference = match serde_json::from_str(call.get()) {
-            Err(error) => error.to_string(),
+        let difference = match call {
+            Err(unreadable) => unreadable,
             Ok(recorded) => match run.repeat(at, item, recorded) {
                 Some(answer) if answer == (item, recorded) => return,
                 Some(answer) => {

@@ -1,164 +1,91 @@
-//! Writing a journal.
+//! The journal as a run under way writes it.
 
-use std::{collections::BTreeMap, io};
+use std::collections::BTreeMap;
 
-use serde::Serialize;
 use serde_json::Value;
-use trialrun_core::{record::Fact, time::Instant};
+use trialrun_core::{machine::Config, record::Fact, time::Instant};
 
 use super::{
     Call, Concluded, JournalError,
-    format::{Entry, FactWire, Record},
-    lines::Chain,
-    prepare::OutputCodec,
-    store::Store,
+    codec::OutputCodec,
+    format::{Begin, Entry, MACHINE, Record},
+    pen::Pen,
 };
-use crate::{Item, Json, layout::Layout};
-
-/// Records that nobody is waiting for are written once there is this much of them.
-const BATCH: usize = 256 * 1024;
-
-/// Appends records to a store. After an error it takes no more, so that only the last line can be torn.
-pub(super) struct Pen {
-    pub journal: String,
-    pub store: Store,
-    pub chain: Chain,
-    /// The length of the store, and what is still to be appended.
-    pub written: u64,
-    pub buffer: Vec<u8>,
-    pub error: Option<JournalError>,
-}
+use crate::{Error, ErrorKind, Item, Json, Timestamp};
 
 /// The journal of a run whose outputs are of type `O`.
 pub(crate) struct Scribe<O> {
-    pub(super) pen: Pen,
-    pub(super) codec: OutputCodec<O>,
+    pen: Pen,
+    codec: OutputCodec<O>,
     /// What a resume has changed the settings to, until that is written.
-    pub(super) settings: Option<BTreeMap<String, Value>>,
-}
-
-pub(super) fn compact(buffer: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
-    value.serialize(&mut serde_json::Serializer::with_formatter(buffer, Layout::<false>::default()))
-}
-
-impl Pen {
-    pub(super) fn record<M: Serialize>(&mut self, record: &Record<'_, M>) {
-        self.line(|buffer| {
-            compact(buffer, record)
-                .map(|()| _ = buffer.pop())
-                .map_err(|error| JournalError::Payload { what: "a record".into(), error })
-        });
-    }
-
-    /// Writes what has happened to `item`. An output among `facts` may become a handle to its line.
-    pub(super) fn entry<C, O, P>(
-        &mut self,
-        (at, call): (Instant, Option<Call>),
-        item: &Item<C, P>,
-        (facts, finished): (&mut [Fact<O>], bool),
-        codec: OutputCodec<O>,
-    ) {
-        let (case, trial) = (&*item.case().id, item.trial());
-        let (written, mut span) = (self.written, (0, 0));
-        self.line(|buffer| {
-            let is_named = !facts.is_empty() || finished;
-            let entry = Entry {
-                at,
-                item: Some(item.sequence()),
-                case: is_named.then_some(case),
-                trial: is_named.then_some(trial),
-                call,
-                facts: facts.iter().map(FactWire::of).collect(),
-                finished,
-                output: None,
-            };
-            let unfit = |error| JournalError::Payload {
-                what: format!("trial {trial} of case {case:?}"),
-                error,
-            };
-            compact(buffer, &Record::Entry(entry)).map_err(unfit)?;
-            buffer.pop();
-            // The output goes last, by hand, so that it is known where in the file it lies.
-            if let Some(output) = output_among(facts) {
-                buffer.pop();
-                buffer.extend(br#","output":"#);
-                let start = buffer.len();
-                (codec.write)(buffer, output).map_err(unfit)?;
-                span = (written + start as u64, buffer.len() - start);
-                buffer.push(b'}');
-            }
-            Ok(())
-        });
-        if let Some(output) = output_among(facts).and_then(codec.as_json)
-            && let Some(handle) =
-                self.store.reader().and_then(|it| Json::in_file(it, span.0, span.1))
-            && self.flush()
-        {
-            *output = handle;
-        }
-    }
-
-    /// Adds the line that `fill` writes, all but its closing brace.
-    fn line(&mut self, fill: impl FnOnce(&mut Vec<u8>) -> Result<(), JournalError>) {
-        if self.error.is_some() {
-            return;
-        }
-        let start = self.buffer.len();
-        let filled = fill(&mut self.buffer);
-        let closed = filled.and_then(|()| {
-            self.chain.close(&mut self.buffer, start).map_err(|error| self.failed(error))
-        });
-        if closed.is_err() {
-            self.buffer.truncate(start);
-        }
-        if closed.is_err() || self.buffer.len() >= BATCH {
-            self.flush();
-            self.error = self.error.take().or(closed.err());
-        }
-    }
-
-    /// Says whether all records so far are in the store.
-    pub(super) fn flush(&mut self) -> bool {
-        if self.error.is_none() && !self.buffer.is_empty() {
-            self.error = self.store.append(&self.buffer).err().map(|error| self.failed(error));
-            self.written += self.buffer.len() as u64;
-            self.buffer.clear();
-        }
-        self.error.is_none()
-    }
-
-    pub(super) fn failed(&self, error: io::Error) -> JournalError {
-        JournalError::Io { journal: self.journal.clone(), verb: "write", error }
-    }
-}
-
-fn output_among<O>(facts: &mut [Fact<O>]) -> Option<&mut O> {
-    facts
-        .iter_mut()
-        .find_map(|fact| if let Fact::Attempted(_, it) = fact { it.as_mut() } else { None })
+    settings: Option<BTreeMap<String, Value>>,
+    /// The JSON of the output that was [staged](Self::stage) last.
+    staged: Vec<u8>,
 }
 
 impl<O> Scribe<O> {
+    pub(super) fn new(
+        pen: Pen,
+        codec: OutputCodec<O>,
+        settings: Option<BTreeMap<String, Value>>,
+    ) -> Self {
+        Self { pen, codec, settings, staged: Vec::new() }
+    }
+
+    /// Notes that a machine begins. No item may start unless this succeeds.
+    pub(crate) fn begin(
+        &mut self,
+        anchor: Timestamp,
+        config: &Config,
+        launches_fresh: bool,
+    ) -> Result<(), JournalError> {
+        let unfit = |error| JournalError::Payload { what: "an option".into(), error };
+        let begin = Begin {
+            anchor,
+            concurrency: config.concurrency,
+            machine: MACHINE,
+            launches_fresh,
+            config: Json::new(config).map_err(unfit)?,
+            settings: self.settings.take(),
+        };
+        self.pen.checked("a setting", &Record::Begin(Box::new(begin)));
+        self.pen.flush();
+        self.pen.error.take().map_or(Ok(()), Err)
+    }
+
     /// Notes a call to the machine that adds nothing to any item's record.
     pub(crate) fn call(&mut self, at: Instant, item: Option<u32>, call: Call) {
-        let (case, trial, facts, output) = (None, None, Vec::new(), None);
-        let entry =
-            Entry { at, item, case, trial, call: Some(call), facts, finished: false, output };
-        self.pen.record(&Record::Entry(entry));
+        self.pen.entry(Entry::of_call(at, item, call), None);
+    }
+
+    /// Readies `output` for the next [`step`](Self::step). One that a resumed run could not read is
+    /// refused, which must fail its attempt. This calls the user's `serde` code.
+    pub(crate) fn stage(&mut self, output: &O) -> Result<(), Error> {
+        (self.codec.write)(&mut self.staged, output).map_err(|why| {
+            let message = format!("the output does not fit the journal: {why}");
+            Error::named(ErrorKind::Ordinary, "trialrun::UnfitOutput", message)
+        })
     }
 
     /// Notes the end of a step. If it has facts or finishes the item, it outlives the process by
-    /// the time that this returns.
+    /// the time that this returns. An output among `facts` may become a handle to its line.
     pub(crate) fn step<C>(
         &mut self,
         (at, call): (Instant, Call),
         item: &Item<C, O>,
         (facts, finished): (&mut [Fact<O>], bool),
     ) {
-        let must_last = finished || !facts.is_empty();
-        self.pen.entry((at, Some(call)), item, (facts, finished), self.codec);
-        if must_last {
-            self.pen.flush();
+        if facts.is_empty() && !finished {
+            return self.call(at, Some(item.sequence()), call);
+        }
+        let staged = output_among(facts).map(|_| &self.staged[..]);
+        let entry = Entry { at, call: Some(call), ..Entry::of_facts(item, facts, finished) };
+        let offset = self.pen.entry(entry, staged);
+        self.pen.flush();
+        if let Some(output) = output_among(facts).and_then(self.codec.as_json)
+            && let Some(handle) = self.pen.handle(offset, self.staged.len())
+        {
+            *output = handle;
         }
     }
 
@@ -169,10 +96,14 @@ impl<O> Scribe<O> {
     /// Ends the journal, with its conclusion if the run has reached one, and waits for the disk.
     pub(crate) fn close(mut self, concluded: Option<Concluded>) -> Result<(), JournalError> {
         if let Some(concluded) = concluded {
-            self.pen.record(&Record::<()>::Concluded(Box::new(concluded)));
+            self.pen.checked("the evidence of a policy", &Record::Concluded(Box::new(concluded)));
         }
-        self.pen.flush();
-        let synced = self.pen.store.close().map_err(|error| self.pen.failed(error));
-        self.pen.error.map_or(synced, Err)
+        self.pen.close()
     }
+}
+
+fn output_among<O>(facts: &mut [Fact<O>]) -> Option<&mut O> {
+    facts
+        .iter_mut()
+        .find_map(|fact| if let Fact::Attempted(_, it) = fact { it.as_mut() } else { None })
 }

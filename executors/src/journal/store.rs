@@ -11,7 +11,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{JournalError, Place, recording::Reading};
+use super::{JournalError, Place, reading::Reading};
 
 /// Half of the second that a power cut may lose. The other half is for the disk.
 const SYNC_INTERVAL: Duration = Duration::from_millis(500);

@@ -1,8 +1,10 @@
 //! Recording, replaying and resuming.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize, Serializer, de::DeserializeOwned};
+use serde_json::Value;
 use trialrun::{
     Case, Cases, Correlation, Error, Event, Experiment, FairLimiter, Item, ItemStatus, Json,
     Metric, Options, Outcome, Published, Retry, RunError, Scope, ScopeProvider, SuccessRate, Trial,
@@ -122,6 +124,13 @@ fn a_journal_of_another_machine_gives_its_outcome_from_its_facts() {
     let other =
         forge(&forge(&journal, "\"machine\":1", "\"machine\":99"), "\"poll\"", "\"summon\"");
     assert_eq!(json(&Recording::from_bytes(&other).unwrap().replay().unwrap()), json(&outcome));
+}
+
+#[test]
+fn a_call_that_this_machine_does_not_know_is_a_divergence_and_no_damage() {
+    let recording = Recording::from_bytes(&forge(&recorded().0, "\"poll\"", "\"summon\"")).unwrap();
+    let error = recording.replay().unwrap_err().to_string();
+    assert!(error.contains("diverges at line 9: unknown variant `summon`"), "{error}");
 }
 
 #[test]
@@ -323,6 +332,62 @@ fn a_large_json_output_moves_into_the_journal() {
         assert_eq!(format!("{:?}", output.unwrap()), "<8004 bytes of JSON in a journal>");
     }
     assert_eq!(json(&replayed), json(&outcome));
+}
+
+/// Runs and resumes two trials, and gives the failure of the one whose output is `unfit`.
+fn refusal_of<O>(fit: O, unfit: O) -> String
+where
+    O: Clone + Serialize + DeserializeOwned + Send + Sync + 'static,
+{
+    let (buffer, outputs) = (Buffer::new(), [fit, unfit]);
+    let run = || {
+        let experiment = numbers(2).task(async |trial| Ok(outputs[*trial.case() as usize].clone()));
+        Sim::new(0).run(experiment.journal(Journal::in_memory(&buffer)), options(2)).unwrap()
+    };
+    let (first, resumed) = (run(), run());
+    assert_eq!(statuses(&first), [ItemStatus::Succeeded, ItemStatus::ExecutionFailed]);
+    assert_eq!(substance(&resumed), substance(&first));
+    let replayed = Recording::from_bytes(&buffer.to_vec()).unwrap().replay().unwrap();
+    assert_eq!(json(&replayed), json(&resumed));
+    resumed.items()[1].failure().unwrap().message().into()
+}
+
+/// Deeper than `serde_json` reads.
+fn too_deep() -> Value {
+    (0..200).fold(Value::Null, |inner, _| Value::Array(vec![inner]))
+}
+
+#[derive(Clone, Deserialize)]
+struct Touchy(bool);
+
+impl Serialize for Touchy {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        assert!(!self.0, "touched");
+        self.0.serialize(to)
+    }
+}
+
+#[test]
+fn an_output_that_would_not_come_back_fails_its_attempt_and_the_journal_resumes() {
+    let not_finite = "the output does not fit the journal: it cannot be read back from JSON: \
+                      invalid type: null, expected f64";
+    for (refusal, expected) in [
+        (refusal_of(0.5, f64::NAN), not_finite),
+        (refusal_of(vec![0.5], vec![f64::INFINITY]), "(JSON has null for NaN and infinity)"),
+        (refusal_of(Value::Null, too_deep()), "recursion limit"),
+        (refusal_of(BTreeMap::new(), BTreeMap::from([((1, 2), 3)])), "key must be a string"),
+        (refusal_of(Touchy(false), Touchy(true)), "panicked: touched"),
+    ] {
+        assert!(refusal.contains(expected), "{refusal}");
+    }
+}
+
+#[test]
+fn a_setting_that_would_not_come_back_is_refused_before_any_trial() {
+    let buffer = Buffer::new();
+    let error = record(0, Journal::in_memory(&buffer).setting("schema", too_deep())).unwrap_err();
+    assert!(error.to_string().starts_with("a setting does not fit the journal"), "{error}");
+    record(0, Journal::in_memory(&buffer)).unwrap();
 }
 
 /// These files were written by the first release. They must never be changed or written again.
