@@ -7,7 +7,7 @@ use super::Reporting;
 /// An [`Evaluator`] whose failure is a result, as in MEAI: each metric that it declared gets no
 /// value and an error diagnostic, and the trial keeps its other metrics.
 ///
-/// Those metrics are unknown samples. A fatal error still stops the run.
+/// Those metrics are unknown samples. A fatal or throttled error still reaches the runner.
 #[derive(Clone, Debug)]
 pub struct Contained<E> {
     names: Vec<String>,
@@ -30,7 +30,10 @@ impl<C: Send + Sync, O: Sync, E: Evaluator<C, O>> Evaluator<C, O> for Contained<
         item: &Item<C, O>,
     ) -> Result<Vec<Metric>, Error> {
         match self.evaluator.evaluate(trial, output, item).await {
-            Err(error) if error.kind() != ErrorKind::Fatal && !self.names.is_empty() => {
+            Err(error) if matches!(error.kind(), ErrorKind::Fatal | ErrorKind::Throttled(_)) => {
+                Err(error)
+            }
+            Err(error) if !self.names.is_empty() => {
                 let unknown = |name: &String| {
                     Metric::new(name.as_str(), MetricValue::None)
                         .with_diagnostic(Severity::Error, error.message())

@@ -1,11 +1,11 @@
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Mutex};
 
 use serde_json::{Value, json};
 use tempfile::tempdir;
 use trialrun::{
     Case, Cases, Decision, Error, Evaluator, Experiment, Interpretation, Item, Metric, MetricValue,
     Options, PublicationStatus, Rating, Retry, RunError, Severity, SuccessRate, Trial, Usage,
-    sim::Sim,
+    seconds, sim::Sim,
 };
 use trialrun_providers::{
     chat::{Chat, Message, Reply, ToolCall},
@@ -227,6 +227,28 @@ fn only_a_trial_that_passed_shows_as_passed() {
     assert_eq!(failed, cases.map(|case| case != "right"));
     assert_eq!(results[2].metrics[0].diagnostics()[0].message, "boom");
     assert_eq!(results[6].metrics[1].as_bool(), Some(true));
+}
+
+/// Fails once with its error, and then passes.
+struct Once(Mutex<Option<Error>>);
+
+impl Evaluator<(), ()> for Once {
+    async fn evaluate(&self, _: Trial<()>, _: &(), _: &Item<(), ()>) -> Result<Vec<Metric>, Error> {
+        self.0.lock().unwrap().take().map_or(Ok(vec![Metric::new("judge", true)]), Err)
+    }
+}
+
+#[test]
+fn a_throttled_or_fatal_error_is_not_contained() {
+    let run = |error| {
+        let experiment = Experiment::new("limited", Cases::numbered("one", [()]))
+            .task(async |_| Ok(()))
+            .evaluator(Reporting::evaluator(&["judge"], Once(Mutex::new(Some(error)))));
+        Sim::new(1).run(experiment, Options::new("run", 1))
+    };
+    let outcome = run(Error::throttled(seconds(2), "429")).unwrap();
+    assert_eq!(outcome.items()[0].metrics()[0].as_bool(), Some(true));
+    assert!(matches!(run(Error::fatal("401")), Err(RunError::Fatal { .. })));
 }
 
 #[test]
