@@ -28,16 +28,14 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             Source::Cleanup => (self.storage.unpark()?.slot, Seat::Cleanup),
         };
         self.take_seat(id, seat);
-        if self.is_plain && self.slot(id).goal == Goal::Attempt {
-            return Some(self.issue(id, Step::Attempt));
-        }
-        Some(self.first_action(id))
+        let is_plain = self.is_plain && self.slot(id).goal == Goal::Attempt;
+        let step = if is_plain { Step::Attempt } else { self.first_step(id) };
+        Some(self.issue(id, step))
     }
 
     #[inline(never)]
-    fn first_action(&mut self, id: u32) -> Action {
-        let step = self.next_step(id).expect("an item that takes a seat has a step to do in it");
-        self.issue(id, step)
+    fn first_step(&mut self, id: u32) -> Step {
+        self.next_step(id).expect("an item that takes a seat has a step to do in it")
     }
 
     /// Whether [`poll`](Self::poll) would give an action, were no time to pass.

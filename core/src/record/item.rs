@@ -89,20 +89,13 @@ impl<C, O> Item<C, O> {
         Self { case, sequence, trial, success: None, rest: None }
     }
 
-    /// An item whose first attempt succeeded, and to which nothing else happened.
+    /// The item after an attempt that ran for `span` and gave `output`: the quick way to
+    /// [`record`](Self::record) that.
     #[inline(always)]
-    pub fn succeeded(
-        case: Arc<Case<C>>,
-        (sequence, trial): (u32, u32),
-        span: Range<Timestamp>,
-        output: O,
-    ) -> Self {
-        let success = Success {
-            output,
-            started_at: span.start,
-            took: Nanos::new(span.end.0.saturating_sub(span.start.0)),
-        };
-        Self { case, sequence, trial, success: Some(success), rest: None }
+    #[must_use]
+    pub fn succeed(self, span: Range<Timestamp>, output: O) -> Self {
+        let took = Nanos::new(span.end.0.saturating_sub(span.start.0));
+        Self { success: Some(Success { output, started_at: span.start, took }), ..self }
     }
 
     /// Adds a fact. Drivers, journals and artifact readers all build items this way.

@@ -4,21 +4,32 @@ use std::{sync::Arc, time::Duration};
 
 use trialrun_core::{
     machine::{Action, Input},
-    plan::{Place, Plan},
+    plan::Place,
     publish::Publishing,
     time::Instant,
 };
 
 use crate::{Error, Features, Item, Metric, Metrics, limiter::AnyLease, scope::BoxScope};
 
+/// What a worker has in its hands.
 pub(super) struct Job<C, O> {
-    pub place: Place,
+    /// `None` while the worker is idle.
+    pub assignment: Option<Assignment>,
     /// Made by the first step that needs it. An item that succeeds at once and has nothing else to
     /// do never gets one, and is written straight to its place among the results.
     pub dossier: Option<Box<Dossier<C, O>>>,
 }
 
+/// A step of an item.
+#[derive(Clone, Copy)]
+pub(super) struct Assignment {
+    pub place: Place,
+    pub action: Action,
+    pub started: Instant,
+}
+
 pub(super) struct Dossier<C, O> {
+    pub place: Place,
     pub item: Item<C, O>,
     pub lease: Option<AnyLease>,
     pub features: Option<Arc<Features>>,
@@ -34,24 +45,12 @@ pub(super) struct Measured {
     pub metrics: Vec<Metric>,
 }
 
-impl<C, O> Job<C, O> {
-    pub(super) fn open(&mut self, plan: &Plan<C>) -> &mut Dossier<C, O> {
-        self.dossier.get_or_insert_with(|| Dossier::of(plan.item(self.place)))
-    }
-}
-
 impl<C, O> Dossier<C, O> {
-    pub(super) fn of(item: Item<C, O>) -> Box<Self> {
+    #[inline]
+    pub(super) fn new(place: Place, item: Item<C, O>) -> Box<Self> {
         let (lease, features, scopes, measured) = Default::default();
-        Box::new(Self { item, lease, features, scopes, measured })
+        Box::new(Self { place, item, lease, features, scopes, measured })
     }
-}
-
-/// A job in a worker's hands.
-pub(super) struct Assignment<C, O> {
-    pub job: Job<C, O>,
-    pub action: Action,
-    pub started: Instant,
 }
 
 /// What came of a step.

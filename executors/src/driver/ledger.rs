@@ -1,13 +1,12 @@
 //! The machine, the records and the journal, kept in step: every call to the machine is made here.
 
-use std::{collections::HashMap, mem, sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use trialrun_core::{
     machine::{
         Action, Adjustment, Config, Growable, Interrupt, Machine, Next, Phase, Reply, Ruling, Step,
         Stop,
     },
-    plan::Place,
     policy::{EarlyStop, Launch},
     resume::{Launches, Standing},
     time::Instant,
@@ -18,7 +17,7 @@ use super::{
     facts::{Minutes, Ruled, staged},
     job::{Assignment, Dossier, Job, Report},
     link::RunInfo,
-    table::{put, with_room},
+    shelf::Shelf,
 };
 use crate::{
     Attempt, Event, Invalid, Item, Notice, Progress, RunError, Usage,
@@ -32,16 +31,9 @@ pub(super) struct Ledger<'a, C, O> {
     /// The latest time that the machine has been told. Threads may bring theirs out of order.
     now: Instant,
     early_stop: Option<EarlyStop>,
-    /// The finished items, by sequence.
-    items: Vec<Option<Item<C, O>>>,
-    /// The live items that no worker has, by slot.
-    waiting: Vec<Option<Job<C, O>>>,
-    /// The items that an earlier run left unfinished, by sequence, until they are launched.
-    resumed: HashMap<u32, Item<C, O>>,
-    /// How far into the order of a run that may stop early those items reach.
+    shelf: Shelf<C, O>,
+    /// How far into the order of a run that may stop early the resumed items reach.
     reached: u32,
-    /// The case of the item that was launched last, which is where the next is looked for first.
-    last_case: u32,
     is_watched: bool,
     planned: u32,
     finished: u32,
@@ -67,7 +59,7 @@ impl<'a, C, O> Ledger<'a, C, O> {
         scribe: Option<Scribe<O>>,
         audience: Audience<'a, C, O>,
     ) -> Result<Self, Invalid> {
-        let items = with_room(info.plan.len()).map_err(|_| Invalid::Number {
+        let shelf = Shelf::new(info.plan.len()).map_err(|_| Invalid::Number {
             what: "number of trials",
             expected: "small enough for their results to fit in memory",
             value: info.plan.len().into(),
@@ -79,11 +71,8 @@ impl<'a, C, O> Ledger<'a, C, O> {
             config,
             now: Instant(0),
             early_stop,
-            items,
-            waiting: Vec::new(),
-            resumed: HashMap::new(),
+            shelf,
             reached: 0,
-            last_case: 0,
             finished: 0,
             is_watched: audience.is_listening() || scribe.is_some(),
             minutes: Minutes::new(config, scribe.is_some()),
@@ -100,13 +89,13 @@ impl<'a, C, O> Ledger<'a, C, O> {
             if finished {
                 self.finished += 1;
                 self.emit(Event::Restored(&item));
-                put(&mut self.items, item.sequence(), || item);
+                self.shelf.file(item.sequence(), || item);
             } else {
-                self.resumed.insert(item.sequence(), item);
+                self.shelf.resumed.insert(item.sequence(), item);
             }
         }
         let order = self.early_stop.as_ref().map_or(&[][..], EarlyStop::order);
-        let last = order.iter().rposition(|sequence| self.resumed.contains_key(sequence));
+        let last = order.iter().rposition(|sequence| self.shelf.resumed.contains_key(sequence));
         self.reached = last.map_or(0, |rank| rank as u32 + 1);
         self.steer_launches();
     }
@@ -136,126 +125,91 @@ impl<'a, C, O> Ledger<'a, C, O> {
         self.is_watched
     }
 
-    /// Takes a waiting item up into the empty `assignment`, if the machine allows one, and gives
-    /// its slot.
+    /// Takes a waiting item up into the empty `job`, if the machine allows one, and gives its slot.
     #[inline(always)]
-    pub(super) fn take_up(
-        &mut self,
-        now: Instant,
-        assignment: &mut Option<Assignment<C, O>>,
-    ) -> Option<u32> {
+    pub(super) fn take_up(&mut self, now: Instant, job: &mut Job<C, O>) -> Option<u32> {
         let now = self.catch_up(now);
         let action = self.machine.poll(now)?;
-        let waiting = self.waiting.get_mut(action.ticket.slot as usize).and_then(Option::take);
-        let Job { place, mut dossier } = match waiting {
-            Some(job) => job,
-            None => Job {
-                place: self
-                    .info
-                    .plan
-                    .locate(action.sequence, Place { case: self.last_case, ..Place::default() }),
-                dossier: None,
-            },
+        let place = match self.shelf.collect(action.ticket.slot) {
+            Some(dossier) => job.dossier.insert(dossier).place,
+            None => self.shelf.locate(&self.info.plan, action.sequence),
         };
-        if dossier.is_none() {
-            self.last_case = place.case;
+        job.assignment = Some(Assignment { place, action, started: now });
+        if self.is_watched() || !self.shelf.resumed.is_empty() {
+            self.note_taken(job);
         }
-        if self.is_watched() || !self.resumed.is_empty() {
-            dossier = Some(self.note_taken(place, dossier, action.step));
-        }
-        assignment.get_or_insert_with(|| Assignment {
-            job: Job { place, dossier },
-            action,
-            started: now,
-        });
         Some(action.ticket.slot)
     }
 
-    fn note_taken(
-        &mut self,
-        place: Place,
-        dossier: Option<Box<Dossier<C, O>>>,
-        step: Step,
-    ) -> Box<Dossier<C, O>> {
-        let dossier = dossier.unwrap_or_else(|| {
-            Dossier::of(
-                self.resumed.remove(&place.sequence).unwrap_or_else(|| self.info.plan.item(place)),
-            )
+    fn note_taken(&mut self, job: &mut Job<C, O>) {
+        let Some(Assignment { place, action, .. }) = job.assignment else { return };
+        let dossier = job.dossier.get_or_insert_with(|| {
+            let resumed = self.shelf.resumed.remove(&place.sequence);
+            Dossier::new(place, resumed.unwrap_or_else(|| self.info.plan.item(place)))
         });
-        self.write(Some(place.sequence), Call::Poll(step));
-        self.announce(&dossier.item, step);
-        dossier
+        self.write(Some(place.sequence), Call::Poll(action.step));
+        self.announce(&dossier.item, action.step);
     }
 
-    /// Takes the report of the step in `assignment`, and leaves the item's next step there, if it
-    /// goes straight on.
+    /// What [`hand_in`](Self::hand_in) comes to for an attempt that gave `output`, less the detour
+    /// if that is all there is to its item.
     #[inline(always)]
+    pub(super) fn hand_in_output(&mut self, ended: Instant, job: &mut Job<C, O>, output: O) {
+        let Some(Assignment { place, action, started }) = job.assignment else { return };
+        let now = self.catch_up(ended);
+        if self.is_watched() || !self.machine.finish_if_plain(now, action.ticket) {
+            return self.hand_in(ended, job, Report::Output(output), None);
+        }
+        let RunInfo { plan, clock, .. } = &*self.info;
+        let span = clock.timestamp(started)..clock.timestamp(ended);
+        match job.dossier.take() {
+            None => self.shelf.file(place.sequence, || plan.item(place).succeed(span, output)),
+            Some(dossier) => self.shelf.file(place.sequence, || dossier.item.succeed(span, output)),
+        }
+        job.assignment = None;
+        self.steer_launches();
+    }
+
+    /// Takes the report of the step in `job`, and leaves the item's next step there, if it goes
+    /// straight on.
+    #[inline(never)]
     pub(super) fn hand_in(
         &mut self,
         ended: Instant,
-        assignment: &mut Option<Assignment<C, O>>,
+        job: &mut Job<C, O>,
         report: Report<O>,
         usage: Option<Box<Usage>>,
     ) {
-        let now = self.catch_up(ended);
-        match (report, &*assignment, usage) {
-            // What `follow_up` would come to for a plain success, less the detour.
-            (
-                Report::Output(output),
-                Some(Assignment { job: Job { place, dossier: None }, action, started }),
-                None,
-            ) if self.machine.finish_if_plain(now, action.ticket) => {
-                let (Place { sequence, case, trial }, RunInfo { plan, clock, .. }) =
-                    (*place, &*self.info);
-                let span = clock.timestamp(*started)..clock.timestamp(ended);
-                let case = plan.cases()[case as usize].clone();
-                put(&mut self.items, sequence, || {
-                    Item::succeeded(case, (sequence, trial), span, output)
-                });
-                *assignment = None;
-                self.steer_launches();
-            }
-            (report, _, usage) => self.follow_up(ended, assignment, report, usage),
-        }
-    }
-
-    #[inline(never)]
-    fn follow_up(
-        &mut self,
-        ended: Instant,
-        assignment: &mut Option<Assignment<C, O>>,
-        report: Report<O>,
-        usage: Option<Box<Usage>>,
-    ) {
-        let Some(Assignment { job, action, started }) = assignment else { return };
+        let Some(Assignment { place, action, started }) = job.assignment.take() else { return };
         let report = staged(report, self.scribe.as_mut());
-        let (step, slot, input) = (action.step, action.ticket.slot, report.input());
-        let reply = self.machine.handle(self.now, action.ticket, input).expect("a step ends once");
-        let dossier = job.open(&self.info.plan);
+        let (now, step, input) = (self.catch_up(ended), action.step, report.input());
+        let reply = self.machine.handle(now, action.ticket, input).expect("a step ends once");
+        let mut dossier =
+            job.dossier.take().unwrap_or_else(|| Dossier::new(place, self.info.plan.item(place)));
         let ruled = Ruled { step, report, ruling: reply.ruling, usage };
         if step == Step::Attempt {
             let timed =
-                Attempt::succeeded(self.info.clock.timestamp(*started), ended.since(*started));
+                Attempt::succeeded(self.info.clock.timestamp(started), ended.since(started));
             self.minutes.attempt(&mut dossier.item, timed, ruled);
         } else {
-            self.minutes.other(dossier, ruled, self.is_stopped());
+            self.minutes.other(&mut dossier, ruled, self.is_stopped());
         }
-        self.minutes.next(dossier, reply.next);
+        self.minutes.next(&mut dossier, reply.next);
         if self.is_watched() {
             self.publish(&mut dossier.item, Call::handle(step, input, reply), step, reply);
         }
 
-        if let Next::Action(next) = reply.next {
-            (*action, *started) = (next, self.now);
-        } else if let Some(Assignment { job, .. }) = assignment.take() {
-            match (reply.next, job) {
-                (Next::Finished(_), Job { place, dossier: Some(dossier) }) => {
-                    put(&mut self.items, place.sequence, || dossier.item);
-                    self.steer_launches();
-                }
-                (Next::Dropped, _) => {}
-                (_, job) => put(&mut self.waiting, slot, || job),
+        match reply.next {
+            Next::Action(action) => {
+                job.assignment = Some(Assignment { place, action, started: now });
+                job.dossier = Some(dossier);
             }
+            Next::Parked(_) | Next::Queued => self.shelf.leave(action.ticket.slot, dossier),
+            Next::Finished(_) => {
+                self.shelf.file(place.sequence, || dossier.item);
+                self.steer_launches();
+            }
+            Next::Dropped => {}
         }
     }
 
@@ -293,10 +247,12 @@ impl<'a, C, O> Ledger<'a, C, O> {
     #[inline(always)]
     fn steer_launches(&mut self) {
         let Some(early_stop) = &mut self.early_stop else { return };
-        match early_stop.advance(|sequence| self.items.get(sequence as usize)?.as_ref()) {
+        match early_stop.advance(|sequence| self.shelf.finished(sequence)) {
             Launch::UpTo(horizon) => self.machine.launch_up_to(horizon),
             // What an earlier run began is finished too, or its record would be lost.
-            Launch::Stop if !self.resumed.is_empty() => self.machine.launch_up_to(self.reached),
+            Launch::Stop if !self.shelf.resumed.is_empty() => {
+                self.machine.launch_up_to(self.reached)
+            }
             Launch::Stop => self.machine.stop_launching(),
         }
     }
@@ -405,7 +361,6 @@ impl<'a, C, O> Ledger<'a, C, O> {
         {
             self.audience.advise(notice, self.progress());
         }
-        #[expect(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
-        Ok(mem::take(&mut self.items).into_iter().filter_map(|item| item).collect())
+        Ok(self.shelf.clear())
     }
 }

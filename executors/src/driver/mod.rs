@@ -20,6 +20,7 @@ mod local;
 mod parallel;
 mod queueing;
 mod roster;
+mod shelf;
 mod supervise;
 mod table;
 mod worker;

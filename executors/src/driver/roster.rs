@@ -7,7 +7,7 @@ use trialrun_core::machine::Ticket;
 use super::{
     link::{Link, RunInfo},
     queueing::Queueing,
-    table::put,
+    table::entry,
 };
 
 pub(super) struct Roster<C> {
@@ -80,7 +80,7 @@ impl<C> Roster<C> {
     pub(super) fn assign(&mut self, id: u32, slot: Option<u32>) {
         self.member(id).status = slot.map_or(Status::Idle, Status::Holding);
         match slot {
-            Some(slot) => put(&mut self.by_slot, slot, || id),
+            Some(slot) => *entry(&mut self.by_slot, slot) = Some(id),
             None => self.idle.push(id),
         }
     }

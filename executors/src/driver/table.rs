@@ -1,18 +1,23 @@
 //! Tables that are filled by index, mostly in order.
 
-use std::{collections::TryReserveError, iter};
+use std::collections::TryReserveError;
 
-/// Stores `value()` at `index`, growing `table` to reach it. The value is made where it will lie.
+/// How far past the entry that is wanted a table grows, while it has the room.
+const AHEAD: usize = 64;
+
+/// The entry at `index`, growing `table` to reach it.
 #[inline(always)]
-pub(super) fn put<T>(table: &mut Vec<Option<T>>, index: u32, value: impl FnOnce() -> T) {
-    if let Some(entry) = table.get_mut(index as usize) {
-        *entry = Some(value());
-        return;
+pub(super) fn entry<T>(table: &mut Vec<Option<T>>, index: u32) -> &mut Option<T> {
+    let index = index as usize;
+    if index >= table.len() {
+        grow(table, index);
     }
-    if table.len() < index as usize {
-        table.resize_with(index as usize, || None);
-    }
-    table.extend(iter::once_with(|| Some(value())));
+    &mut table[index]
+}
+
+#[cold]
+fn grow<T>(table: &mut Vec<Option<T>>, index: usize) {
+    table.resize_with((index + AHEAD).min(table.capacity()).max(index + 1), || None);
 }
 
 /// An empty table with room for `entries`. It takes memory only as it is filled.

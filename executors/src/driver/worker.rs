@@ -19,8 +19,9 @@ use trialrun_core::{
 use super::{
     chores::{Chored, chore},
     desk::{Desk, Setup, State},
-    guard::{Fault, Guard},
-    job::{Assignment, Dossier, Report},
+    guard::{Ending, Fault, Guard},
+    job::{Assignment, Dossier, Job, Report},
+    ledger::Ledger,
     link::{Link, Waits},
 };
 use crate::{Error, Trial, Usage};
@@ -42,13 +43,19 @@ pub(super) fn hire<'s, 'a, C, O, Fut: Future<Output = Result<O, Error>>>(
     (id, link): (u32, Arc<Link<C>>),
 ) -> impl Hand<'a, C, O> {
     Worker {
-        clerk: Clerk { setup, id, link, told: Default::default(), assignment: None },
+        clerk: Clerk {
+            setup,
+            id,
+            link,
+            told: Default::default(),
+            job: Job { assignment: None, dossier: None },
+            is_underway: false,
+        },
         task,
         attempt: Box::pin(None),
         fault: None,
         start_chore: move |action, trial, dossier| chore(setup, action, trial, dossier),
         chore: None,
-        is_underway: false,
     }
 }
 
@@ -60,8 +67,6 @@ struct Worker<'s, 'a, C, O, T, Fut, S, Chore> {
     fault: Fault,
     start_chore: S,
     chore: Option<Pin<Box<Chore>>>,
-    /// Whether the assigned step has been polled.
-    is_underway: bool,
 }
 
 impl<'a, C, O, T, Fut, S, Chore> Hand<'a, C, O> for Worker<'_, 'a, C, O, T, Fut, S, Chore>
@@ -72,14 +77,24 @@ where
     Chore: Future<Output = Chored<C, O>>,
 {
     fn work(&mut self, desk: &mut impl Desk<'a, C, O>, cx: &mut Context<'_>) {
-        if self.clerk.assignment.is_none() {
+        if self.clerk.job.assignment.is_none() {
             desk.with(|state| self.clerk.arrive(state));
         }
         let mut streak = Streak::default();
         while desk.is_open()
-            && let Poll::Ready(report) = self.poll_step(cx)
+            && let Some(Assignment { action, .. }) = &self.clerk.job.assignment
         {
-            self.is_underway = false;
+            let polled = match action.step {
+                Step::Attempt => match self.poll_attempt(cx) {
+                    Poll::Ready(Some(Ok(output))) if !self.clerk.link.is_touched() => {
+                        self.clerk.hand_in_output(desk, output, &mut streak);
+                        continue;
+                    }
+                    polled => polled.map(|ending| Report::of(ending, Report::Output)),
+                },
+                _ => self.poll_chore(cx),
+            };
+            let Poll::Ready(report) = polled else { break };
             self.clerk.hand_in(desk, report, &mut streak);
         }
         if self.clerk.link.is_touched() {
@@ -96,28 +111,33 @@ where
     Chore: Future<Output = Chored<C, O>>,
 {
     #[inline(always)]
-    fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Report<O>> {
-        let Clerk { setup, link, assignment, .. } = &mut self.clerk;
-        let Some(Assignment { job, action, .. }) = assignment else { return Poll::Pending };
-        let is_new = !mem::replace(&mut self.is_underway, true);
-        if action.step == Step::Attempt {
-            if is_new && let fault @ Some(_) = setup.fault_at(action) {
-                self.fault = fault;
-            }
-            let mut scopes = &mut [][..];
-            if let Some(dossier) = &mut job.dossier {
-                link.offer(dossier.features.as_ref());
-                scopes = &mut dossier.scopes;
-            }
-            let start = || (self.task)(link.trial(&job.place, action));
-            let mut guard = Guard { link, fault: &mut self.fault, scopes };
-            let ending = ready!(guard.poll(cx, self.attempt.as_mut(), start));
-            return Poll::Ready(Report::of(ending, Report::Output));
+    fn poll_attempt(&mut self, cx: &mut Context<'_>) -> Poll<Ending<O>> {
+        let Clerk { setup, link, job: Job { assignment, dossier }, is_underway, .. } =
+            &mut self.clerk;
+        let Some(Assignment { place, action, .. }) = assignment else { return Poll::Pending };
+        if !mem::replace(is_underway, true)
+            && let fault @ Some(_) = setup.fault_at(action)
+        {
+            self.fault = fault;
         }
-        if is_new {
+        let mut scopes = &mut [][..];
+        if let Some(dossier) = dossier {
+            link.offer(dossier.features.as_ref());
+            scopes = &mut dossier.scopes;
+        }
+        let start = || (self.task)(link.trial(place, action));
+        Guard { link, fault: &mut self.fault, scopes }.poll(cx, self.attempt.as_mut(), start)
+    }
+
+    fn poll_chore(&mut self, cx: &mut Context<'_>) -> Poll<Report<O>> {
+        let Clerk { setup, link, job, is_underway, .. } = &mut self.clerk;
+        if !mem::replace(is_underway, true)
+            && let Some(Assignment { place, action, .. }) = job.assignment
+        {
+            let dossier = job.dossier.take();
             let dossier =
-                job.dossier.take().unwrap_or_else(|| Dossier::of(setup.info.plan.item(job.place)));
-            let new = (self.start_chore)(*action, link.trial(&job.place, action), dossier);
+                dossier.unwrap_or_else(|| Dossier::new(place, setup.info.plan.item(place)));
+            let new = (self.start_chore)(action, link.trial(&place, &action), dossier);
             match &mut self.chore {
                 Some(old) => old.set(new),
                 None => self.chore = Some(Box::pin(new)),
@@ -156,7 +176,9 @@ struct Clerk<'s, 'a, C, O> {
     link: Arc<Link<C>>,
     /// What the machine has been told of untimed waits.
     told: Waits,
-    assignment: Option<Assignment<C, O>>,
+    job: Job<C, O>,
+    /// Whether the assigned step has been polled.
+    is_underway: bool,
 }
 
 impl<'a, C, O> Clerk<'_, 'a, C, O> {
@@ -169,13 +191,35 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
         }
     }
 
-    /// Reports the step that has ended, and takes the next. One clock reading serves as the end of
-    /// the one and the start of the other.
+    /// Reports the step that has ended, and takes the next.
     #[inline(always)]
-    fn hand_in<D: Desk<'a, C, O>>(&mut self, desk: &mut D, report: Report<O>, streak: &mut Streak) {
+    fn hand_in(&mut self, desk: &mut impl Desk<'a, C, O>, report: Report<O>, streak: &mut Streak) {
         let usage = if self.link.is_touched() { self.settle_notes(desk) } else { None };
+        self.visit(desk, streak, |ledger, ended, job| ledger.hand_in(ended, job, report, usage));
+    }
+
+    /// The same for an attempt that gave `output` and left nothing on the link.
+    #[inline(always)]
+    fn hand_in_output(&mut self, desk: &mut impl Desk<'a, C, O>, output: O, streak: &mut Streak) {
+        self.visit(
+            desk,
+            streak,
+            #[inline(always)]
+            |ledger, ended, job| ledger.hand_in_output(ended, job, output),
+        );
+    }
+
+    /// One clock reading serves as the end of a step and the start of the next.
+    #[inline(always)]
+    fn visit<D: Desk<'a, C, O>>(
+        &mut self,
+        desk: &mut D,
+        streak: &mut Streak,
+        hand_in: impl FnOnce(&mut Ledger<'a, C, O>, Instant, &mut Job<C, O>),
+    ) {
+        self.is_underway = false;
         let ended = self.lap(desk);
-        if let Some(Assignment { action, .. }) = &self.assignment
+        if let Some(Assignment { action, .. }) = &self.job.assignment
             && ended >= action.deadline
         {
             let action = *action;
@@ -188,7 +232,7 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
                 // On several threads, the wait for the lock is somebody else's time.
                 let is_timed = !D::IS_LOCAL && state.ledger.is_watched();
                 let since = if is_timed { self.setup.info.clock.now() } else { ended };
-                state.ledger.hand_in(ended, &mut self.assignment, report, usage);
+                hand_in(&mut state.ledger, ended, &mut self.job);
                 let now = self.excuse_watchers(state, since);
                 // One count is the roster's and one is ours. A third is a `Trial` that was kept.
                 let is_kept = Arc::strong_count(&self.link) > 2;
@@ -196,7 +240,7 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
                 if is_kept || self.link.is_touched() {
                     self.renew_link(state);
                 }
-                if self.assignment.is_none() {
+                if self.job.assignment.is_none() {
                     self.take_next(state, now, is_tired);
                 }
             },
@@ -205,7 +249,7 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
 
     #[inline(always)]
     fn take_next(&mut self, state: &mut State<'a, C, O>, now: Instant, is_tired: bool) {
-        let slot = if is_tired { None } else { state.ledger.take_up(now, &mut self.assignment) };
+        let slot = if is_tired { None } else { state.ledger.take_up(now, &mut self.job) };
         state.roster.assign(self.id, slot);
         self.excuse_watchers(state, now);
     }
@@ -228,7 +272,7 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
         }
         let (now, stall) = self.setup.info.clock.lap_from(since);
         stall.inspect(|&stall| state.ledger.stalled(stall, None));
-        if let Some(Assignment { action, started, .. }) = &mut self.assignment {
+        if let Some(Assignment { action, started, .. }) = &mut self.job.assignment {
             (*started, action.deadline) = (now, action.deadline + stall.unwrap_or_default());
         }
         now
@@ -239,7 +283,7 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
     fn settle_notes(&mut self, desk: &mut impl Desk<'a, C, O>) -> Option<Box<Usage>> {
         self.pass_on_waits(desk);
         if let (Some(assignment), Some(restarted_at)) =
-            (&mut self.assignment, self.told.restarted_at)
+            (&mut self.job.assignment, self.told.restarted_at)
         {
             assignment.started = restarted_at;
         }
@@ -252,7 +296,7 @@ impl<'a, C, O> Clerk<'_, 'a, C, O> {
     fn pass_on_waits(&mut self, desk: &mut impl Desk<'a, C, O>) {
         let waits = self.link.waits();
         if mem::replace(&mut self.told, waits) != waits
-            && let Some(Assignment { action, .. }) = self.assignment
+            && let Some(Assignment { action, .. }) = self.job.assignment
         {
             let now = self.lap(desk);
             let adjustment =
