@@ -78,7 +78,7 @@ impl Queues {
     }
 
     /// Takes `id` out of whichever queue it is in, and says which that was.
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, slots: &mut [Slot], id: u32) -> Option<Queue> {
         let slot = &mut slots[id as usize];
         let (queue, previous, next) = (slot.queue.take()?, slot.previous, slot.next);

@@ -70,7 +70,7 @@ impl Throttle {
     }
 
     /// A step got through. Each full round of those wins some concurrency back.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pass(&mut self, succeeded: bool) {
         if succeeded {
             self.spent = Duration::ZERO;

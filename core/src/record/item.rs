@@ -3,8 +3,6 @@
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::{num::NonZeroU64, ops::Range, time::Duration};
 
-use smallvec::SmallVec;
-
 use super::{
     Attempt, Case, Correlation, Failure, FailureCode, Metric, Metrics, Publication, Timestamp,
     Usage,
@@ -46,16 +44,44 @@ impl Nanos {
     }
 }
 
+impl From<Duration> for Nanos {
+    #[inline]
+    fn from(duration: Duration) -> Self {
+        Self::new(time::nanos(duration))
+    }
+}
+
 #[derive(Debug, Default, PartialEq)]
 struct Rest {
-    /// Most items that fail do so once.
-    unsuccessful: SmallVec<[Attempt; 1]>,
+    /// The first attempt, if it failed and reported no usage. Most items that fail do so once.
+    setback: Option<Setback>,
     metrics: Metrics,
     rare: Option<Box<Rare>>,
 }
 
+/// An [`Attempt`] in little more than half the room.
+#[derive(Debug, PartialEq)]
+struct Setback {
+    failure: Failure,
+    started_at: Timestamp,
+    took: Nanos,
+    retry_after: Option<Nanos>,
+}
+
+impl Setback {
+    fn attempt(&self) -> Attempt {
+        Attempt {
+            failure: Some(self.failure.clone()),
+            retry_after: self.retry_after.map(Nanos::get),
+            ..Attempt::succeeded(self.started_at, self.took.get())
+        }
+    }
+}
+
 #[derive(Debug, Default, PartialEq)]
 struct Rare {
+    /// The unsuccessful attempts that follow the setback, if there is one.
+    unsuccessful: Vec<Attempt>,
     /// A failure that is not simply that of the last attempt.
     failure: Option<Failure>,
     publications: Vec<Publication>,
@@ -89,36 +115,52 @@ impl<C, O> Item<C, O> {
         Self { case, sequence, trial, success: None, rest: None }
     }
 
-    /// The item after an attempt that ran for `span` and gave `output`: the quick way to
-    /// [`record`](Self::record) that.
+    /// The quick way to [`record`](Self::record) an attempt that ran for `span` and gave `output`.
     #[inline(always)]
-    #[must_use]
-    pub fn succeed(self, span: Range<Timestamp>, output: O) -> Self {
+    pub fn succeed(&mut self, span: Range<Timestamp>, output: O) {
         let took = Nanos::new(span.end.0.saturating_sub(span.start.0));
-        Self { success: Some(Success { output, started_at: span.start, took }), ..self }
+        self.success = Some(Success { output, started_at: span.start, took });
     }
 
     /// Adds a fact. Drivers, journals and artifact readers all build items this way.
+    #[inline(always)]
     pub fn record(&mut self, fact: Fact<O>) {
         match fact {
             Fact::Attempted(Attempt { started_at, duration, usage, .. }, Some(output)) => {
-                let took = Nanos::new(time::nanos(duration));
-                self.success = Some(Success { output, started_at, took });
+                self.success = Some(Success { output, started_at, took: duration.into() });
                 if usage.is_some() {
                     self.rare_mut().success_usage = usage;
                 }
             }
-            Fact::Attempted(attempt, None) => self.rest_mut().unsuccessful.push(attempt),
-            Fact::Retrying(delay) => {
-                if let Some(last) = self.rest_mut().unsuccessful.last_mut() {
-                    last.retry_after = Some(delay);
-                }
-            }
+            Fact::Attempted(attempt, None) => self.fail(attempt),
+            Fact::Retrying(delay) => self.retry_after(delay),
             Fact::Evaluated(metrics) => self.rest_mut().metrics = metrics,
             Fact::Spent(usage) => self.rare_mut().evaluation_usage += usage,
             Fact::Failed(failure) => self.rare_mut().failure = Some(failure),
             Fact::Published(publications) => self.rare_mut().publications = publications,
             Fact::Reopened => self.reopen(),
+        }
+    }
+
+    #[inline(always)]
+    fn fail(&mut self, attempt: Attempt) {
+        match attempt {
+            Attempt { failure: Some(failure), started_at, duration, retry_after, usage: None }
+                if self.attempt_count() == 0 =>
+            {
+                let (took, retry_after) = (duration.into(), retry_after.map(Nanos::from));
+                self.rest_mut().setback = Some(Setback { failure, started_at, took, retry_after });
+            }
+            _ => self.rare_mut().unsuccessful.push(attempt),
+        }
+    }
+
+    fn retry_after(&mut self, delay: Duration) {
+        let Some(Rest { setback, rare, .. }) = self.rest.as_deref_mut() else { return };
+        match (rare.as_mut().and_then(|rare| rare.unsuccessful.last_mut()), setback) {
+            (Some(last), _) => last.retry_after = Some(delay),
+            (None, Some(setback)) => setback.retry_after = Some(delay.into()),
+            (None, None) => {}
         }
     }
 
@@ -192,9 +234,10 @@ impl<C, O> Item<C, O> {
 
     /// Why it did not succeed.
     pub fn failure(&self) -> Option<&Failure> {
-        let of_last_attempt = || match self.success {
-            Some(_) => None,
-            None => self.unsuccessful().last()?.failure.as_ref(),
+        let of_last_attempt = || match (&self.success, self.unsuccessful().last()) {
+            (Some(_), _) => None,
+            (None, Some(last)) => last.failure.as_ref(),
+            (None, None) => Some(&self.setback()?.failure),
         };
         self.rare().and_then(|rare| rare.failure.as_ref()).or_else(of_last_attempt)
     }
@@ -210,12 +253,14 @@ impl<C, O> Item<C, O> {
             usage: self.rare().and_then(|rare| rare.success_usage.clone()),
             ..Attempt::succeeded(success.started_at, success.took.get())
         });
-        self.unsuccessful().iter().cloned().chain(success)
+        let setback = self.setback().map(Setback::attempt);
+        setback.into_iter().chain(self.unsuccessful().iter().cloned()).chain(success)
     }
 
     /// The number of attempts.
     pub fn attempt_count(&self) -> u32 {
-        self.unsuccessful().len() as u32 + u32::from(self.success.is_some())
+        let inline = u32::from(self.setback().is_some()) + u32::from(self.success.is_some());
+        inline + self.unsuccessful().len() as u32
     }
 
     /// The metrics, sorted by name. Only an item that succeeded has any.
@@ -253,7 +298,11 @@ impl<C, O> Item<C, O> {
     #[cfg(feature = "serde")]
     pub(crate) fn set_usage(&mut self, index: usize, usage: Usage) -> bool {
         let exists = index < self.attempt_count() as usize;
-        match self.rest_mut().unsuccessful.get_mut(index) {
+        if let Some(first) = self.rest_mut().setback.take_if(|_| index == 0) {
+            self.rare_mut().unsuccessful.insert(0, first.attempt());
+        }
+        let index = index - usize::from(self.setback().is_some());
+        match self.rare_mut().unsuccessful.get_mut(index) {
             Some(attempt) => attempt.usage = Some(Box::new(usage)),
             None if exists => self.rare_mut().success_usage = Some(Box::new(usage)),
             None => {}
@@ -262,7 +311,11 @@ impl<C, O> Item<C, O> {
     }
 
     fn unsuccessful(&self) -> &[Attempt] {
-        self.rest.as_ref().map_or(&[], |rest| &rest.unsuccessful)
+        self.rare().map_or(&[], |rare| &rare.unsuccessful)
+    }
+
+    fn setback(&self) -> Option<&Setback> {
+        self.rest.as_ref()?.setback.as_ref()
     }
 
     fn rare(&self) -> Option<&Rare> {

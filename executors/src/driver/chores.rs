@@ -26,7 +26,7 @@ pub(super) async fn chore<C, O>(
     trial: Trial<C>,
     mut dossier: Box<Dossier<C, O>>,
 ) -> Chored<C, O> {
-    let Dossier { item, lease, features, scopes, measured, .. } = &mut *dossier;
+    let Dossier { item, lease, features, scopes, measured } = &mut *dossier;
     let (link, mut fault) = (trial.0.clone(), None);
     if action.step.may_wait() {
         fault = setup.fault_at(&action);

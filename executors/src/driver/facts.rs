@@ -9,7 +9,7 @@ use trialrun_core::{
 
 use super::{
     catch::{catch, discard},
-    job::{Dossier, Report},
+    job::{Report, Scoped},
 };
 use crate::{Attempt, Error, ErrorKind, Failure, FailureCode, Item, Usage, journal::Scribe};
 
@@ -40,7 +40,7 @@ impl<O> Minutes<O> {
         Self { config, unwritten, fatal: None, cleanup: Vec::new(), last_failure: None }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note<C>(&mut self, item: &mut Item<C, O>, fact: Fact<O>) {
         match &mut self.unwritten {
             Some(unwritten) => unwritten.push(fact),
@@ -49,7 +49,7 @@ impl<O> Minutes<O> {
     }
 
     /// `timed` has the times of the attempt, and nothing else yet.
-    #[inline]
+    #[inline(always)]
     pub(super) fn attempt<C>(&mut self, item: &mut Item<C, O>, timed: Attempt, ruled: Ruled<O>) {
         let attempt = Attempt { usage: ruled.usage, ..timed };
         match (ruled.report, ruled.ruling) {
@@ -57,12 +57,16 @@ impl<O> Minutes<O> {
                 self.note(item, Fact::Attempted(attempt, Some(output)));
             }
             (report, ruling) => {
-                let error = error_of(report, ruling, self.config.timeout);
+                let error = match (report, ruling) {
+                    (Report::Erred(error), Ruling::Failed) => error,
+                    (report, _) => error_of(report, ruling, self.config.timeout),
+                };
                 self.unsuccessful(item, attempt, error, ruling);
             }
         }
     }
 
+    #[inline(always)]
     fn unsuccessful<C>(
         &mut self,
         item: &mut Item<C, O>,
@@ -96,14 +100,20 @@ impl<O> Minutes<O> {
     }
 
     /// Any step but the attempt. `stopped` says whether the run has been.
-    pub(super) fn other<C>(&mut self, dossier: &mut Dossier<C, O>, ruled: Ruled<O>, stopped: bool) {
+    pub(super) fn other<C>(
+        &mut self,
+        item: &mut Item<C, O>,
+        scopes: &mut [Scoped<C, O>],
+        ruled: Ruled<O>,
+        stopped: bool,
+    ) {
         let Ruled { step, report, ruling, usage } = ruled;
         if let Some(usage) = usage {
-            self.note(&mut dossier.item, Fact::Spent(*usage));
+            self.note(item, Fact::Spent(*usage));
         }
         if ruling == Ruling::Accepted {
             if let Report::Metrics(metrics) = report {
-                self.note(&mut dossier.item, Fact::Evaluated(metrics));
+                self.note(item, Fact::Evaluated(metrics));
             }
             return;
         }
@@ -113,7 +123,7 @@ impl<O> Minutes<O> {
         };
         let error = error_of(report, ruling, timeout);
         let of_scope = scope_verb(step)
-            .map(|(scope, verb)| dossier.scopes[usize::from(scope)].publishing.erred(verb, &error));
+            .map(|(scope, verb)| scopes[usize::from(scope)].publishing.erred(verb, &error));
         let failure = match (ruling, step, of_scope) {
             (Ruling::Fatal, _, of_scope) => {
                 self.fatal =
@@ -132,21 +142,26 @@ impl<O> Minutes<O> {
             (_, Step::AskRetry, _) => error.into_failure(FailureCode::RetryPolicyFailed),
             _ => return,
         };
-        self.note(&mut dossier.item, Fact::Failed(failure));
+        self.note(item, Fact::Failed(failure));
     }
 
     /// What follows from where the item goes.
     #[inline]
-    pub(super) fn next<C>(&mut self, dossier: &mut Dossier<C, O>, next: Next) {
+    pub(super) fn next<C>(
+        &mut self,
+        item: &mut Item<C, O>,
+        scopes: &mut Vec<Scoped<C, O>>,
+        next: Next,
+    ) {
         match next {
-            Next::Parked(delay) => self.note(&mut dossier.item, Fact::Retrying(delay)),
-            Next::Finished(_) | Next::Dropped if !dossier.scopes.is_empty() => {
-                let publications = dossier.scopes.drain(..).map(|it| it.publishing.finish());
+            Next::Parked(delay) => self.note(item, Fact::Retrying(delay)),
+            Next::Finished(_) | Next::Dropped if !scopes.is_empty() => {
+                let publications = scopes.drain(..).map(|it| it.publishing.finish());
                 let publications: Vec<_> = publications.collect();
                 // A scope that completed despite a stop must find what it did when it is resumed.
                 let has_news = publications.iter().any(|it| !it.correlations.is_empty());
                 if has_news || next != Next::Dropped {
-                    self.note(&mut dossier.item, Fact::Published(publications));
+                    self.note(item, Fact::Published(publications));
                 }
             }
             _ => {}
@@ -155,6 +170,7 @@ impl<O> Minutes<O> {
 }
 
 /// `report`, unless it has an output that the journal refuses, which fails the attempt.
+#[inline(always)]
 pub(super) fn staged<O>(report: Report<O>, scribe: Option<&mut Scribe<O>>) -> Report<O> {
     let (Report::Output(output), Some(scribe)) = (&report, scribe) else { return report };
     let Err(error) = catch(|| scribe.stage(output)) else { return report };

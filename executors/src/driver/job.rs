@@ -15,8 +15,7 @@ use crate::{Error, Features, Item, Metric, Metrics, limiter::AnyLease, scope::Bo
 pub(super) struct Job<C, O> {
     /// `None` while the worker is idle.
     pub assignment: Option<Assignment>,
-    /// Made by the first step that needs it. An item that succeeds at once and has nothing else to
-    /// do never gets one, and is written straight to its place among the results.
+    /// An item has one from its first step that is not an attempt.
     pub dossier: Option<Box<Dossier<C, O>>>,
 }
 
@@ -29,7 +28,6 @@ pub(super) struct Assignment {
 }
 
 pub(super) struct Dossier<C, O> {
-    pub place: Place,
     pub item: Item<C, O>,
     pub lease: Option<AnyLease>,
     pub features: Option<Arc<Features>>,
@@ -46,10 +44,9 @@ pub(super) struct Measured {
 }
 
 impl<C, O> Dossier<C, O> {
-    #[inline]
-    pub(super) fn new(place: Place, item: Item<C, O>) -> Box<Self> {
+    pub(super) fn of(item: Item<C, O>) -> Box<Self> {
         let (lease, features, scopes, measured) = Default::default();
-        Box::new(Self { place, item, lease, features, scopes, measured })
+        Box::new(Self { item, lease, features, scopes, measured })
     }
 }
 

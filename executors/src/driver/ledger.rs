@@ -7,7 +7,8 @@ use trialrun_core::{
         Action, Adjustment, Config, Growable, Interrupt, Machine, Next, Phase, Reply, Ruling, Step,
         Stop,
     },
-    policy::{EarlyStop, Launch},
+    plan::Place,
+    policy::Launch,
     resume::{Launches, Standing},
     time::Instant,
 };
@@ -15,9 +16,10 @@ use trialrun_core::{
 use super::{
     audience::Audience,
     facts::{Minutes, Ruled, staged},
-    job::{Assignment, Dossier, Job, Report},
+    job::{Assignment, Job, Report},
     link::RunInfo,
     shelf::Shelf,
+    steering::Steering,
 };
 use crate::{
     Attempt, Event, Invalid, Item, Notice, Progress, RunError, Usage,
@@ -30,10 +32,8 @@ pub(super) struct Ledger<'a, C, O> {
     machine: Machine<Growable, Launches>,
     /// The latest time that the machine has been told. Threads may bring theirs out of order.
     now: Instant,
-    early_stop: Option<EarlyStop>,
+    steering: Option<Steering>,
     shelf: Shelf<C, O>,
-    /// How far into the order of a run that may stop early the resumed items reach.
-    reached: u32,
     is_watched: bool,
     planned: u32,
     finished: u32,
@@ -55,11 +55,11 @@ impl<'a, C, O> Ledger<'a, C, O> {
         info: Arc<RunInfo<C>>,
         config: Config,
         launches: Launches,
-        early_stop: Option<EarlyStop>,
+        steering: Option<Steering>,
         scribe: Option<Scribe<O>>,
         audience: Audience<'a, C, O>,
     ) -> Result<Self, Invalid> {
-        let shelf = Shelf::new(info.plan.len()).map_err(|_| Invalid::Number {
+        let shelf = Shelf::with_room(info.plan.len()).map_err(|_| Invalid::Number {
             what: "number of trials",
             expected: "small enough for their results to fit in memory",
             value: info.plan.len().into(),
@@ -70,9 +70,8 @@ impl<'a, C, O> Ledger<'a, C, O> {
             info,
             config,
             now: Instant(0),
-            early_stop,
+            steering,
             shelf,
-            reached: 0,
             finished: 0,
             is_watched: audience.is_listening() || scribe.is_some(),
             minutes: Minutes::new(config, scribe.is_some()),
@@ -89,15 +88,10 @@ impl<'a, C, O> Ledger<'a, C, O> {
             if finished {
                 self.finished += 1;
                 self.emit(Event::Restored(&item));
-                self.shelf.file(item.sequence(), || item);
-            } else {
-                self.shelf.resumed.insert(item.sequence(), item);
             }
+            self.shelf.file(item);
         }
-        let order = self.early_stop.as_ref().map_or(&[][..], EarlyStop::order);
-        let last = order.iter().rposition(|sequence| self.shelf.resumed.contains_key(sequence));
-        self.reached = last.map_or(0, |rank| rank as u32 + 1);
-        self.steer_launches();
+        self.steer(None);
     }
 
     #[inline]
@@ -130,25 +124,27 @@ impl<'a, C, O> Ledger<'a, C, O> {
     pub(super) fn take_up(&mut self, now: Instant, job: &mut Job<C, O>) -> Option<u32> {
         let now = self.catch_up(now);
         let action = self.machine.poll(now)?;
-        let place = match self.shelf.collect(action.ticket.slot) {
-            Some(dossier) => job.dossier.insert(dossier).place,
-            None => self.shelf.locate(&self.info.plan, action.sequence),
-        };
-        job.assignment = Some(Assignment { place, action, started: now });
-        if self.is_watched() || !self.shelf.resumed.is_empty() {
-            self.note_taken(job);
+        let place = self.shelf.collect(&self.info.plan, action, job);
+        if self.is_watched() {
+            self.note_taken(job, place, action.step);
         }
+        self.assign(job, Assignment { place, action, started: now });
         Some(action.ticket.slot)
     }
 
-    fn note_taken(&mut self, job: &mut Job<C, O>) {
-        let Some(Assignment { place, action, .. }) = job.assignment else { return };
-        let dossier = job.dossier.get_or_insert_with(|| {
-            let resumed = self.shelf.resumed.remove(&place.sequence);
-            Dossier::new(place, resumed.unwrap_or_else(|| self.info.plan.item(place)))
-        });
-        self.write(Some(place.sequence), Call::Poll(action.step));
-        self.announce(&dossier.item, action.step);
+    #[inline(always)]
+    fn assign(&mut self, job: &mut Job<C, O>, assignment: Assignment) {
+        if assignment.action.step != Step::Attempt && job.dossier.is_none() {
+            job.dossier = Some(self.shelf.open(&self.info.plan, assignment.place));
+        }
+        job.assignment = Some(assignment);
+    }
+
+    /// Observers and the journal are shown an item from its dossier.
+    fn note_taken(&mut self, job: &mut Job<C, O>, place: Place, step: Step) {
+        let dossier = job.dossier.get_or_insert_with(|| self.shelf.open(&self.info.plan, place));
+        self.write(Some(place.sequence), Call::Poll(step));
+        self.announce(&dossier.item, step);
     }
 
     /// What [`hand_in`](Self::hand_in) comes to for an attempt that gave `output`, less the detour
@@ -157,17 +153,14 @@ impl<'a, C, O> Ledger<'a, C, O> {
     pub(super) fn hand_in_output(&mut self, ended: Instant, job: &mut Job<C, O>, output: O) {
         let Some(Assignment { place, action, started }) = job.assignment else { return };
         let now = self.catch_up(ended);
-        if self.is_watched() || !self.machine.finish_if_plain(now, action.ticket) {
+        if job.dossier.is_some() || !self.machine.finish_if_plain(now, action.ticket) {
             return self.hand_in(ended, job, Report::Output(output), None);
         }
         let RunInfo { plan, clock, .. } = &*self.info;
         let span = clock.timestamp(started)..clock.timestamp(ended);
-        match job.dossier.take() {
-            None => self.shelf.file(place.sequence, || plan.item(place).succeed(span, output)),
-            Some(dossier) => self.shelf.file(place.sequence, || dossier.item.succeed(span, output)),
-        }
+        self.shelf.record(plan, place).succeed(span, output);
         job.assignment = None;
-        self.steer_launches();
+        self.steer(Some(place.sequence));
     }
 
     /// Takes the report of the step in `job`, and leaves the item's next step there, if it goes
@@ -184,32 +177,34 @@ impl<'a, C, O> Ledger<'a, C, O> {
         let report = staged(report, self.scribe.as_mut());
         let (now, step, input) = (self.catch_up(ended), action.step, report.input());
         let reply = self.machine.handle(now, action.ticket, input).expect("a step ends once");
-        let mut dossier =
-            job.dossier.take().unwrap_or_else(|| Dossier::new(place, self.info.plan.item(place)));
+        let is_stopped = self.is_stopped();
+        let (item, scopes) = match &mut job.dossier {
+            Some(dossier) => (&mut dossier.item, &mut dossier.scopes),
+            None => (self.shelf.record(&self.info.plan, place), &mut Vec::new()),
+        };
         let ruled = Ruled { step, report, ruling: reply.ruling, usage };
         if step == Step::Attempt {
             let timed =
                 Attempt::succeeded(self.info.clock.timestamp(started), ended.since(started));
-            self.minutes.attempt(&mut dossier.item, timed, ruled);
+            self.minutes.attempt(item, timed, ruled);
         } else {
-            self.minutes.other(&mut dossier, ruled, self.is_stopped());
+            self.minutes.other(item, scopes, ruled, is_stopped);
         }
-        self.minutes.next(&mut dossier, reply.next);
-        if self.is_watched() {
+        self.minutes.next(item, scopes, reply.next);
+        if let Some(dossier) = job.dossier.as_mut().filter(|_| self.is_watched()) {
             self.publish(&mut dossier.item, Call::handle(step, input, reply), step, reply);
         }
 
         match reply.next {
-            Next::Action(action) => {
-                job.assignment = Some(Assignment { place, action, started: now });
-                job.dossier = Some(dossier);
+            Next::Action(action) => self.assign(job, Assignment { place, action, started: now }),
+            Next::Parked(_) | Next::Queued => {
+                self.shelf.leave(action.ticket.slot, (place, job.dossier.take()));
             }
-            Next::Parked(_) | Next::Queued => self.shelf.leave(action.ticket.slot, dossier),
             Next::Finished(_) => {
-                self.shelf.file(place.sequence, || dossier.item);
-                self.steer_launches();
+                job.dossier.take().into_iter().for_each(|dossier| self.shelf.file(dossier.item));
+                self.steer(Some(place.sequence));
             }
-            Next::Dropped => {}
+            Next::Dropped => job.dossier = None,
         }
     }
 
@@ -245,14 +240,10 @@ impl<'a, C, O> Ledger<'a, C, O> {
     }
 
     #[inline(always)]
-    fn steer_launches(&mut self) {
-        let Some(early_stop) = &mut self.early_stop else { return };
-        match early_stop.advance(|sequence| self.shelf.finished(sequence)) {
+    fn steer(&mut self, finished: Option<u32>) {
+        let Some(steering) = &mut self.steering else { return };
+        match steering.advance(&self.shelf, finished) {
             Launch::UpTo(horizon) => self.machine.launch_up_to(horizon),
-            // What an earlier run began is finished too, or its record would be lost.
-            Launch::Stop if !self.shelf.resumed.is_empty() => {
-                self.machine.launch_up_to(self.reached)
-            }
             Launch::Stop => self.machine.stop_launching(),
         }
     }

@@ -21,6 +21,7 @@ mod parallel;
 mod queueing;
 mod roster;
 mod shelf;
+mod steering;
 mod supervise;
 mod table;
 mod worker;
@@ -36,6 +37,7 @@ use self::{
     ledger::{Closed, Ledger},
     link::RunInfo,
     roster::Roster,
+    steering::Steering,
     supervise::supervise,
 };
 pub(crate) use self::{conclude::Conclusion, link::Link};
@@ -139,7 +141,8 @@ async fn start<'a, C, O>(
     scribe.iter_mut().try_for_each(|scribe| scribe.begin(anchor, &config, launches_fresh))?;
     let info = Arc::new(RunInfo { context, plan, clock });
     let audience = Audience::new(observers);
-    let mut ledger = Ledger::new(info.clone(), config, launches, early_stop, scribe, audience)?;
+    let steering = early_stop.map(|early_stop| Steering::new(early_stop, &earlier));
+    let mut ledger = Ledger::new(info.clone(), config, launches, steering, scribe, audience)?;
     ledger.open(warnings, earlier);
 
     let (started_at, duration) = timing.unwrap_or((anchor, Duration::ZERO));

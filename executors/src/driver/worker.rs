@@ -130,13 +130,11 @@ where
     }
 
     fn poll_chore(&mut self, cx: &mut Context<'_>) -> Poll<Report<O>> {
-        let Clerk { setup, link, job, is_underway, .. } = &mut self.clerk;
+        let Clerk { link, job, is_underway, .. } = &mut self.clerk;
         if !mem::replace(is_underway, true)
             && let Some(Assignment { place, action, .. }) = job.assignment
         {
-            let dossier = job.dossier.take();
-            let dossier =
-                dossier.unwrap_or_else(|| Dossier::new(place, setup.info.plan.item(place)));
+            let dossier = job.dossier.take().expect("the ledger opens one for a chore");
             let new = (self.start_chore)(action, link.trial(&place, &action), dossier);
             match &mut self.chore {
                 Some(old) => old.set(new),
