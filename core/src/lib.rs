@@ -63,6 +63,8 @@ pub mod summary;
 pub mod threshold;
 pub mod time;
 
+#[cfg(feature = "serde")]
+pub use artifact::{BriefMetric, MetricNames};
 #[cfg(feature = "alloc")]
 pub use error::Error;
 pub use invalid::Invalid;

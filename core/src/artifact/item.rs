@@ -9,12 +9,12 @@ use serde::{
 };
 
 use super::{
-    Each,
+    BriefMetric, Each, MetricNames,
     parts::{AttemptWire, Numbered},
 };
 use crate::{
     ItemStatus,
-    record::{Attempt, Case, Fact, Failure, Item, Metrics, Publication},
+    record::{Attempt, Case, Fact, Failure, Item, Publication},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -37,7 +37,8 @@ struct ItemWire<'a, C, O, Attempts, Metrics, Correlations> {
     failure: Option<Failure>,
 }
 
-type ReadItem<C, O> = ItemWire<'static, C, O, Vec<AttemptWire<'static>>, Metrics, IgnoredAny>;
+type ReadItem<'de, C, O> =
+    ItemWire<'de, C, O, Vec<AttemptWire<'de>>, Vec<BriefMetric<'de>>, IgnoredAny>;
 
 /// An output of `null` is an output.
 fn present<'de, D: Deserializer<'de>, O: Deserialize<'de>>(from: D) -> Result<Option<O>, D::Error> {
@@ -85,12 +86,12 @@ impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Visitor<'de> for ItemsVisito
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
         let mut items: Vec<Item<C, O>> = Vec::new();
-        let mut last_case = None;
-        while let Some(wire) = array.next_element::<ReadItem<C, O>>()? {
+        let (mut last_case, mut names) = (None, MetricNames::default());
+        while let Some(wire) = array.next_element::<ReadItem<'de, C, O>>()? {
             let sequence = wire.sequence;
             let item = match items.last() {
-                Some(last) if last.sequence() >= sequence => Err("is out of order"),
-                _ => read(wire, &mut last_case),
+                Some(last) if last.sequence() >= sequence => Err("is out of order".into()),
+                _ => read(wire, &mut last_case, &mut names),
             };
             items.push(item.map_err(|why| de::Error::custom(format!("item {sequence} {why}")))?);
         }
@@ -99,9 +100,10 @@ impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Visitor<'de> for ItemsVisito
 }
 
 fn read<C, O>(
-    wire: ReadItem<C, O>,
+    wire: ReadItem<'_, C, O>,
     last_case: &mut Option<Arc<Case<C>>>,
-) -> Result<Item<C, O>, &'static str> {
+    names: &mut MetricNames,
+) -> Result<Item<C, O>, String> {
     let case = last_case.take().filter(|case| case.id == wire.case_id).unwrap_or_else(|| {
         Arc::new(Case { tags: wire.tags.into_owned(), ..Case::new(wire.case_id, wire.case) })
     });
@@ -110,7 +112,7 @@ fn read<C, O>(
     let mut output = wire.output;
     for attempt in wire.attempts.into_iter().map(Attempt::from) {
         if item.output().is_some() {
-            return Err("has an attempt after the one that succeeded");
+            return Err("has an attempt after the one that succeeded".into());
         }
         let output = match attempt.failure {
             Some(_) => None,
@@ -119,7 +121,9 @@ fn read<C, O>(
         item.record(Fact::Attempted(attempt, output));
     }
     if !wire.metrics.is_empty() {
-        item.record(Fact::Evaluated(wire.metrics));
+        item.record(Fact::Evaluated(
+            names.read(wire.metrics).map_err(|invalid| format!("is invalid: {invalid}"))?,
+        ));
     }
     if let Some(failure) = wire.failure.filter(|failure| item.failure() != Some(failure)) {
         item.record(Fact::Failed(failure));
@@ -128,7 +132,9 @@ fn read<C, O>(
         item.record(Fact::Published(wire.publications.into_owned()));
     }
     if item.status() != wire.status || output.is_some() {
-        return Err("has a status that does not follow from its attempts, output and failure");
+        return Err(
+            "has a status that does not follow from its attempts, output and failure".into()
+        );
     }
     Ok(item)
 }

@@ -1,11 +1,14 @@
 //! Metrics.
 
-use alloc::{borrow::Cow, collections::BTreeMap, string::String};
+use alloc::{borrow::Cow, collections::BTreeMap, string::String, sync::Arc, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
 use super::through_wire;
-use crate::record::{Diagnostic, Interpretation, Metric, MetricValue};
+use crate::{
+    Invalid,
+    record::{Diagnostic, Interpretation, Metric, MetricValue, Metrics},
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -76,10 +79,33 @@ fn omit<const BRIEF: bool, T: Default + PartialEq>(value: &T) -> bool {
     BRIEF && *value == T::default()
 }
 
-impl Metric {
-    /// Its `serde` form, less what is null, zero or empty. It is read like the full one.
-    pub fn brief(&self) -> impl Serialize {
-        MetricWire::<true>::from(self)
+/// The `serde` form of a [`Metric`], less what is null, zero or empty. It reads the full form too.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct BriefMetric<'a>(#[serde(borrow)] MetricWire<'a, true>);
+
+impl<'a> From<&'a Metric> for BriefMetric<'a> {
+    fn from(metric: &'a Metric) -> Self {
+        Self(metric.into())
+    }
+}
+
+/// Lets the metrics of items that are read in a row share their names, as they did in their run.
+#[derive(Debug, Default)]
+pub struct MetricNames(Vec<Arc<str>>);
+
+impl MetricNames {
+    /// The metrics of the next item.
+    pub fn read(&mut self, wires: Vec<BriefMetric<'_>>) -> Result<Metrics, Invalid> {
+        let mut metrics = Vec::with_capacity(wires.len());
+        for (at, BriefMetric(wire)) in wires.into_iter().enumerate() {
+            if self.0.get(at).is_none_or(|name| **name != *wire.name) {
+                self.0.truncate(at);
+                self.0.push(wire.name.as_ref().into());
+            }
+            metrics.push(wire.named(self.0[at].clone()));
+        }
+        metrics.try_into()
     }
 }
 
@@ -110,25 +136,32 @@ impl<'a, const BRIEF: bool> From<&'a Metric> for MetricWire<'a, BRIEF> {
 
 impl From<MetricWire<'_>> for Metric {
     fn from(wire: MetricWire<'_>) -> Self {
-        let non_finite = wire.non_finite_numeric_value.map(NonFinite::value);
-        let value = match wire.kind {
-            Kind::Numeric => MetricValue::Numeric(wire.numeric_value.or(non_finite)),
-            Kind::Boolean => MetricValue::Boolean(wire.boolean_value),
-            Kind::String => MetricValue::Text(wire.string_value.map(Into::into)),
+        let name = wire.name.as_ref().into();
+        wire.named(name)
+    }
+}
+
+impl<const BRIEF: bool> MetricWire<'_, BRIEF> {
+    fn named(self, name: Arc<str>) -> Metric {
+        let non_finite = self.non_finite_numeric_value.map(NonFinite::value);
+        let value = match self.kind {
+            Kind::Numeric => MetricValue::Numeric(self.numeric_value.or(non_finite)),
+            Kind::Boolean => MetricValue::Boolean(self.boolean_value),
+            Kind::String => MetricValue::Text(self.string_value.map(Into::into)),
             Kind::None => MetricValue::None,
             Kind::Unknown => MetricValue::Unknown,
         };
-        let mut metric = Self::new(wire.name, value).with_context_count(wire.context_count);
-        if let Some(reason) = wire.reason {
+        let mut metric = Metric::new(name, value).with_context_count(self.context_count);
+        if let Some(reason) = self.reason {
             metric = metric.because(reason);
         }
-        if let Some(interpretation) = wire.interpretation {
+        if let Some(interpretation) = self.interpretation {
             metric = metric.with_interpretation(interpretation.into_owned());
         }
-        for Diagnostic { severity, message } in wire.diagnostics.into_owned() {
+        for Diagnostic { severity, message } in self.diagnostics.into_owned() {
             metric = metric.with_diagnostic(severity, message);
         }
-        for (key, value) in wire.metadata.into_owned() {
+        for (key, value) in self.metadata.into_owned() {
             metric = metric.with_metadata(key, value);
         }
         metric

@@ -10,6 +10,7 @@ mod metric;
 mod parts;
 mod policy;
 
+pub use metric::{BriefMetric, MetricNames};
 use serde::{Serialize, Serializer};
 
 /// Implements `Serialize` and `Deserialize` for a record through its wire struct.

@@ -38,16 +38,18 @@ fn each_metric<C, O>(items: &[Item<C, O>]) -> impl Iterator<Item = (&str, bool, 
         MetricValue::Numeric(_) => Some(true),
         _ => None,
     };
-    let mut scores = BTreeMap::new();
-    for metric in items.iter().flat_map(Item::metrics) {
-        let Some(numeric) = is_numeric(metric) else { continue };
-        // A metric is of the kind that it had first.
-        let (kind, score) = scores.entry(metric.name()).or_insert((numeric, Score::default()));
-        if numeric == *kind {
-            score.add_metric(metric);
+    let (mut scores, mut crashes) = (BTreeMap::new(), 0);
+    for item in items {
+        crashes += u32::from(score::crashed(item));
+        for metric in item.metrics() {
+            let Some(numeric) = is_numeric(metric) else { continue };
+            // A metric is of the kind that it had first.
+            let (kind, score) = scores.entry(metric.name()).or_insert((numeric, Score::default()));
+            if numeric == *kind {
+                score.add_metric(metric);
+            }
         }
     }
-    let crashes = items.iter().filter(|item| score::crashed(item)).count() as u32;
     let complete = move |(name, (numeric, mut score)): (_, (bool, Score))| {
         score.tally.failures += if numeric { 0 } else { crashes };
         score.unknown = items.len() as u32 - score.tally.samples();

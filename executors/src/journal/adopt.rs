@@ -9,24 +9,24 @@ use super::{
     changes::{case_changes, setting_changes},
     error::NAMED,
     format::Header,
+    standings::Recorded,
 };
 use crate::{Shard, Timestamp};
 
-/// When a run began, and how long it ran for.
-type Timing = (Timestamp, Duration);
-
-/// The items of finished runs, for a new run to start from.
+/// The items of earlier runs, for a new run to start from.
 pub(crate) struct Adoption {
+    /// All but its items.
     pub(super) recording: Recording,
-    pub(super) timing: Timing,
+    /// In sequence order.
+    pub(super) items: Vec<Recorded>,
+    pub(super) timing: (Timestamp, Duration),
 }
 
 impl Adoption {
     /// Every output of `recording`, to be evaluated afresh.
     pub(crate) fn rescore(recording: Recording) -> Result<Self, JournalError> {
         let mut adoption = Self::of(recording)?;
-        let items = adoption.recording.items.values_mut();
-        for standing in items.filter(|standing| standing.item.output().is_some()) {
+        for standing in adoption.items.iter_mut().filter(|it| it.item.output().is_some()) {
             standing.record(Fact::Reopened).expect("any item can be reopened");
         }
         Ok(adoption)
@@ -37,7 +37,7 @@ impl Adoption {
         shards: impl IntoIterator<Item = Recording>,
         run_id: &str,
     ) -> Result<Self, JournalError> {
-        let (mut seen, mut parts) = (BTreeMap::new(), Vec::new());
+        let mut seen = BTreeMap::new();
         let mut whole: Option<Self> = None;
         for recording in shards {
             let journal = recording.journal.clone();
@@ -47,10 +47,9 @@ impl Adoption {
             if let Some(other) = seen.insert(shard.index, journal.clone()) {
                 return Err(refuse(format!("it is shard {shard}, and so is {other}")));
             }
-            let mut part = Self::of(recording)?;
-            parts.push(mem::take(&mut part.recording.items));
+            let part = Self::of(recording)?;
             match &mut whole {
-                Some(whole) => whole.timing = spanning(whole.timing, part.timing),
+                Some(whole) => whole.add(part),
                 None => whole = Some(part),
             }
         }
@@ -61,7 +60,8 @@ impl Adoption {
         if !missing.is_empty() {
             return Err(JournalError::MissingShards(missing));
         }
-        whole.recording.items = parts.into_iter().flatten().collect();
+        // A stable sort merges the runs that are in order already.
+        whole.items.sort_by_key(|standing| standing.item.sequence());
         Ok(whole)
     }
 
@@ -70,19 +70,28 @@ impl Adoption {
         (self.recording.seed(), self.recording.shard())
     }
 
-    fn of(mut recording: Recording) -> Result<Self, JournalError> {
+    /// Every item of `recording`, finished or not.
+    pub(super) fn all(mut recording: Recording) -> Self {
+        let items = mem::take(&mut recording.items).into_vec();
+        Self { timing: recording.timing(), recording, items }
+    }
+
+    fn of(recording: Recording) -> Result<Self, JournalError> {
         if !recording.is_finished() {
             return Err(JournalError::Unfinished { journal: recording.journal });
         }
+        let mut adoption = Self::all(recording);
         // What an early stop left unfinished is no part of the run.
-        recording.items.retain(|_, standing| standing.finished);
-        Ok(Self { timing: recording.timing(), recording })
+        adoption.items.retain(|standing| standing.finished);
+        Ok(adoption)
     }
-}
 
-/// From the earlier start to the later end.
-fn spanning((a, took_a): Timing, (b, took_b): Timing) -> Timing {
-    (a.min(b), (a + took_a).max(b + took_b).since(a.min(b)))
+    /// The whole lasts from the first shard's start to the last one's end.
+    fn add(&mut self, part: Self) {
+        let [(a, took_a), (b, took_b)] = [self.timing, part.timing];
+        self.timing = (a.min(b), (a + took_a).max(b + took_b).since(a.min(b)));
+        self.items.extend(part.items);
+    }
 }
 
 fn check_shard(recording: &Recording, first: &Recording, run_id: &str) -> Result<Shard, String> {

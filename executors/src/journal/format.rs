@@ -2,9 +2,10 @@
 
 use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, value::RawValue};
 use trialrun_core::{
+    BriefMetric, MetricNames,
     machine::{Adjustment, Input, Next, Reply, Ruling, Step},
     policy::{PolicyResult, Stopped},
     record::Fact,
@@ -12,8 +13,8 @@ use trialrun_core::{
 };
 
 use crate::{
-    Attempt, Case, Failure, Item, ItemStatus, Json, Metric, Metrics, Outcome, Publication,
-    RunEvaluation, Shard, SourceInfo, Timestamp, Usage,
+    Attempt, Case, Failure, Invalid, Item, ItemStatus, Json, Outcome, Publication, RunEvaluation,
+    Shard, SourceInfo, Timestamp, Usage,
 };
 
 pub(super) const VERSION: u64 = 1;
@@ -79,7 +80,7 @@ pub(super) struct Entry<'a, K = Call> {
     pub trial: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<K>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, borrow, skip_serializing_if = "Vec::is_empty")]
     pub facts: Vec<FactWire<'a>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub finished: bool,
@@ -168,16 +169,12 @@ pub(super) enum FactWire<'a> {
         usage: Option<Box<Usage>>,
     },
     Retrying(u64),
-    #[serde(serialize_with = "briefly")]
-    Evaluated(Cow<'a, Metrics>),
+    #[serde(borrow)]
+    Evaluated(Vec<BriefMetric<'a>>),
     Spent(Usage),
     Failed(Failure),
     Published(Cow<'a, [Publication]>),
     Reopened,
-}
-
-fn briefly<S: Serializer>(metrics: &Metrics, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_seq(metrics.iter().map(Metric::brief))
 }
 
 pub(super) fn nanos(duration: Duration) -> u64 {
@@ -194,7 +191,7 @@ impl<'a> FactWire<'a> {
                 usage: attempt.usage.clone(),
             },
             Fact::Retrying(delay) => Self::Retrying(nanos(*delay)),
-            Fact::Evaluated(metrics) => Self::Evaluated(Cow::Borrowed(metrics)),
+            Fact::Evaluated(metrics) => Self::Evaluated(metrics.iter().map(Into::into).collect()),
             Fact::Spent(usage) => Self::Spent(*usage),
             Fact::Failed(failure) => Self::Failed(failure.clone()),
             Fact::Published(publications) => Self::Published(publications.into()),
@@ -203,20 +200,24 @@ impl<'a> FactWire<'a> {
     }
 
     /// An attempt with no failure takes `output`.
-    pub(super) fn into_fact<O>(self, output: &mut Option<O>) -> Fact<O> {
-        match self {
+    pub(super) fn into_fact<O>(
+        self,
+        output: &mut Option<O>,
+        names: &mut MetricNames,
+    ) -> Result<Fact<O>, Invalid> {
+        Ok(match self {
             Self::Attempted { started_at, took, failure, usage } => {
                 let output = output.take_if(|_| failure.is_none());
                 let timed = Attempt::succeeded(Timestamp(started_at), Duration::from_nanos(took));
                 Fact::Attempted(Attempt { failure, usage, ..timed }, output)
             }
             Self::Retrying(delay) => Fact::Retrying(Duration::from_nanos(delay)),
-            Self::Evaluated(metrics) => Fact::Evaluated(metrics.into_owned()),
+            Self::Evaluated(metrics) => Fact::Evaluated(names.read(metrics)?),
             Self::Spent(usage) => Fact::Spent(usage),
             Self::Failed(failure) => Fact::Failed(failure),
             Self::Published(publications) => Fact::Published(publications.into_owned()),
             Self::Reopened => Fact::Reopened,
-        }
+        })
     }
 }
 

@@ -38,6 +38,7 @@ mod reading;
 mod recording;
 mod replay;
 mod scribe;
+mod standings;
 mod store;
 
 use std::{collections::BTreeMap, path::PathBuf};

@@ -18,6 +18,7 @@ use super::{
     changes::{case_changes, setting_changes},
     format::{Entry, Header, Record, VERSION, nanos},
     pen::Pen,
+    standings::Recorded,
     store::Store,
 };
 use crate::{
@@ -64,63 +65,64 @@ pub(crate) fn prepare<C, O>(
     Plan::check(&cases, trials)?;
     let header = new_header(run, &source, journal.as_ref(), adoption.as_ref());
     let mut opened = journal.as_ref().map(|journal| Store::open(&journal.place)).transpose()?;
-    let resumed = opened.as_mut().and_then(|(_, reading)| reading.recording.take());
-    let (launches_fresh, is_resumed) = (adoption.is_none(), resumed.is_some());
-    let timing = resumed.as_ref().map(Recording::timing).or(adoption.as_ref().map(|it| it.timing));
-    let past = resumed.or(adoption.map(|adoption| adoption.recording));
+    let mut resumed = opened.as_mut().and_then(|(_, reading)| reading.recording.take());
 
-    past.iter().for_each(|recording| put_in_recorded_order(&mut cases, recording));
+    let prefix = journal.as_ref().and_then(|journal| journal.evaluator_prefix.as_deref());
+    let settings = resumed.as_mut().zip(prefix).and_then(|(it, prefix)| amend(it, &header, prefix));
+    let mut differences = resumed.as_ref().map_or(Vec::new(), |it| header_changes(it, &header));
+    let source = resumed.as_ref().map_or(source, |it| it.header.source.clone());
+    let resumed_at = resumed.as_ref().map(|it| it.anchors[1..].to_vec());
+    let launches_fresh = adoption.is_none();
+
+    let past = resumed.map(Adoption::all).or(adoption);
+    past.iter().for_each(|past| put_in_recorded_order(&mut cases, &past.recording));
     let plan = Plan::new(cases, trials)?;
-    let mut prepared = Prepared { timing, launches_fresh, ..Prepared::fresh(plan, source) };
-    let (mut items, mut settings) = (BTreeMap::new(), None);
-    if let Some(mut recording) = past {
-        let mut differences = Vec::new();
-        if is_resumed {
-            let prefix = journal.as_ref().and_then(|journal| journal.evaluator_prefix.as_deref());
-            settings = prefix.and_then(|prefix| amend(&mut recording, &header, prefix));
-            // Its items would take the place of those that were given to be merged or scored.
-            if header.adopted.is_some() && header.adopted != recording.header.adopted {
-                differences.push("it holds other results, so this needs a new journal".into());
-            }
-            differences.extend(setting_changes(&recording.header, &header));
-            prepared.source = recording.header.source.clone();
-            prepared.resumed_at = Some(recording.anchors[1..].to_vec());
-        }
-        differences.extend(case_changes(&recording, &prepared.plan, codec.case)?);
+    let (timing, mut items) = (past.as_ref().map(|past| past.timing), Vec::new());
+    if let Some(Adoption { recording, items: recorded, .. }) = past {
+        differences.extend(case_changes(&recording, &plan, codec.case)?);
         if !differences.is_empty() {
             return Err(JournalError::Changed { journal: recording.journal, differences }.into());
         }
-        items = recording.items;
+        items = recorded;
     }
 
-    let read_output = codec.output.read;
+    let (read_output, mut scribe) = (codec.output.read, None);
     if let Some((store, reading)) = opened {
         let mut pen = Pen::new(reading.journal, store, reading.end)?;
-        if !is_resumed {
-            write_preamble(&mut pen, header, &prepared.plan, codec.case, items.values())?;
+        if resumed_at.is_none() {
+            write_preamble(&mut pen, header, &plan, codec.case, &items)?;
         } else if journal.is_some_and(|journal| journal.retry_errors) {
-            items.values_mut().filter(|it| it.has_erred()).for_each(|it| reopen(&mut pen, it));
+            items.iter_mut().filter(|it| it.has_erred()).for_each(|it| reopen(&mut pen, it));
         }
-        prepared.scribe = Some(Scribe::new(pen, codec.output, settings));
+        scribe = Some(Scribe::new(pen, codec.output, settings));
     }
-    prepared.earlier = typed(items, &prepared.plan, read_output)?;
-    Ok(prepared)
+    let earlier = typed(items, &plan, read_output)?;
+    Ok(Prepared { plan, source, earlier, timing, resumed_at, launches_fresh, scribe })
+}
+
+fn header_changes(resumed: &Recording, new: &Header) -> Vec<String> {
+    let mut differences = setting_changes(&resumed.header, new);
+    // Its items would take the place of those that were given to be merged or scored.
+    if new.adopted.is_some() && new.adopted != resumed.header.adopted {
+        differences.insert(0, "it holds other results, so this needs a new journal".into());
+    }
+    differences
 }
 
 /// Recorded items, with the cases of `plan` and outputs of the run's own type.
 fn typed<C, O>(
-    items: BTreeMap<u32, Standing<Json, Json>>,
+    items: Vec<Recorded>,
     plan: &Plan<C>,
     read_output: fn(Json) -> serde_json::Result<O>,
 ) -> Result<Vec<Standing<C, O>>, JournalError> {
-    let (mut typed, mut place) = (Vec::with_capacity(items.len()), Place::default());
-    for (sequence, standing) in items {
-        place = plan.locate(sequence, place);
+    let mut place = Place::default();
+    let convert = |standing: Recorded| {
+        place = plan.locate(standing.item.sequence(), place);
         let case = &plan.cases()[place.case as usize];
         let unfit = |error| JournalError::unfit_output(&case.id, place.trial, error);
-        typed.push(standing.convert(case.clone(), read_output).map_err(unfit)?);
-    }
-    Ok(typed)
+        standing.convert(case.clone(), read_output).map_err(unfit)
+    };
+    items.into_iter().map(convert).collect()
 }
 
 fn new_header(
@@ -171,12 +173,12 @@ fn put_in_recorded_order<C>(cases: &mut [Case<C>], recording: &Recording) {
     }
 }
 
-fn write_preamble<'a, C>(
+fn write_preamble<C>(
     pen: &mut Pen,
     header: Header,
     plan: &Plan<C>,
     to_json: fn(&C) -> serde_json::Result<Json>,
-    adopted: impl Iterator<Item = &'a Standing<Json, Json>>,
+    adopted: &[Recorded],
 ) -> Result<(), JournalError> {
     pen.checked("a setting", &Record::Journal(Box::new(header)));
     for case in plan.cases() {
@@ -195,7 +197,7 @@ fn write_preamble<'a, C>(
     Ok(())
 }
 
-fn reopen(pen: &mut Pen, standing: &mut Standing<Json, Json>) {
+fn reopen(pen: &mut Pen, standing: &mut Recorded) {
     pen.entry(Entry::of_facts(&standing.item, &[Fact::Reopened], false), None);
     standing.record(Fact::Reopened).expect("any item can be reopened");
 }

@@ -1,9 +1,10 @@
 //! A journal that has been read.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use serde_json::Value;
 use trialrun_core::{
+    MetricNames,
     plan::{Place, Plan},
     resume::Standing,
     time::Instant,
@@ -14,6 +15,7 @@ use super::{
     format::{Begin, Entry, Header},
     reading::Reading,
     replay::Replay,
+    standings::{Recorded, Standings},
 };
 use crate::{Case, Cases, Invalid, Item, Json, Outcome, RunResult, Shard, Timestamp};
 
@@ -23,7 +25,8 @@ pub struct Recording {
     pub(super) journal: String,
     pub(super) header: Header,
     pub(super) plan: Plan<Json>,
-    pub(super) items: BTreeMap<u32, Standing<Json, Json>>,
+    pub(super) items: Standings,
+    names: MetricNames,
     /// Where the newest item is, which is where the next is looked for first.
     newest: Place,
     /// When each machine began.
@@ -80,7 +83,7 @@ impl Recording {
 
     /// The items that are finished so far, in sequence order.
     pub fn finished_items(&self) -> impl Iterator<Item = &Item<Json, Json>> {
-        self.items.values().filter(|standing| standing.finished).map(|standing| &standing.item)
+        self.items.iter().filter(|standing| standing.finished).map(|standing| &standing.item)
     }
 
     /// Whether the run reached its end, sinks included.
@@ -91,12 +94,11 @@ impl Recording {
     /// Whether starting the run afresh would lose nothing: no attempt that counts was recorded or,
     /// if its outputs came from other journals, none of them has its metrics yet.
     pub fn is_blank(&self) -> bool {
-        let is_work =
-            |Standing { item, finished, .. }: &Standing<Json, Json>| match self.header.adopted {
-                Some(_) => *finished && item.output().is_some(),
-                None => *finished || item.attempts().any(|attempt| attempt.counts()),
-            };
-        !self.is_finished() && !self.items.values().any(is_work)
+        let is_work = |Standing { item, finished, .. }: &Recorded| match self.header.adopted {
+            Some(_) => *finished && item.output().is_some(),
+            None => *finished || item.attempts().any(|attempt| attempt.counts()),
+        };
+        !self.is_finished() && !self.items.iter().any(is_work)
     }
 
     /// Lets [`Experiment::rescore`](crate::Experiment::rescore) take cases whose values or tags have
@@ -126,8 +128,7 @@ impl Recording {
         let Some(Concluded { took, evaluations, policies, stopped, sinks }) = self.concluded else {
             return Err(JournalError::Unfinished { journal: self.journal });
         };
-        let mut items = Vec::with_capacity(self.items.len());
-        items.extend(self.items.into_values().filter(|it| it.finished).map(|it| it.item));
+        let finished = self.items.into_vec().into_iter().filter(|standing| standing.finished);
         let result = RunResult {
             run_id: self.header.run_id,
             experiment: self.header.experiment,
@@ -135,7 +136,7 @@ impl Recording {
             started_at,
             duration: Duration::from_nanos(took),
             concurrency: self.concurrency,
-            items,
+            items: finished.map(|standing| standing.item).collect(),
             evaluations,
             policies,
             stopped,
@@ -149,7 +150,7 @@ impl Recording {
     /// Whether the evaluators have had their say on any output.
     pub(super) fn has_evaluations(&self) -> bool {
         self.is_finished()
-            || self.items.values().any(|Standing { item, finished, .. }| {
+            || self.items.iter().any(|Standing { item, finished, .. }| {
                 !item.metrics().is_empty() || *finished && item.output().is_some()
             })
     }
@@ -172,7 +173,8 @@ impl Recording {
             journal: journal.into(),
             plan: Plan::new(cases, 1)?,
             header,
-            items: BTreeMap::new(),
+            items: Standings::default(),
+            names: MetricNames::default(),
             newest: Place::default(),
             anchors: Vec::new(),
             elapsed: Default::default(),
@@ -191,14 +193,14 @@ impl Recording {
             self.header.settings.clone_from(settings);
         }
         (self.concurrency, self.concluded) = (begin.concurrency, None);
-        self.replay.begin(begin, &self.header, &self.plan, self.items.values(), line);
+        self.replay.begin(begin, &self.header, &self.plan, self.items.iter(), line);
     }
 
     pub(super) fn enter<K>(
         &mut self,
         entry: Entry<'_, K>,
         mut output: Option<Json>,
-    ) -> Result<(), &'static str> {
+    ) -> Result<(), String> {
         self.elapsed.1 = self.elapsed.1.max(entry.at);
         self.concluded = None;
         if entry.facts.is_empty() && !entry.finished {
@@ -208,14 +210,15 @@ impl Recording {
             sequence < self.plan.len() && self.shard().is_none_or(|it| it.contains(sequence))
         };
         let sequence = entry.item.filter(is_planned).ok_or("the plan has no such item")?;
-        let standing = self.items.entry(sequence).or_insert_with(|| {
+        let position = sequence / self.shard().map_or(1, |shard| shard.count);
+        let standing = self.items.at(position as usize, || {
             self.newest = self.plan.locate(sequence, self.newest);
             Standing::new(self.plan.item(self.newest))
         });
-        entry
-            .facts
-            .into_iter()
-            .try_for_each(|fact| standing.record(fact.into_fact(&mut output)))?;
+        for fact in entry.facts {
+            let fact = fact.into_fact(&mut output, &mut self.names);
+            standing.record(fact.map_err(|invalid| invalid.to_string())?)?;
+        }
         standing.finished |= entry.finished;
         Ok(())
     }

@@ -6,13 +6,14 @@ use trialrun_core::{
     machine::{Action, Config, Growable, Interrupt, Machine, Next},
     plan::Plan,
     policy::launch_order,
-    resume::{Launches, Standing},
+    resume::Launches,
     time::Instant,
 };
 
 use super::{
     Call,
     format::{Begin, Header, MACHINE},
+    standings::Recorded,
 };
 use crate::Json;
 
@@ -37,7 +38,7 @@ impl Replay {
         begin: &Begin,
         header: &Header,
         plan: &Plan<Json>,
-        earlier: impl Iterator<Item = &'a Standing<Json, Json>>,
+        earlier: impl Iterator<Item = &'a Recorded>,
         line: u64,
     ) {
         self.run = None;
