@@ -7,7 +7,7 @@ use trialrun::{Json, Outcome, RunError, artifact, journal::JournalError, runtime
 
 use crate::{
     exit::Exit,
-    progress,
+    progress, report,
     run_dir::RunDir,
     signals::Stops,
     summary,
@@ -46,7 +46,10 @@ pub(crate) fn attend(
     };
     outcome.result.notices.retain(progress::is_useful);
     let saved = thread::scope(|threads| {
-        threads.spawn(|| crate::report::leave(&outcome, dir));
+        let leave_report = || report::leave(&outcome, dir);
+        if thread::Builder::new().spawn_scoped(threads, leave_report).is_err() {
+            leave_report();
+        }
         artifact::save(&outcome, dir.artifact())
     });
     saved.map_err(|error| {

@@ -12,7 +12,8 @@ use std::{
 use anyhow::{Context, Result};
 use futures::future::{Either, select};
 use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
+    consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ},
+    flag,
     iterator::Signals,
 };
 use trialrun::Cancel;
@@ -64,6 +65,11 @@ impl Stops {
         thread::sleep(LAST_CHANCE);
         process::exit(self.exit().unwrap_or(Exit::CouldNotRun).code().into());
     }
+}
+
+/// Makes a write past `ulimit -f` fail, as on a full disk. It would otherwise end this process.
+pub(crate) fn outlive_file_size_limit() -> Result<()> {
+    flag::register(SIGXFSZ, Arc::default()).map(drop).context("cannot handle signals")
 }
 
 /// Whether this runs under `nohup`, which a handler would undo. Only Linux tells safe code.

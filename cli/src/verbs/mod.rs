@@ -14,10 +14,12 @@ use crate::{
     args::{Cli, Verb},
     exit::Exit,
     run_dir::RunDir,
+    signals,
     terminal::say,
 };
 
 pub(crate) fn perform(verb: Verb) -> Result<Exit> {
+    signals::outlive_file_size_limit()?;
     match verb {
         Verb::Run(args) => run::run(args),
         Verb::Init { dir } => init::init(&dir),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use trialrun::journal::{Journal, JournalError, Recording};
+use trialrun_providers::process;
 
 use crate::{
     args::Verdict,
@@ -38,6 +39,8 @@ pub(super) fn score(
 /// The gates are those that the shards were started with, so no config need be at hand. No
 /// check runs, so no judge's key need be either.
 pub(super) fn merge(shards: &[RunDir], out: &RunDir) -> Result<Exit> {
+    // Each journal stays open, since the outputs stay in it.
+    process::reserve_files(shards.len() as u64);
     let recordings = shards.iter().map(finished).collect::<Result<_>>()?;
     let mut recipe = shards[0].recipe()?;
     recipe.flags.shard = None;
@@ -56,6 +59,7 @@ pub(super) fn resume(origin: Origin, recipe: Recipe, out: &RunDir) -> Result<Exi
     match origin {
         Origin::Score(dir) => rescore(source(dir)?, recipe.refreshed()?, out, true),
         Origin::Merge(dirs) => {
+            process::reserve_files(dirs.len() as u64);
             join(dirs.into_iter().map(source).collect::<Result<_>>()?, recipe, out, true)
         }
     }
@@ -63,8 +67,8 @@ pub(super) fn resume(origin: Origin, recipe: Recipe, out: &RunDir) -> Result<Exi
 
 fn rescore(recording: Recording, recipe: Recipe, out: &RunDir, goes_on: bool) -> Result<Exit> {
     let mut ran = Setup::new(recipe.ran.as_deref().unwrap_or(&recipe).clone())?;
-    let mut setup = Setup::new(recipe)?;
-    let (judging, cases) = (setup.judging()?, setup.edited_cases(recording.cases(), &ran)?);
+    let mut setup = Setup::for_run(recipe)?;
+    let (judging, cases) = (setup.judging(&out.0)?, setup.edited_cases(recording.cases(), &ran)?);
     // The outputs are those of the old target, whatever the new config says.
     setup.config.target = std::mem::take(&mut ran.config.target);
     setup.config.name = Some(recording.experiment().into());
@@ -80,7 +84,7 @@ fn rescore(recording: Recording, recipe: Recipe, out: &RunDir, goes_on: bool) ->
 }
 
 fn join(shards: Vec<Recording>, recipe: Recipe, out: &RunDir, goes_on: bool) -> Result<Exit> {
-    let setup = Setup::new(recipe)?;
+    let setup = Setup::for_run(recipe)?;
     let stops = Stops::listen()?;
     let options = setup.options(&stops.clean)?;
     let cases = shards.first().context("there are no shards")?.cases();

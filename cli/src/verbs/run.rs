@@ -23,9 +23,9 @@ const PREVIEWS: usize = 5;
 
 pub(super) fn run(mut args: args::Run) -> Result<Exit> {
     let (out, is_dry) = (args.out.take(), args.dry_run);
-    let setup = Setup::new(Recipe::of(args)?)?;
+    let setup = Setup::for_run(Recipe::of(args)?)?;
     let dir = out.map_or_else(|| RunDir::of(&setup.recipe), RunDir);
-    let judging = setup.judging()?;
+    let judging = setup.judging(&dir.0)?;
     let target = setup.target(&dir.0)?;
     let cases = load(&setup, &target, &judging)?;
     if is_dry {
@@ -52,9 +52,8 @@ pub(super) fn resume(
         );
         return rework::resume(origin, recipe, dir);
     }
-    let recipe = recipe.refreshed()?;
-    let setup = Setup::new(recipe)?;
-    let judging = setup.judging()?;
+    let setup = Setup::for_run(recipe.refreshed()?)?;
+    let judging = setup.judging(&dir.0)?;
     let target = setup.target(&dir.0)?;
     // The file is read again so that a case which has been edited is noticed.
     let cases = match setup.case_file() {

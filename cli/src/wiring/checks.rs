@@ -1,5 +1,7 @@
 //! The checks.
 
+use std::path::Path;
+
 use anyhow::Result;
 use trialrun::{Error, Evaluator, Item, Json, Metric, Trial};
 use trialrun_providers::{
@@ -23,7 +25,8 @@ pub(crate) struct Judging {
 }
 
 impl Setup {
-    pub(crate) fn judging(&self) -> Result<Judging> {
+    /// The checks of a run in `dir`.
+    pub(crate) fn judging(&self, dir: &Path) -> Result<Judging> {
         let Judging { mut checks, mut templates } = Judging::default();
         for (name, config) in &self.config.check {
             let place = self.at("check").key(name);
@@ -40,7 +43,7 @@ impl Setup {
                     checks.evaluator(name, grading)
                 }
                 (None, Some(argv), None) => {
-                    let line = CommandLine::new(self, argv, &place.key("command"))?;
+                    let line = CommandLine::new(self, argv, &place.key("command"))?.for_run_in(dir);
                     templates.extend(line.templates().map(|it| (name.clone(), it.clone())));
                     let (at_least, secrets) = (config.at_least, self.secrets.clone());
                     checks.evaluator(name, Scoring { name: name.clone(), line, at_least, secrets })

@@ -1,6 +1,9 @@
 //! A command whose arguments are templates.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use trialrun_providers::{
@@ -16,6 +19,7 @@ pub(super) struct CommandLine {
     words: Vec<Word>,
     folder: PathBuf,
     env: BTreeMap<String, Text>,
+    run_dir: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -35,11 +39,16 @@ impl CommandLine {
             }
         };
         let words = argv.0.iter().map(word).collect::<Result<_>>()?;
-        Ok(Self { words, folder: setup.recipe.folder.clone(), env: BTreeMap::new() })
+        Ok(Self { words, folder: setup.recipe.folder.clone(), env: BTreeMap::new(), run_dir: None })
     }
 
     pub(super) fn with_env(self, env: &BTreeMap<String, Text>) -> Self {
         Self { env: env.clone(), ..self }
+    }
+
+    /// Long outputs will wait in `dir`, since the temporary folder may be memory, or read-only.
+    pub(super) fn for_run_in(self, dir: &Path) -> Self {
+        Self { run_dir: Some(dir.into()), ..self }
     }
 
     pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {
@@ -62,6 +71,7 @@ impl CommandLine {
 
     pub(super) fn program(&self, words: &[String]) -> Program {
         let program = Program::new(&words[0]).args(&words[1..]).current_dir(&self.folder);
+        let program = self.run_dir.iter().fold(program, Program::spill_dir);
         self.env.iter().fold(program, |program, (name, value)| program.env(name, &value.0))
     }
 }

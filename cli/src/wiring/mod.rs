@@ -20,6 +20,7 @@ use trialrun::{
     Cancel, Cases, Experiment, Json, Options, RateLimiter, Retry, journal::Journal, measure,
     minutes,
 };
+use trialrun_providers::process;
 
 pub(crate) use self::{checks::Judging, target::Target};
 use crate::{
@@ -27,9 +28,12 @@ use crate::{
     progress::Meter,
     recipe::Recipe,
     secrets::Secrets,
+    terminal::warn,
 };
 
 const DEFAULT_TIMEOUT: Duration = minutes(10);
+/// While an HTTP client opens a connection, another may become free, and it keeps both.
+const SOCKETS_EACH: u64 = 2;
 
 /// A recipe whose config has been parsed.
 pub(crate) struct Setup {
@@ -48,6 +52,12 @@ impl Setup {
         let keys = chat::key_names(&config).chain(publish::KEY_NAMES);
         let secrets = Secrets::from_env(config.secrets.iter().map(String::as_str).chain(keys));
         Ok(Self { recipe, config, secrets, meter: Meter::new() })
+    }
+
+    /// The set-up of a run that is about to begin, which the system's limits must leave room for.
+    pub(crate) fn for_run(recipe: Recipe) -> Result<Self> {
+        process::check_limits()?;
+        Self::new(recipe)
     }
 
     /// All of the experiment but its task and its journal.
@@ -69,7 +79,7 @@ impl Setup {
         let (Recipe { run_id, flags, .. }, config) = (&self.recipe, &self.config);
         let timeout = self.timeout()?;
         let check_timeout = self.limit("check_timeout", config.check_timeout)?.unwrap_or(timeout);
-        let mut options = Options::new(run_id, self.concurrency())
+        let mut options = Options::new(run_id, self.feasible_concurrency())
             .timeout(timeout)
             .evaluation_timeout(check_timeout)
             .cancel_on(stop);
@@ -109,6 +119,21 @@ impl Setup {
         let cores = || thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
         let usual = || if self.config.target.url.is_some() { chat::CONCURRENCY } else { cores() };
         self.recipe.flags.concurrency.or(self.config.concurrency).map_or_else(usual, NonZero::get)
+    }
+
+    /// Children wait for room by themselves, but a call to a model cannot.
+    fn feasible_concurrency(&self) -> u32 {
+        let judges = self.config.check.values().filter(|check| check.judge.is_some());
+        let models = judges.count() + usize::from(self.config.target.url.is_some());
+        let (wanted, sockets) = (self.concurrency(), models as u64 * SOCKETS_EACH);
+        let reserved = process::reserve_files(u64::from(wanted) * sockets);
+        let feasible = reserved.checked_div(sockets).map_or(wanted, |slots| slots.max(1) as u32);
+        if feasible < wanted {
+            warn(format!(
+                "the limit on open files (ulimit -n) leaves room for {feasible} at once, not {wanted}"
+            ));
+        }
+        feasible
     }
 
     fn timeout(&self) -> Result<Duration> {

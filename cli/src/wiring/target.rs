@@ -28,7 +28,7 @@ enum Kind {
 }
 
 impl Setup {
-    /// The target, whose workers log into `dir`.
+    /// The target of a run in `dir`.
     pub(crate) fn target(&self, dir: &Path) -> Result<Target<'_>> {
         let (config, place) = (&self.config.target, self.at("target"));
         let view = self.view()?;
@@ -36,16 +36,16 @@ impl Setup {
         let (place, kind) = match (&config.command, &config.worker, &config.url) {
             (Some(argv), None, None) => {
                 if config.start_timeout.is_some() {
-                    return Err(place
-                        .key("start_timeout")
-                        .error("only a worker has a start timeout"));
+                    let cause = "only a worker has a start timeout";
+                    return Err(place.key("start_timeout").error(cause));
                 }
                 let line = CommandLine::new(self, argv, &place.key("command"))?;
-                (place.key("command"), Kind::Command(line.with_env(&config.env)))
+                (place.key("command"), Kind::Command(line.with_env(&config.env).for_run_in(dir)))
             }
             (None, Some(argv), None) => {
                 let place = place.key("worker");
-                let line = CommandLine::new(self, argv, &place)?.with_env(&config.env);
+                let line =
+                    CommandLine::new(self, argv, &place)?.with_env(&config.env).for_run_in(dir);
                 if line.templates().next().is_some() {
                     let cause = "a worker serves many cases, so its arguments cannot be templates";
                     return Err(place.error(format!("{cause}; it reads each case from stdin")));

@@ -3,6 +3,7 @@
 mod config;
 #[path = "../../../providers/tests/support/langfuse.rs"]
 mod fake;
+mod limits;
 mod manual;
 mod models;
 mod processes;

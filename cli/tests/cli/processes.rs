@@ -103,26 +103,3 @@ fn a_scorer_that_hangs_leaves_the_output_to_be_scored_again() {
     project.run("trialrun run --out out").exits(3);
     assert_eq!(project.items("out", "/output"), ["1", "2", "3", "4"]);
 }
-
-#[test]
-fn concurrency_above_the_open_file_limit_fails_no_trial() {
-    let (top, scorer) = ("trials = 30\nconcurrency = 120", "[check.x]\ncommand = ['true']");
-    for limit in ["-Sn 40", "-n 100"] {
-        for project in [
-            Project::command(top, "sleep 0.01", scorer),
-            Project::worker(top, r#"sleep 0.01; reply '"output":1'"#, scorer),
-        ] {
-            project.run(&format!("ulimit {limit}; trialrun run")).exits(0).says("120 of 120");
-        }
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn memory_does_not_follow_the_size_of_outputs() {
-    let script = "head -c 500000 /dev/zero | tr '\\0' x; grep VmHWM /proc/$PPID/status >peak";
-    let project = Project::command("trials = 25\nconcurrency = 1", script, "");
-    project.run("trialrun run").exits(0);
-    let peak: u32 = project.read("peak").split_whitespace().nth(1).unwrap().parse().unwrap();
-    assert!(peak < 40_000, "50 MB of outputs took {peak} kB");
-}

@@ -1,10 +1,10 @@
 //! A running process group and its pipes.
 
 use std::{
-    io::{self, ErrorKind, PipeReader, PipeWriter, Write},
-    os::fd::OwnedFd,
+    ffi::OsStr,
+    io::{self, BufRead, ErrorKind, PipeReader, PipeWriter, Write},
     pin::pin,
-    process::{self, Command, ExitStatus},
+    process::{self, ExitStatus},
     task::{Context, Poll},
     thread,
     time::Duration,
@@ -17,7 +17,7 @@ use futures::{
 };
 use trialrun::{Error, Trial};
 
-use super::{pipe::Pipe, room::Place, unix};
+use super::{Program, pipe::Pipe, room::Place, unix};
 
 /// How long a child has to clean up after SIGTERM. It is within a run's default grace period.
 const WIND_DOWN: Duration = Duration::from_secs(1);
@@ -41,7 +41,7 @@ struct Group {
     /// `None` once it has been reaped.
     leader: Option<process::Child>,
     status: Option<ExitStatus>,
-    notice: Option<Async<OwnedFd>>,
+    notice: Option<unix::ExitNotice>,
     tick: Timer,
 }
 
@@ -56,11 +56,17 @@ pub(super) enum Activity {
 }
 
 impl Child {
-    pub(super) fn spawn(mut command: Command, place: Place) -> io::Result<Self> {
+    /// Starts `program`, with `env` on top of its own.
+    pub(super) fn spawn<V: AsRef<OsStr>>(
+        program: &Program,
+        env: impl IntoIterator<Item = (&'static str, V)>,
+        place: Place,
+    ) -> io::Result<Self> {
+        let mut command = program.command();
         let ((inbox, stdin), stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-        command.stdin(inbox.try_clone()?).stdout(stdout.1).stderr(stderr.1);
-        let (stdin, stdout, stderr) =
-            (Some(Async::new(stdin)?), Pipe::new(stdout.0)?, Pipe::new(stderr.0)?);
+        command.envs(env).stdin(inbox.try_clone()?).stdout(stdout.1).stderr(stderr.1);
+        let pipe = |reader| Pipe::new(reader, program.spill());
+        let (stdin, stdout, stderr) = (Some(Async::new(stdin)?), pipe(stdout.0)?, pipe(stderr.0)?);
         let leader = unix::spawn_leader(&mut command)?;
         let notice = unix::exit_notice(&leader);
         let group = Group { leader: Some(leader), status: None, notice, tick: Timer::never() };
@@ -73,10 +79,14 @@ impl Child {
     }
 
     /// Writes as much of `input` as the pipe takes, and leaves the rest in it.
-    pub(super) fn feed(&mut self, cx: &mut Context<'_>, input: &mut &[u8]) -> io::Result<()> {
-        while let Some(stdin) = self.stdin.as_ref().filter(|_| !input.is_empty()) {
-            match stdin.get_ref().write(input) {
-                Ok(written) => *input = &input[written..],
+    pub(super) fn feed(
+        &mut self,
+        cx: &mut Context<'_>,
+        input: &mut impl BufRead,
+    ) -> io::Result<()> {
+        while let (Some(stdin), bytes @ [_, ..]) = (&self.stdin, input.fill_buf()?) {
+            match stdin.get_ref().write(bytes) {
+                Ok(written) => input.consume(written),
                 Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
                 Err(_) if stdin.poll_writable(cx)?.is_pending() => break,
                 Err(_) => {}
@@ -85,7 +95,7 @@ impl Child {
         Ok(())
     }
 
-    pub(super) fn poll_activity(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Activity>> {
+    pub(super) fn poll_activity(&mut self, cx: &mut Context<'_>) -> Poll<Result<Activity, Error>> {
         if let Poll::Ready(status) = self.group.poll_exit(cx)? {
             self.stdout.drain()?;
             self.stderr.drain()?;

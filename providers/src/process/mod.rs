@@ -5,6 +5,7 @@
 //! | Start a program for each attempt | [`Program::run`] |
 //! | Keep programs running, and ask them line by line | [`Workers`] |
 //! | Let a program judge each output | [`Scorer`] |
+//! | Fit a run into the system's limits | [`check_limits`], [`reserve_files`] |
 //!
 //! ```
 //! use trialrun::{Cases, Experiment, Options};
@@ -20,7 +21,8 @@
 //!
 //! Every child leads a process group of its own, which is killed when the child ends, when its
 //! attempt does, or when the future that waits for it is dropped. An attempt that the limit on open
-//! files or processes leaves no room for waits, off the clock, until there is.
+//! files or processes leaves no room for waits, off the clock, until there is. Long output waits
+//! in a [file](Program::spill_dir) until it is whole, so memory does not follow how much children print.
 
 mod child;
 mod pipe;
@@ -29,12 +31,15 @@ mod protocol;
 mod room;
 mod roster;
 mod scorer;
+mod spill;
+mod tail;
 mod unix;
 mod worker;
 mod workers;
 
 pub use self::{
     program::Program,
+    room::{check_limits, reserve_files},
     scorer::Scorer,
     workers::{Log, Workers},
 };
@@ -44,6 +49,9 @@ pub const MAX_OUTPUT: usize = 16 << 20;
 
 /// The most bytes that a program may log during one attempt.
 pub const MAX_LOGS: usize = 256 << 20;
+
+/// The most bytes that are kept of a worker's error, or of a scorer's reason.
+pub const MAX_MESSAGE: usize = 16 << 10;
 
 /// The deepest that arrays and objects may nest in the output of a worker.
 pub const MAX_DEPTH: usize = 100;

@@ -1,36 +1,62 @@
-//! Reading a child's pipes without blocking, and keeping the end of what they carried.
+//! Reading a child's pipes without blocking.
 
 use std::{
     io::{self, ErrorKind, PipeReader, Read},
+    mem,
     task::{Context, Poll},
 };
 
 use async_io::Async;
+use trialrun::Error;
 
-use super::unix;
+use super::{
+    spill::{IN_MEMORY, Spill},
+    tail::before_tail,
+    unix,
+};
 
 /// The most that is read at once, so that a flood cannot keep the thread.
 const CHUNK: u64 = 64 << 10;
-/// How much of a stream a failure shows.
-const TAIL: usize = 2 << 10;
 
 /// The stdout or stderr of a child.
 pub(super) struct Pipe {
     reader: Async<PipeReader>,
     is_closed: bool,
-    /// What has been read and not yet taken.
+    /// What has been read and not yet taken is in `spill`, and then in `bytes`, which always has
+    /// its tail.
+    spill: Spill,
     pub bytes: Vec<u8>,
 }
 
 impl Pipe {
-    pub(super) fn new(reader: PipeReader) -> io::Result<Self> {
-        Ok(Self { reader: Async::new(reader)?, is_closed: false, bytes: Vec::new() })
+    pub(super) fn new(reader: PipeReader, spill: Spill) -> io::Result<Self> {
+        Ok(Self { reader: Async::new(reader)?, is_closed: false, spill, bytes: Vec::new() })
+    }
+
+    /// How much has been read and not yet taken.
+    pub(super) fn len(&self) -> usize {
+        self.spill.len() + self.bytes.len()
+    }
+
+    pub(super) fn take_all(&mut self) -> Result<Vec<u8>, Error> {
+        self.spill.take(mem::take(&mut self.bytes))
+    }
+
+    /// Takes the whole lines. Only the last `fresh` bytes can hold a line end.
+    pub(super) fn take_lines(&mut self, fresh: usize) -> Result<Vec<u8>, Error> {
+        let old = self.bytes.len() - fresh;
+        let Some(end) = memchr::memrchr(b'\n', &self.bytes[old..]) else { return Ok(Vec::new()) };
+        let rest = self.bytes.split_off(old + end + 1);
+        self.spill.take(mem::replace(&mut self.bytes, rest))
     }
 
     /// Reads once the pipe has something, and says how much. A closed pipe is never ready.
-    pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+    pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<Result<usize, Error>> {
         while !self.is_closed {
             std::task::ready!(self.reader.poll_readable(cx))?;
+            if self.bytes.len() > IN_MEMORY {
+                self.spill.push(self.bytes.drain(..before_tail(&self.bytes)).as_slice())?;
+            }
             if let read @ 1.. = self.read_once()? {
                 return Poll::Ready(Ok(read));
             }
@@ -69,39 +95,4 @@ impl Pipe {
         }
         Ok(self.bytes.len() - before)
     }
-}
-
-/// Forgets all of `bytes` that [`with_tails`] has no use for.
-pub(super) fn keep_tail(bytes: &mut Vec<u8>) {
-    bytes.drain(..bytes.len().saturating_sub(TAIL + 1));
-}
-
-/// `headline` with the last line of stderr, or else of stdout, which is usually the cause, and then
-/// the end of each stream that has more to say.
-pub(super) fn with_tails(headline: &str, stdout: &[u8], stderr: &[u8]) -> String {
-    let mut tails = [stdout, stderr].map(tail);
-    let Some(telling) = tails.iter_mut().rfind(|tail| !tail.is_empty()) else {
-        return headline.into();
-    };
-    let headline = format!("{headline}: {}", telling.lines().next_back().unwrap_or("").trim());
-    if !telling.contains('\n') {
-        telling.clear();
-    }
-    headline + &sections(&tails)
-}
-
-/// The tails of stdout and of stderr, each under its name, to follow a headline.
-pub(super) fn sections(tails: &[String; 2]) -> String {
-    let named = ["stdout", "stderr"].iter().zip(tails).filter(|(_, tail)| !tail.is_empty());
-    named.map(|(name, tail)| format!("\n--- {name} ---\n{tail}")).collect()
-}
-
-/// The end of a stream. It starts between words, since half of a secret could not be redacted.
-pub(super) fn tail(bytes: &[u8]) -> String {
-    let start = bytes.len().saturating_sub(TAIL);
-    let text = String::from_utf8_lossy(&bytes[start..]);
-    if start == 0 {
-        return text.trim_end().into();
-    }
-    format!("…{}", text.trim_start_matches(|c: char| !c.is_whitespace()).trim_end())
 }

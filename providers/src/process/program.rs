@@ -2,9 +2,10 @@
 
 use std::{
     ffi::OsString,
-    io::{self, ErrorKind},
-    path::PathBuf,
+    io::{self, BufRead, ErrorKind},
+    path::{Path, PathBuf},
     process::{Command, ExitStatus},
+    sync::Arc,
 };
 
 use futures::future::poll_fn;
@@ -14,8 +15,9 @@ use trialrun::{Error, Json, Trial};
 use super::{
     MAX_LOGS, MAX_OUTPUT,
     child::{Activity, Child, unless_canceled},
-    pipe::{keep_tail, with_tails},
     room::{self, Applicant, Application},
+    spill::Spill,
+    tail::{keep_tail, with_tails},
     unix,
 };
 
@@ -27,6 +29,7 @@ pub struct Program {
     args: Vec<OsString>,
     folder: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
+    spill_dir: Option<Arc<Path>>,
 }
 
 /// What a program left behind.
@@ -40,7 +43,7 @@ pub(super) struct Finished {
 impl Program {
     /// A program on the `PATH`, or at a path from its working folder.
     pub fn new(name: impl Into<OsString>) -> Self {
-        Self { name: name.into(), args: Vec::new(), folder: None, env: Vec::new() }
+        Self { name: name.into(), args: Vec::new(), folder: None, env: Vec::new(), spill_dir: None }
     }
 
     /// Adds arguments.
@@ -60,6 +63,12 @@ impl Program {
         self
     }
 
+    /// Sets the folder in which output of more than 64 KiB waits until it is whole, in files that
+    /// have no name. The default is the system's temporary folder.
+    pub fn spill_dir(self, folder: impl AsRef<Path>) -> Self {
+        Self { spill_dir: Some(folder.as_ref().into()), ..self }
+    }
+
     /// Runs the program as one attempt at `trial`. Its stdout, less the last line end, is the
     /// output, as a JSON string.
     ///
@@ -70,13 +79,13 @@ impl Program {
     ///
     /// An exit status other than 0, with the tails of stdout and stderr; more than [`MAX_OUTPUT`]
     /// on stdout or [`MAX_LOGS`] on stderr. A program that cannot be started is
-    /// [fatal](Error::fatal).
+    /// [fatal](Error::fatal), as is a full disk.
     pub async fn run<C>(
         &self,
         trial: &Trial<C>,
         input: &(impl Serialize + ?Sized),
     ) -> Result<Json, Error> {
-        let finished = self.finish(trial, line(input)?).await?;
+        let finished = self.finish(trial, input).await?;
         if !finished.status.success() {
             return Err(finished.describe("the command").into());
         }
@@ -89,27 +98,33 @@ impl Program {
     pub(super) async fn finish<C>(
         &self,
         trial: &Trial<C>,
-        input: Vec<u8>,
+        input: &(impl Serialize + ?Sized),
     ) -> Result<Finished, Error> {
         let mut child = self.start(trial).await?;
-        let status = unless_canceled(trial, collect(&mut child, &input)).await;
+        // Only now, so that an attempt which waits for room holds no copy.
+        let input = self.spill().hold(line(input)?)?;
+        let status = unless_canceled(trial, collect(&mut child, input)).await;
         if status.is_err() {
             child.terminate(trial).await;
         }
-        Ok(Finished { status: status?, stdout: child.stdout.bytes, stderr: child.stderr.bytes })
+        Ok(Finished {
+            status: status?,
+            stdout: child.stdout.take_all()?,
+            stderr: child.stderr.bytes,
+        })
     }
 
     async fn start<C>(&self, trial: &Trial<C>) -> Result<Child, Error> {
         let mut application = Application::default();
         let mut try_start = || {
             let started = application.try_start(Applicant::Command, |place| {
-                let mut command = self.command();
-                command
-                    .env("TRIALRUN_CASE", trial.case_id())
-                    .env("TRIALRUN_TRIAL", trial.index().to_string())
-                    .env("TRIALRUN_ATTEMPT", trial.attempt().to_string())
-                    .env("TRIALRUN_SEED", trial.seed().to_string());
-                Child::spawn(command, place)
+                let env = [
+                    ("TRIALRUN_CASE", trial.case_id().into()),
+                    ("TRIALRUN_TRIAL", trial.index().to_string()),
+                    ("TRIALRUN_ATTEMPT", trial.attempt().to_string()),
+                    ("TRIALRUN_SEED", trial.seed().to_string()),
+                ];
+                Child::spawn(self, env, place)
             });
             started.map_err(|error| self.cannot_start(&error))
         };
@@ -134,6 +149,10 @@ impl Program {
             command.current_dir(folder);
         }
         command
+    }
+
+    pub(super) fn spill(&self) -> Spill {
+        Spill::new(self.spill_dir.clone())
     }
 
     /// Arguments that no program can take are the fault of one case, and all else of the set-up.
@@ -178,16 +197,18 @@ pub(super) fn line(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> 
 }
 
 /// Feeds `input` to `child` and gathers what it prints, until it exits.
-async fn collect(child: &mut Child, mut input: &[u8]) -> Result<ExitStatus, Error> {
+async fn collect(child: &mut Child, mut input: impl BufRead) -> Result<ExitStatus, Error> {
     let mut logged = 0;
     loop {
         let activity = poll_fn(|cx| {
             child.feed(cx, &mut input)?;
-            child.stdin.take_if(|_| input.is_empty());
+            if input.fill_buf()?.is_empty() {
+                child.stdin = None;
+            }
             child.poll_activity(cx)
         });
         let activity = activity.await?;
-        if child.stdout.bytes.len() > MAX_OUTPUT {
+        if child.stdout.len() > MAX_OUTPUT {
             return Err(format!("stdout is over the limit of {} MiB", MAX_OUTPUT >> 20).into());
         }
         keep_tail(&mut child.stderr.bytes);

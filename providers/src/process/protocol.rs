@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 use trialrun::{Error, Json, Usage};
 
-use super::{MAX_DEPTH, pipe::tail};
+use super::{
+    MAX_DEPTH,
+    tail::{abridged, tail},
+};
 
 #[derive(Serialize)]
 pub(super) struct Request<'a, T: ?Sized> {
@@ -137,10 +140,8 @@ impl Parts<'_> {
     }
 
     fn error(&self, content: &RawValue) -> Result<Error, String> {
-        let message = match serde_json::from_str(content.get()) {
-            Ok(Value::String(text)) => text,
-            _ => content.get().into(),
-        };
+        let text = content.get();
+        let message = abridged(serde_json::from_str(text).unwrap_or_else(|_| text.into()));
         Ok(if optional("fatal", self.fatal)? == Some(true) {
             Error::fatal(message)
         } else if let Some(seconds) = optional("retry_after", self.retry_after)? {
@@ -162,7 +163,7 @@ fn optional<'a, T: Deserialize<'a>>(
 }
 
 fn bad(key: &str, error: impl std::fmt::Display) -> String {
-    format!("the reply has a bad {key:?}: {error}")
+    abridged(format!("the reply has a bad {key:?}: {error}"))
 }
 
 /// Whether a line that is not JSON was meant as the reply, as when Python writes `NaN` or prints a

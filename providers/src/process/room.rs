@@ -1,25 +1,30 @@
 //! How many children the system has room for. Its limits are the process's, so all runs share this.
 
-use std::{io, time::Duration};
+use std::{io, thread, time::Duration};
 
 use event_listener::{Event, EventListener};
 use parking_lot::Mutex;
 
 use super::unix;
 
-/// A child's pipes and exit notice.
-const FILES_EACH: u64 = 5;
-/// For journals, sockets, the pipes of a child that is being started, and children with no rival.
+/// A child's pipes, exit notice and spills.
+const FILES_EACH: u64 = 7;
+/// For journals, the runtime, the pipes of a child that is being started, and children with no rival.
 const FILES_SPARE: u64 = 64;
 /// A child must be able to start threads and children of its own, or it would fail its trial.
 const TASKS_EACH: u64 = 16;
+/// What a run with one child opens, at most.
+const FILES_LEAST: u64 = 32;
+/// The threads of a run: for signals, timers, the journal, progress and HTTP.
+const THREADS: u64 = 5;
 
 /// How often to look again, since room that another process frees gives no notice.
 pub(super) const RECHECK: Duration = Duration::from_secs(1);
 /// How many times the system may refuse a child that has no rival to wait for.
 const REFUSALS: u32 = 10;
 
-static ROOM: Mutex<Room> = Mutex::new(Room { children: 0, commands: 0, ceiling: u64::MAX });
+static ROOM: Mutex<Room> =
+    Mutex::new(Room { children: 0, commands: 0, ceiling: u64::MAX, reserved: 0 });
 static FREED: Event = Event::new();
 
 struct Room {
@@ -28,6 +33,47 @@ struct Room {
     commands: u64,
     /// Learned from refusals, for limits that cannot be read, such as a container's.
     ceiling: u64,
+    /// Files that are not for children.
+    reserved: u64,
+}
+
+/// Checks that the system's limits leave room for a run with one child, and raises those that are
+/// soft as far as that takes. Call it first: async runtimes panic if they cannot start.
+///
+/// # Errors
+///
+/// If they do not, naming the limit.
+pub fn check_limits() -> io::Result<()> {
+    let too_low = |what: &str, least, error: io::Error| {
+        let message = format!("the limit on {what} is too low; a run needs room for {least} more");
+        io::Error::new(error.kind(), format!("{message}: {error}"))
+    };
+    // Only trying tells how much of a limit is in use, or of one that a container sets.
+    unix::allow_up_to(FILES_SPARE);
+    let pipes = (0..FILES_LEAST / 2).map(|_| io::pipe()).collect::<io::Result<Vec<_>>>();
+    pipes.map_err(|error| too_low("open files (ulimit -n)", FILES_LEAST, error))?;
+    let tasks = THREADS + TASKS_EACH;
+    let threads = match unix::allows(0, tasks) {
+        true => try_threads(THREADS),
+        false => Err(io::ErrorKind::QuotaExceeded.into()),
+    };
+    threads.map_err(|error| too_low("processes (ulimit -u), or on memory,", tasks, error))
+}
+
+/// Has `count` threads at once.
+fn try_threads(count: u64) -> io::Result<()> {
+    let Some(rest) = count.checked_sub(1) else { return Ok(()) };
+    let thread = thread::Builder::new().spawn(move || try_threads(rest))?;
+    thread.join().expect("starting a thread does not panic")
+}
+
+/// Keeps `files` open files free of children, as for sockets, in place of any earlier reservation.
+/// It raises the soft limit as needed, and gives how many it could keep: at most half of all.
+pub fn reserve_files(files: u64) -> u64 {
+    let allowed = unix::allow_up_to(files.saturating_mul(2).saturating_add(FILES_SPARE));
+    let reserved = files.min(allowed.saturating_sub(FILES_SPARE) / 2);
+    ROOM.lock().reserved = reserved;
+    reserved
 }
 
 /// The room that one child takes.
@@ -78,8 +124,8 @@ impl Application {
             Applicant::Worker { has_rival } => (false, has_rival),
         };
         let wanted = room.children + 1;
-        let fits = wanted <= room.ceiling
-            && unix::allows(wanted * FILES_EACH + FILES_SPARE, wanted * TASKS_EACH);
+        let files = wanted * FILES_EACH + FILES_SPARE + room.reserved;
+        let fits = wanted <= room.ceiling && unix::allows(files, wanted * TASKS_EACH);
         if !fits && has_rival {
             return Ok(None);
         }

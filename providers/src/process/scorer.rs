@@ -10,8 +10,8 @@ use trialrun::{
 
 use super::{
     Program,
-    pipe::{tail, with_tails},
-    program::{Finished, line},
+    program::Finished,
+    tail::{abridged, tail, with_tails},
 };
 
 /// A program that judges each output, and gives one metric.
@@ -79,8 +79,8 @@ impl Scorer {
         trial: &Trial<C>,
         output: &impl Serialize,
     ) -> Result<Metric, Error> {
-        let question = line(&Question { case: trial.case(), output })?;
-        let finished = self.program.finish(trial, question).await?;
+        let question = Question { case: trial.case(), output };
+        let finished = self.program.finish(trial, &question).await?;
         Ok(match Answer::of(&finished) {
             Ok(answer) => self.metric(answer),
             Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None)).because(why),
@@ -184,6 +184,6 @@ impl Answer {
         if pass.is_none() && score.is_none() {
             return Err(unclear(&r#"it has neither "pass" nor "score""#));
         }
-        Ok(Some(Self { pass, score, reason }))
+        Ok(Some(Self { pass, score, reason: reason.map(abridged) }))
     }
 }

@@ -41,8 +41,11 @@ pub(super) fn has_exited(child: &Child) -> bool {
     !matches!(waitid(WaitId::Pid(Pid::from_child(child)), options), Ok(None))
 }
 
-/// Something that becomes readable when `child` exits, where the system offers that.
-pub(super) fn exit_notice(child: &Child) -> Option<Async<OwnedFd>> {
+/// Becomes readable when a child exits.
+pub(super) type ExitNotice = Async<OwnedFd>;
+
+/// The notice for `child`, where the system offers one.
+pub(super) fn exit_notice(child: &Child) -> Option<ExitNotice> {
     #[cfg(target_os = "linux")]
     let notice =
         rustix::process::pidfd_open(Pid::from_child(child), rustix::process::PidfdFlags::empty());
@@ -74,6 +77,13 @@ pub(super) fn is_shortage(error: &io::Error) -> bool {
 /// Whether this process may have `files` open files and its user `tasks` processes and threads.
 pub(super) fn allows(files: u64, tasks: u64) -> bool {
     reaches(Resource::Nofile, files) && reaches(Resource::Nproc, tasks)
+}
+
+/// Lets this process have `files` open files, or as many as its hard limit allows. Says how many.
+pub(super) fn allow_up_to(files: u64) -> u64 {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let files = files.min(maximum.unwrap_or(u64::MAX));
+    if reaches(Resource::Nofile, files) { files } else { current.unwrap_or(files) }
 }
 
 /// Children inherit a limit, so it is raised only when it has to be.

@@ -1,6 +1,6 @@
 //! One worker, and one exchange with it.
 
-use std::{mem, process::ExitStatus, task::Poll, time::Duration};
+use std::{process::ExitStatus, task::Poll, time::Duration};
 
 use futures::{FutureExt, future::poll_fn};
 use trialrun::{Error, ErrorKind, RunContext};
@@ -8,8 +8,8 @@ use trialrun::{Error, ErrorKind, RunContext};
 use super::{
     Log, MAX_LOGS, MAX_OUTPUT,
     child::{Activity, Child, TICK},
-    pipe::{keep_tail, sections, tail, with_tails},
     protocol::{Line, Misprint, Reply},
+    tail::{keep_tail, sections, tail, with_tails},
     unix,
 };
 
@@ -175,7 +175,7 @@ impl Worker {
         let reply = match activity {
             Activity::Stdout(fresh) => self.read_stdout(fresh, exchange)?,
             Activity::Stderr(fresh) => {
-                self.read_stderr(fresh, exchange);
+                self.read_stderr(fresh, exchange)?;
                 None
             }
             Activity::Exited(status) => return self.last_words(status, exchange).map(Some),
@@ -202,7 +202,7 @@ impl Worker {
                 pipe.bytes.push(b'\n');
             }
         }
-        self.read_stderr(self.child.stderr.bytes.len(), exchange);
+        self.read_stderr(self.child.stderr.bytes.len(), exchange)?;
         match self.read_stdout(self.child.stdout.bytes.len(), exchange)? {
             Some(reply) => Ok(Ending::Replied(reply)),
             None if !self.has_read(exchange)? => Ok(Ending::Left(status)),
@@ -220,7 +220,7 @@ impl Worker {
         exchange: &mut Exchange<'_>,
     ) -> Result<Option<Reply>, Error> {
         let too_long = || format!("a line is over the limit of {} MiB", MAX_OUTPUT >> 20).into();
-        let lines = whole_lines(&mut self.child.stdout.bytes, fresh);
+        let lines = self.child.stdout.take_lines(fresh)?;
         let mut reply = None;
         for line in String::from_utf8_lossy(&lines).lines() {
             if line.len() > MAX_OUTPUT {
@@ -239,31 +239,20 @@ impl Worker {
             self.tails[0].extend(line.bytes().chain([b'\n']));
         }
         keep_tail(&mut self.tails[0]);
-        if self.child.stdout.bytes.len() > MAX_OUTPUT { Err(too_long()) } else { Ok(reply) }
+        if self.child.stdout.len() > MAX_OUTPUT { Err(too_long()) } else { Ok(reply) }
     }
 
-    fn read_stderr(&mut self, fresh: usize, exchange: &mut Exchange<'_>) {
-        let pending = &mut self.child.stderr.bytes;
-        let lines = if pending.len() > MAX_OUTPUT {
-            mem::take(pending)
-        } else {
-            whole_lines(pending, fresh)
-        };
+    fn read_stderr(&mut self, fresh: usize, exchange: &mut Exchange<'_>) -> Result<(), Error> {
+        let pipe = &mut self.child.stderr;
+        let lines = if pipe.len() > MAX_OUTPUT { pipe.take_all() } else { pipe.take_lines(fresh) }?;
         String::from_utf8_lossy(&lines).lines().map(Log::Line).for_each(exchange.logger);
         exchange.logged += fresh;
         self.tails[1].extend(lines);
         keep_tail(&mut self.tails[1]);
+        Ok(())
     }
 
     fn with_tails(&self, headline: &str) -> String {
         with_tails(headline, &self.tails[0], &self.tails[1])
     }
-}
-
-/// Takes the whole lines from `bytes`, of which only the last `fresh` can hold a line end.
-fn whole_lines(bytes: &mut Vec<u8>, fresh: usize) -> Vec<u8> {
-    let old = bytes.len() - fresh;
-    let Some(end) = memchr::memrchr(b'\n', &bytes[old..]) else { return Vec::new() };
-    let rest = bytes.split_off(old + end + 1);
-    mem::replace(bytes, rest)
 }

@@ -210,12 +210,10 @@ impl Workers {
         drop(roster);
         let applicant = Applicant::Worker { has_rival: self.live() > 0 };
         let started = application.try_start(applicant, |place| {
-            let mut command = self.program.command();
             // Python holds back what it prints to a pipe, so a reply would never arrive.
-            if env::var_os("PYTHONUNBUFFERED").is_none() {
-                command.env("PYTHONUNBUFFERED", "1");
-            }
-            let worker = Worker::new(Child::spawn(command, place)?);
+            let unbuffered =
+                Some(("PYTHONUNBUFFERED", "1")).filter(|it| env::var_os(it.0).is_none());
+            let worker = Worker::new(Child::spawn(&self.program, unbuffered, place)?);
             Ok(Hired { worker, _counted: self.headcount.clone() })
         });
         started.map_err(|error| self.program.cannot_start(&error))

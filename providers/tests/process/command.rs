@@ -64,6 +64,18 @@ fn full_pipes_never_deadlock() {
 }
 
 #[test]
+fn a_long_output_comes_back_whole() {
+    let expected: Vec<_> = (1..=100_000).map(|n| n.to_string()).collect();
+    assert!(results(run(&sh("seq 100000"), &["1"], serial())) == [expected.join("\n")]);
+}
+
+#[test]
+fn a_long_output_with_nowhere_to_wait_fails_no_trial() {
+    let cause = fatal_cause(run(&sh("seq 100000").spill_dir("no such folder"), &["1"], serial()));
+    assert!(cause.contains("cannot keep a long output in no such folder"), "{cause}");
+}
+
+#[test]
 fn a_flood_fails_the_attempt_and_names_the_limit() {
     for (script, expected) in [
         ("yes", "!stdout is over the limit of 16 MiB"),

@@ -186,3 +186,19 @@ fn like_replies_that_are_not_json_share_their_first_line() {
     let results = results(run(r#"reply '"output":NaN'"#, &["0"; 10], serial()));
     assert_eq!(results[0].lines().next(), results[9].lines().next());
 }
+
+#[test]
+fn long_lines_come_back_whole_and_long_errors_are_cut() {
+    let numbers = (1..=50_000).map(|n| n.to_string()).collect::<Vec<_>>().join(" ");
+    let each = r#"all=$(seq -s ' ' 50000); echo "$all"; echo "$all" >&2
+        [ $n = 1 ] && key=output || key=error; reply "\"$key\":\"$all\"""#;
+    let logs = Arc::new(Mutex::new(Vec::new()));
+    let (kept, expected) = (logs.clone(), numbers.clone());
+    let workers = Workers::new(worker("", each))
+        .on_log(move |log| kept.lock().unwrap().push(log == Log::Line(&expected)));
+    let results = results(ask(&workers, &["0"; 2], serial()));
+    block_on(workers.close());
+    assert_eq!(*logs.lock().unwrap(), [true; 4]);
+    assert!(results[0] == numbers);
+    assert!(results[1].starts_with("!1 2 3 ") && results[1].ends_with(" 3497 3498 …"));
+}

@@ -1,0 +1,57 @@
+//! The part of what a child printed that a message keeps.
+
+use super::{MAX_MESSAGE, spill::IN_MEMORY};
+
+/// How much of a stream a failure shows.
+const TAIL: usize = 2 << 10;
+
+/// How many bytes at the start of `bytes` no [`tail`] has a use for.
+pub(super) fn before_tail(bytes: &[u8]) -> usize {
+    bytes.len().saturating_sub(TAIL + 1)
+}
+
+/// Forgets all of `bytes` that [`with_tails`] has no use for.
+pub(super) fn keep_tail(bytes: &mut Vec<u8>) {
+    bytes.drain(..before_tail(bytes));
+    bytes.shrink_to(2 * IN_MEMORY);
+}
+
+/// `headline` with the last line of stderr, or else of stdout, which is usually the cause, and then
+/// the end of each stream that has more to say.
+pub(super) fn with_tails(headline: &str, stdout: &[u8], stderr: &[u8]) -> String {
+    let mut tails = [stdout, stderr].map(tail);
+    let Some(telling) = tails.iter_mut().rfind(|tail| !tail.is_empty()) else {
+        return headline.into();
+    };
+    let headline = format!("{headline}: {}", telling.lines().next_back().unwrap_or("").trim());
+    if !telling.contains('\n') {
+        telling.clear();
+    }
+    headline + &sections(&tails)
+}
+
+/// The tails of stdout and of stderr, each under its name, to follow a headline.
+pub(super) fn sections(tails: &[String; 2]) -> String {
+    let named = ["stdout", "stderr"].iter().zip(tails).filter(|(_, tail)| !tail.is_empty());
+    named.map(|(name, tail)| format!("\n--- {name} ---\n{tail}")).collect()
+}
+
+/// The end of a stream. It starts between words, since half of a secret could not be redacted.
+pub(super) fn tail(bytes: &[u8]) -> String {
+    let start = bytes.len().saturating_sub(TAIL);
+    let text = String::from_utf8_lossy(&bytes[start..]);
+    if start == 0 {
+        return text.trim_end().into();
+    }
+    format!("…{}", text.trim_start_matches(|c: char| !c.is_whitespace()).trim_end())
+}
+
+/// The start of a message that a child gave, which stays in memory for the whole run. Like a
+/// [`tail`], it is cut between words.
+pub(super) fn abridged(message: String) -> String {
+    if message.len() <= MAX_MESSAGE {
+        return message;
+    }
+    let start = &message[..message.floor_char_boundary(MAX_MESSAGE)];
+    format!("{}…", start.trim_end_matches(|c: char| !c.is_whitespace()))
+}
