@@ -9,6 +9,7 @@ mod command;
 mod edits;
 mod gates;
 mod publish;
+mod sockets;
 mod target;
 
 use std::{num::NonZero, path::Path, thread, time::Duration};
@@ -28,12 +29,9 @@ use crate::{
     progress::Meter,
     recipe::Recipe,
     secrets::Secrets,
-    terminal::warn,
 };
 
 const DEFAULT_TIMEOUT: Duration = minutes(10);
-/// While an HTTP client opens a connection, another may become free, and it keeps both.
-const SOCKETS_EACH: u64 = 2;
 
 /// A recipe whose config has been parsed.
 pub(crate) struct Setup {
@@ -119,21 +117,6 @@ impl Setup {
         let cores = || thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
         let usual = || if self.config.target.url.is_some() { chat::CONCURRENCY } else { cores() };
         self.recipe.flags.concurrency.or(self.config.concurrency).map_or_else(usual, NonZero::get)
-    }
-
-    /// Children wait for room by themselves, but a call to a model cannot.
-    fn feasible_concurrency(&self) -> u32 {
-        let judges = self.config.check.values().filter(|check| check.judge.is_some());
-        let models = judges.count() + usize::from(self.config.target.url.is_some());
-        let (wanted, sockets) = (self.concurrency(), models as u64 * SOCKETS_EACH);
-        let reserved = process::reserve_files(u64::from(wanted) * sockets);
-        let feasible = reserved.checked_div(sockets).map_or(wanted, |slots| slots.max(1) as u32);
-        if feasible < wanted {
-            warn(format!(
-                "the limit on open files (ulimit -n) leaves room for {feasible} at once, not {wanted}"
-            ));
-        }
-        feasible
     }
 
     fn timeout(&self) -> Result<Duration> {
