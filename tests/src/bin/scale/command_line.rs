@@ -32,6 +32,17 @@ pub(crate) const FEATURES: &[Feature] = &[
     ("CLI: report csv", |_, folder| trialrun(folder, "report run --format csv --out report")),
     ("CLI: resume last tenth", resume),
     ("CLI: merge 2", merge),
+    ("CLI: one case", |n, folder| shape(folder, 1, &format!("--trials {n}"), |config| config)),
+    ("CLI: concurrency 1", |n, folder| shape(folder, n, "-j 1", |config| config)),
+    ("CLI: concurrency 10,000", |n, folder| shape(folder, n, "-j 10000", |config| config)),
+    ("CLI: rate limit", |n, folder| {
+        shape(folder, n, "-j 16", |config| config + "rate = '1000000/s'")
+    }),
+    ("CLI: all parked", |n, folder| {
+        shape(folder, n, "-j 16", |config| {
+            config.replace("echo.py", "flaky.py") + "retry = { attempts = 2, delay = '100ms' }"
+        })
+    }),
     ("CLI: dry run, JSON Lines", |n, folder| dry_run(n, folder, "jsonl")),
     ("CLI: dry run, JSON", |n, folder| dry_run(n, folder, "json")),
     ("CLI: dry run, CSV", |n, folder| dry_run(n, folder, "csv")),
@@ -41,6 +52,15 @@ pub(crate) const FEATURES: &[Feature] = &[
 fn trialrun(folder: &Path, arguments: &str) -> Result<Duration> {
     let mut command = Command::new(beside_us("../release/trialrun")?);
     Ok(time(|| output_of(command.current_dir(folder).args(arguments.split(' '))))?.1)
+}
+
+/// Runs the experiment afresh, with this many cases and a changed config.
+fn shape(folder: &Path, cases: u32, flags: &str, change: fn(String) -> String) -> Result<Duration> {
+    let own = tempfile::tempdir_in(folder)?;
+    write_echo_experiment(own.path(), &python()?, cases)?;
+    let config = own.path().join("trialrun.toml");
+    fs::write(&config, change(fs::read_to_string(&config)?))?;
+    trialrun(own.path(), &format!("run {flags}"))
 }
 
 fn resume(_: u32, folder: &Path) -> Result<Duration> {
