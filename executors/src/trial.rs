@@ -3,14 +3,13 @@
 use std::{
     any::{Any, type_name},
     fmt,
-    future::poll_fn,
     pin::pin,
     sync::Arc,
-    task::Poll,
     time::Duration,
 };
 
 use futures::future::select;
+use futures_lite::future::yield_now;
 use trialrun_core::seed;
 
 use crate::{Case, Error, RunContext, Usage, driver::Link, runtime::BoxFuture};
@@ -120,18 +119,6 @@ impl<C> Trial<C> {
     fn whole_case(&self) -> &Case<C> {
         &self.0.run.plan.cases()[self.0.place().case as usize]
     }
-}
-
-async fn yield_now() {
-    let mut has_yielded = false;
-    poll_fn(|cx| {
-        if std::mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }
 
 impl<C> Clone for Trial<C> {

@@ -17,10 +17,11 @@ use parking_lot::Mutex;
 use trialrun_core::time::Instant;
 
 use super::{
+    clerk::SLICE,
     desk::{Setup, State},
     queueing::Queueing,
     supervise::{Crew, Turn},
-    worker::{Hand, SLICE, hire},
+    worker::{Hand, hire},
 };
 use crate::{Error, Trial};
 

@@ -8,6 +8,7 @@
 mod audience;
 mod catch;
 mod chores;
+mod clerk;
 mod clock;
 mod conclude;
 mod desk;

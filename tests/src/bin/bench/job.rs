@@ -1,9 +1,7 @@
 //! The tasks that trialrun and its peers all run.
 
 use std::{
-    future::poll_fn,
     hint::black_box,
-    task::Poll,
     time::{Duration, Instant},
 };
 
@@ -50,15 +48,7 @@ pub(crate) struct Yield;
 
 impl Job for Yield {
     async fn attempt(case: u64, sequence: u32, attempt: u32) -> Result<u64, Flake> {
-        let mut has_yielded = false;
-        poll_fn(|cx| {
-            if std::mem::replace(&mut has_yielded, true) {
-                return Poll::Ready(());
-            }
-            cx.waker().wake_by_ref();
-            Poll::Pending
-        })
-        .await;
+        futures_lite::future::yield_now().await;
         Ready::attempt(case, sequence, attempt).await
     }
 }
