@@ -72,7 +72,7 @@ impl Checks {
     /// Its verdict is its metric called `name`: a boolean, or any value with an
     /// [`Interpretation`](trialrun::Interpretation). Its other metrics are kept and decide nothing.
     /// If it fails or panics it is unknown, and the other checks stand; only a
-    /// [fatal](Error::fatal) error is passed on.
+    /// [fatal](Error::fatal) or [throttled](Error::throttled) error is passed on.
     ///
     /// # Errors
     ///
@@ -195,10 +195,10 @@ impl fmt::Debug for Checks {
     }
 }
 
-/// Turns every failure but a fatal one into an unknown metric.
+/// Turns every failure but a fatal or throttled one into an unknown metric.
 async fn contain(name: &Arc<str>, check: Measuring<'_>) -> Result<Vec<Metric>, Error> {
     let reason: String = match AssertUnwindSafe(check).catch_unwind().await {
-        Ok(Err(error)) if error.kind() != ErrorKind::Fatal => {
+        Ok(Err(error)) if !matches!(error.kind(), ErrorKind::Fatal | ErrorKind::Throttled(_)) => {
             error.message().chars().take(1000).collect()
         }
         Ok(result) => return result,
