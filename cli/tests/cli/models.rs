@@ -151,6 +151,18 @@ fn a_judge_with_no_verdict_is_inconclusive_and_can_score_again() {
 }
 
 #[test]
+fn a_throttled_judge_is_asked_again_or_stops_the_run() {
+    for (wait, code, calls) in [("0.01", 0, 2), ("86400", 2, 1)] {
+        let busy = Answer::new(429, "slow down").header("retry-after", wait);
+        let server = Server::script([busy, Answer::chat(PASS)]);
+        let checks = format!("{CHECK}{}", judge(&server, "attempts = 1"));
+        let project = Project::command("", "echo $1; echo >> calls", &checks);
+        project.run("trialrun run --case a").exits(code);
+        assert_eq!((server.received().len(), project.read("calls").len()), (calls, 1));
+    }
+}
+
+#[test]
 fn tool_calls_can_be_checked() {
     let calls = json!([{ "id": "c", "function": { "name": "add", "arguments": r#"{"a": 1}"# } }]);
     let server = Server::script([Answer::choice(json!({ "tool_calls": calls }), "tool_calls")]);

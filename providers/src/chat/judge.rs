@@ -18,9 +18,6 @@ const INSTRUCTIONS: &str = "You grade one output against a rubric. The user's me
 /// The reason comes first, so that the verdict follows from it.
 const SCHEMA: &str = r#"{"type":"object","properties":{"reason":{"type":"string"},"verdict":{"type":"string","enum":["pass","fail"]}},"required":["reason","verdict"],"additionalProperties":false}"#;
 
-/// How long one grade may wait on rate limits before it stops the run.
-const THROTTLE_BUDGET: Duration = minutes(10);
-
 /// An [`Evaluator`] that has a model grade each output, and gives a boolean metric with its reason.
 ///
 /// The model gets the case and the output as JSON data, apart from the rubric, and only its
@@ -65,7 +62,7 @@ impl<M: Chat> Judge<M> {
     }
 
     /// Makes up to this many calls while they time out or fail in passing. The default is 3.
-    /// Throttled calls do not count.
+    /// A throttled call is left to the runner, which pauses all evaluation and then repeats this one.
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
     }
@@ -79,7 +76,7 @@ impl<M: Chat> Judge<M> {
     ///
     /// # Errors
     ///
-    /// If no call got a reply. The error is fatal if the set-up is broken.
+    /// If no call got a reply. The error has the kind of the last call's, so return it as it is.
     pub async fn grade<C: Send + Sync>(
         &self,
         trial: &Trial<C>,
@@ -101,7 +98,7 @@ impl<M: Chat> Judge<M> {
         trial: &Trial<C>,
         request: &Request,
     ) -> Result<Reply, Error> {
-        let (mut failures, mut throttled) = (0, Duration::ZERO);
+        let mut failures = 0;
         loop {
             let call = trial.run().timeout(self.timeout, self.model.ask(trial, request.clone()));
             let error = match call.await {
@@ -109,29 +106,12 @@ impl<M: Chat> Judge<M> {
                 Some(Err(error)) => error,
                 None => format!("timed out after {:?}", self.timeout).into(),
             };
-            let give_up = |kind, how: &str| {
-                let message = format!("judge {:?}{how}: {}", self.name, error.message());
-                Error::named(kind, "chat::JudgeFailed", message)
-            };
-            let wait = match error.kind() {
-                ErrorKind::Throttled(wait) => {
-                    let wait = wait.max(millis(100));
-                    throttled = throttled.saturating_add(wait);
-                    if throttled > THROTTLE_BUDGET {
-                        return Err(give_up(
-                            ErrorKind::Fatal,
-                            " is throttled for over ten minutes",
-                        ));
-                    }
-                    wait
-                }
-                ErrorKind::Ordinary if failures + 1 < self.attempts => {
-                    failures += 1;
-                    millis(250 << failures.min(5))
-                }
-                kind => return Err(give_up(kind, "")),
-            };
-            trial.sleep(wait).await;
+            failures += 1;
+            if error.kind() != ErrorKind::Ordinary || failures >= self.attempts {
+                let message = format!("judge {:?}: {}", self.name, error.message());
+                return Err(Error::named(error.kind(), "chat::JudgeFailed", message));
+            }
+            trial.sleep(millis(250 << failures.min(5))).await;
             if trial.is_canceled() {
                 return Err(Error::canceled());
             }
