@@ -36,9 +36,16 @@ impl History {
             NoReply::Unreachable(_) => ErrorKind::Fatal,
             // Throttling halves the concurrency.
             NoReply::OutOfFiles => ErrorKind::Throttled(millis(100)),
+            NoReply::Broken(_) if self.only_hangs_up() => ErrorKind::Fatal,
             NoReply::TimedOut(_) | NoReply::Broken(_) => ErrorKind::Ordinary,
             NoReply::TooLarge => ErrorKind::Permanent,
         }
+    }
+
+    /// Counts a broken connection. A third before any reply means that no model is there, as behind
+    /// a forwarded port that leads nowhere, or one that expects TLS.
+    fn only_hangs_up(&self) -> bool {
+        !self.reached.load(Relaxed) && self.turned_away.fetch_add(1, Relaxed) >= 2
     }
 
     /// A web page from a server that has never answered as a model means that the URL is wrong.

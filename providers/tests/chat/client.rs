@@ -210,6 +210,16 @@ fn a_server_that_is_away_is_never_a_failed_sample() {
 }
 
 #[test]
+fn a_port_that_only_ever_hangs_up_is_a_broken_set_up() {
+    for (first, last) in [(Answer::HangUp, Fatal), (Answer::chat("4"), Ordinary)] {
+        let server = Server::script([first, Answer::HangUp, Answer::HangUp, Answer::HangUp]);
+        let model = model(&server);
+        let kinds = [(); 4].map(|()| ask(&model, "?").err().map(|error| error.kind()));
+        assert_eq!(kinds[1..], [Ordinary, last, last].map(Some));
+    }
+}
+
+#[test]
 fn a_request_has_a_timeout() {
     let server = Server::script([Answer::Silence]);
     let error = ask(&model(&server).timeout(millis(20)), "?").unwrap_err();
