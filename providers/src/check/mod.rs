@@ -22,19 +22,16 @@
 mod choice;
 mod json;
 mod number;
+mod outside;
 mod rule;
 mod view;
 
-use std::{borrow::Cow, fmt, panic::AssertUnwindSafe, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
-use futures::{
-    FutureExt,
-    future::{BoxFuture, try_join_all},
-};
-use trialrun::{Error, ErrorKind, Evaluator, Item, Json, Metric, MetricValue, Severity, Trial};
+use trialrun::{Error, Evaluator, Item, Json, Metric, MetricValue, Severity, Trial};
 use unicode_normalization::UnicodeNormalization;
 
-use self::rule::Subject;
+use self::{outside::Outside, rule::Subject};
 pub use self::{rule::Check, view::View};
 use crate::template::{Row, Run, TemplateError};
 
@@ -47,7 +44,7 @@ pub const PASSED: &str = "passed";
 #[must_use]
 pub struct Checks {
     own: Vec<(Arc<str>, Check)>,
-    outside: Vec<(Arc<str>, Box<dyn Outside>)>,
+    outside: Outside,
 }
 
 impl Checks {
@@ -82,7 +79,7 @@ impl Checks {
         name: &str,
         evaluator: impl Evaluator<Json, Json> + 'static,
     ) -> Result<Self, CheckError> {
-        self.outside.push((self.claim(name)?, Box::new(evaluator)));
+        self.outside.add(self.claim(name)?, evaluator);
         Ok(self)
     }
 
@@ -114,7 +111,7 @@ impl Checks {
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        self.own.iter().map(|it| &*it.0).chain(self.outside.iter().map(|it| &*it.0))
+        self.own.iter().map(|it| &*it.0).chain(self.outside.names().map(|it| &**it))
     }
 
     fn is_free(&self, name: &str) -> bool {
@@ -177,11 +174,8 @@ impl Evaluator<Json, Json> for Checks {
         item: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
         let mut metrics = self.run_own(&trial, output, item);
-        let running = self
-            .outside
-            .iter()
-            .map(|(name, check)| contain(name, check.start(trial.clone(), output, item)));
-        for ((name, _), given) in self.outside.iter().zip(try_join_all(running).await?) {
+        for (name, given) in self.outside.names().zip(self.outside.ask(&trial, output, item).await?)
+        {
             self.admit(name, given, &mut metrics);
         }
         metrics.push(self.passed(&metrics));
@@ -195,18 +189,6 @@ impl fmt::Debug for Checks {
     }
 }
 
-/// Turns every failure but a fatal or throttled one into an unknown metric.
-async fn contain(name: &Arc<str>, check: Measuring<'_>) -> Result<Vec<Metric>, Error> {
-    let reason: String = match AssertUnwindSafe(check).catch_unwind().await {
-        Ok(Err(error)) if !matches!(error.kind(), ErrorKind::Fatal | ErrorKind::Throttled(_)) => {
-            error.message().chars().take(1000).collect()
-        }
-        Ok(result) => return result,
-        Err(_) => "the check panicked".into(),
-    };
-    Ok(vec![Finding::unknown(reason).named(name)])
-}
-
 /// What a check's own metric says. As in a gate, one that contradicts itself says nothing.
 fn verdict(metric: &Metric) -> Option<bool> {
     let is_sound = metric.diagnostics().iter().all(|it| it.severity != Severity::Error);
@@ -218,29 +200,6 @@ fn verdict(metric: &Metric) -> Option<bool> {
         _ => None,
     };
     verdict.filter(|_| is_sound)
-}
-
-type Measuring<'a> = BoxFuture<'a, Result<Vec<Metric>, Error>>;
-
-trait Outside: Send + Sync {
-    fn start<'a>(
-        &'a self,
-        trial: Trial<Json>,
-        output: &'a Json,
-        item: &'a Item<Json, Json>,
-    ) -> Measuring<'a>;
-}
-
-impl<E: Evaluator<Json, Json>> Outside for E {
-    fn start<'a>(
-        &'a self,
-        trial: Trial<Json>,
-        output: &'a Json,
-        item: &'a Item<Json, Json>,
-    ) -> Measuring<'a> {
-        // Called inside the future, so that a panic before its first wait is caught too.
-        async move { self.evaluate(trial, output, item).await }.boxed()
-    }
 }
 
 /// Removes the differences that no reader sees: the kind of line end, no-break spaces, and whether

@@ -1,7 +1,9 @@
 //! Checks together: `passed`, outside checks, and what the target may see.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use trialrun::{
-    Error, Evaluator, Interpretation, Item, Json, Metric, Metrics, Rating, RunError, Trial,
+    Error, Evaluator, Interpretation, Item, Json, Metric, Metrics, Rating, RunError, Trial, seconds,
 };
 use trialrun_providers::{
     check::{Check, CheckError, Checks, View},
@@ -126,4 +128,20 @@ fn the_target_sees_no_field_that_holds_an_answer() {
 
     let whole = Checks::new().check("it", Check::equals("{{ case[key] }}").unwrap()).unwrap();
     assert_eq!(whole.view(), Err(CheckError::WholeCase { check: "it".into() }));
+}
+
+#[test]
+fn a_throttled_check_is_asked_again_and_the_others_are_not() {
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    /// The two checks share a limit that lets every other call through.
+    fn rationed(name: &str) -> Result<Vec<Metric>, Error> {
+        match CALLS.fetch_add(1, Relaxed) % 2 {
+            0 => Ok(vec![Metric::new(name, true)]),
+            _ => Err(Error::throttled(seconds(1), "429")),
+        }
+    }
+    let checks = Checks::new().evaluator("first", Scorer(|| rationed("first"))).unwrap();
+    let checks = checks.evaluator("second", Scorer(|| rationed("second"))).unwrap();
+    let metrics = run(checks, "{}", json("1")).unwrap();
+    assert_eq!((verdict(&metrics, "passed"), CALLS.load(Relaxed)), (Some(true), 3));
 }
