@@ -1,4 +1,5 @@
-//! Makes each Rust block of the README and the manual a doctest.
+//! Makes each Rust block of the README and the manual a doctest. A test in
+//! `cli/tests/cli/manual.rs` finds a page that is missing here.
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)+) => {
@@ -7,15 +8,6 @@ macro_rules! pages {
             #[doc = include_str!(concat!("../", $path))]
             mod $name {}
         )+
-
-        #[test]
-        fn every_page_with_rust_in_it_is_listed() {
-            for entry in std::fs::read_dir("../docs").unwrap().map(Result::unwrap) {
-                let path = format!("docs/{}", entry.file_name().display());
-                let has_rust = std::fs::read_to_string(entry.path()).is_ok_and(|page| page.contains("```rust"));
-                assert!(!has_rust || [$($path),+].contains(&&*path), "{path} is not listed");
-            }
-        }
     };
 }
 
