@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Finding;
+use super::finding::Finding;
 use crate::template::excerpt;
 
 fn regex(pattern: &str) -> Regex {

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{from_str as parse, value::RawValue};
 
-use super::{Finding, canonical, number::Decimal};
+use super::{
+    finding::{Finding, canonical},
+    number::Decimal,
+};
 use crate::template::excerpt;
 
 /// How deep two values are compared. Each level reads its part of the text again.

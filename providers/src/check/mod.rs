@@ -20,24 +20,31 @@
 //! ```
 
 mod choice;
+mod finding;
 mod json;
 mod number;
 mod outside;
 mod rule;
+mod subject;
 mod view;
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
 use trialrun::{Error, Evaluator, Item, Json, Metric, MetricValue, Severity, Trial};
-use unicode_normalization::UnicodeNormalization;
 
-use self::{outside::Outside, rule::Subject};
+use self::{finding::Finding, outside::Outside, subject::Subject};
 pub use self::{rule::Check, view::View};
 use crate::template::{Row, Run, TemplateError};
 
 /// The name of the metric that is true when all checks are, false when any is false, and otherwise
 /// unknown.
 pub const PASSED: &str = "passed";
+
+/// One copy for all trials, which later passes over a large run then find in the cache.
+static PASSED_NAME: LazyLock<Arc<str>> = LazyLock::new(|| PASSED.into());
 
 /// Named checks, as one evaluator.
 #[derive(Default)]
@@ -159,10 +166,11 @@ impl Checks {
             let names: Vec<_> = self.names().filter(|&name| verdict_of(name) == value).collect();
             if !names.is_empty() {
                 let reason = format!("{label}: {}", names.join(", "));
-                return Metric::new(PASSED, MetricValue::Boolean(value)).because(reason);
+                return Metric::new(PASSED_NAME.clone(), MetricValue::Boolean(value))
+                    .because(reason);
             }
         }
-        Metric::new(PASSED, true)
+        Metric::new(PASSED_NAME.clone(), true)
     }
 }
 
@@ -200,43 +208,6 @@ fn verdict(metric: &Metric) -> Option<bool> {
         _ => None,
     };
     verdict.filter(|_| is_sound)
-}
-
-/// Removes the differences that no reader sees: the kind of line end, no-break spaces, and whether
-/// an accent is a character of its own.
-fn canonical(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() && !text.contains('\r') {
-        return text.into();
-    }
-    text.replace("\r\n", "\n").replace(['\u{A0}', '\u{202F}'], " ").nfc().collect()
-}
-
-/// What a check found, and why.
-struct Finding {
-    holds: Option<bool>,
-    reason: String,
-}
-
-impl Finding {
-    fn new(holds: bool, reason: impl Into<String>) -> Self {
-        Self { holds: Some(holds), reason: reason.into() }
-    }
-
-    fn unknown(reason: impl ToString) -> Self {
-        Self { holds: None, reason: reason.to_string() }
-    }
-
-    /// The result of comparing two values, each of which is short enough to show.
-    fn compared(are_equal: bool, expected: &str, found: &str) -> Self {
-        match are_equal {
-            true => Self::new(true, format!("found {found}")),
-            false => Self::new(false, format!("expected {expected}, found {found}")),
-        }
-    }
-
-    fn named(self, name: &Arc<str>) -> Metric {
-        Metric::new(name.clone(), MetricValue::Boolean(self.holds)).because(self.reason)
-    }
 }
 
 /// Why checks cannot be set up, or cannot work on a case.

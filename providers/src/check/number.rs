@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
-use super::Finding;
+use super::finding::Finding;
 use crate::template::excerpt;
 
 /// Digits with what may belong to them. `{,}` and `\,` are how LaTeX groups thousands.

@@ -1,11 +1,15 @@
 //! The checks that need nothing but the case and the output.
 
-use std::{cell::OnceCell, time::Duration};
+use std::time::Duration;
 
 use regex::Regex;
-use trialrun::Json;
 
-use super::{Finding, canonical, choice, json, number};
+use super::{
+    choice,
+    finding::{Finding, canonical},
+    json, number,
+    subject::{Output, Subject},
+};
 use crate::template::{Row, Run, Template, TemplateError, excerpt};
 
 /// One test of an output. What it expects is a [template](crate::template).
@@ -186,65 +190,4 @@ fn compile(pattern: &str) -> Result<Regex, TemplateError> {
         let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         TemplateError::Invalid(format!("{} is not a regular expression: {cause}", excerpt(pattern)))
     })
-}
-
-/// What the checks of one evaluation share. The row and the output are each read at most once.
-pub(super) struct Subject<'a> {
-    case: &'a Json,
-    raw_output: &'a Json,
-    run: Run<'a>,
-    latency: Result<Duration, &'static str>,
-    row: OnceCell<Result<Row, TemplateError>>,
-    output: OnceCell<Result<Output, TemplateError>>,
-}
-
-struct Output {
-    text: String,
-    is_string: bool,
-}
-
-impl<'a> Subject<'a> {
-    pub(super) fn new(
-        case: &'a Json,
-        output: &'a Json,
-        run: Run<'a>,
-        latency: Result<Duration, &'static str>,
-    ) -> Self {
-        let run = run.with_output(output);
-        Self {
-            case,
-            raw_output: output,
-            run,
-            latency,
-            row: OnceCell::new(),
-            output: OnceCell::new(),
-        }
-    }
-
-    fn render(&self, template: &Template) -> Result<String, TemplateError> {
-        let row = self.row.get_or_init(|| Row::parse(self.case));
-        template.render(row.as_ref().map_err(Clone::clone)?, self.run)
-    }
-
-    /// Text to look for. Every output holds the empty text, so an empty cell would decide the check.
-    fn sought(&self, template: &Template) -> Result<String, TemplateError> {
-        let text = self.render(template)?;
-        if text.is_empty() || text.trim().is_empty() && !template.is_constant() {
-            let cause = format!("{} gives nothing to look for", excerpt(template.source()));
-            return Err(TemplateError::Value(cause));
-        }
-        // A stray space in a cell is not part of the answer, but one in the template is meant.
-        Ok(if template.is_one_field() { text.trim().into() } else { text })
-    }
-
-    fn output(&self) -> Result<&Output, TemplateError> {
-        let read = || -> std::io::Result<_> {
-            let json = self.raw_output.text()?;
-            let is_string = json.starts_with('"');
-            let text = if is_string { serde_json::from_str(&json)? } else { json.into_owned() };
-            Ok(Output { text, is_string })
-        };
-        let unreadable = |error| TemplateError::Value(format!("cannot read the output: {error}"));
-        self.output.get_or_init(|| read().map_err(unreadable)).as_ref().map_err(Clone::clone)
-    }
 }

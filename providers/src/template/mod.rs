@@ -14,8 +14,10 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod error;
 mod reads;
 mod row;
+mod run;
 
 use std::{fmt, sync::Arc};
 
@@ -24,11 +26,11 @@ use minijinja::{
     syntax::SyntaxConfig,
     value::{Object, Rest, ValueOrKwargs},
 };
-use trialrun::{Json, Trial};
+use trialrun::Json;
 
 use self::reads::Reads;
-pub use self::row::Row;
 pub(crate) use self::row::{excerpt, is_same_name};
+pub use self::{error::TemplateError, row::Row, run::Run};
 
 const NAME: &str = "template";
 
@@ -142,49 +144,6 @@ impl fmt::Debug for Template {
     }
 }
 
-/// What a template sees as `run`.
-#[derive(Clone, Copy, Debug)]
-pub struct Run<'a> {
-    /// The ID of the run.
-    pub id: &'a str,
-    /// Which trial of the case this is, from 1.
-    pub trial: u32,
-    /// Which attempt this is, from 1.
-    pub attempt: u32,
-    /// The seed of the trial.
-    pub seed: u64,
-    /// The output, once there is one.
-    pub output: Option<&'a Json>,
-}
-
-impl<'a> Run<'a> {
-    /// A first attempt, for rendering outside a run.
-    pub const PREVIEW: Self = Self { id: "preview", trial: 1, attempt: 1, seed: 0, output: None };
-
-    /// The values of `trial`, with no output.
-    pub fn of<C>(trial: &'a Trial<C>) -> Self {
-        let (id, attempt, seed) = (trial.run().id(), trial.attempt(), trial.seed());
-        Self { id, trial: trial.index(), attempt, seed, output: None }
-    }
-
-    /// The same values, for a check of `output`.
-    #[must_use]
-    pub fn with_output(self, output: &'a Json) -> Self {
-        Self { output: Some(output), ..self }
-    }
-
-    fn value(self, with_output: bool) -> Result<Value, TemplateError> {
-        let output = self.output.filter(|_| with_output).map(Row::parse).transpose()?;
-        let values = [
-            ("id", Value::from(self.id)),
-            ("trial", self.trial.into()),
-            ("attempt", self.attempt.into()),
-            ("seed", self.seed.into()),
-        ];
-        Ok(Value::from_pairs(values.into_iter().chain(output.map(|it| ("output", it.value())))))
-    }
-}
-
 /// The names that a template starts with.
 #[derive(Debug)]
 struct Scope {
@@ -204,52 +163,6 @@ impl Object for Scope {
                 let is_required = fields.iter().any(|it| it.required && it.name == field);
                 is_required.then(|| minijinja::Error::from(ErrorKind::UndefinedError).into())
             }),
-        }
-    }
-}
-
-/// Why a template gave no text.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum TemplateError {
-    /// The template is wrong, whatever the case.
-    #[error("{0}")]
-    Invalid(String),
-    /// The case lacks a field that the template needs.
-    #[error("the case has no field `{field}`; {fix}")]
-    MissingField {
-        /// The name in the template.
-        field: String,
-        /// The likely fix: a field with a similar name, or else those that the case has.
-        fix: String,
-    },
-    /// `case` could mean the whole row or its field of that name.
-    #[error("the case has a field named `case`; write case[\"case\"] to read it")]
-    Ambiguous,
-    /// A value is missing or does not suit what the template does with it.
-    #[error("{0}")]
-    Value(String),
-}
-
-impl TemplateError {
-    fn at(error: &minijinja::Error, source: &str) -> Self {
-        let mut text = error.kind().to_string();
-        if let Some(detail) = error.detail() {
-            text = format!("{text}: {}", detail.chars().take(200).collect::<String>());
-        }
-        if let Some(part) = error.range().and_then(|range| source.get(range)) {
-            text = format!("{text}, at {}", excerpt(part));
-        }
-        if let Some(line) = error.line().filter(|&line| line > 1) {
-            text = format!("{text} (line {line} of the template)");
-        }
-        match error.kind() {
-            ErrorKind::SyntaxError
-            | ErrorKind::BadEscape
-            | ErrorKind::UnknownFilter
-            | ErrorKind::UnknownTest
-            | ErrorKind::UnknownFunction => Self::Invalid(text),
-            _ => Self::Value(text),
         }
     }
 }

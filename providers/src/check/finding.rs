@@ -1,0 +1,43 @@
+//! What a check found, and the form in which texts are compared.
+
+use std::{borrow::Cow, sync::Arc};
+
+use trialrun::{Metric, MetricValue};
+use unicode_normalization::UnicodeNormalization;
+
+/// Removes the differences that no reader sees: the kind of line end, no-break spaces, and whether
+/// an accent is a character of its own.
+pub(super) fn canonical(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() && !text.contains('\r') {
+        return text.into();
+    }
+    text.replace("\r\n", "\n").replace(['\u{A0}', '\u{202F}'], " ").nfc().collect()
+}
+
+/// What a check found, and why.
+pub(super) struct Finding {
+    pub holds: Option<bool>,
+    pub reason: String,
+}
+
+impl Finding {
+    pub(super) fn new(holds: bool, reason: impl Into<String>) -> Self {
+        Self { holds: Some(holds), reason: reason.into() }
+    }
+
+    pub(super) fn unknown(reason: impl ToString) -> Self {
+        Self { holds: None, reason: reason.to_string() }
+    }
+
+    /// The result of comparing two values, each of which is short enough to show.
+    pub(super) fn compared(are_equal: bool, expected: &str, found: &str) -> Self {
+        match are_equal {
+            true => Self::new(true, format!("found {found}")),
+            false => Self::new(false, format!("expected {expected}, found {found}")),
+        }
+    }
+
+    pub(super) fn named(self, name: &Arc<str>) -> Metric {
+        Metric::new(name.clone(), MetricValue::Boolean(self.holds)).because(self.reason)
+    }
+}

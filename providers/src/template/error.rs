@@ -1,0 +1,51 @@
+//! What can be wrong with a template, or with a case for it.
+
+use minijinja::ErrorKind;
+
+use super::excerpt;
+
+/// Why a template gave no text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TemplateError {
+    /// The template is wrong, whatever the case.
+    #[error("{0}")]
+    Invalid(String),
+    /// The case lacks a field that the template needs.
+    #[error("the case has no field `{field}`; {fix}")]
+    MissingField {
+        /// The name in the template.
+        field: String,
+        /// The likely fix: a field with a similar name, or else those that the case has.
+        fix: String,
+    },
+    /// `case` could mean the whole row or its field of that name.
+    #[error("the case has a field named `case`; write case[\"case\"] to read it")]
+    Ambiguous,
+    /// A value is missing or does not suit what the template does with it.
+    #[error("{0}")]
+    Value(String),
+}
+
+impl TemplateError {
+    pub(super) fn at(error: &minijinja::Error, source: &str) -> Self {
+        let mut text = error.kind().to_string();
+        if let Some(detail) = error.detail() {
+            text = format!("{text}: {}", detail.chars().take(200).collect::<String>());
+        }
+        if let Some(part) = error.range().and_then(|range| source.get(range)) {
+            text = format!("{text}, at {}", excerpt(part));
+        }
+        if let Some(line) = error.line().filter(|&line| line > 1) {
+            text = format!("{text} (line {line} of the template)");
+        }
+        match error.kind() {
+            ErrorKind::SyntaxError
+            | ErrorKind::BadEscape
+            | ErrorKind::UnknownFilter
+            | ErrorKind::UnknownTest
+            | ErrorKind::UnknownFunction => Self::Invalid(text),
+            _ => Self::Value(text),
+        }
+    }
+}
