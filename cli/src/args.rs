@@ -2,7 +2,7 @@
 
 use std::{num::NonZero, path::PathBuf};
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use serde::{Deserialize, Serialize};
 use trialrun::Shard;
 
@@ -104,7 +104,7 @@ Examples:
     #[command(
         after_help = "Example:\n  trialrun report .trialrun/nightly --format junit --out junit.xml"
     )]
-    Report(crate::report::Args),
+    Report(Report),
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  source <(trialrun completions bash)")]
     Completions {
@@ -203,6 +203,35 @@ pub(crate) struct Compare {
     /// Also write the comparison as a web page
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Report {
+    /// The folder, or outcome.json, of the run
+    pub dir: PathBuf,
+    /// The kind of report [default: by the extension of --out, or markdown without one]
+    #[arg(long, ignore_case = true)]
+    pub format: Option<Format>,
+    /// The file to write [default: stdout]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    /// One page that needs no network
+    #[value(alias = "htm")]
+    Html,
+    /// XML for a CI system
+    #[value(alias = "xml")]
+    Junit,
+    /// A summary for a pull request
+    #[value(alias = "md")]
+    Markdown,
+    /// A row for each trial
+    Csv,
+    /// The artifact
+    Json,
 }
 
 fn shard(text: &str) -> Result<Shard, String> {

@@ -7,7 +7,7 @@
 //! | [`verbs`] | what each verb does |
 //! | [`recipe`], [`run_dir`], [`worker_log`] | what is kept of a run, beside its journal |
 //! | [`session`], [`signals`], [`progress`] | seeing a run through |
-//! | [`summary`], [`report`], [`terminal`], [`secrets`], [`exit`] | what comes out |
+//! | [`summary`], [`out_file`], [`terminal`], [`secrets`], [`exit`] | what comes out |
 
 #[cfg(not(unix))]
 compile_error!("the trialrun command needs a Unix system; on Windows, use WSL");
@@ -15,9 +15,9 @@ compile_error!("the trialrun command needs a Unix system; on Windows, use WSL");
 mod args;
 mod config;
 mod exit;
+mod out_file;
 mod progress;
 mod recipe;
-mod report;
 mod run_dir;
 mod session;
 mod signals;

@@ -1,7 +1,6 @@
 //! Progress on stderr: a bar on a terminal, and otherwise an occasional line.
 
 use std::{
-    slice,
     sync::{
         Arc,
         mpsc::{self, RecvTimeoutError},
@@ -14,13 +13,16 @@ use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use trialrun::{
     Cancel, Event, Item, Notice, Progress,
-    measure::{Quantity, Scores},
+    measure::Quantity,
     seconds,
     stats::{DEFAULT_CONFIDENCE, Tally},
 };
 use trialrun_providers::check::PASSED;
 
-use crate::terminal::{self, counted};
+use crate::{
+    summary,
+    terminal::{self, counted},
+};
 
 const FRAME: Duration = Duration::from_millis(100);
 const PLAIN_INTERVAL: Duration = Duration::from_secs(15);
@@ -134,9 +136,9 @@ impl Meter {
 
 impl State {
     fn count<C, O>(&mut self, item: &Item<C, O>, success: &Quantity) {
-        match Scores::new(slice::from_ref(item), success).total().tally {
-            Tally { successes: 0, failures: 0 } => self.unknown += 1,
-            Tally { successes, .. } => self.tally.add(successes > 0),
+        match summary::passed(item, success) {
+            Some(passed) => self.tally.add(passed),
+            None => self.unknown += 1,
         }
     }
 

@@ -54,6 +54,18 @@ impl RunDir {
         self.0.join("outcome.json")
     }
 
+    pub(crate) fn recipe_file(&self) -> PathBuf {
+        self.0.join("command.json")
+    }
+
+    pub(crate) fn report(&self) -> PathBuf {
+        self.0.join("report.html")
+    }
+
+    pub(crate) fn worker_log(&self) -> PathBuf {
+        self.0.join("worker.log")
+    }
+
     /// The path, for a command that the user can paste.
     pub(crate) fn word(&self) -> String {
         path_word(&self.0)
@@ -126,9 +138,5 @@ impl RunDir {
         } else {
             Ok(Self::existing(dir.0)?.recording()?.into_outcome()?)
         }
-    }
-
-    pub(crate) fn recipe_file(&self) -> PathBuf {
-        self.0.join("command.json")
     }
 }

@@ -1,13 +1,14 @@
 //! Seeing a run through: progress, signals, the artifact and the summary.
 
-use std::{mem::ManuallyDrop, thread};
+use std::{fs, mem::ManuallyDrop, thread};
 
 use anyhow::{Error, Result};
 use trialrun::{Json, Outcome, RunError, artifact, journal::JournalError, runtime::block_on};
+use trialrun_providers::report::Format;
 
 use crate::{
     exit::Exit,
-    progress, report,
+    progress,
     run_dir::RunDir,
     signals::Stops,
     summary,
@@ -46,9 +47,8 @@ pub(crate) fn attend(
     };
     outcome.result.notices.retain(progress::is_useful);
     let saved = thread::scope(|threads| {
-        let leave_report = || report::leave(&outcome, dir);
-        if thread::Builder::new().spawn_scoped(threads, leave_report).is_err() {
-            leave_report();
+        if thread::Builder::new().spawn_scoped(threads, || leave_report(&outcome, dir)).is_err() {
+            leave_report(&outcome, dir);
         }
         artifact::save(&outcome, dir.artifact())
     });
@@ -59,4 +59,14 @@ pub(crate) fn attend(
     // The process is about to end, which frees the items faster than dropping each.
     let outcome = ManuallyDrop::new(outcome);
     Ok(Exit::of(&outcome))
+}
+
+/// The verdict stands even if this fails.
+fn leave_report(outcome: &Outcome<Json, Json>, dir: &RunDir) {
+    let path = dir.report();
+    if let Err(error) = artifact::replace_file(&path, |file| Format::Html.write(outcome, file)) {
+        terminal::warn(error);
+        // That of an earlier part of the run would now mislead.
+        let _ = fs::remove_file(path);
+    }
 }

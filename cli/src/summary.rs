@@ -1,10 +1,10 @@
 //! The library's summary, with the rows that only the command line can add.
 
-use std::slice;
+use std::{cmp::Reverse, slice};
 
 use anyhow::Result;
 use trialrun::{
-    Item, ItemStatus, Json, Metric, Outcome,
+    Item, Json, Metric, Outcome,
     measure::{Quantity, Scores},
     policy::Evidence,
     summary::printable,
@@ -14,7 +14,6 @@ use trialrun_providers::check::PASSED;
 use crate::{
     run_dir::RunDir,
     terminal::{self, word},
-    worker_log,
 };
 
 /// The greatest `k` of pass^k that fits the line.
@@ -22,14 +21,16 @@ const REPEATS: u32 = 8;
 
 pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunDir) -> Result<()> {
     let mut page = outcome.summary(plain).to_string();
-    let log = Some(dir.0.join(worker_log::FILE)).filter(|log| log.exists());
-    let report = Some(dir.0.join(crate::report::FILE)).filter(|report| report.is_file());
+    let log = Some(dir.worker_log()).filter(|log| log.exists());
+    let report = Some(dir.report()).filter(|report| report.is_file());
+    let success = Quantity::success(outcome.items());
+    let scores = Scores::new(outcome.items(), &success);
     let rows = [
-        ("pass^k", repeats(outcome)),
+        ("pass^k", repeats(outcome, &scores)),
         ("Unknown", unbounded(outcome)),
         ("Logs", log.map(|log| log.display().to_string())),
         ("Report", report.map(|report| report.display().to_string())),
-        ("Next", Some(next(outcome, dir))),
+        ("Next", Some(next(outcome, &scores, dir))),
     ];
     for (label, text) in rows {
         page.extend(text.map(|text| format!("\n{label:11}{text}")));
@@ -42,10 +43,14 @@ pub(crate) fn plain(output: &Json) -> String {
     output.plain().unwrap_or_else(|error| format!("(unreadable: {error})"))
 }
 
+/// Whether `item` counts as a success, if that is known.
+pub(crate) fn passed<C, O>(item: &Item<C, O>, success: &Quantity) -> Option<bool> {
+    let tally = Scores::new(slice::from_ref(item), success).total().tally;
+    (tally.samples() > 0).then_some(tally.successes > 0)
+}
+
 /// How fast reliability falls as more trials of a case must all pass.
-fn repeats(outcome: &Outcome<Json, Json>) -> Option<String> {
-    let success = Quantity::success(outcome.items());
-    let scores = Scores::new(outcome.items(), &success);
+fn repeats(outcome: &Outcome<Json, Json>, scores: &Scores<'_, Json, Json>) -> Option<String> {
     let is_whole = outcome.result.stopped.is_none() && outcome.result.shard.is_none();
     let figures: Vec<_> =
         (1..=REPEATS).map_while(|k| scores.pass_all(k)).map(|it| format!("{it:.3}")).collect();
@@ -80,22 +85,16 @@ fn unbounded(outcome: &Outcome<Json, Json>) -> Option<String> {
     })
 }
 
-fn next(outcome: &Outcome<Json, Json>, dir: &RunDir) -> String {
-    let (items, success) = (outcome.items(), Quantity::success(outcome.items()));
+fn next(outcome: &Outcome<Json, Json>, scores: &Scores<'_, Json, Json>, dir: &RunDir) -> String {
     if outcome.result.shard.is_some() {
         return format!("trialrun merge {} OTHER_SHARDS... --out DIR", dir.word());
     }
-    let misses = |items: &[Item<Json, Json>]| {
-        let passed = |item| Scores::new(slice::from_ref(item), &success).total().tally.successes;
-        items
-            .iter()
-            .filter(|item| item.status() != ItemStatus::Succeeded || passed(item) == 0)
-            .count()
-    };
-    let cases = items.chunk_by(|a, b| a.case().id == b.case().id);
-    let worst = cases.map(|case| (misses(case), &case[0].case().id)).rev().max_by_key(|it| it.0);
-    match worst.filter(|(misses, _)| *misses > 0) {
-        Some((_, id)) => format!("trialrun show {} --case {}", dir.word(), word(id)),
+    let misses =
+        scores.by_case().map(|(items, it)| (items.len() - it.tally.successes as usize, items));
+    match misses.filter(|(misses, _)| *misses > 0).min_by_key(|(misses, _)| Reverse(*misses)) {
+        Some((_, worst)) => {
+            format!("trialrun show {} --case {}", dir.word(), word(&worst[0].case().id))
+        }
         None => format!("trialrun show {}", dir.word()),
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     fs::{File, OpenOptions},
     io::Write,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         Once, OnceLock,
         atomic::{AtomicUsize, Ordering},
@@ -15,7 +15,6 @@ use trialrun_providers::process::Log;
 
 use crate::{progress::Meter, secrets::Secrets};
 
-pub(crate) const FILE: &str = "worker.log";
 const MAX_BYTES: usize = 64 << 20;
 
 /// The file is made with its first line. Trouble with it never stops a run.
@@ -29,8 +28,8 @@ pub(crate) struct WorkerLog {
 }
 
 impl WorkerLog {
-    pub(crate) fn new(dir: &Path, secrets: &Secrets, meter: &Meter) -> Self {
-        let (path, secrets, meter) = (dir.join(FILE), secrets.clone(), meter.clone());
+    pub(crate) fn new(path: PathBuf, secrets: &Secrets, meter: &Meter) -> Self {
+        let (secrets, meter) = (secrets.clone(), meter.clone());
         let (file, written) = Default::default();
         Self { path, file, written, near_reply: Once::new(), secrets, meter }
     }

@@ -8,10 +8,12 @@ use trialrun::{
     policy::{Evidence, Rule},
     stats::Bound,
 };
+use trialrun_providers::report;
 
 use crate::{
     args,
     exit::Exit,
+    out_file,
     run_dir::RunDir,
     terminal::{self, suggestion},
 };
@@ -32,7 +34,9 @@ pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
     let comparison = compare.between(&base, &new)?;
     terminal::verdict(comparison.decision, &comparison)?;
     if let Some(path) = &args.html {
-        crate::report::comparison(path, &compare, [&base, &new], [&args.base, &args.new])?;
+        let sources = [&*args.base, &*args.new];
+        out_file::save(path, &sources, |file| report::comparison(&compare, &base, &new, file))?;
+        terminal::say(format!("{:11}{}", "Report", path.display()))?;
     }
     Ok(comparison.decision.into())
 }

@@ -3,6 +3,7 @@
 mod compare;
 mod init;
 mod replay;
+mod report;
 mod rework;
 mod run;
 mod show;
@@ -36,7 +37,7 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
         }
         Verb::Compare(args) => compare::compare(&args),
         Verb::Show { dir, case } => show::show(&RunDir(dir), case.as_deref()),
-        Verb::Report(args) => crate::report::report(args),
+        Verb::Report(args) => report::report(args),
         Verb::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "trialrun", &mut script);

@@ -68,7 +68,7 @@ pub(super) fn resume(origin: Origin, recipe: Recipe, out: &RunDir) -> Result<Exi
 fn rescore(recording: Recording, recipe: Recipe, out: &RunDir, goes_on: bool) -> Result<Exit> {
     let mut ran = Setup::new(recipe.ran.as_deref().unwrap_or(&recipe).clone())?;
     let mut setup = Setup::for_run(recipe)?;
-    let (judging, cases) = (setup.judging(&out.0)?, setup.edited_cases(recording.cases(), &ran)?);
+    let (judging, cases) = (setup.judging(out)?, setup.edited_cases(recording.cases(), &ran)?);
     // The outputs are those of the old target, whatever the new config says.
     setup.config.target = std::mem::take(&mut ran.config.target);
     setup.config.name = Some(recording.experiment().into());

@@ -25,8 +25,8 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit> {
     let (out, is_dry) = (args.out.take(), args.dry_run);
     let setup = Setup::for_run(Recipe::of(args)?)?;
     let dir = out.map_or_else(|| RunDir::of(&setup.recipe), RunDir);
-    let judging = setup.judging(&dir.0)?;
-    let target = setup.target(&dir.0)?;
+    let judging = setup.judging(&dir)?;
+    let target = setup.target(&dir)?;
     let cases = load(&setup, &target, &judging)?;
     if is_dry {
         return preview(&setup, &target, cases);
@@ -53,8 +53,8 @@ pub(super) fn resume(
         return rework::resume(origin, recipe, dir);
     }
     let setup = Setup::for_run(recipe.refreshed()?)?;
-    let judging = setup.judging(&dir.0)?;
-    let target = setup.target(&dir.0)?;
+    let judging = setup.judging(dir)?;
+    let target = setup.target(dir)?;
     // The file is read again so that a case which has been edited is noticed.
     let cases = match setup.case_file() {
         Some(file) if !file.exists() => dir.recording()?.cases(),

@@ -1,20 +1,26 @@
 //! `trialrun show`.
 
+use std::slice;
+
 use anyhow::{Result, bail};
-use trialrun::{Item, ItemStatus, Json, Metric, MetricValue};
+use trialrun::{Item, ItemStatus, Json, Metric, MetricValue, measure::Quantity};
 use trialrun_providers::check::PASSED;
 
 use crate::{
     exit::Exit,
     run_dir::RunDir,
-    summary::{self, plain},
+    summary::{self, passed, plain},
     terminal::{counted, say, suggestion},
 };
 
 pub(super) fn show(dir: &RunDir, case: Option<&str>) -> Result<Exit> {
     let recording = dir.journal().exists().then(|| dir.recording()).transpose()?;
     let outcome = match (recording, case) {
-        (Some(recording), Some(id)) => return show_case(recording.finished_items().collect(), id),
+        (Some(recording), Some(id)) => {
+            let items: Vec<_> = recording.finished_items().collect();
+            let checked = items.iter().find(|item| !item.metrics().is_empty());
+            return show_case(&items, checked.map_or(&[], |item| slice::from_ref(item)), id);
+        }
         (Some(recording), None) if !recording.is_finished() => {
             let finished = counted(recording.finished_items().count(), "trial");
             say(format!(
@@ -28,39 +34,39 @@ pub(super) fn show(dir: &RunDir, case: Option<&str>) -> Result<Exit> {
         (None, _) => RunDir::outcome(&dir.0)?,
     };
     match case {
-        Some(id) => show_case(outcome.items().iter().collect(), id),
+        Some(id) => show_case(&Vec::from_iter(outcome.items()), outcome.items(), id),
         None => summary::print(&outcome, dir).map(|()| Exit::Passed),
     }
 }
 
-/// The trials that did not pass come last, where the eye ends up.
-fn show_case(items: Vec<&Item<Json, Json>>, id: &str) -> Result<Exit> {
-    let mut trials: Vec<_> = items.iter().filter(|item| item.case().id == id).collect();
+/// The trials that did not pass come last, where the eye ends up. The metrics of `sample` tell what
+/// passing means.
+fn show_case(items: &[&Item<Json, Json>], sample: &[Item<Json, Json>], id: &str) -> Result<Exit> {
+    let success = Quantity::success(sample);
+    let has_passed = |item| passed(item, &success) == Some(true);
+    let mut trials: Vec<_> = items.iter().copied().filter(|item| item.case().id == id).collect();
     let Some(first) = trials.first() else {
         let ids = items.iter().map(|item| &*item.case().id);
         bail!("the run has no finished trial of a case {id:?}{}", suggestion(id, ids));
     };
-    let passed = trials.iter().filter(|item| ending(item) == "passed").count();
+    let passed = trials.iter().filter(|item| has_passed(item)).count();
     say(format!("Case {id}: {passed} of {} passed", counted(trials.len(), "trial")))?;
     say(field("value", &first.case().value.text()?))?;
-    trials.sort_by_key(|item| ending(item) != "passed");
-    trials.into_iter().try_for_each(|item| say(trial(item)))?;
+    trials.sort_by_key(|item| !has_passed(item));
+    trials.into_iter().try_for_each(|item| say(trial(item, &success)))?;
     Ok(Exit::Passed)
 }
 
-fn ending(item: &Item<Json, Json>) -> &'static str {
-    match (item.status(), item.metric(PASSED).map(Metric::as_bool)) {
-        (ItemStatus::Succeeded, None | Some(Some(true))) => "passed",
-        (ItemStatus::Succeeded, Some(Some(false))) => "failed",
+fn trial(item: &Item<Json, Json>, success: &Quantity) -> String {
+    let ending = match (item.status(), passed(item, success)) {
+        (ItemStatus::Succeeded, Some(true)) => "passed",
+        (ItemStatus::Succeeded, Some(false)) => "failed",
         (ItemStatus::Succeeded | ItemStatus::EvaluationFailed, _) => "unknown",
         (ItemStatus::TimedOut, _) => "timed out",
         _ => "error",
-    }
-}
-
-fn trial(item: &Item<Json, Json>) -> String {
+    };
     let took = item.attempts().next_back().map(|attempt| attempt.duration).unwrap_or_default();
-    let mut lines = vec![format!("\nTrial {}: {} ({took:.1?})", item.trial(), ending(item))];
+    let mut lines = vec![format!("\nTrial {}: {ending} ({took:.1?})", item.trial())];
     for (attempt, number) in item.attempts().zip(1..) {
         lines.extend(attempt.failure.map(|it| field(&format!("attempt {number}"), it.message())));
     }

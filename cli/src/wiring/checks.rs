@@ -1,6 +1,6 @@
 //! The checks.
 
-use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 use trialrun::{Error, Evaluator, Item, Json, Metric, Trial};
@@ -13,6 +13,7 @@ use trialrun_providers::{
 use super::{Setup, cases::Unfit, command::CommandLine};
 use crate::{
     config::{CheckConfig, Place, Text},
+    run_dir::RunDir,
     secrets::Secrets,
 };
 
@@ -26,7 +27,7 @@ pub(crate) struct Judging {
 
 impl Setup {
     /// The checks of a run in `dir`.
-    pub(crate) fn judging(&self, dir: &Path) -> Result<Judging> {
+    pub(crate) fn judging(&self, dir: &RunDir) -> Result<Judging> {
         let Judging { mut checks, mut templates } = Judging::default();
         for (name, config) in &self.config.check {
             let place = self.at("check").key(name);
@@ -35,6 +36,9 @@ impl Setup {
                 (_, None, _) if config.at_least.is_some() => {
                     let cause = "at_least goes in a [gate.NAME], or beside a scorer's `command`";
                     return Err(place.key("at_least").error(cause));
+                }
+                _ if config.at_least.is_some_and(|bound| !bound.is_finite()) => {
+                    return Err(place.key("at_least").error("at_least must be a finite number"));
                 }
                 (Some(check), None, None) if simple.is_empty() => checks.check(name, check),
                 (None, None, Some(judge)) => {
@@ -46,7 +50,10 @@ impl Setup {
                     let line = CommandLine::new(self, argv, &place.key("command"))?.for_run_in(dir);
                     templates.extend(line.templates().map(|it| (name.clone(), it.clone())));
                     let (at_least, secrets) = (config.at_least, self.secrets.clone());
-                    checks.evaluator(name, Scoring { name: name.clone(), line, at_least, secrets })
+                    checks.evaluator(
+                        name,
+                        Scoring { name: name.as_str().into(), line, at_least, secrets },
+                    )
                 }
                 _ => {
                     return Err(place.error(format!(
@@ -115,7 +122,7 @@ fn simple_checks(config: &CheckConfig, place: &Place<'_>) -> Result<Vec<Check>> 
 
 /// A scorer whose arguments are templates.
 struct Scoring {
-    name: String,
+    name: Arc<str>,
     line: CommandLine,
     at_least: Option<f64>,
     secrets: Secrets,
@@ -130,7 +137,7 @@ impl Evaluator<Json, Json> for Scoring {
     ) -> Result<Vec<Metric>, Error> {
         let (row, run) = (Row::parse(trial.case())?, Run::of(&trial).with_output(output));
         let words = self.line.words(|template| template.render(&row, run))?;
-        let scorer = Scorer::new(&*self.name, self.line.program(&words));
+        let scorer = Scorer::new(self.name.clone(), self.line.program(&words));
         let scorer = self.at_least.into_iter().fold(scorer, Scorer::at_least);
         let metric = scorer.score(&trial, output).await.map_err(|it| self.secrets.error(it))?;
         let reason = self.secrets.text(metric.reason().unwrap_or_default()).into_owned();

@@ -1,9 +1,6 @@
 //! A command whose arguments are templates.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Result;
 use trialrun_providers::{
@@ -12,7 +9,10 @@ use trialrun_providers::{
 };
 
 use super::Setup;
-use crate::config::{Argv, Place, Text};
+use crate::{
+    config::{Argv, Place, Text},
+    run_dir::RunDir,
+};
 
 #[derive(Clone)]
 pub(super) struct CommandLine {
@@ -47,8 +47,8 @@ impl CommandLine {
     }
 
     /// Long outputs will wait in `dir`, since the temporary folder may be memory, or read-only.
-    pub(super) fn for_run_in(self, dir: &Path) -> Self {
-        Self { run_dir: Some(dir.into()), ..self }
+    pub(super) fn for_run_in(self, dir: &RunDir) -> Self {
+        Self { run_dir: Some(dir.0.clone()), ..self }
     }
 
     pub(super) fn templates(&self) -> impl Iterator<Item = &Template> {

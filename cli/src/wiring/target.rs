@@ -1,6 +1,6 @@
 //! The system under test.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use trialrun::{Error, Json, Trial, minutes};
@@ -11,7 +11,7 @@ use trialrun_providers::{
 };
 
 use super::{Setup, cases::Unfit, chat::Prompting, command::CommandLine};
-use crate::{config::Place, terminal, worker_log::WorkerLog};
+use crate::{config::Place, run_dir::RunDir, terminal, worker_log::WorkerLog};
 
 pub(crate) struct Target<'a> {
     setup: &'a Setup,
@@ -29,7 +29,7 @@ enum Kind {
 
 impl Setup {
     /// The target of a run in `dir`.
-    pub(crate) fn target(&self, dir: &Path) -> Result<Target<'_>> {
+    pub(crate) fn target(&self, dir: &RunDir) -> Result<Target<'_>> {
         let (config, place) = (&self.config.target, self.at("target"));
         let view = self.view()?;
         self.refuse_strays()?;
@@ -51,7 +51,7 @@ impl Setup {
                     return Err(place.error(format!("{cause}; it reads each case from stdin")));
                 }
                 let patient = self.timeout()?.max(minutes(1));
-                let log = WorkerLog::new(dir, &self.secrets, &self.meter);
+                let log = WorkerLog::new(dir.worker_log(), &self.secrets, &self.meter);
                 let workers = Workers::new(line.program(&argv.0))
                     .start_timeout(config.start_timeout.map_or(patient, |span| span.0))
                     .on_log(move |line| log.write(line));

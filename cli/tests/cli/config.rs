@@ -23,6 +23,7 @@ fn a_bad_config_is_refused_with_its_line_and_the_likely_fix() {
             r#":6: a command is a list of arguments, not a shell line, as in ["grep", "-q", "a"]"#,
         ),
         ("", "[check.x]\nequals = 'a'\nregex = 'a'", ":5: [check.x] needs exactly one of"),
+        ("", "[check.x]\ncommand = ['true']\nat_least = nan", ":7: at_least must be a finite"),
         ("", "[check.x]\nregex = '('", ":6: \"(\" is not a regular expression"),
         ("", "[check.x]\nnumber = 'answer'", "has no number; a field is written {{ name }}"),
         ("", "[check]\nequals = 'a'", "a table with a name, such as [check.correct]"),

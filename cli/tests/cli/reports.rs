@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use trialrun::{Cases, Experiment, Options, artifact, journal::Journal};
+
 use crate::project::{CHECK, Project};
 
 /// A run in `run` that gets case c wrong.
@@ -75,4 +77,28 @@ fn compare_writes_a_page_and_keeps_its_exit_status() {
     let line = "trialrun compare run fixed --margin 0.05 --html diff.html";
     project.run(line).exits(3).says("Report diff.html");
     assert!(project.read("diff.html").contains(r#""improved":{"first":[{"id":"c""#));
+}
+
+#[test]
+fn a_run_of_the_library_is_shown_by_its_own_check() {
+    let project = Project::empty();
+    std::fs::create_dir(project.path("run")).unwrap();
+    let outcome = Experiment::new("parity", Cases::numbered("numbers", [0]))
+        .trials(3)
+        .task(async |trial| Ok(trial.index()))
+        .check("even", |_, output| output % 2 == 0)
+        .journal(Journal::create(project.path("run/journal.jsonl")))
+        .run_blocking(Options::new("library", 1));
+    artifact::save(&outcome.unwrap(), project.path("outcome.json")).unwrap();
+    for run in ["run", "outcome.json"] {
+        let shown = project.run(&format!("trialrun show {run} --case 1")).exits(0);
+        shown.says("1 of 3 trials passed").says("Trial 3: failed");
+    }
+}
+
+#[test]
+fn the_summary_shows_reliability_falling_and_points_at_the_worst_case() {
+    let project = Project::command("trials = 3", "[ $1 -le $((TRIALRUN_TRIAL + 1)) ]", "");
+    let ran = project.run("trialrun run --out out").exits(1);
+    ran.says("pass^k 0.750, 0.583, 0.500 for k = 1 to 3").says("trialrun show out --case d");
 }
