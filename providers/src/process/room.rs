@@ -17,6 +17,8 @@ const TASKS_EACH: u64 = 16;
 const FILES_LEAST: u64 = 32;
 /// The threads of a run: for signals, timers, the journal, progress and HTTP.
 const THREADS: u64 = 5;
+/// A limit on processes that the user's other programs may well have used up.
+const TIGHT: u64 = 4096;
 
 /// How often to look again, since room that another process frees gives no notice.
 pub(super) const RECHECK: Duration = Duration::from_secs(1);
@@ -53,8 +55,9 @@ pub fn check_limits() -> io::Result<()> {
     let pipes = (0..FILES_LEAST / 2).map(|_| io::pipe()).collect::<io::Result<Vec<_>>>();
     pipes.map_err(|error| too_low("open files (ulimit -n)", FILES_LEAST, error))?;
     let tasks = THREADS + TASKS_EACH;
-    let threads = match unix::allows(0, tasks) {
-        true => try_threads(THREADS),
+    let threads = match unix::allows(0, tasks + 1) {
+        // Threads take time and address space, so a child's are tried only under a tight limit.
+        true => try_threads(if unix::task_limit() < TIGHT { tasks } else { THREADS }),
         false => Err(io::ErrorKind::QuotaExceeded.into()),
     };
     threads.map_err(|error| too_low("processes (ulimit -u), or on memory,", tasks, error))

@@ -79,6 +79,11 @@ pub(super) fn allows(files: u64, tasks: u64) -> bool {
     reaches(Resource::Nofile, files) && reaches(Resource::Nproc, tasks)
 }
 
+/// How many processes and threads the user may have.
+pub(super) fn task_limit() -> u64 {
+    getrlimit(Resource::Nproc).current.unwrap_or(u64::MAX)
+}
+
 /// Lets this process have `files` open files, or as many as its hard limit allows. Says how many.
 pub(super) fn allow_up_to(files: u64) -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
