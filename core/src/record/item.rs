@@ -143,15 +143,16 @@ impl<C, O> Item<C, O> {
     }
 
     #[inline(always)]
-    fn fail(&mut self, attempt: Attempt) {
-        match attempt {
-            Attempt { failure: Some(failure), started_at, duration, retry_after, usage: None }
-                if self.attempt_count() == 0 =>
-            {
+    fn fail(&mut self, Attempt { started_at, duration, failure, retry_after, usage }: Attempt) {
+        match (failure, usage) {
+            (Some(failure), None) if self.attempt_count() == 0 => {
                 let (took, retry_after) = (duration.into(), retry_after.map(Nanos::from));
                 self.rest_mut().setback = Some(Setback { failure, started_at, took, retry_after });
             }
-            _ => self.rare_mut().unsuccessful.push(attempt),
+            (failure, usage) => {
+                let attempt = Attempt { started_at, duration, failure, retry_after, usage };
+                self.rare_mut().unsuccessful.push(attempt);
+            }
         }
     }
 

@@ -124,7 +124,10 @@ impl<'a, C, O> Ledger<'a, C, O> {
     pub(super) fn take_up(&mut self, now: Instant, job: &mut Job<C, O>) -> Option<u32> {
         let now = self.catch_up(now);
         let action = self.machine.poll(now)?;
-        let place = self.shelf.collect(&self.info.plan, action, job);
+        let place = self.shelf.locate(&self.info.plan, action);
+        if let dossier @ Some(_) = self.shelf.collect(action.ticket.slot) {
+            job.dossier = dossier;
+        }
         if self.is_watched() {
             self.note_taken(job, place, action.step);
         }
@@ -158,7 +161,11 @@ impl<'a, C, O> Ledger<'a, C, O> {
         }
         let RunInfo { plan, clock, .. } = &*self.info;
         let span = clock.timestamp(started)..clock.timestamp(ended);
-        self.shelf.record(plan, place).succeed(span, output);
+        // A retry's record lies far back. Read from a branch of its own, it is fetched in good time.
+        match (action.attempt > 1).then(|| self.shelf.get_mut(place.sequence)).flatten() {
+            Some(retried) => retried.succeed(span, output),
+            None => self.shelf.record(plan, place).succeed(span, output),
+        }
         job.assignment = None;
         self.steer(Some(place.sequence));
     }
@@ -195,16 +202,18 @@ impl<'a, C, O> Ledger<'a, C, O> {
             self.publish(&mut dossier.item, Call::handle(step, input, reply), step, reply);
         }
 
-        match reply.next {
-            Next::Action(action) => self.assign(job, Assignment { place, action, started: now }),
-            Next::Parked(_) | Next::Queued => {
-                self.shelf.leave(action.ticket.slot, (place, job.dossier.take()));
+        if let Next::Action(action) = reply.next {
+            return self.assign(job, Assignment { place, action, started: now });
+        }
+        match (job.dossier.take(), reply.next) {
+            (Some(dossier), Next::Finished(_)) => self.shelf.file(dossier.item),
+            (Some(dossier), Next::Parked(_) | Next::Queued) => {
+                self.shelf.leave(action.ticket.slot, dossier)
             }
-            Next::Finished(_) => {
-                job.dossier.take().into_iter().for_each(|dossier| self.shelf.file(dossier.item));
-                self.steer(Some(place.sequence));
-            }
-            Next::Dropped => job.dossier = None,
+            _ => {}
+        }
+        if let Next::Finished(_) = reply.next {
+            self.steer(Some(place.sequence));
         }
     }
 

@@ -10,49 +10,41 @@ use trialrun_core::{
     plan::{Place, Plan},
 };
 
-use super::{
-    job::{Dossier, Job},
-    table::entry,
-};
+use super::{job::Dossier, table::entry};
 use crate::Item;
 
 pub(super) struct Shelf<C, O> {
     /// By sequence.
     records: Vec<Option<Item<C, O>>>,
-    /// The live items that no worker has, by slot.
-    waiting: Vec<Option<Waiting<C, O>>>,
-    /// The case of the item that was launched last, which is where the next is looked for first.
-    last_case: u32,
+    /// The dossiers that no worker has, by slot.
+    dossiers: Vec<Option<Box<Dossier<C, O>>>>,
+    /// Where to look first for a fresh item's case, and for a retried one's. Both come mostly in order.
+    last_cases: [u32; 2],
 }
-
-type Waiting<C, O> = (Place, Option<Box<Dossier<C, O>>>);
 
 impl<C, O> Shelf<C, O> {
     /// It takes memory only as it is filled.
     pub(super) fn with_room(items: u32) -> Result<Self, TryReserveError> {
         let mut records = Vec::new();
         records.try_reserve_exact(items as usize)?;
-        Ok(Self { records, waiting: Vec::new(), last_case: 0 })
+        Ok(Self { records, dossiers: Vec::new(), last_cases: [0; 2] })
     }
 
-    /// Finds the item of `action`, which is either waiting or being launched, and gives `job` its
-    /// dossier, if it has one.
     #[inline(always)]
-    pub(super) fn collect(&mut self, plan: &Plan<C>, action: Action, job: &mut Job<C, O>) -> Place {
-        let waiting = self.waiting.get_mut(action.ticket.slot as usize);
-        if let Some((place, dossier)) = waiting.and_then(Option::take) {
-            job.dossier = dossier;
-            return place;
-        }
-        let place =
-            plan.locate(action.sequence, Place { case: self.last_case, ..Place::default() });
-        self.last_case = place.case;
+    pub(super) fn locate(&mut self, plan: &Plan<C>, action: Action) -> Place {
+        let case = &mut self.last_cases[usize::from(action.attempt > 1)];
+        let place = plan.locate(action.sequence, Place { case: *case, ..Place::default() });
+        *case = place.case;
         place
     }
 
-    #[inline]
-    pub(super) fn leave(&mut self, slot: u32, item: Waiting<C, O>) {
-        *entry(&mut self.waiting, slot) = Some(item);
+    pub(super) fn leave(&mut self, slot: u32, dossier: Box<Dossier<C, O>>) {
+        *entry(&mut self.dossiers, slot) = Some(dossier);
+    }
+
+    #[inline(always)]
+    pub(super) fn collect(&mut self, slot: u32) -> Option<Box<Dossier<C, O>>> {
+        self.dossiers.get_mut(slot as usize)?.take()
     }
 
     /// The record of an item that has no dossier, begun if need be.
@@ -79,6 +71,11 @@ impl<C, O> Shelf<C, O> {
 
     pub(super) fn get(&self, sequence: u32) -> Option<&Item<C, O>> {
         self.records.get(sequence as usize)?.as_ref()
+    }
+
+    #[inline(always)]
+    pub(super) fn get_mut(&mut self, sequence: u32) -> Option<&mut Item<C, O>> {
+        self.records.get_mut(sequence as usize)?.as_mut()
     }
 
     /// Every record, in sequence order.
