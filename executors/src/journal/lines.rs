@@ -62,7 +62,7 @@ impl<R: BufRead> Lines<R> {
     pub(super) fn advance(&mut self) -> io::Result<bool> {
         self.line.clear();
         let length = (&mut self.from).take(MAX_LINE as u64).read_until(b'\n', &mut self.line)?;
-        // One that is too long is not torn but damaged, which its checksum will show.
+        // One that is too long is not torn but damaged, as `unseal` will say.
         let is_whole = self.line.ends_with(b"\n") || length == MAX_LINE;
         self.number += 1;
         self.span = (self.span.1, self.span.1 + if is_whole { length as u64 } else { 0 });
@@ -71,6 +71,9 @@ impl<R: BufRead> Lines<R> {
 
     /// The latest line as an object with no checksum, or what is wrong with it.
     pub(super) fn unseal(&mut self) -> Result<&str, String> {
+        if !self.line.ends_with(b"\n") {
+            return Err("it is longer than the limit of 1 GiB".into());
+        }
         let parts = self.line.trim_ascii_end().split_last_chunk();
         let (body, _) = parts
             .filter(|&(body, seal)| self.chain.seal(body) == *seal)

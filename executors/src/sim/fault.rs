@@ -1,6 +1,12 @@
 //! Faults, and the points of a run at which they are injected.
 
-use std::{cell::Cell, fmt, future::pending, panic::resume_unwind, time::Duration};
+use std::{
+    cell::{Cell, LazyCell},
+    fmt,
+    future::pending,
+    panic::resume_unwind,
+    time::Duration,
+};
 
 use futures::FutureExt;
 use trialrun_core::{
@@ -102,10 +108,11 @@ impl<'a> Point<'a> {
         seed::uniform(seed, drawn)
     }
 
-    fn reseed(&self, sim_seed: u64) {
+    fn seeded(self, sim_seed: u64) -> Self {
         let parts = [self.attempt.into(), self.stage as u64, self.scope.unwrap_or(0).into()];
         let of_trial = seed::of_trial(sim_seed, self.case_id, self.trial);
         self.draws.set((parts.into_iter().fold(of_trial, seed::derive), 0));
+        self
     }
 }
 
@@ -138,9 +145,8 @@ impl Sim {
         run: &RunContext,
     ) -> Option<BoxFuture<'static, Result<(), Error>>> {
         self.0.world.lock().note_progress();
-        let point = &Point::new(plan, action);
-        point.reseed(self.seed());
-        let fault = self.0.injectors.lock().iter_mut().find_map(|injector| injector(point))?;
+        let point = LazyCell::new(|| Point::new(plan, action).seeded(self.seed()));
+        let fault = self.0.injectors.lock().iter_mut().find_map(|injector| injector(&point))?;
         let run = run.clone();
         let strike = async move {
             match fault {
