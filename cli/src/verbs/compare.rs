@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use trialrun::{
     Json, Outcome,
     compare::Compare,
-    measure::{self, Quantity},
+    measure::{self, PASSED, Quantity},
     policy::{Evidence, Rule},
     stats::Bound,
 };
@@ -48,7 +48,7 @@ fn quantity(
     new: &Outcome<Json, Json>,
 ) -> Result<Quantity> {
     let runs = [new.items(), base.items()];
-    let found = runs.iter().find_map(|items| Quantity::named(items, metric.unwrap_or("passed")));
+    let found = runs.iter().find_map(|items| Quantity::named(items, metric.unwrap_or(PASSED)));
     let Some(metric) = metric else {
         let mut guesses = runs.into_iter().map(Quantity::success);
         return Ok(found.or(guesses.find(|it| *it != Quantity::Task)).unwrap_or(Quantity::Task));

@@ -10,7 +10,7 @@ use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 use core::time::Duration;
 
 pub(crate) use score::Scale;
-pub use score::{Quantity, Score};
+pub use score::{PASSED, Quantity, Score};
 pub(crate) use scores::same_case;
 pub use scores::{Consistency, Scores};
 
@@ -117,9 +117,8 @@ pub fn metrics<C, O>(items: &[Item<C, O>]) -> Vec<Metric> {
     let scores = Scores::new(items, &success);
     let (total, cases) = (scores.total(), scores.consistency());
     // With no boolean metric, an output whose evaluation failed would pass for a success.
-    let is_unscored = |item: &&Item<C, O>| item.status() == ItemStatus::EvaluationFailed;
-    let unevaluated = items.iter().filter(is_unscored).count() as u32;
-    let hidden = if success == Quantity::Task { unevaluated } else { 0 };
+    let unevaluated = || items.iter().filter(|item| score::is_unscored(item)).count() as u32;
+    let hidden = if success == Quantity::Task { unevaluated() } else { 0 };
     let unknown = total.unknown + hidden;
     for (name, count, unknown) in [
         ("trials", items.len() as u32, 0),

@@ -9,6 +9,18 @@ use crate::{
     stats::{Moments, Tally},
 };
 
+/// The name of the metric that says whether a trial passed as a whole, if a run has one.
+pub const PASSED: &str = "passed";
+
+/// Whether an evaluator failed on `item`: as an error, or as a metric that says so.
+pub(super) fn is_unscored<C, O>(item: &Item<C, O>) -> bool {
+    let has_erred = |metric: &Metric| {
+        *metric.value() == MetricValue::None
+            && metric.diagnostics().iter().any(|it| it.severity == Severity::Error)
+    };
+    item.status() == ItemStatus::EvaluationFailed || item.metrics().iter().any(has_erred)
+}
+
 /// What is measured of each trial.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -46,19 +58,18 @@ impl Quantity {
     /// metric, else that the task gave an output. If every evaluation failed, it is still `passed`,
     /// so that success is unknown.
     pub fn success<C, O>(items: &[Item<C, O>]) -> Self {
-        const PASSED: &str = "passed";
         let mut first = None;
         for metric in items.iter().flat_map(Item::metrics) {
             match metric.value() {
-                MetricValue::Boolean(_) if metric.name() == PASSED => {
+                MetricValue::Boolean(_) | MetricValue::None if metric.name() == PASSED => {
                     return Self::Rate { metric: PASSED.into() };
                 }
                 MetricValue::Boolean(_) => first = first.or(Some(metric.name())),
                 _ => {}
             }
         }
-        let any = |status| items.iter().any(|item| item.status() == status);
-        let is_hidden = || !any(ItemStatus::Succeeded) && any(ItemStatus::EvaluationFailed);
+        let outputs = || items.iter().filter(|item| item.output().is_some());
+        let is_hidden = || outputs().next().is_some() && outputs().all(is_unscored);
         let chosen = first.or_else(|| is_hidden().then_some(PASSED));
         chosen.map_or(Self::Task, |metric| Self::Rate { metric: metric.into() })
     }

@@ -1,7 +1,7 @@
 //! What went wrong with a trial, in its own words.
 
 use crate::{
-    measure::Quantity,
+    measure::{PASSED, Quantity},
     record::{Failure, Item, Metric, MetricValue, Severity},
 };
 
@@ -19,7 +19,7 @@ pub fn headline(message: &str) -> &str {
 /// check beside that. `passed` sums up the checks, so their own reasons come before its.
 pub fn why<'a, C, O>(item: &'a Item<C, O>, quantity: &Quantity) -> Option<&'a str> {
     let own = quantity.metric().and_then(|name| item.metric(name));
-    let is_sum = |metric: &Metric| metric.name() == "passed";
+    let is_sum = |metric: &Metric| metric.name() == PASSED;
     let is_cause = |check: &Metric| match own {
         Some(own) if is_blank(own) => is_sum(own) && (is_blank(check) || fault(check).is_some()),
         _ => check.as_bool() == Some(false) || check.interpretation().is_some_and(|it| it.failed),

@@ -8,7 +8,7 @@ use alloc::{
 use super::{Figures, counted, id, percent, printable};
 use crate::{
     Decision,
-    measure::Quantity,
+    measure::{PASSED, Quantity},
     policy::{
         CaseEvidence, Detail, Evidence, GateEvidence, Method, Obstacle, Over, PolicyResult, Rule,
     },
@@ -57,7 +57,7 @@ pub(super) fn tallied(quantity: &Quantity, figures: Figures, tally: Tally, value
     let verb = match quantity {
         Quantity::Mean { .. } => return format!("{} was {value} in {trials}", subject(quantity)),
         Quantity::Task => "succeeded".into(),
-        Quantity::Rate { metric } if metric == "passed" => "passed".into(),
+        Quantity::Rate { metric } if metric == PASSED => "passed".into(),
         Quantity::Rate { metric } => format!("passed \"{}\"", id(metric)),
     };
     format!("{} of {trials} ({value}) {verb}", tally.successes)

@@ -150,6 +150,15 @@ fn no_threshold_is_met_by_the_scored_trials_alone() {
 }
 
 #[test]
+fn a_metric_that_only_says_its_evaluator_erred_is_no_success() {
+    let erred = Metric::new("m", MetricValue::None).with_diagnostic(Severity::Error, "down");
+    for other in [erred.clone(), Metric::new("m", 0.5)] {
+        let run = Run::scripted(vec![vec![measured([erred.clone()]), measured([other])]]);
+        assert_eq!(held(&run, "success_rate", Expect::AtLeast(0.4)), Inconclusive);
+    }
+}
+
+#[test]
 fn rounding_fails_no_threshold() {
     let paid = vec![answered("", 1), Fact::Spent(Usage::default().cost(0.1))];
     assert_eq!(held(&Run::scripted(vec![vec![paid; 3]]), "cost", Expect::AtMost(0.3)), Passed);

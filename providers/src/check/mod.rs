@@ -41,7 +41,7 @@ use crate::template::{Row, Run, TemplateError};
 
 /// The name of the metric that is true when all checks are, false when any is false, and otherwise
 /// unknown.
-pub const PASSED: &str = "passed";
+pub const PASSED: &str = trialrun::measure::PASSED;
 
 /// One copy for all trials, which later passes over a large run then find in the cache.
 static PASSED_NAME: LazyLock<Arc<str>> = LazyLock::new(|| PASSED.into());
