@@ -169,13 +169,15 @@ impl<O> Minutes<O> {
     }
 }
 
-/// `report`, unless it has an output that the journal refuses, which fails the attempt.
+/// `report`, unless it has an output that the journal refuses, which stops the run: that is
+/// the fault of the output's type, and says nothing about quality.
 #[inline(always)]
 pub(super) fn staged<O>(report: Report<O>, scribe: Option<&mut Scribe<O>>) -> Report<O> {
     let (Report::Output(output), Some(scribe)) = (&report, scribe) else { return report };
     let Err(error) = catch(|| scribe.stage(output)) else { return report };
     let _ = discard(report);
-    Report::Erred(error)
+    let message = format!("an output does not fit the journal: {}", error.message());
+    Report::Erred(Error::fatal(message))
 }
 
 /// What a scope does in `step`, and which scope.

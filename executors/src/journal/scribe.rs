@@ -11,7 +11,7 @@ use super::{
     format::{Begin, Entry, MACHINE, Record},
     pen::Pen,
 };
-use crate::{Error, ErrorKind, Item, Json, Timestamp};
+use crate::{Error, Item, Json, Timestamp};
 
 /// The journal of a run whose outputs are of type `O`.
 pub(crate) struct Scribe<O> {
@@ -59,12 +59,9 @@ impl<O> Scribe<O> {
     }
 
     /// Readies `output` for the next [`step`](Self::step). One that a resumed run could not read is
-    /// refused, which must fail its attempt. This calls the user's `serde` code.
+    /// refused. This calls the user's `serde` code.
     pub(crate) fn stage(&mut self, output: &O) -> Result<(), Error> {
-        (self.codec.write)(&mut self.staged, output).map_err(|why| {
-            let message = format!("the output does not fit the journal: {why}");
-            Error::named(ErrorKind::Ordinary, "trialrun::UnfitOutput", message)
-        })
+        Ok((self.codec.write)(&mut self.staged, output)?)
     }
 
     /// Notes the end of a step. If it has facts or finishes the item, it outlives the process by

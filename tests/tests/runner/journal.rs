@@ -334,22 +334,26 @@ fn a_large_json_output_moves_into_the_journal() {
     assert_eq!(json(&replayed), json(&outcome));
 }
 
-/// Runs and resumes two trials, and gives the failure of the one whose output is `unfit`.
+/// Runs two trials, and gives why the second, whose output is `unfit`, stopped the run. Then mends
+/// that one and resumes.
 fn refusal_of<O>(fit: O, unfit: O) -> String
 where
     O: Clone + Serialize + DeserializeOwned + Send + Sync + 'static,
 {
-    let (buffer, outputs) = (Buffer::new(), [fit, unfit]);
-    let run = || {
+    let buffer = Buffer::new();
+    let run = |outputs: [&O; 2]| {
         let experiment = numbers(2).task(async |trial| Ok(outputs[*trial.case() as usize].clone()));
-        Sim::new(0).run(experiment.journal(Journal::in_memory(&buffer)), options(2)).unwrap()
+        Sim::new(0).run(experiment.journal(Journal::in_memory(&buffer)), options(1))
     };
-    let (first, resumed) = (run(), run());
-    assert_eq!(statuses(&first), [ItemStatus::Succeeded, ItemStatus::ExecutionFailed]);
-    assert_eq!(substance(&resumed), substance(&first));
+    let Err(RunError::Fatal { cause, .. }) = run([&fit, &unfit]) else {
+        panic!("it has a verdict")
+    };
+    // The first trial is kept, so it never gives this output.
+    let resumed = run([&unfit, &fit]).unwrap();
+    assert_eq!(statuses(&resumed), [ItemStatus::Succeeded; 2]);
     let replayed = Recording::from_bytes(&buffer.to_vec()).unwrap().replay().unwrap();
     assert_eq!(json(&replayed), json(&resumed));
-    resumed.items()[1].failure().unwrap().message().into()
+    cause
 }
 
 /// Deeper than `serde_json` reads.
@@ -368,8 +372,8 @@ impl Serialize for Touchy {
 }
 
 #[test]
-fn an_output_that_would_not_come_back_fails_its_attempt_and_the_journal_resumes() {
-    let not_finite = "the output does not fit the journal: it cannot be read back from JSON: \
+fn an_output_that_would_not_come_back_stops_the_run_resumably() {
+    let not_finite = "an output does not fit the journal: it cannot be read back from JSON: \
                       invalid type: null, expected f64";
     for (refusal, expected) in [
         (refusal_of(0.5, f64::NAN), not_finite),
