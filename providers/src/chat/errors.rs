@@ -1,12 +1,15 @@
 //! Which kind of error each failed call is.
 
 use std::{
-    sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use serde_json::Value;
-use trialrun::{ErrorKind, millis};
+use trialrun::{ErrorKind, millis, seconds};
 
 use crate::http::{NoReply, Response};
 
@@ -14,12 +17,17 @@ use crate::http::{NoReply, Response};
 const SETUP_CODES: [&str; 4] =
     ["invalid_api_key", "model_not_found", "unsupported_parameter", "unsupported_value"];
 
+/// How long a server that has never answered may go on hanging up.
+const PATIENCE: Duration = seconds(5);
+
 /// What a client has seen of its server.
 #[derive(Debug, Default)]
 pub(super) struct History {
     reached: AtomicBool,
     /// Calls turned away since the last that got through.
     turned_away: AtomicU32,
+    /// By the run's clock.
+    first_hang_up: OnceLock<Duration>,
 }
 
 impl History {
@@ -30,22 +38,25 @@ impl History {
 
     /// A request that reached no model is never a sample: the address is wrong or, if it has
     /// worked before, the server is away and the run waits for it.
-    pub(super) fn kind_of_silence(&self, silence: &NoReply) -> ErrorKind {
+    pub(super) fn kind_of_silence(&self, silence: &NoReply, now: Duration) -> ErrorKind {
         match silence {
             NoReply::Unreachable(_) if self.reached.load(Relaxed) => self.throttled(None),
             NoReply::Unreachable(_) => ErrorKind::Fatal,
             // Throttling halves the concurrency.
             NoReply::OutOfFiles => ErrorKind::Throttled(millis(100)),
-            NoReply::Broken(_) if self.only_hangs_up() => ErrorKind::Fatal,
+            NoReply::Broken(_) if !self.reached.load(Relaxed) => self.kind_of_early_hang_up(now),
             NoReply::TimedOut(_) | NoReply::Broken(_) => ErrorKind::Ordinary,
             NoReply::TooLarge => ErrorKind::Permanent,
         }
     }
 
-    /// Counts a broken connection. A third before any reply means that no model is there, as behind
-    /// a forwarded port that leads nowhere, or one that expects TLS.
-    fn only_hangs_up(&self) -> bool {
-        !self.reached.load(Relaxed) && self.turned_away.fetch_add(1, Relaxed) >= 2
+    /// A server that hangs up before it has ever answered may be starting, or overloaded. If that goes
+    /// on, no model is there, as behind a forwarded port that leads nowhere.
+    fn kind_of_early_hang_up(&self, now: Duration) -> ErrorKind {
+        match now.saturating_sub(*self.first_hang_up.get_or_init(|| now)) < PATIENCE {
+            true => ErrorKind::Throttled(millis(500)),
+            false => ErrorKind::Fatal,
+        }
     }
 
     /// A web page from a server that has never answered as a model means that the URL is wrong.

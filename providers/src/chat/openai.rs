@@ -128,7 +128,8 @@ impl Chat for OpenAi {
             Either::Right(_) => Err(Error::canceled()),
             Either::Left((Ok(response), _)) => self.read(&response),
             Either::Left((Err(silence), _)) => {
-                Err(self.error(self.history.kind_of_silence(&silence), &silence.to_string()))
+                let kind = self.history.kind_of_silence(&silence, trial.run().runtime().now());
+                Err(self.error(kind, &silence.to_string()))
             }
         }
     }

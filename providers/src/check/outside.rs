@@ -59,7 +59,12 @@ impl Outside {
             }
         });
         let answers = try_join_all(asking).await?;
-        let Some(throttled) = answers.iter().find_map(|it| it.as_ref().err().cloned()) else {
+        let wait = |error: &&Error| match error.kind() {
+            ErrorKind::Throttled(wait) => Some(wait),
+            _ => None,
+        };
+        let longest = answers.iter().filter_map(|it| it.as_ref().err()).max_by_key(wait);
+        let Some(throttled) = longest.cloned() else {
             return answers.into_iter().collect();
         };
         self.put_off.lock().insert(key, PutOff { output: output.clone(), answers });

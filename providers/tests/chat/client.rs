@@ -128,7 +128,7 @@ fn each_bad_reply_is_one_call_and_the_right_kind_of_error() {
         (error(503, json!({ "type": "unavailable_error" })), Throttled(millis(500)), ""),
         (error(503, json!({})).header("retry-after", "3"), Throttled(seconds(3)), ""),
         (Answer::new(502, "<h1>Bad\ngateway</h1>"), Ordinary, "HTTP 502: <h1>Bad gateway</h1>"),
-        (Answer::HangUp, Ordinary, "the connection broke"),
+        (Answer::HangUp, Throttled(millis(500)), "the connection broke"),
         (error(200, json!({ "message": "upstream fell over" })), Ordinary, "upstream fell over"),
         (error(200, json!({ "code": 429 })), Throttled(millis(500)), ""),
         (Answer::new(200, json!({ "choices": [] })), Ordinary, "no choices"),
@@ -210,13 +210,15 @@ fn a_server_that_is_away_is_never_a_failed_sample() {
 }
 
 #[test]
-fn a_port_that_only_ever_hangs_up_is_a_broken_set_up() {
-    for (first, last) in [(Answer::HangUp, Fatal), (Answer::chat("4"), Ordinary)] {
-        let server = Server::script([first, Answer::HangUp, Answer::HangUp, Answer::HangUp]);
-        let model = model(&server);
-        let kinds = [(); 4].map(|()| ask(&model, "?").err().map(|error| error.kind()));
-        assert_eq!(kinds[1..], [Ordinary, last, last].map(Some));
-    }
+fn a_hang_up_is_a_failed_attempt_only_once_the_server_has_answered() {
+    let stop =
+        run(&model(&Server::new(|_| Answer::HangUp)), 2, Options::new("run", 1)).unwrap_err();
+    assert!(matches!(&stop, RunError::Fatal { cause, .. } if cause.contains("broke")), "{stop}");
+
+    let server = Server::script([Answer::chat("4"), Answer::HangUp]);
+    let model = model(&server);
+    ask(&model, "?").unwrap();
+    assert_eq!(ask(&model, "?").unwrap_err().kind(), Ordinary);
 }
 
 #[test]

@@ -145,3 +145,14 @@ fn a_throttled_check_is_asked_again_and_the_others_are_not() {
     let metrics = run(checks, "{}", json("1")).unwrap();
     assert_eq!((verdict(&metrics, "passed"), CALLS.load(Relaxed)), (Some(true), 3));
 }
+
+#[test]
+fn of_two_throttled_checks_the_longer_wait_counts() {
+    let checks = Checks::new();
+    let checks =
+        checks.evaluator("a", Scorer(|| Err(Error::throttled(seconds(1), "soon")))).unwrap();
+    let checks =
+        checks.evaluator("b", Scorer(|| Err(Error::throttled(seconds(86_400), "tomorrow"))));
+    let stop = run(checks.unwrap(), "{}", json("1")).unwrap_err().to_string();
+    assert!(stop.ends_with("tomorrow"), "{stop}");
+}
