@@ -77,7 +77,7 @@ impl Setup {
         let (Recipe { run_id, flags, .. }, config) = (&self.recipe, &self.config);
         let timeout = self.timeout()?;
         let check_timeout = self.limit("check_timeout", config.check_timeout)?.unwrap_or(timeout);
-        let mut options = Options::new(run_id, self.feasible_concurrency())
+        let mut options = Options::new(run_id, self.reserve_sockets())
             .timeout(timeout)
             .evaluation_timeout(check_timeout)
             .cancel_on(stop);

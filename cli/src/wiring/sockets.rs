@@ -10,7 +10,7 @@ const SOCKETS_EACH: u64 = 2;
 
 impl Setup {
     /// Sets files aside for the models, and gives the concurrency that they are enough for.
-    pub(super) fn feasible_concurrency(&self) -> u32 {
+    pub(super) fn reserve_sockets(&self) -> u32 {
         let (config, wanted) = (&self.config, self.concurrency());
         let judges = config.check.values().filter(|check| check.judge.is_some()).count();
         let sockets = (judges as u64 + u64::from(config.target.url.is_some())) * SOCKETS_EACH;

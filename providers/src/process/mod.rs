@@ -25,6 +25,7 @@
 //! in a [file](Program::spill_dir) until it is whole, so memory does not follow how much children print.
 
 mod child;
+mod limits;
 mod pipe;
 mod program;
 mod protocol;
@@ -38,8 +39,9 @@ mod worker;
 mod workers;
 
 pub use self::{
+    limits::check_limits,
     program::Program,
-    room::{check_limits, reserve_files},
+    room::reserve_files,
     scorer::Scorer,
     workers::{Log, Workers},
 };

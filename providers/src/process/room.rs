@@ -1,6 +1,6 @@
 //! How many children the system has room for. Its limits are the process's, so all runs share this.
 
-use std::{io, thread, time::Duration};
+use std::{io, time::Duration};
 
 use event_listener::{Event, EventListener};
 use parking_lot::Mutex;
@@ -10,15 +10,9 @@ use super::unix;
 /// A child's pipes, exit notice and spills.
 const FILES_EACH: u64 = 7;
 /// For journals, the runtime, the pipes of a child that is being started, and children with no rival.
-const FILES_SPARE: u64 = 64;
+pub(super) const FILES_SPARE: u64 = 64;
 /// A child must be able to start threads and children of its own, or it would fail its trial.
-const TASKS_EACH: u64 = 16;
-/// What a run with one child opens, at most.
-const FILES_LEAST: u64 = 32;
-/// The threads of a run: for signals, timers, the journal, progress and HTTP.
-const THREADS: u64 = 5;
-/// A limit on processes that the user's other programs may well have used up.
-const TIGHT: u64 = 4096;
+pub(super) const TASKS_EACH: u64 = 16;
 
 /// How often to look again, since room that another process frees gives no notice.
 pub(super) const RECHECK: Duration = Duration::from_secs(1);
@@ -37,37 +31,6 @@ struct Room {
     ceiling: u64,
     /// Files that are not for children.
     reserved: u64,
-}
-
-/// Checks that the system's limits leave room for a run with one child, and raises those that are
-/// soft as far as that takes. Call it first: async runtimes panic if they cannot start.
-///
-/// # Errors
-///
-/// If they do not, naming the limit.
-pub fn check_limits() -> io::Result<()> {
-    let too_low = |what: &str, least, error: io::Error| {
-        let message = format!("the limit on {what} is too low; a run needs room for {least} more");
-        io::Error::new(error.kind(), format!("{message}: {error}"))
-    };
-    // Only trying tells how much of a limit is in use, or of one that a container sets.
-    unix::allow_up_to(FILES_SPARE);
-    let pipes = (0..FILES_LEAST / 2).map(|_| io::pipe()).collect::<io::Result<Vec<_>>>();
-    pipes.map_err(|error| too_low("open files (ulimit -n)", FILES_LEAST, error))?;
-    let tasks = THREADS + TASKS_EACH;
-    let threads = match unix::allows(0, tasks + 1) {
-        // Threads take time and address space, so a child's are tried only under a tight limit.
-        true => try_threads(if unix::task_limit() < TIGHT { tasks } else { THREADS }),
-        false => Err(io::ErrorKind::QuotaExceeded.into()),
-    };
-    threads.map_err(|error| too_low("processes (ulimit -u), or on memory,", tasks, error))
-}
-
-/// Has `count` threads at once.
-fn try_threads(count: u64) -> io::Result<()> {
-    let Some(rest) = count.checked_sub(1) else { return Ok(()) };
-    let thread = thread::Builder::new().spawn(move || try_threads(rest))?;
-    thread.join().expect("starting a thread does not panic")
 }
 
 /// Keeps `files` open files free of children, as for sockets, in place of any earlier reservation.

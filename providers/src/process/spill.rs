@@ -69,6 +69,6 @@ impl Spill {
 
     /// The child is not to blame, so this must not count against its trial.
     fn failed(&self, error: &io::Error) -> Error {
-        Error::fatal(format!("cannot keep a long output in {}: {error}", self.folder().display()))
+        Error::fatal(format!("cannot keep a long text in {}: {error}", self.folder().display()))
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn tail(bytes: &[u8]) -> String {
     if start == 0 {
         return text.trim_end().into();
     }
-    format!("…{}", text.trim_start_matches(|c: char| !c.is_whitespace()).trim_end())
+    format!("…{}", text.trim_start_matches(is_in_word).trim_end())
 }
 
 /// The start of a message that a child gave, which stays in memory for the whole run. Like a
@@ -53,5 +53,10 @@ pub(super) fn abridged(message: String) -> String {
         return message;
     }
     let start = &message[..message.floor_char_boundary(MAX_MESSAGE)];
-    format!("{}…", start.trim_end_matches(|c: char| !c.is_whitespace()))
+    format!("{}…", start.trim_end_matches(is_in_word))
+}
+
+/// Compact JSON has no white space, so its quotes part words too.
+fn is_in_word(character: char) -> bool {
+    !character.is_whitespace() && character != '"'
 }
