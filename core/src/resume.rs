@@ -63,6 +63,14 @@ impl<C, O> Standing<C, O> {
         Ok(())
     }
 
+    /// Reopens an item that has an output for other evaluators. What the old ones spent is not theirs.
+    pub fn score_again(&mut self) {
+        if self.item.output().is_some() {
+            self.record(Fact::Reopened).expect("any item can be reopened");
+            self.item.forget_evaluation_usage();
+        }
+    }
+
     /// The same, with a case and an output of other types.
     pub fn convert<D, P, E>(
         self,

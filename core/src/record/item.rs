@@ -173,6 +173,12 @@ impl<C, O> Item<C, O> {
         }
     }
 
+    pub(crate) fn forget_evaluation_usage(&mut self) {
+        if !self.evaluation_usage().is_empty() {
+            self.rare_mut().evaluation_usage = Usage::default();
+        }
+    }
+
     /// Facts from which [`record`](Self::record) builds this item again.
     pub fn facts(&self) -> Vec<Fact<O>>
     where

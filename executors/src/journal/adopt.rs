@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
-use trialrun_core::record::Fact;
-
 use super::{
     JournalError, Recording,
     changes::{case_changes, setting_changes},
@@ -26,9 +24,7 @@ impl Adoption {
     /// Every output of `recording`, to be evaluated afresh.
     pub(crate) fn rescore(recording: Recording) -> Result<Self, JournalError> {
         let mut adoption = Self::of(recording)?;
-        for standing in adoption.items.iter_mut().filter(|it| it.item.output().is_some()) {
-            standing.record(Fact::Reopened).expect("any item can be reopened");
-        }
+        adoption.items.iter_mut().for_each(Recorded::score_again);
         Ok(adoption)
     }
 

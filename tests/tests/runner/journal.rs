@@ -454,3 +454,19 @@ fn a_scope_that_completed_despite_a_stop_finds_its_correlations_on_resume() {
     let earlier = outcome.items().iter().flat_map(Item::correlations).map(|it| it.value.as_str());
     assert_eq!(earlier.collect::<Vec<_>>(), ["1", "0"]);
 }
+
+#[test]
+fn scoring_again_counts_only_what_the_new_evaluators_spend() {
+    let (buffer, sim) = (Buffer::new(), Sim::new(0));
+    let judged = || {
+        numbers::<u32>(1).evaluate(async |trial, _| {
+            trial.report(trialrun::Usage::tokens(10, 0));
+            Ok(Vec::new())
+        })
+    };
+    sim.run(judged().task(async |_| Ok(0)).journal(Journal::in_memory(&buffer)), options(1))
+        .unwrap();
+    let recording = Recording::from_bytes(&buffer.to_vec()).unwrap();
+    let again = sim.block_on(judged().rescore(recording, options(1).runtime(sim.clone())));
+    assert_eq!(again.unwrap().unwrap().result.usage().input_tokens, 10);
+}
