@@ -55,15 +55,11 @@ impl<'a, C, O> Ledger<'a, C, O> {
         info: Arc<RunInfo<C>>,
         config: Config,
         launches: Launches,
+        shelf: Shelf<C, O>,
         steering: Option<Steering>,
         scribe: Option<Scribe<O>>,
         audience: Audience<'a, C, O>,
     ) -> Result<Self, Invalid> {
-        let shelf = Shelf::with_room(info.plan.len()).map_err(|_| Invalid::Number {
-            what: "number of trials",
-            expected: "small enough for their results to fit in memory",
-            value: info.plan.len().into(),
-        })?;
         Ok(Self {
             planned: launches.planned(),
             machine: Machine::new(config, launches)?,

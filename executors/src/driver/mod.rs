@@ -38,6 +38,7 @@ use self::{
     ledger::{Closed, Ledger},
     link::RunInfo,
     roster::Roster,
+    shelf::Shelf,
     steering::Steering,
     supervise::supervise,
 };
@@ -142,8 +143,10 @@ async fn start<'a, C, O>(
     scribe.iter_mut().try_for_each(|scribe| scribe.begin(anchor, &config, launches_fresh))?;
     let info = Arc::new(RunInfo { context, plan, clock });
     let audience = Audience::new(observers);
+    let shelf = Shelf::with_room(&info.plan, options.shard)?;
     let steering = early_stop.map(|early_stop| Steering::new(early_stop, &earlier));
-    let mut ledger = Ledger::new(info.clone(), config, launches, steering, scribe, audience)?;
+    let mut ledger =
+        Ledger::new(info.clone(), config, launches, shelf, steering, scribe, audience)?;
     ledger.open(warnings, earlier);
 
     let (started_at, duration) = timing.unwrap_or((anchor, Duration::ZERO));
