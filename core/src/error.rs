@@ -41,8 +41,8 @@ impl Error {
         cause.into().with_kind(ErrorKind::Permanent)
     }
 
-    /// A rate limit: the whole run pauses for `wait`, and the attempt is then repeated without
-    /// using up a retry.
+    /// A rate limit: no attempt starts for `wait`, and this one is then repeated without using up a
+    /// retry. From an evaluator, it pauses the evaluations and repeats that one.
     pub fn throttled(wait: Duration, cause: impl Into<Self>) -> Self {
         cause.into().with_kind(ErrorKind::Throttled(wait))
     }

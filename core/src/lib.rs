@@ -64,6 +64,7 @@ pub mod threshold;
 pub mod time;
 
 #[cfg(feature = "serde")]
+#[doc(hidden)] // For the journal in the `trialrun` crate.
 pub use artifact::{BriefMetric, MetricNames};
 #[cfg(feature = "alloc")]
 pub use error::Error;

@@ -127,8 +127,8 @@ impl Options {
         self
     }
 
-    /// How long [throttling](Error::throttled) may pause the run, with no success between, before it
-    /// stops it. The default is ten minutes.
+    /// How long [throttling](Error::throttled) may pause the attempts, or the evaluations, with no
+    /// success between, before it stops the run. The default is ten minutes.
     pub fn throttle_budget(mut self, budget: Duration) -> Self {
         self.config.throttle_budget = budget;
         self

@@ -44,7 +44,7 @@ pub struct Config {
     pub live_bound: u32,
     /// Whether due retries always go before fresh items, as a run that may stop early needs.
     pub retries_first: bool,
-    /// How long the run may be paused by throttling, with no success between, before it is stopped.
+    /// How long throttling may pause the attempts, or the evaluations, with no success between.
     pub throttle_budget: Duration,
     /// The source of retry jitter.
     pub seed: u64,
