@@ -15,7 +15,6 @@ pub(crate) use scores::same_case;
 pub use scores::{Consistency, Scores};
 
 use crate::{
-    ItemStatus,
     record::{Attempt, Item, Metric, MetricValue, Usage},
     summary::counted,
     time::nanos,

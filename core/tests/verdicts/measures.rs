@@ -5,7 +5,7 @@ use trialrun_core::{
     measure::{self, Consistency, Latency, Quantity, Scores},
     plan::Plan,
     policy::{Mean, SuccessRate},
-    record::{Case, Fact, Metric, MetricValue, Usage},
+    record::{Case, Fact, Metric, MetricValue, Severity, Usage},
     stats::Tally,
     threshold::{Expect, QualityGate},
 };

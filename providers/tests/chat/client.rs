@@ -211,8 +211,7 @@ fn a_server_that_is_away_is_never_a_failed_sample() {
 
 #[test]
 fn a_hang_up_is_a_failed_attempt_only_once_the_server_has_answered() {
-    let stop =
-        run(&model(&Server::new(|_| Answer::HangUp)), 2, Options::new("run", 1)).unwrap_err();
+    let stop = run(&model(&Server::new(|_| Answer::HangUp)), 2, fast("run", 1)).unwrap_err();
     assert!(matches!(&stop, RunError::Fatal { cause, .. } if cause.contains("broke")), "{stop}");
 
     let server = Server::script([Answer::chat("4"), Answer::HangUp]);

@@ -72,7 +72,7 @@ fn a_long_output_comes_back_whole() {
 #[test]
 fn a_long_output_with_nowhere_to_wait_fails_no_trial() {
     let cause = fatal_cause(run(&sh("seq 100000").spill_dir("no such folder"), &["1"], serial()));
-    assert!(cause.contains("cannot keep a long output in no such folder"), "{cause}");
+    assert!(cause.contains("cannot keep a long text in no such folder"), "{cause}");
 }
 
 #[test]
