@@ -62,6 +62,7 @@ pub use self::{error::JournalError, recording::Recording, store::Buffer};
 pub struct Journal {
     place: Place,
     retry_errors: bool,
+    evaluate_again: bool,
     settings: BTreeMap<String, Value>,
     evaluator_prefix: Option<String>,
 }
@@ -76,7 +77,8 @@ enum Place {
 
 impl Journal {
     fn at(place: Place) -> Self {
-        Self { place, retry_errors: false, settings: BTreeMap::new(), evaluator_prefix: None }
+        let (settings, evaluator_prefix) = (BTreeMap::new(), None);
+        Self { place, retry_errors: false, evaluate_again: false, settings, evaluator_prefix }
     }
 
     /// A new file. One that exists is refused.
@@ -104,9 +106,16 @@ impl Journal {
     }
 
     /// On resuming, gives each trial that ended in an error a new round of attempts or, if it has
-    /// an output, another evaluation. Its history stays.
+    /// an output, another evaluation. Its history stays. A metric with an
+    /// [error](crate::Severity::Error) among its diagnostics counts as such an error.
     pub fn retry_errors(self) -> Self {
         Self { retry_errors: true, ..self }
+    }
+
+    /// On resuming, drops the metrics of every recorded output and evaluates it again. The
+    /// [evaluators' settings](Self::evaluator_settings) may then change.
+    pub fn evaluate_again(self) -> Self {
+        Self { evaluate_again: true, ..self }
     }
 
     /// Records something else that results depend on, such as the model or the prompt. A resume in
@@ -117,7 +126,8 @@ impl Journal {
     }
 
     /// Says that only evaluators depend on the [settings](Self::setting) whose names start with
-    /// `prefix`. A resume may change those, as long as no output has been evaluated.
+    /// `prefix`. A resume may change those, as long as no output has been evaluated, or if it
+    /// [evaluates them all again](Self::evaluate_again).
     pub fn evaluator_settings(self, prefix: impl Into<String>) -> Self {
         Self { evaluator_prefix: Some(prefix.into()), ..self }
     }

@@ -22,7 +22,8 @@ use super::{
     store::Store,
 };
 use crate::{
-    Case, Cases, Json, RunContext, RunError, Shard, SourceInfo, Timestamp, layout::compact,
+    Case, Cases, Json, RunContext, RunError, Severity, Shard, SourceInfo, Timestamp,
+    layout::compact,
 };
 
 /// What a run has to do with journals.
@@ -67,8 +68,7 @@ pub(crate) fn prepare<C, O>(
     let mut opened = journal.as_ref().map(|journal| Store::open(&journal.place)).transpose()?;
     let mut resumed = opened.as_mut().and_then(|(_, reading)| reading.recording.take());
 
-    let prefix = journal.as_ref().and_then(|journal| journal.evaluator_prefix.as_deref());
-    let settings = resumed.as_mut().zip(prefix).and_then(|(it, prefix)| amend(it, &header, prefix));
+    let settings = resumed.as_mut().and_then(|it| amend(it, &header, journal.as_ref()?));
     let mut differences = resumed.as_ref().map_or(Vec::new(), |it| header_changes(it, &header));
     let source = resumed.as_ref().map_or(source, |it| it.header.source.clone());
     let resumed_at = resumed.as_ref().map(|it| it.anchors[1..].to_vec());
@@ -91,8 +91,12 @@ pub(crate) fn prepare<C, O>(
         let mut pen = Pen::new(reading.journal, store, reading.end)?;
         if resumed_at.is_none() {
             write_preamble(&mut pen, header, &plan, codec.case, &items)?;
-        } else if journal.is_some_and(|journal| journal.retry_errors) {
-            items.iter_mut().filter(|it| it.has_erred()).for_each(|it| reopen(&mut pen, it));
+        } else if let Some(journal) = &journal {
+            // These lines come before the new settings, so no crash leaves old metrics under those.
+            items
+                .iter_mut()
+                .filter(|it| is_redone(it, journal))
+                .for_each(|it| reopen(&mut pen, it));
         }
         scribe = Some(Scribe::new(pen, codec.output, settings));
     }
@@ -153,9 +157,15 @@ fn new_header(
     }
 }
 
-/// Takes over the settings under `prefix` while nothing depends on them. Gives all, if any changed.
-fn amend(recording: &mut Recording, new: &Header, prefix: &str) -> Option<BTreeMap<String, Value>> {
-    if recording.has_evaluations() || recording.header.settings == new.settings {
+/// Takes over the evaluators' settings if nothing kept depends on them. Gives all, if any changed.
+fn amend(
+    recording: &mut Recording,
+    new: &Header,
+    journal: &Journal,
+) -> Option<BTreeMap<String, Value>> {
+    let prefix = journal.evaluator_prefix.as_deref()?;
+    let keeps_evaluations = !journal.evaluate_again && recording.has_evaluations();
+    if keeps_evaluations || recording.header.settings == new.settings {
         return None;
     }
     let settings = &mut recording.header.settings;
@@ -195,6 +205,13 @@ fn write_preamble<C>(
         pen.entry(Entry::of_facts(item, &item.facts(), *finished), written.map(|()| &text[..]));
     }
     Ok(())
+}
+
+fn is_redone(standing: &Recorded, journal: &Journal) -> bool {
+    let mut diagnostics = standing.item.metrics().iter().flat_map(|metric| metric.diagnostics());
+    journal.evaluate_again && standing.item.output().is_some()
+        || journal.retry_errors
+            && (standing.has_erred() || diagnostics.any(|it| it.severity == Severity::Error))
 }
 
 fn reopen(pen: &mut Pen, standing: &mut Recorded) {

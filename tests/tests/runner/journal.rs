@@ -470,3 +470,24 @@ fn scoring_again_counts_only_what_the_new_evaluators_spend() {
     let again = sim.block_on(judged().rescore(recording, options(1).runtime(sim.clone())));
     assert_eq!(again.unwrap().unwrap().result.usage().input_tokens, 10);
 }
+
+#[test]
+fn no_crash_mixes_the_metrics_of_two_evaluators() {
+    let run = |journal: Journal, lenient: bool| {
+        let journal = journal.setting("judge", lenient).evaluator_settings("judge");
+        let experiment = numbers(3).task(async |_| Ok(())).check("good", move |_, ()| lenient);
+        let outcome = Sim::new(0).run(experiment.journal(journal), options(1)).ok()?;
+        let passes = outcome.items().iter().filter(|it| it.metrics()[0].as_bool() == Some(true));
+        Some(passes.count())
+    };
+    let buffer = Buffer::new();
+    assert_eq!(run(Journal::in_memory(&buffer), false), Some(0));
+    let start = buffer.to_vec().len();
+    assert_eq!(run(Journal::in_memory(&buffer).evaluate_again(), true), Some(3));
+    let bytes = buffer.to_vec();
+    for end in (start..=bytes.len()).filter(|end| bytes[end - 1] == b'\n') {
+        let resume = |lenient| run(Journal::in_memory(&bytes[..end].to_vec().into()), lenient);
+        let passes = [resume(false), resume(true)];
+        assert!(matches!(passes, [Some(0), None] | [None, Some(3)] | [Some(0), Some(3)]));
+    }
+}
