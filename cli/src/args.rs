@@ -52,9 +52,13 @@ Examples:
     Resume {
         /// The folder of the run
         dir: PathBuf,
-        /// Also give more attempts to the trials that ended in an error
+        /// Also give more attempts to the trials that ended in an error, and check again the
+        /// outputs on which a judge or a scorer erred
         #[arg(long)]
         retry_errors: bool,
+        /// Check every recorded output again, with the checks as the config has them now
+        #[arg(long)]
+        recheck: bool,
         /// The most attempts at once [default: as before]
         #[arg(short = 'j', long, value_name = "N")]
         concurrency: Option<NonZero<u32>>,

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -66,10 +66,14 @@ impl Recipe {
         Ok(Self { folder, config: Some(config), ..self })
     }
 
-    /// With the config as it is now. If that is gone, the copy serves.
+    /// With the config as it is now. If that is gone, the copy serves, unless it lost a secret.
     pub(crate) fn refreshed(self) -> Result<Self> {
-        match self.config.as_ref().map(|config| config.path.clone()) {
-            Some(path) if path.exists() => self.with_config(&path),
+        match self.config.clone() {
+            Some(ConfigFile { path, .. }) if path.exists() => self.with_config(&path),
+            Some(ConfigFile { path, text }) if text.contains("[redacted]") => bail!(
+                "{} is gone, and the run's copy of it lacks the secrets that it held; put it back",
+                path.display()
+            ),
             _ => Ok(self),
         }
     }

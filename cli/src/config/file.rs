@@ -55,7 +55,8 @@ impl ConfigFile {
         let above = before.matches('\n').count();
         let line = self.text.lines().nth(above).unwrap_or_default().trim();
         let unseen = if line.contains('\u{a0}') { " (this line has a no-break space)" } else { "" };
-        anyhow!("{path}:{}: {message}{unseen}\n    {}", above + 1, printable(line, 160))
+        let line = without_secrets(line, message.to_string().starts_with("unknown key"));
+        anyhow!("{path}:{}: {message}{unseen}\n    {}", above + 1, printable(&line, 160))
     }
 
     /// Where the longest part of `keys` that the file has is.
@@ -110,6 +111,25 @@ impl Display for Place<'_> {
 /// `path` from the current folder, if it is inside that.
 pub(crate) fn relative(path: &Path) -> &Path {
     env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
+}
+
+/// Whether a key of the config, or a parameter of a URL, is named like one that holds a secret.
+pub(crate) fn names_a_credential(name: &str) -> bool {
+    let endings =
+        ["key", "token", "secret", "password", "auth", "authorization", "sig", "signature"];
+    let name = name.to_lowercase();
+    name == "code" || endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// `line` up to the first value that may be a secret, as that of any unknown key may.
+fn without_secrets(line: &str, has_unknown_key: bool) -> String {
+    let is_risky = |before: &&str| {
+        let before = before.trim_end_matches([' ', '\t', '=', '"', '\'']);
+        let name = before.rsplit(['?', '&']).next().unwrap_or(before);
+        has_unknown_key || name.ends_with("env") || names_a_credential(name)
+    };
+    let mut starts = line.match_indices('=').map(|(at, _)| &line[..=at]);
+    starts.find(is_risky).map_or(line.into(), |start| format!("{start} …"))
 }
 
 /// Adds the likely fix to serde's message about a name that it does not know.

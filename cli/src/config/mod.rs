@@ -11,7 +11,7 @@ use trialrun::policy::{Method, Over, Unknown};
 use trialrun_providers::chat::Price;
 
 pub(crate) use self::{
-    file::{ConfigFile, Place, relative},
+    file::{ConfigFile, Place, names_a_credential, relative},
     remote::{CacheConfig, CasesConfig, JudgeConfig, LangfuseConfig, MeaiConfig, Params},
     values::{Argv, JsonCheck, Rate, Span, Text},
 };

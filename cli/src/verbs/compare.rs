@@ -1,5 +1,7 @@
 //! `trialrun compare`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use trialrun::{
     Json, Outcome,
@@ -50,6 +52,9 @@ fn quantity(
     let runs = [new.items(), base.items()];
     let found = runs.iter().find_map(|items| Quantity::named(items, metric.unwrap_or(PASSED)));
     let Some(metric) = metric else {
+        if found.is_some() {
+            refuse_other_checks(base, new)?;
+        }
         let mut guesses = runs.into_iter().map(Quantity::success);
         return Ok(found.or(guesses.find(|it| *it != Quantity::Task)).unwrap_or(Quantity::Task));
     };
@@ -57,6 +62,23 @@ fn quantity(
         let known = runs.into_iter().flat_map(|items| measure::by_metric(items).into_keys());
         format!("neither run has a metric `{metric}`{}", suggestion(metric, known))
     })
+}
+
+/// `passed` stands for all the checks of its run, so it is another thing under other checks.
+fn refuse_other_checks(base: &Outcome<Json, Json>, new: &Outcome<Json, Json>) -> Result<()> {
+    let [base, new] =
+        [base, new].map(|run| BTreeSet::from_iter(measure::by_metric(run.items()).into_keys()));
+    let unmatched = base.symmetric_difference(&new).map(|name| {
+        format!("only the {} run has `{name}`", if base.contains(name) { "base" } else { "new" })
+    });
+    ensure!(
+        base == new || base.is_empty() || new.is_empty(),
+        "the runs have different checks, so `{PASSED}` does not mean the same in both: {}\n\
+         Compare a check that they share with --metric, or give them the same checks with \
+         `trialrun score`.",
+        Vec::from_iter(unmatched).join("; ")
+    );
+    Ok(())
 }
 
 fn rule_on<'a>(metric: &str, run: &'a Outcome<Json, Json>) -> Option<&'a Rule> {

@@ -24,8 +24,8 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
     match verb {
         Verb::Run(args) => run::run(args),
         Verb::Init { dir } => init::init(&dir),
-        Verb::Resume { dir, retry_errors, concurrency } => {
-            run::resume(&RunDir::existing(dir)?, retry_errors, concurrency)
+        Verb::Resume { dir, retry_errors, recheck, concurrency } => {
+            run::resume(&RunDir::existing(dir)?, retry_errors, recheck, concurrency)
         }
         Verb::Score { dir, config, out, verdict } => {
             rework::score(&RunDir::existing(dir)?, config, verdict, &RunDir(out))

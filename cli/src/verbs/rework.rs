@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use trialrun::journal::{Journal, JournalError, Recording};
 use trialrun_providers::process;
 
@@ -22,7 +22,13 @@ pub(super) fn score(
     verdict: Verdict,
     out: &RunDir,
 ) -> Result<Exit> {
-    let (recording, mut recipe) = (finished(dir)?, dir.recipe()?);
+    let mut recipe = dir.recipe()?;
+    let recording = finished(dir).map_err(|error| match error.downcast_ref() {
+        Some(JournalError::Unfinished { .. }) if recipe.origin.is_none() => {
+            anyhow!("{error}\n{}", recheck_advice(dir))
+        }
+        _ => error,
+    })?;
     recipe.ran = recipe.ran.take().or_else(|| Some(recipe.clone().into()));
     recipe.origin = Some(Origin::Score(dir.0.canonicalize()?));
     if config.is_some() || verdict != Verdict::default() {
@@ -65,9 +71,19 @@ pub(super) fn resume(origin: Origin, recipe: Recipe, out: &RunDir) -> Result<Exi
     }
 }
 
+/// How a run that its checks have stopped is finished with others.
+pub(super) fn recheck_advice(dir: &RunDir) -> String {
+    format!(
+        "To finish it with changed checks, which keeps every output and checks each again:\n  \
+         trialrun resume {} --recheck",
+        dir.word()
+    )
+}
+
 fn rescore(recording: Recording, recipe: Recipe, out: &RunDir, goes_on: bool) -> Result<Exit> {
     let mut ran = Setup::new(recipe.ran.as_deref().unwrap_or(&recipe).clone())?;
     let mut setup = Setup::for_run(recipe)?;
+    setup.verify_secrets()?;
     let (judging, cases) = (setup.judging(out)?, setup.edited_cases(recording.cases(), &ran)?);
     // The outputs are those of the old target, whatever the new config says.
     setup.config.target = std::mem::take(&mut ran.config.target);

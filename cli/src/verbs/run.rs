@@ -2,8 +2,11 @@
 
 use std::num::NonZero;
 
-use anyhow::{Result, ensure};
-use trialrun::{Cases, Json, Notice, Plan, Policy, journal::Journal};
+use anyhow::{Error, Result, anyhow, ensure};
+use trialrun::{
+    Cases, Json, Notice, Plan, Policy, RunError,
+    journal::{Journal, JournalError},
+};
 use trialrun_providers::template::Run;
 
 use super::rework;
@@ -20,6 +23,8 @@ use crate::{
 
 /// How many cases a dry run shows.
 const PREVIEWS: usize = 5;
+/// How the names of the settings of checks start.
+const CHECKS: &str = "check.";
 
 pub(super) fn run(mut args: args::Run) -> Result<Exit> {
     let (out, is_dry) = (args.out.take(), args.dry_run);
@@ -39,6 +44,7 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit> {
 pub(super) fn resume(
     dir: &RunDir,
     retry_errors: bool,
+    recheck: bool,
     concurrency: Option<NonZero<u32>>,
 ) -> Result<Exit> {
     let mut recipe = dir.recipe()?;
@@ -48,6 +54,11 @@ pub(super) fn resume(
             !retry_errors,
             "{} was made by score or merge, which never call the target; retry the errors in the \
              run that it came from",
+            dir.word()
+        );
+        ensure!(
+            !recheck,
+            "{} was made by score or merge; for other checks, use `trialrun score` with another --out",
             dir.word()
         );
         return rework::resume(origin, recipe, dir);
@@ -62,13 +73,16 @@ pub(super) fn resume(
     };
     let journal = Journal::resume(dir.journal());
     let journal = if retry_errors { journal.retry_errors() } else { journal };
+    let journal = if recheck { journal.evaluate_again() } else { journal };
     launch((&setup, dir), (target, judging, cases), (!dir.is_blank()).then_some(journal))
 }
 
 fn load(setup: &Setup, target: &Target<'_>, judging: &Judging) -> Result<Cases<Json>> {
+    setup.verify_secrets()?;
     let cases =
         setup.cases(|case| target.verify(case).and_then(|()| judging.verify(setup, case)))?;
     target.warn_of_answers(&cases.cases[0].value)?;
+    target.warn_of_a_fixed_prompt();
     setup.warn_of_single_braces(&cases.cases[0].value)?;
     Ok(cases)
 }
@@ -84,7 +98,7 @@ fn launch(
     let experiment = setup.experiment(cases, judging)?;
     setup.prepare_caches()?;
     let journal = match kept {
-        Some(kept) if shows_the_same(setup, dir) => kept.evaluator_settings("check."),
+        Some(kept) if shows_the_same(setup, dir) => kept.evaluator_settings(CHECKS),
         Some(kept) => kept,
         None => dir.claim(setup)?,
     };
@@ -94,6 +108,25 @@ fn launch(
         target.close().await;
         outcome
     })
+    .map_err(|error| advise(error, setup, dir))
+}
+
+/// Adds the way on, if `error` refuses a resume for its checks alone.
+fn advise(error: Error, setup: &Setup, dir: &RunDir) -> Error {
+    let Some(RunError::Journal(JournalError::Changed { differences, .. })) = error.downcast_ref()
+    else {
+        return error;
+    };
+    if !differences.iter().all(|difference| difference.starts_with(CHECKS)) {
+        error
+    } else if shows_the_same(setup, dir) {
+        anyhow!("{error}\n{}", rework::recheck_advice(dir))
+    } else {
+        anyhow!(
+            "{error}\nThese checks would show the target other fields. Finish the run with checks \
+             that hide the same ones, and then use `trialrun score`."
+        )
+    }
 }
 
 /// Whether the target gets the fields that it got when the run began, which depends on the checks.

@@ -48,6 +48,7 @@ impl Setup {
                 }
                 (None, Some(argv), None) => {
                     let line = CommandLine::new(self, argv, &place.key("command"))?.for_run_in(dir);
+                    place.key("command").blame(line.verify())?;
                     templates.extend(line.templates().map(|it| (name.clone(), it.clone())));
                     let (at_least, secrets) = (config.at_least, self.secrets.clone());
                     checks.evaluator(
@@ -128,6 +129,19 @@ struct Scoring {
     secrets: Secrets,
 }
 
+impl Scoring {
+    /// A scorer's own words are in the reason and the diagnostics.
+    fn redacted(&self, metric: &Metric) -> Metric {
+        let reason = self.secrets.text(metric.reason().unwrap_or_default()).into_owned();
+        let clean = Metric::new(self.name.clone(), metric.value().clone()).because(reason);
+        let clean =
+            metric.interpretation().into_iter().cloned().fold(clean, Metric::with_interpretation);
+        metric.diagnostics().iter().fold(clean, |clean, it| {
+            clean.with_diagnostic(it.severity, self.secrets.text(&it.message).into_owned())
+        })
+    }
+}
+
 impl Evaluator<Json, Json> for Scoring {
     async fn evaluate(
         &self,
@@ -140,7 +154,6 @@ impl Evaluator<Json, Json> for Scoring {
         let scorer = Scorer::new(self.name.clone(), self.line.program(&words));
         let scorer = self.at_least.into_iter().fold(scorer, Scorer::at_least);
         let metric = scorer.score(&trial, output).await.map_err(|it| self.secrets.error(it))?;
-        let reason = self.secrets.text(metric.reason().unwrap_or_default()).into_owned();
-        Ok(vec![metric.because(reason)])
+        Ok(vec![self.redacted(&metric)])
     }
 }

@@ -1,6 +1,6 @@
 //! A command whose arguments are templates.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, slice};
 
 use anyhow::Result;
 use trialrun_providers::{
@@ -56,6 +56,12 @@ impl CommandLine {
             Word::Plain(_) => None,
             Word::Template(template) => Some(template),
         })
+    }
+
+    /// Finds that the program is missing, unless its name depends on the case.
+    pub(super) fn verify(&self) -> Result<(), String> {
+        let Word::Plain(name) = &self.words[0] else { return Ok(()) };
+        self.program(slice::from_ref(name)).verify().map_err(|error| error.message().into())
     }
 
     pub(super) fn words(

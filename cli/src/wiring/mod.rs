@@ -8,6 +8,7 @@ mod checks;
 mod command;
 mod edits;
 mod gates;
+mod keys;
 mod publish;
 mod sockets;
 mod target;
@@ -47,8 +48,7 @@ impl Setup {
         if recipe.config.is_none() {
             config.target.command = Some(Argv(recipe.command.clone()));
         }
-        let keys = chat::key_names(&config).chain(publish::KEY_NAMES);
-        let secrets = Secrets::from_env(config.secrets.iter().map(String::as_str).chain(keys));
+        let secrets = keys::secrets(&config);
         Ok(Self { recipe, config, secrets, meter: Meter::new() })
     }
 

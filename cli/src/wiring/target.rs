@@ -98,6 +98,17 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
+    /// Warns if a model would get nothing of any case.
+    pub(crate) fn warn_of_a_fixed_prompt(&self) {
+        let reads_case = |it: &Template| it.reads_whole_case() || it.fields().next().is_some();
+        if matches!(&self.kind, Kind::Chat(chat) if !chat.templates.iter().any(reads_case)) {
+            terminal::warn(format!(
+                "{} reads no field, so every case asks the same; a field is written {{{{ name }}}}",
+                self.place
+            ));
+        }
+    }
+
     /// What is sent for `case`, for people to read.
     pub(crate) fn preview(&self, case: &Json, run: Run<'_>) -> Result<String> {
         let sent = self.view.of(case)?;

@@ -26,6 +26,9 @@ fn a_bad_config_is_refused_with_its_line_and_the_likely_fix() {
         ("", "[check.x]\ncommand = ['true']\nat_least = nan", ":7: at_least must be a finite"),
         ("", "[check.x]\nregex = '('", ":6: \"(\" is not a regular expression"),
         ("", "[check.x]\nnumber = 'answer'", "has no number; a field is written {{ name }}"),
+        ("", "[check.x]\nnumber = '{{ id }}'", r#"cases.jsonl:1: the expected "a" has no number"#),
+        ("", "[check.x]\ncommand = ['./score']", r#":6: cannot start "./score": no such program"#),
+        ("", "[check.x]\ncommand = ['agent.sh']", r#"write it as "./agent.sh""#),
         ("", "[check]\nequals = 'a'", "a table with a name, such as [check.correct]"),
         ("", "[gate.g]\nat_least = 80", ":5: the required"),
         (
@@ -102,25 +105,19 @@ fn the_target_does_not_see_the_answer() {
 }
 
 #[test]
-fn secrets_are_redacted_from_all_that_is_stored_or_printed() {
-    let each = r#"echo "using $KEY" >&2; echo "using $KEY"
-        case $n in 1) reply "\"output\":[\"$KEY\"]";; 2) reply "\"error\":\"bad $KEY\"";; *) exit 1;; esac"#;
-    let scorer = "[check.x]\ncommand = ['sh', '-c', 'echo $KEY; exit 1']";
-    let project = Project::worker("secrets = ['KEY']\nconcurrency = 1", each, scorer);
-    let ran = project.run("export KEY=sk-0123456789; trialrun run --out out").exits(1);
-    let files = ["journal.jsonl", "outcome.json", "worker.log"];
-    for text in
-        files.map(|name| project.read(&format!("out/{name}"))).into_iter().chain([ran.stdout])
-    {
-        assert!(text.contains("[redacted]") && !text.contains("0123456789"), "{text}");
-    }
-}
-
-#[test]
 fn single_braces_and_a_hopeless_gate_get_warnings() {
     let project = Project::command("", "", "[gate.g]\nat_least = 0.99");
     project.edit("trialrun.toml", "{{ n }}", "{n} ${id} {other}");
     let ran = project.run("trialrun run --dry-run").exits(0).remarks(r#"gate "g" cannot pass"#);
     let ran = ran.remarks("trialrun.toml:4: {n} stays as it is; for the field, write {{ n }}");
     assert_eq!(ran.stderr.matches("stays as it is").count(), 1);
+}
+
+#[test]
+fn a_prompt_that_reads_no_field_gets_a_warning() {
+    for (prompt, warns) in [("question", true), ("{{ n }}", false), ("{{ case }}", false)] {
+        let target = format!("url = 'http://localhost/v1'\nmodel = 'm'\nprompt = '{prompt}'");
+        let ran = Project::with_target("", &target, "", "").run("trialrun run --dry-run").exits(0);
+        assert_eq!(ran.stderr.contains("target.prompt reads no field"), warns);
+    }
 }

@@ -34,7 +34,7 @@ fn calls_to_models_stay_within_the_open_file_limit() {
     let model = format!("url = '{}'\nmodel = 'small'", server.url());
     let checks =
         format!("[check.x]\ncommand = ['true']\n[check.y.judge]\nrubric = 'Clear?'\n{model}");
-    let target = format!("{model}\nprompt = 'Hello'");
+    let target = format!("{model}\nprompt = '{{{{ n }}}}'");
     let project = Project::with_target("trials = 25\nconcurrency = 100", &target, "", &checks);
     let raised = project.run("ulimit -Sn 20; ulimit -Hn 1000; trialrun run").exits(0);
     assert_eq!(raised.says("100 of 100").stderr, "");

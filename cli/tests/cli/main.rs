@@ -12,6 +12,7 @@ mod publishing;
 mod recovery;
 mod reports;
 mod reuse;
+mod secrets;
 #[path = "../../../providers/tests/support/server.rs"]
 mod server;
 mod verdicts;

@@ -4,7 +4,10 @@ use std::io::{Read, read_to_string};
 
 use rustix::process::Signal;
 
-use crate::project::{CASES, CHECK, Project, Ran};
+use crate::{
+    project::{CASES, CHECK, Project, Ran},
+    server::{Answer, Server},
+};
 
 /// Notes each call. While there is a `life`, the third case holds that open and hangs.
 const HANGS: &str = r#"echo $1 >>calls
@@ -180,4 +183,53 @@ fn an_interrupted_score_with_another_config_resumes() {
     running.wait().exits(130).remarks("trialrun resume s");
     project.run("rm life agent.sh; trialrun resume s").exits(0).says("x: 4 of 4");
     assert_eq!(project.read("calls"), "1\n2\n3\n3\n4\n");
+}
+
+fn judged_by(server: &Server) -> String {
+    let url = server.url();
+    format!(
+        "[check.clear]\njudge = {{ rubric = 'Clear', url = '{url}', model = 'old', attempts = 1 }}"
+    )
+}
+
+fn grade(verdict: &str) -> Answer {
+    Answer::chat(&format!(r#"{{"verdict":"{verdict}"}}"#))
+}
+
+#[test]
+fn a_judge_that_is_lost_mid_run_is_replaced_for_every_output() {
+    let server = Server::new(|it| match (it.json()["model"] == "old", it.number) {
+        (true, 0) => grade("fail"),
+        (true, _) => Answer::new(401, "no"),
+        (false, _) => grade("pass"),
+    });
+    let project =
+        Project::command("concurrency = 1", "echo $1 | tee -a calls", &judged_by(&server));
+    project.run("trialrun run --out out").exits(2);
+    project.edit("trialrun.toml", "'old'", "'new'");
+    for refused in ["trialrun resume out", "trialrun score out --out other"] {
+        project.run(refused).exits(2).remarks("trialrun resume out --recheck");
+    }
+    project.edit("trialrun.toml", "[check.clear]", &format!("{CHECK}[check.clear]"));
+    project.run("trialrun resume out --recheck").exits(2).remarks("show the target other fields");
+    project.edit("trialrun.toml", CHECK, "");
+
+    project.run("trialrun resume out --recheck").exits(0).says("clear: 4 of 4");
+    project.run("trialrun resume out").exits(0);
+    project.run("trialrun replay out").exits(0);
+    assert_eq!(project.read("calls"), "1\n2\n3\n4\n");
+    assert_eq!(server.received().iter().filter(|it| it.json()["model"] == "new").count(), 4);
+}
+
+#[test]
+fn retrying_errors_checks_again_where_a_judge_or_a_scorer_erred() {
+    let server = Server::script([Answer::new(500, "oops"), grade("pass")]);
+    let scorer = "[check.x]\ncommand = ['sh', '-c', '[ {{ n }} != 2 ] || [ -e fixed ] || exit 9']";
+    let checks = format!("{}\n{scorer}\n[gate.g]\nat_least = 0.5", judged_by(&server));
+    let project = Project::command("concurrency = 1", "echo $1 | tee -a calls", &checks);
+    project.run("trialrun run --out out").exits(3);
+    project.write("fixed", "").run("trialrun resume out").exits(3);
+    project.run("trialrun resume out --retry-errors").exits(0).says("4 of 4");
+    project.run("trialrun replay out").exits(0);
+    assert_eq!((project.read("calls").lines().count(), server.received().len()), (4, 6));
 }

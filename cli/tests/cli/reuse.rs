@@ -102,3 +102,17 @@ fn scoring_takes_a_corrected_answer_and_refuses_a_changed_input() {
         ran.remarks(r#"case "c" has changed in what the target gets"#);
     }
 }
+
+#[test]
+fn runs_with_different_checks_are_compared_only_on_a_named_metric() {
+    let project = Project::command("", "echo $1", &format!("{CHECK}[check.digit]\nregex = '.'"));
+    project.run("trialrun run --out base").exits(0);
+    project.edit("trialrun.toml", CHECK, "");
+    project.run("trialrun run --out new").exits(0);
+    let ran = project.run("trialrun compare base new --margin 0.3").exits(2);
+    ran.remarks("only the base run has `correct`").remarks("--metric");
+    project.run("trialrun compare new base").exits(2).remarks("only the new run has `correct`");
+    project.run("trialrun compare base new --metric digit").exits(0);
+    project.run("trialrun score base --out alike").exits(0);
+    project.run("trialrun compare alike new").exits(0);
+}

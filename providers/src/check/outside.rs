@@ -7,7 +7,7 @@ use futures::{
     future::{BoxFuture, try_join_all},
 };
 use parking_lot::Mutex;
-use trialrun::{Error, ErrorKind, Evaluator, Item, Json, Metric, Trial};
+use trialrun::{Error, ErrorKind, Evaluator, Item, Json, Metric, Severity, Trial};
 
 use super::Finding;
 
@@ -83,7 +83,7 @@ async fn contain(name: &Arc<str>, check: BoxFuture<'_, Answer>) -> Result<Answer
         },
         Err(_) => "the check panicked".into(),
     };
-    Ok(Ok(vec![Finding::unknown(reason).named(name)]))
+    Ok(Ok(vec![Finding::unknown(&reason).named(name).with_diagnostic(Severity::Error, reason)]))
 }
 
 /// [`Evaluator`] as a trait object.

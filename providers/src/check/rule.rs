@@ -109,11 +109,11 @@ impl Check {
             Rule::Regex(pattern, None) if !pattern.reads_output() => {
                 compile(&pattern.render(row, Run::PREVIEW)?).map(drop)
             }
-            Rule::Number(expected) if expected.is_constant() => {
+            Rule::Number(expected) if !expected.reads_run() => {
+                let fix =
+                    if expected.is_constant() { "; a field is written {{ name }}" } else { "" };
                 match number::last(&expected.render(row, Run::PREVIEW)?, "") {
-                    Finding { holds: None, reason } => Err(TemplateError::Invalid(format!(
-                        "{reason}; a field is written {{{{ name }}}}"
-                    ))),
+                    Finding { holds: None, reason } => Err(TemplateError::Invalid(reason + fix)),
                     _ => Ok(()),
                 }
             }

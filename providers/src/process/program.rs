@@ -69,6 +69,28 @@ impl Program {
         Self { spill_dir: Some(folder.as_ref().into()), ..self }
     }
 
+    /// Finds, before any trial, that there is no such program.
+    ///
+    /// # Errors
+    ///
+    /// The one that starting it would give.
+    pub fn verify(&self) -> Result<(), Error> {
+        let given = self.env.iter().rfind(|(name, _)| name == "PATH").map(|it| it.1.clone());
+        let places = match given.or_else(|| std::env::var_os("PATH")) {
+            _ if self.name.as_encoded_bytes().contains(&b'/') => vec![PathBuf::new()],
+            Some(path) => std::env::split_paths(&path).collect(),
+            // The system then has a list of its own.
+            None => return Ok(()),
+        };
+        let folder = self.folder.clone().unwrap_or_default();
+        match places.iter().any(|place| folder.join(place).join(&self.name).is_file()) {
+            true => Ok(()),
+            false => {
+                Err(self.cannot_start(&io::Error::new(ErrorKind::NotFound, "no such program")))
+            }
+        }
+    }
+
     /// Runs the program as one attempt at `trial`. Its stdout, less the last line end, is the
     /// output, as a JSON string.
     ///

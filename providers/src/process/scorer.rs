@@ -83,7 +83,9 @@ impl Scorer {
         let finished = self.program.finish(trial, &question).await?;
         Ok(match Answer::of(&finished) {
             Ok(answer) => self.metric(answer),
-            Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None)).because(why),
+            Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None))
+                .with_diagnostic(Severity::Error, &why)
+                .because(why),
         })
     }
 

@@ -92,6 +92,11 @@ impl Template {
         self.0.reads.output
     }
 
+    /// Whether it reads anything of `run`.
+    pub(crate) fn reads_run(&self) -> bool {
+        self.0.reads.run
+    }
+
     /// Whether it renders the same for every trial.
     pub(crate) fn is_constant(&self) -> bool {
         let reads = &self.0.reads;

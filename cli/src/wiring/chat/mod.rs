@@ -3,7 +3,7 @@
 mod judge;
 mod target;
 
-use std::{env, fs, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
@@ -11,7 +11,6 @@ use trialrun::{AttemptStatus, Retry, seconds};
 use trialrun_providers::{
     chat::{OpenAi, Price},
     meai::{Recorded, Reporting, Reuse},
-    secrets::is_placeholder,
 };
 
 pub(super) use self::target::Prompting;
@@ -19,6 +18,7 @@ use super::Setup;
 use crate::config::{CacheConfig, Config, Params, Place};
 
 pub(super) const CONCURRENCY: u32 = 8;
+const OPENAI_KEY: &str = "OPENAI_API_KEY";
 /// Where the cache is, unless the config says.
 const CACHE: &str = ".trialrun/.replies";
 
@@ -39,16 +39,20 @@ struct Access<'a> {
 
 /// OpenAI's usual variable is read for OpenAI's own host, and for no other.
 fn key_name<'a>(url: &str, api_key_env: Option<&'a str>) -> Option<&'a str> {
-    api_key_env.or(url.starts_with("https://api.openai.com/").then_some("OPENAI_API_KEY"))
+    api_key_env.or(url.starts_with("https://api.openai.com/").then_some(OPENAI_KEY))
 }
 
-/// The variables that hold the keys of the config's models, unless those are placeholders.
-pub(super) fn key_names(config: &Config) -> impl Iterator<Item = &str> {
+/// The `url` and the `api_key_env` of each model in the config.
+pub(super) fn models(config: &Config) -> impl Iterator<Item = (&str, Option<&str>)> {
     let judges = config.check.values().filter_map(|check| check.judge.as_ref());
     let target = config.target.url.iter().map(|url| (url, &config.target.api_key_env));
     let models = judges.map(|judge| (&judge.url, &judge.api_key_env)).chain(target);
-    let names = models.filter_map(|(url, name)| key_name(url, name.as_deref()));
-    names.filter(|name| env::var(name).is_ok_and(|key| !is_placeholder(key.trim())))
+    models.map(|(url, name)| (url.as_str(), name.as_deref()))
+}
+
+/// The variables that hold keys of models. OpenAI's is always one, as a target inherits it.
+pub(super) fn key_names(config: &Config) -> impl Iterator<Item = &str> {
+    models(config).filter_map(|(_, name)| name).chain([OPENAI_KEY])
 }
 
 impl Setup {
