@@ -8,7 +8,7 @@ use trialrun::{Error, ErrorKind, Trial, minutes};
 
 use super::{
     Chat, Model, Reply, Request, SetupError,
-    errors::History,
+    errors::{Call, History},
     wire::{self, Completion},
 };
 use crate::{
@@ -78,11 +78,11 @@ impl OpenAi {
         self
     }
 
-    fn read(&self, response: &Response) -> Result<Reply, Error> {
+    fn read(&self, response: &Response, call: Call) -> Result<Reply, Error> {
         let completion = serde_json::from_str::<Completion>(&response.body);
         let (kind, problem) = match completion {
             Ok(completion) if response.status == 200 && completion.error.is_none() => {
-                self.history.got_through();
+                self.history.got_through(call);
                 match completion.into_reply(self.price) {
                     Some(reply) => return Ok(reply),
                     None => (ErrorKind::Ordinary, "the reply has no choices".into()),
@@ -92,7 +92,7 @@ impl OpenAi {
                 let problem = format!("not a chat completion ({error}): {}", response.complaint());
                 (self.history.kind_of_nonsense(response), problem)
             }
-            _ => (self.history.kind_of_error(response), response.complaint()),
+            _ => (self.history.kind_of_error(response, call), response.complaint()),
         };
         let id = response.header("x-request-id").filter(|_| kind == ErrorKind::Fatal);
         let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
@@ -123,12 +123,16 @@ impl Chat for OpenAi {
             return Err(self.error(ErrorKind::Fatal, "streamed replies are not supported"));
         }
         let body = wire::body(&self.model, trial.seed(), request)?;
-        let call = self.server.send(self.server.post(PATH, body));
-        match select(pin!(call), pin!(trial.canceled())).await {
+        let clock = trial.run().runtime();
+        let sent = clock.now();
+        let exchange = self.server.send(self.server.post(PATH, body));
+        match select(pin!(exchange), pin!(trial.canceled())).await {
             Either::Right(_) => Err(Error::canceled()),
-            Either::Left((Ok(response), _)) => self.read(&response),
+            Either::Left((Ok(response), _)) => {
+                self.read(&response, Call { trial: trial.sequence(), sent, ended: clock.now() })
+            }
             Either::Left((Err(silence), _)) => {
-                let kind = self.history.kind_of_silence(&silence, trial.run().runtime().now());
+                let kind = self.history.kind_of_silence(&silence, clock.now());
                 Err(self.error(kind, &silence.to_string()))
             }
         }

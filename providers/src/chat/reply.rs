@@ -39,7 +39,8 @@ impl Reply {
         matches!(self.finish_reason.as_deref(), Some("length" | "content_filter"))
     }
 
-    /// The structured answer. A Markdown code fence around the whole of it is allowed.
+    /// The structured answer. It may follow one `<think>` block, and may have a Markdown code fence
+    /// around the whole of it.
     ///
     /// # Errors
     ///
@@ -52,6 +53,8 @@ impl Reply {
             return Err(format!("the reply was cut off ({})", self.ending()).into());
         }
         let text = self.text().trim();
+        let thought = text.strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+        let text = thought.map_or(text, |(_, answer)| answer.trim_start());
         let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
         let json = fenced.map_or(text, |inner| inner.trim_start_matches("json"));
         Ok(serde_json::from_str(json).map_err(|error| format!("unexpected reply: {error}"))?)

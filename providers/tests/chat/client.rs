@@ -2,8 +2,8 @@ use std::{collections::BTreeSet, sync::Mutex};
 
 use serde_json::{Value, json};
 use trialrun::{
-    Cases, Error, ErrorKind, ErrorKind::*, Experiment, ItemStatus, Json, Options, Outcome,
-    RunError, Usage, millis, seconds,
+    Cases, Error, ErrorKind, ErrorKind::*, Experiment, ItemStatus, Json, Options, Outcome, Retry,
+    RunError, Usage, millis, minutes, seconds,
 };
 use trialrun_providers::chat::{Chat, Message, OpenAi, Price, Reply, Request};
 
@@ -102,6 +102,7 @@ fn a_tool_call_and_a_structured_answer_make_the_round_trip() {
 fn each_bad_reply_is_one_call_and_the_right_kind_of_error() {
     let busy = || error(429, json!({ "message": "slow down" }));
     let blank = |content: Value, reason| Answer::choice(json!({ "content": content }), reason);
+    let too_large = "Request too large for m on tokens per min (TPM): Limit 9, Requested 10.";
     let table: Vec<(Answer, ErrorKind, &str)> = vec![
         (busy().header("retry-after", "2"), Throttled(seconds(2)), "HTTP 429: slow down"),
         (
@@ -112,6 +113,7 @@ fn each_bad_reply_is_one_call_and_the_right_kind_of_error() {
         (busy().header("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"), Throttled(millis(500)), ""),
         (busy().header("retry-after", "NaN"), Throttled(millis(500)), ""),
         (busy().header("x-should-retry", "false"), Fatal, ""),
+        (error(429, json!({ "message": too_large })), Permanent, "Limit 9, Requested 10"),
         (error(429, json!({ "type": "insufficient_quota", "message": "pay" })), Fatal, "pay"),
         (
             error(401, json!({ "message": "bad key" })).header("x-request-id", "r7"),
@@ -218,6 +220,46 @@ fn a_hang_up_is_a_failed_attempt_only_once_the_server_has_answered() {
     let model = model(&server);
     ask(&model, "?").unwrap();
     assert_eq!(ask(&model, "?").unwrap_err().kind(), Ordinary);
+}
+
+#[test]
+fn an_outage_behind_a_gateway_costs_no_trial() {
+    let overloaded = Answer::new(529, "").header("x-should-retry", "true");
+    for trouble in [Answer::new(502, ""), Answer::new(503, "no healthy upstream"), overloaded] {
+        let mut script = vec![trouble; 14];
+        (script[0], script[13]) = (Answer::chat("4"), Answer::chat("4"));
+        let options = fast("run", 1).retry(Retry::attempts(3).after(minutes(5)));
+        let outcome = run(&model(&Server::script(script)), 6, options).unwrap();
+        assert!(outcome.items().iter().all(|item| item.status() == ItemStatus::Succeeded));
+        let attempts = outcome.items().iter().flat_map(|item| item.attempts());
+        assert_eq!(attempts.filter(|attempt| attempt.is_throttled()).count(), 10);
+    }
+}
+
+#[test]
+fn a_server_error_that_is_no_outage_is_a_failed_attempt() {
+    let (good, bad) = (Answer::chat("4"), |status| Answer::new(status, ""));
+    let table = [
+        (vec![good.clone(), bad(500)], 6, 1, 5),
+        (vec![good.clone(), bad(504)], 6, 1, 5),
+        (vec![good.clone(), bad(503)], 2, 5, 1),
+        (vec![bad(503), bad(503), good.clone(), bad(503), bad(503), good], 6, 1, 4),
+    ];
+    for (script, trials, attempts, failed) in table {
+        let options = fast("run", 1).retry(Retry::attempts(attempts));
+        let outcome = run(&model(&Server::script(script)), trials, options).unwrap();
+        let items = outcome.items().iter();
+        assert!(items.clone().flat_map(|item| item.attempts()).all(|it| !it.is_throttled()));
+        assert_eq!(items.filter(|item| item.output().is_none()).count(), failed);
+    }
+}
+
+#[test]
+fn an_outage_of_a_server_that_never_answered_soon_stops_the_run() {
+    let server = Server::script([Answer::new(503, "no healthy upstream")]);
+    let stop = run(&model(&server), 5, fast("run", 1)).unwrap_err();
+    assert!(matches!(&stop, RunError::Fatal { cause, .. } if cause.contains("upstream")), "{stop}");
+    assert!(server.received().len() <= 13);
 }
 
 #[test]

@@ -1,4 +1,7 @@
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Barrier, Mutex},
+    time::Duration,
+};
 
 use serde_json::json;
 use trialrun::{
@@ -8,6 +11,7 @@ use trialrun::{
 use trialrun_providers::chat::{Chat, Judge, Model, Reply, Request};
 
 use crate::{
+    clock::fast,
     model,
     server::{Answer, Server},
 };
@@ -30,7 +34,13 @@ fn judge(server: &Server) -> Judge<impl Chat> {
 #[test]
 fn a_verdict_comes_with_its_reason_and_usage() {
     let fenced = "```json\n{\"verdict\": \"FAIL\", \"reason\": \"It is rude.\"}\n```";
-    for (said, verdict, reason) in [(PASS, true, "It is polite."), (fenced, false, "It is rude.")] {
+    let thought = format!("<think>Is it {PASS}?</think>\n\n{fenced}");
+    let table = [
+        (PASS, true, "It is polite."),
+        (fenced, false, "It is rude."),
+        (&thought, false, "It is rude."),
+    ];
+    for (said, verdict, reason) in table {
         let outcome = judged(judge(&Server::script([Answer::chat(said)])), "Hello!");
         let item = &outcome.items()[0];
         assert_eq!(item.metrics()[0].as_bool(), Some(verdict));
@@ -44,9 +54,14 @@ fn any_other_answer_is_unknown_and_kept() {
     let quoted = format!("The output says {PASS}, but it is rude.");
     let twice = r#"{"verdict":"fail","verdict":"pass"}"#;
     let list = r#"["pass","why"]"#;
-    for said in
-        ["maybe", "PASS", r#"{"reason":"fine"}"#, r#"{"verdict":"maybe"}"#, &quoted, twice, list]
-    {
+    let thoughts = [
+        format!("<think>{PASS}</think>"),
+        format!("<think>{PASS}"),
+        format!("<think>It says </think>{PASS}</think>{PASS}"),
+    ];
+    let others =
+        ["maybe", "PASS", r#"{"reason":"fine"}"#, r#"{"verdict":"maybe"}"#, &quoted, twice, list];
+    for said in others.into_iter().chain(thoughts.iter().map(String::as_str)) {
         let outcome = judged(judge(&Server::script([Answer::chat(said)])), "Hello!");
         let metric = &outcome.items()[0].metrics()[0];
         assert_eq!((metric.as_bool(), &*metric.metadata()["reply"]), (None, said));
@@ -77,6 +92,28 @@ fn a_judge_that_never_answers_times_out_and_the_output_is_kept() {
     assert_eq!((item.status(), item.attempt_count()), (ItemStatus::EvaluationFailed, 1));
     assert_eq!(item.output().unwrap(), "Hello!");
     assert!(item.failure().unwrap().message().contains("timed out after 20ms"));
+}
+
+#[test]
+fn an_outage_of_the_judge_leaves_no_trial_unknown() {
+    // One call gets through, and then the three trials fail together.
+    let together = Barrier::new(3);
+    let server = Server::new(move |request| match request.number {
+        0 | 19.. => Answer::chat(PASS),
+        number => {
+            (number <= 3).then(|| together.wait());
+            Answer::new(503, "no healthy upstream")
+        }
+    });
+    let model = model(&server);
+    crate::client::ask(&model, "?").unwrap();
+    let outcome = Experiment::new("judged", Cases::numbered("one", [()]))
+        .trials(3)
+        .task(async |_| Ok(()))
+        .evaluator(Judge::new("polite", "Polite.", model).timeout(minutes(600)).attempts(5))
+        .run_blocking(fast("run", 3))
+        .unwrap();
+    assert!(outcome.items().iter().all(|item| item.status() == ItemStatus::Succeeded));
 }
 
 /// Fails with each of its errors, last first, and then passes everything.
