@@ -10,14 +10,35 @@ use trialrun::{Runtime, millis, minutes, seconds};
 use crate::http::{NoReply, Response, Server};
 
 const ATTEMPTS: u32 = 3;
-/// How long one call may wait on rate limits.
-const THROTTLE_BUDGET: Duration = minutes(10);
+/// How much time the calls that share a [`Budget`] may lose to rate limits and timeouts, in all.
+const BUDGET: Duration = minutes(3);
 
 #[derive(Clone, Debug)]
 pub(super) struct Api {
     pub server: Server,
     /// The end of the latest `Retry-After`, which holds back every call.
-    pub not_before: Arc<Mutex<Duration>>,
+    not_before: Arc<Mutex<Duration>>,
+    budget: Arc<Mutex<Budget>>,
+}
+
+#[derive(Debug, Default)]
+struct Budget {
+    spent: Duration,
+    /// Calls that wait together pay once.
+    paid_until: Duration,
+    /// The timeout that used it up, after which no call is made.
+    last_straw: Option<Failed>,
+}
+
+impl Budget {
+    /// Pays for the time from `start` to `end`, unless there is too little left.
+    fn pay(&mut self, start: Duration, end: Duration) -> bool {
+        let spent = self.spent.saturating_add(end.saturating_sub(start.max(self.paid_until)));
+        if spent <= BUDGET {
+            (self.spent, self.paid_until) = (spent, end.max(self.paid_until));
+        }
+        spent <= BUDGET
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +72,19 @@ impl Failed {
 }
 
 impl Api {
+    pub(super) fn new(server: Server) -> Self {
+        Self { server, not_before: Arc::default(), budget: Arc::default() }
+    }
+
+    /// The same server and rate limit, for calls that have a budget of their own.
+    pub(super) fn with_own_budget(&self) -> Self {
+        Self { budget: Arc::default(), ..self.clone() }
+    }
+
+    pub(super) fn renew_budget(&self) {
+        *self.budget.lock() = Budget::default();
+    }
+
     pub(super) async fn get<T: DeserializeOwned>(
         &self,
         clock: &dyn Runtime,
@@ -87,10 +121,11 @@ impl Api {
         repeat: Repeat,
         request: impl Fn() -> RequestBuilder,
     ) -> Result<Response, Failed> {
-        let patience = if repeat == Repeat::Never { Duration::ZERO } else { THROTTLE_BUDGET };
-        let (give_up_at, mut failures) = (clock.now() + patience, 0);
+        let mut failures = 0;
         loop {
-            self.wait_out_limits(clock, give_up_at).await?;
+            self.budget.lock().last_straw.clone().map_or(Ok(()), Err)?;
+            self.wait_out_limits(clock, repeat).await?;
+            let sent = clock.now();
             let (status, problem, is_worth_repeating) = match self.server.send(request()).await {
                 Ok(response) if response.status / 100 == 2 => return Ok(response),
                 Ok(response) => {
@@ -99,9 +134,11 @@ impl Api {
                         response.retry_after().or(is_throttled.then_some(seconds(5)))
                     {
                         let mut not_before = self.not_before.lock();
-                        *not_before = clock.now().saturating_add(wait).max(*not_before);
+                        // With no floor, brief waits could make a great many calls within the budget.
+                        *not_before =
+                            clock.now().saturating_add(wait.max(seconds(1))).max(*not_before);
                     }
-                    if is_throttled && clock.now() < give_up_at {
+                    if is_throttled && repeat != Repeat::Never {
                         continue;
                     }
                     let is_passing = matches!(response.status, 408 | 409 | 500..);
@@ -112,6 +149,14 @@ impl Api {
                     )
                 }
                 Err(silence) => {
+                    let mut budget = self.budget.lock();
+                    if matches!(silence, NoReply::TimedOut(_)) && !budget.pay(sent, clock.now()) {
+                        let message = format!(
+                            "{}: {silence}, and {BUDGET:?} of waiting are used up",
+                            self.server
+                        );
+                        budget.last_straw = Some(Failed { status: None, message });
+                    }
                     let is_unheard =
                         matches!(silence, NoReply::Unreachable(_) | NoReply::OutOfFiles);
                     (None, silence.to_string(), is_unheard || repeat == Repeat::Freely)
@@ -125,18 +170,17 @@ impl Api {
         }
     }
 
-    async fn wait_out_limits(
-        &self,
-        clock: &dyn Runtime,
-        give_up_at: Duration,
-    ) -> Result<(), Failed> {
+    async fn wait_out_limits(&self, clock: &dyn Runtime, repeat: Repeat) -> Result<(), Failed> {
         loop {
             let until = *self.not_before.lock();
             let Some(wait) = until.checked_sub(clock.now()).filter(|wait| !wait.is_zero()) else {
                 return Ok(());
             };
-            if until > give_up_at {
-                let message = format!("{} is rate limited for another {wait:.0?}", self.server);
+            if repeat == Repeat::Never || !self.budget.lock().pay(until - wait, until) {
+                let message = format!(
+                    "{} is rate limited for another {wait:.0?}, and all waits together may take {BUDGET:?}",
+                    self.server
+                );
                 return Err(Failed { status: Some(429), message });
             }
             clock.sleep_until(until).await;

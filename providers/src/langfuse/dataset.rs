@@ -117,7 +117,11 @@ impl<I: DeserializeOwned, E: DeserializeOwned> Dataset<I, E> {
             let keys = [Langfuse::PUBLIC_KEY, Langfuse::SECRET_KEY].join(" and ");
             return Err(failed(format!("Langfuse is disabled; set {keys}")));
         };
-        let (id, rows) = self.hosted.rows(api, clock).await.map_err(|it| failed(it.message))?;
+        let (id, rows) = self
+            .hosted
+            .rows(&api.with_own_budget(), clock)
+            .await
+            .map_err(|it| failed(it.message))?;
         let active = rows.into_iter().filter(|row| row.status == Status::Active);
         let cases = active.map(Row::into_case).collect::<Result<Vec<_>, _>>().map_err(failed)?;
         if cases.is_empty() {
@@ -191,7 +195,8 @@ impl Hosted {
                 ("limit", PAGE_SIZE.to_string()),
             ];
             query.extend(self.version.clone().map(|version| ("version", version)));
-            let Page { data, meta } = api.get(clock, "dataset-items", &query).await?;
+            let Page { data, meta } =
+                api.with_own_budget().get(clock, "dataset-items", &query).await?;
 
             let total_items = *first_total.get_or_insert(meta.total_items);
             let total_pages = total_items.div_ceil(PAGE_SIZE);

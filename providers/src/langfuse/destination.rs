@@ -54,7 +54,7 @@ pub(super) struct Names {
 
 impl<C> Destination<C> {
     pub(super) fn new(api: Api, settings: Settings<C>) -> Self {
-        Self { api, settings, site: Mutex::new(None) }
+        Self { api: api.with_own_budget(), settings, site: Mutex::new(None) }
     }
 
     /// Asks once, however many trials want to know.

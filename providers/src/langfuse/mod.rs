@@ -21,7 +21,7 @@ mod score;
 mod sink;
 mod span;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sha2::{Digest, Sha256};
@@ -71,7 +71,7 @@ impl Langfuse {
         let token = BASE64_STANDARD.encode(format!("{public}:{secret}"));
         let mut server = Server::new(url, Duration::from_secs(30))?;
         server.authorize(&format!("Basic {token}"), &[&token, secret, public])?;
-        Ok(Self(Some(Api { server, not_before: Arc::default() })))
+        Ok(Self(Some(Api::new(server))))
     }
 
     /// No project: publishers send nothing, and datasets cannot be loaded.

@@ -45,6 +45,8 @@ impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Scores<C> {
         let Some(to) = self.destination.as_ref().filter(|_| !result.items.is_empty()) else {
             return Ok(Published::NotAttempted);
         };
+        // A server that was in trouble during the run may be well again.
+        to.api.renew_budget();
         let site = match to.site(run).await {
             Ok(site) => site,
             Err(_) => to.survey(run).await?,

@@ -95,6 +95,27 @@ fn retry_after_is_honoured_in_full() {
 }
 
 #[test]
+fn a_rate_limit_that_never_lifts_is_waited_for_within_one_budget() {
+    let busy = Answer::new(429, "").header("retry-after", "120");
+    for (generation, route, most) in [(Current, "scores", 2), (V3, "dataset-run-items", 9)] {
+        let fake = troubled(generation, route, u32::MAX, busy.clone());
+        let outcome = run(sums(&fake), 3, |it| it, fast("run", 1));
+        assert_eq!(outcome.publication_status(), PublicationStatus::PartiallyFailed);
+        assert!(outcome.to_string().contains("may take 180s"), "{outcome}");
+        assert!(requests_to(&fake, route) <= most, "{route}");
+    }
+}
+
+#[test]
+fn a_server_that_hangs_is_not_waited_for_by_every_trial() {
+    let fake = troubled(V3, "dataset-run-items", u32::MAX, Answer::Silence);
+    // On the run's clock, that is 100 s.
+    let dataset = connect(&fake).timeout(millis(500)).dataset("sums");
+    let outcome = run(dataset, 20, |it| it, fast("run", 1));
+    assert!(outcome.to_string().contains("180s of waiting are used up"), "{outcome}");
+}
+
+#[test]
 fn a_link_is_repeated_only_after_a_rate_limit() {
     let table = [
         (Answer::new(429, "").header("retry-after", "1"), 4, PublicationStatus::Succeeded),
