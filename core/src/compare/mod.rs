@@ -10,7 +10,7 @@
 
 mod words;
 
-use alloc::{string::String, vec::Vec};
+use alloc::{format, string::String, vec::Vec};
 
 use crate::{
     Decision, Invalid,
@@ -104,6 +104,10 @@ impl Compare {
             _ => Decision::Inconclusive,
         };
         let has_table = self.quantity.is_rate() && !pairs.repeated && interval.is_some();
+        let replays = [("base", base.result.replay_note()), ("new", new.result.replay_note())];
+        let notes = replays
+            .into_iter()
+            .filter_map(|(run, note)| Some(format!("in the {run} run, {}", note?)));
         Ok(Comparison {
             decision,
             cases: differences.count(),
@@ -115,6 +119,7 @@ impl Compare {
             only_in_new,
             edited,
             unscored,
+            notes: notes.collect(),
             stopped_early,
             differences,
             settings: self.clone(),
@@ -207,6 +212,9 @@ pub struct Comparison {
     pub edited: Vec<String>,
     /// The trials of paired cases that gave no sample.
     pub unscored: u32,
+    /// What to say beside the decision, as sentences without their full stops: that a run was
+    /// replayed from a cache.
+    pub notes: Vec<String>,
     stopped_early: bool,
     differences: Moments,
     settings: Compare,

@@ -17,6 +17,7 @@ const NAMED: usize = 5;
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut page = Page::new(f, self.decision, &self.reason())?;
+        page.row("Note", self.notes.iter().cloned())?;
         let figures = Figures::of(self.quantity(), None);
         if let Some(table @ Table { both, base_only, new_only, neither }) = self.table {
             let p = Figures::PLAIN.show(table.p_value());

@@ -27,7 +27,30 @@ pub fn why<'a, C, O>(item: &'a Item<C, O>, quantity: &Quantity) -> Option<&'a st
     let checks = item.metrics().iter().filter(|check| is_cause(check));
     let mut metrics = own.into_iter().chain(checks).filter(|it| !is_sum(it)).chain(own);
     let said = |metric: &'a Metric| fault(metric).or(metric.reason()).filter(|it| !it.is_empty());
-    item.failure().map(message).or_else(|| metrics.find_map(said))
+    let misfit = own.filter(|own| fault(own).is_none()).and_then(|own| misfit(own, quantity));
+    item.failure().map(message).or(misfit).or_else(|| metrics.find_map(said))
+}
+
+/// Why `quantity` cannot use a value that the metric does have. Its own reason would not tell.
+fn misfit(metric: &Metric, quantity: &Quantity) -> Option<&'static str> {
+    use {
+        MetricValue::{Boolean, Numeric, Text},
+        Quantity::{Mean, Rate},
+    };
+
+    let is_outside = |value| quantity.range().is_some_and(|[a, b]| !(a..=b).contains(value));
+    Some(match (quantity, metric.value()) {
+        (Rate { .. }, Numeric(Some(_))) => "the metric is a number, and a rate needs true or false",
+        (Rate { .. }, Text(Some(_))) => "the metric is a text, and a rate needs true or false",
+        (Mean { .. }, Boolean(Some(_)) | Text(Some(_))) => {
+            "the metric is not a number, which a mean needs"
+        }
+        (Mean { .. }, Numeric(Some(value))) if !value.is_finite() => "the metric is not finite",
+        (Mean { .. }, Numeric(Some(value))) if is_outside(value) => {
+            "the metric is outside its range"
+        }
+        _ => return None,
+    })
 }
 
 fn is_blank(metric: &Metric) -> bool {

@@ -72,7 +72,10 @@ fn retries(highlights: &Highlights, quantity: &Quantity) -> Option<String> {
 fn throttles<C, O>(items: &[Item<C, O>]) -> Option<String> {
     let count = items.iter().flat_map(Item::attempts).filter(Attempt::is_throttled).count();
     (count > 0).then(|| {
-        format!("{} waited for a rate limit, which is no failure", counted(count, "attempt"))
+        format!(
+            "{} waited out a rate limit or an outage, which is no failure",
+            counted(count, "attempt")
+        )
     })
 }
 

@@ -22,7 +22,7 @@ use crate::{
     Decision,
     measure::same_case,
     policy::{Evidence, GateEvidence, PolicyResult, Stopped},
-    record::{Outcome, RunResult},
+    record::{Item, Outcome, RunResult},
 };
 
 /// How much of an output a line shows, and how much of a message, whose cause often comes last.
@@ -57,6 +57,22 @@ impl<C, O> RunResult<C, O> {
         }
     }
 
+    /// What to say beside the verdict if any trial's output came from a cache, whole or in part: one
+    /// sentence without its full stop.
+    pub fn replay_note(&self) -> Option<String> {
+        let is_replayed = |item: &&Item<C, O>| {
+            let usage = item.output().and_then(|_| item.attempts().next_back()?.usage);
+            usage.is_some_and(|usage| usage.replayed > 0)
+        };
+        let replayed = self.items.iter().filter(is_replayed).count();
+        (replayed > 0).then(|| {
+            let all = counted(self.items.len(), "trial");
+            format!(
+                "the outputs of {replayed} of {all} came from the cache, and are not new samples"
+            )
+        })
+    }
+
     /// The gate that an account of the run is about: the one that decided, or else the first.
     pub fn leading_gate(&self) -> Option<&GateEvidence> {
         let mut policies = self.deciding_policy().into_iter().chain(&self.policies);
@@ -80,6 +96,7 @@ fn write_summary<C, O>(
 ) -> fmt::Result {
     let run = &outcome.result;
     let mut page = Page::new(f, run.decision(), &run.reason())?;
+    page.row("Replayed", run.replay_note())?;
     page.row("Run", [extent(run)].into_iter().chain(run.stopped.map(stop)))?;
     page.top("Policies", policies(run).into_iter(), 8, "result")?;
     let focus = quality::Focus::of(run);

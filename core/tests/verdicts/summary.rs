@@ -127,12 +127,30 @@ fn the_summary_says_why_a_trial_is_unknown() {
     let noted = unsure().with_diagnostic(Severity::Warning, "slow");
     for (metric, why) in [
         (Metric::new("other", true), "the metric is missing"),
+        (
+            Metric::new("m", 0.7).because("fine"),
+            "the metric is a number, and a rate needs true or false",
+        ),
         (noted.clone(), "the judge said maybe"),
         (noted.with_diagnostic(Severity::Error, "no reply"), "no reply"),
     ] {
         let run = Run::scripted(vec![letters("+"), vec![measured([metric])]]);
         let summary = run.outcome(&gates([rate().every_trial()])).to_string();
         assert!(summary.contains(&format!("such as c1: {why}\n")), "{summary}");
+    }
+}
+
+#[test]
+fn the_summary_says_why_a_mean_cannot_use_a_value() {
+    for (metric, why) in [
+        (Metric::new("m", true), "not a number, which a mean needs"),
+        (Metric::new("m", f64::NAN), "not finite"),
+        (Metric::new("m", 2.0), "outside its range"),
+    ] {
+        let run = Run::scripted(vec![vec![measured([metric.because("fine")])]]);
+        let gate = Mean::of("m").within(0.0..=1.0).at_least(0.5);
+        let summary = run.outcome(&gates([gate])).to_string();
+        assert!(summary.contains(&format!("such as c0: the metric is {why}\n")), "{summary}");
     }
 }
 

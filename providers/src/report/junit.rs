@@ -25,7 +25,8 @@ const TEXT: usize = 1000;
 
 pub(super) fn write<C, O: Serialize>(run: &RunResult<C, O>, out: &mut Out<'_>) -> io::Result<()> {
     let focus = Focus::of(run);
-    let gates = run.policies.iter().map(|policy| Ok(gate(policy)));
+    let replay = run.replay_note().map(|note| format!("; {note}")).unwrap_or_default();
+    let gates = run.policies.iter().map(|policy| Ok(gate(policy, &replay)));
     let cases = focus.scores(&run.items).by_case().map(|(items, _)| case(&focus, items));
     let mut report = Report::new(xml(&run.experiment));
     report.add_test_suites([suite(run, "gates", gates)?, suite(run, "cases", cases)?]);
@@ -55,14 +56,14 @@ fn suite<C, O>(
 }
 
 /// A required gate is green only if it passed. An optional one that did not is skipped.
-fn gate(policy: &PolicyResult) -> TestCase {
+fn gate(policy: &PolicyResult, replay: &str) -> TestCase {
     let mut status = match policy.decision {
         Decision::Passed => TestCaseStatus::success(),
         _ if !policy.required => TestCaseStatus::skipped(),
         _ if policy.failure.is_some() => TestCaseStatus::non_success(NonSuccessKind::Error),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
-    let said = xml(&format!("{}: {}", policy.decision, policy.reason()));
+    let said = xml(&format!("{}: {}{replay}", policy.decision, policy.reason()));
     status.set_type(policy.decision.to_string()).set_message(&*said).set_description(&*said);
     let mut test = TestCase::new(xml(&policy.name), status);
     test.set_time(Duration::ZERO).add_property(("reason", &*said));

@@ -23,10 +23,13 @@ pub(super) fn write<C, O: Serialize>(
     out: &mut Out<'_>,
 ) -> io::Result<()> {
     let focus = Focus::of(run);
-    let Overview { decision, reason, about, facts, gates, errors, publication, notices } =
+    let Overview { decision, reason, replay, about, facts, gates, errors, publication, notices } =
         Overview::of(run, sinks, &focus);
     writeln!(out, "## {}: {}\n", verdict(decision), code(&about.experiment))?;
     writeln!(out, "**Why:** {}.\n", prose(&reason))?;
+    if let Some(replay) = replay {
+        writeln!(out, "**Replayed:** {replay}.\n")?;
+    }
     writeln!(out, "Run {}: {}.\n", code(&about.run_id), about.extent)?;
     for fact in facts {
         let notes = Some(fact.notes.join("; ")).filter(|notes| !notes.is_empty());

@@ -29,6 +29,8 @@ const MESSAGE: usize = 600;
 pub(super) struct Overview<'a> {
     pub decision: Decision,
     pub reason: String,
+    /// That outputs came from a cache.
+    pub replay: Option<String>,
     pub about: About<'a>,
     pub facts: Vec<Fact>,
     pub gates: Vec<Gate<'a>>,
@@ -107,6 +109,7 @@ impl<'a> Overview<'a> {
         Self {
             decision: run.decision(),
             reason: run.reason(),
+            replay: run.replay_note(),
             about: About::of(run),
             facts: facts(run, focus),
             gates: run.policies.iter().map(Gate::of).collect(),

@@ -7,8 +7,10 @@ mod tables;
 use std::{fs, io};
 
 use serde::Serialize;
-use trialrun::{Cases, Experiment, Options, Outcome, PublicationStatus};
-use trialrun_providers::report::{Format, ReportFile};
+use trialrun::{
+    Cases, Experiment, Options, Outcome, PublicationStatus, SuccessRate, Usage, compare::Compare,
+};
+use trialrun_providers::report::{self, Format, ReportFile};
 
 const FORMATS: [Format; 4] = [Format::Html, Format::Junit, Format::Markdown, Format::Csv];
 
@@ -24,6 +26,32 @@ fn every_format_takes_foundrys_artifact_and_a_run_with_no_cases() {
         assert!(written(format, &runs::foundry()).contains("judge unavailable"), "{format:?}");
         assert!(written(format, &runs::echo([], 1)).contains("case"), "{format:?}");
     }
+}
+
+#[test]
+fn a_replay_is_told_wherever_the_verdict_is() {
+    let run = |cached: u64| {
+        let experiment = Experiment::new("cached", Cases::numbered("numbers", [1, 2, 3]))
+            .task(move |trial| async move {
+                trial.report(Usage {
+                    replayed: 2 * u64::from(*trial.case() <= cached),
+                    ..Usage::default()
+                });
+                Ok(())
+            })
+            .policy(SuccessRate::of_task().every_trial());
+        experiment.run_blocking(Options::new("test", 1)).unwrap()
+    };
+    let (fresh, replayed, note) =
+        (run(0), run(2), "the outputs of 2 of 3 trials came from the cache");
+    for format in [Format::Html, Format::Junit, Format::Markdown] {
+        assert!(written(format, &replayed).contains(note), "{format:?}");
+        assert!(!written(format, &fresh).contains("came from the cache"), "{format:?}");
+    }
+    let mut page = Vec::new();
+    report::comparison(&Compare::new(SuccessRate::of_task()), &replayed, &fresh, &mut page)
+        .unwrap();
+    assert!(String::from_utf8(page).unwrap().contains(&format!("in the base run, {note}")));
 }
 
 #[test]

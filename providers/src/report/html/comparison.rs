@@ -91,7 +91,7 @@ pub(in crate::report) fn write<C: Serialize + PartialEq, A: Serialize, B: Serial
     };
     let range = focus.quantity.range().map(|[least, most]| [least - most, most - least]);
     let change = Axis { is_change: true, range, bound: found.bound(), ..focus.axis() };
-    let reason = found.reason();
+    let reason = found.notes.iter().fold(found.reason(), |said, note| format!("{said}; {note}"));
     let data = Data {
         decision: found.decision,
         reason: &reason,

@@ -128,7 +128,8 @@ pub(super) fn run<C: Serialize, O: Serialize>(
         latency: Histogram::of(&run.items),
         timeline: Timeline::of(run),
     };
-    let headline = format!("{}: {}.", overview.decision, overview.reason);
+    let replay = overview.replay.as_ref().map(|note| format!("; {note}")).unwrap_or_default();
+    let headline = format!("{}: {}{replay}.", overview.decision, overview.reason);
     page(&headline, out, |out| {
         block("run", out, |out| embed(&data, out))?;
         Grid::new(run, &focus).write(out)

@@ -99,6 +99,7 @@ interface Run {
       error: string | null;
     }[];
   };
+  replay: string | null;
   notices: string[];
   metrics: Listed<Line>;
   tags: Listed<Line>;

@@ -115,6 +115,7 @@ export function runPage(run, grid) {
   const scale = latency?.isLog ? ", on a logarithmic scale" : "";
   return [
     masthead(about.experiment, byline(about), run, run.facts),
+    run.replay && el("p.notice", sentence(run.replay)),
     [unpublished, ...run.notices].map((text) => text && el("p.notice", text)),
     gates.length > 0 &&
       section(
