@@ -16,6 +16,7 @@ use trialrun::{
     measure::Quantity,
     seconds,
     stats::{DEFAULT_CONFIDENCE, Tally},
+    summary::{headline, printable},
 };
 use trialrun_providers::check::PASSED;
 
@@ -42,6 +43,10 @@ struct State {
     tally: Tally,
     unknown: u32,
     paused_until: Option<Instant>,
+    /// The case of the latest pause.
+    paused_by: Option<String>,
+    /// Where the results go once no trial is under way, if that can take a while.
+    destination: Option<&'static str>,
 }
 
 /// Shows a [`Meter`] until it is dropped.
@@ -58,6 +63,8 @@ impl Meter {
             tally: Tally::default(),
             unknown: 0,
             paused_until: None,
+            paused_by: None,
+            destination: None,
         };
         Self { bar: ProgressBar::new(0).with_style(style), state: Arc::new(Mutex::new(state)) }
     }
@@ -76,13 +83,24 @@ impl Meter {
                     state.restored += 1;
                     state.count(item, &success);
                 }
-                Event::Throttled(wait) => {
+                Event::Throttled(item, wait, cause) => {
+                    let case = printable(&item.case().id, 40).to_string();
+                    if state.paused_by.is_none() {
+                        let cause = printable(headline(cause.message()), 400);
+                        meter.warn(format!("pausing at case {case}: {cause}"));
+                    }
+                    state.paused_by = Some(case);
                     state.paused_until = state.paused_until.max(Instant::now().checked_add(wait));
                 }
                 Event::Notice(notice) if is_useful(notice) => meter.warn(notice),
                 _ => {}
             }
         }
+    }
+
+    /// Names what the run waits for when no trial is under way.
+    pub(crate) fn publishes_to(&self, destination: &'static str) {
+        self.state.lock().destination = Some(destination);
     }
 
     /// How far the run got, as in `3 of 10 trials`.
@@ -144,10 +162,16 @@ impl State {
 
     fn outlook(&self) -> String {
         let pause = self.paused_until.and_then(|end| end.checked_duration_since(Instant::now()));
-        if let Some(pause) = pause {
-            return format!("throttled: paused for {:#}", HumanDuration(pause.max(seconds(1))));
+        if let Some((pause, case)) = pause.zip(self.paused_by.as_ref()) {
+            let pause = HumanDuration(pause.max(seconds(1)));
+            return format!("throttled at case {case}: paused for {pause:#}");
         }
-        let (Progress { planned, finished, .. }, elapsed) = (self.progress, self.began.elapsed());
+        let Progress { planned, finished, running, parked, evaluating, .. } = self.progress;
+        let is_idle = finished > 0 && running + parked + evaluating == 0;
+        if let Some(destination) = self.destination.filter(|_| is_idle) {
+            return format!("publishing to {destination}");
+        }
+        let elapsed = self.began.elapsed();
         match finished.saturating_sub(self.restored) {
             0 => format!("{:#} so far", HumanDuration(elapsed)),
             ran => {
@@ -184,4 +208,20 @@ impl Drop for Shown {
 /// A stall here is a busy machine that is slow to start a process. The advice is for Rust tasks.
 pub(crate) fn is_useful(notice: &Notice) -> bool {
     !matches!(notice, Notice::Stall { .. })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Meter;
+
+    #[test]
+    fn a_run_with_no_trial_under_way_is_said_to_be_publishing() {
+        let meter = Meter::new();
+        meter.publishes_to("Langfuse");
+        let mut state = meter.state.lock();
+        (state.progress.planned, state.progress.finished, state.progress.running) = (3, 2, 1);
+        assert!(state.outlook().ends_with(" left"));
+        (state.progress.finished, state.progress.running) = (3, 0);
+        assert_eq!(state.outlook(), "publishing to Langfuse");
+    }
 }

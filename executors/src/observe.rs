@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Item, Notice};
+use crate::{Error, Item, Notice};
 
 /// Something that has just happened in a run. See [`Experiment::observe`](crate::Experiment::observe).
 #[derive(Debug)]
@@ -20,8 +20,8 @@ pub enum Event<'a, C, O> {
     AttemptEnded(&'a Item<C, O>),
     /// This item will be tried again after a delay.
     Parked(&'a Item<C, O>, Duration),
-    /// A rate limit has paused the attempts, or the evaluations, for this long.
-    Throttled(Duration),
+    /// This item has paused the attempts, or the evaluations, for this long and with this error.
+    Throttled(&'a Item<C, O>, Duration, &'a Error),
     /// This item is finished and, if there is a journal, in it.
     Finished(&'a Item<C, O>),
 }

@@ -69,7 +69,9 @@ impl Setup {
 
     fn publisher(&self, config: &LangfuseConfig) -> Result<Publisher<Json>> {
         let (langfuse, place) = (self.langfuse()?, self.at("langfuse"));
-        if !langfuse.is_enabled() {
+        if langfuse.is_enabled() {
+            self.meter.publishes_to("Langfuse");
+        } else {
             let cause = format!("{} are not set", KEY_NAMES.join(" and "));
             if config.required {
                 return Err(place.key("required").error(cause));

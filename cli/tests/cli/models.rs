@@ -64,7 +64,8 @@ fn a_judged_run_is_replayed_from_the_cache_and_keeps_no_key() {
     assert!(graded.iter().all(|it| !it.headers.contains_key("authorization")));
     assert!(graded.iter().any(|it| it.body.contains("It says 4.")));
 
-    run("second").says("24 responses replayed");
+    run("second").says("24 responses replayed").says("Replayed the outputs of 12 of 12 trials");
+    project.run("trialrun compare first second").says("in the new run, the outputs of 12 of 12");
     assert_eq!(server.received().len(), 24);
     let outputs = project.items("second", "/output");
     assert!(outputs == project.items("first", "/output") && outputs[0] != outputs[1]);
@@ -115,6 +116,18 @@ fn only_a_passing_error_is_retried_by_default() {
         let server = Server::script([Answer::new(status, "oops"), Answer::chat("1")]);
         chat(&server, "", CHECK).run("trialrun run --case a").exits(code);
         assert_eq!(server.received().len(), calls);
+    }
+}
+
+#[test]
+fn the_first_pause_names_its_case_and_cause() {
+    let busy = || Answer::new(429, "slow down").header("retry-after-ms", "1");
+    let (target, grader) =
+        (Server::script([busy(), Answer::chat("1")]), Server::script([busy(), Answer::chat(PASS)]));
+    for project in [chat(&target, "", CHECK), Project::command("", "echo $1", &judge(&grader, ""))]
+    {
+        let ran = project.run("trialrun run --case a").exits(0);
+        ran.remarks("pausing at case a: ").remarks("HTTP 429: slow down");
     }
 }
 

@@ -22,7 +22,7 @@ use super::{
     steering::Steering,
 };
 use crate::{
-    Attempt, Event, Invalid, Item, Notice, Progress, RunError, Usage,
+    Attempt, Error, Event, Invalid, Item, Notice, Progress, RunError, Usage,
     journal::{Call, Scribe},
 };
 
@@ -185,6 +185,10 @@ impl<'a, C, O> Ledger<'a, C, O> {
             Some(dossier) => (&mut dossier.item, &mut dossier.scopes),
             None => (self.shelf.record(&self.info.plan, place), &mut Vec::new()),
         };
+        let throttled_by = match (reply.ruling, &report) {
+            (Ruling::Throttled(_), Report::Erred(error)) => Some(error.clone()),
+            _ => None,
+        };
         let ruled = Ruled { step, report, ruling: reply.ruling, usage };
         if step == Step::Attempt {
             let timed =
@@ -195,7 +199,8 @@ impl<'a, C, O> Ledger<'a, C, O> {
         }
         self.minutes.next(item, scopes, reply.next);
         if let Some(dossier) = job.dossier.as_mut().filter(|_| self.is_watched()) {
-            self.publish(&mut dossier.item, Call::handle(step, input, reply), step, reply);
+            let call = Call::handle(step, input, reply);
+            self.publish(&mut dossier.item, call, step, reply, throttled_by.as_ref());
         }
 
         if let Next::Action(action) = reply.next {
@@ -214,7 +219,14 @@ impl<'a, C, O> Ledger<'a, C, O> {
     }
 
     /// Writes the end of a step to the journal, and only then tells the observers.
-    fn publish(&mut self, item: &mut Item<C, O>, call: Call, step: Step, reply: Reply) {
+    fn publish(
+        &mut self,
+        item: &mut Item<C, O>,
+        call: Call,
+        step: Step,
+        reply: Reply,
+        throttled_by: Option<&Error>,
+    ) {
         let is_finished = matches!(reply.next, Next::Finished(_));
         if let (Some(scribe), Some(facts)) = (&mut self.scribe, &mut self.minutes.unwritten) {
             scribe.step((self.now, call), item, (facts, is_finished));
@@ -227,8 +239,8 @@ impl<'a, C, O> Ledger<'a, C, O> {
         if step == Step::Attempt {
             self.emit(Event::AttemptEnded(item));
         }
-        if let Ruling::Throttled(wait) = reply.ruling {
-            self.emit(Event::Throttled(wait));
+        if let (Ruling::Throttled(wait), Some(cause)) = (reply.ruling, throttled_by) {
+            self.emit(Event::Throttled(item, wait, cause));
         }
         match reply.next {
             Next::Action(action) => self.announce(item, action.step),
