@@ -128,12 +128,14 @@ impl Stage {
 
     /// Throttles the first evaluation of every third item that would have gone well.
     pub(super) fn ration(&self, sequence: u32) -> Result<(), Error> {
+        let act = self.script.act(sequence, Step::Evaluate, 0);
         if sequence % 3 != 1
+            || act.is_late(self.script.config.evaluation_timeout)
             || mem::replace(&mut self.log.lock().was_put_off[sequence as usize], true)
         {
             return Ok(());
         }
-        // One that is late pauses nothing, and only the machine knows which those are.
+        // One that a stall makes late pauses nothing, and only the machine knows which those are.
         self.check(|log, now| log.invariants.put_off(sequence, now));
         Err(Error::throttled(millis(2), "scripted"))
     }
