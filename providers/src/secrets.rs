@@ -7,7 +7,7 @@
 //! assert_eq!(secrets.text(r#"{"key": "sk\/0123456789"}"#), r#"{"key": "[redacted]"}"#);
 //! ```
 
-use std::{borrow::Cow, cmp::Reverse, env, fmt, io, sync::Arc};
+use std::{borrow::Cow, cmp::Reverse, fmt, io, sync::Arc};
 
 use regex::{Regex, RegexBuilder};
 use serde_json::value::RawValue;
@@ -28,11 +28,6 @@ impl Secrets {
     /// These values, without their outer white space. One of under 8 bytes is left alone.
     pub fn new(values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         Self::from_length(SHORTEST, values)
-    }
-
-    /// The values of those of these environment variables that are set.
-    pub fn from_env<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
-        Self::new(names.into_iter().filter_map(|name| env::var(name).ok()))
     }
 
     pub(crate) fn from_length(
