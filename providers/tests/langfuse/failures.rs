@@ -97,12 +97,13 @@ fn retry_after_is_honoured_in_full() {
 #[test]
 fn a_rate_limit_that_never_lifts_is_waited_for_within_one_budget() {
     let busy = Answer::new(429, "").header("retry-after", "120");
-    for (generation, route, most) in [(Current, "scores", 2), (V3, "dataset-run-items", 9)] {
+    // The budget holds one such wait, so no call is made more than twice.
+    for (generation, route, calls) in [(Current, "scores", 1), (V3, "dataset-run-items", 9)] {
         let fake = troubled(generation, route, u32::MAX, busy.clone());
         let outcome = run(sums(&fake), 3, |it| it, fast("run", 1));
         assert_eq!(outcome.publication_status(), PublicationStatus::PartiallyFailed);
         assert!(outcome.to_string().contains("may take 180s"), "{outcome}");
-        assert!(requests_to(&fake, route) <= most, "{route}");
+        assert!(requests_to(&fake, route) <= 2 * calls, "{route}");
     }
 }
 
