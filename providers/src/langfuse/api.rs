@@ -10,7 +10,8 @@ use trialrun::{Runtime, millis, minutes, seconds};
 use crate::http::{NoReply, Response, Server};
 
 const ATTEMPTS: u32 = 3;
-/// How much time the calls that share a [`Budget`] may lose to rate limits and timeouts, in all.
+/// How much time the calls that share a [`Budget`] may lose to rate limits and timeouts, with no
+/// success between.
 const BUDGET: Duration = minutes(3);
 
 #[derive(Clone, Debug)]
@@ -127,7 +128,10 @@ impl Api {
             self.wait_out_limits(clock, repeat).await?;
             let sent = clock.now();
             let (status, problem, is_worth_repeating) = match self.server.send(request()).await {
-                Ok(response) if response.status / 100 == 2 => return Ok(response),
+                Ok(response) if response.status / 100 == 2 => {
+                    self.budget.lock().spent = Duration::ZERO;
+                    return Ok(response);
+                }
                 Ok(response) => {
                     let is_throttled = response.status == 429;
                     if let Some(wait) =
@@ -178,7 +182,7 @@ impl Api {
             };
             if repeat == Repeat::Never || !self.budget.lock().pay(until - wait, until) {
                 let message = format!(
-                    "{} is rate limited for another {wait:.0?}, and all waits together may take {BUDGET:?}",
+                    "{} is rate limited for another {wait:.0?}, and waits with no success between may take {BUDGET:?}",
                     self.server
                 );
                 return Err(Failed { status: Some(429), message });

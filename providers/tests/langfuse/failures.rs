@@ -108,6 +108,22 @@ fn a_rate_limit_that_never_lifts_is_waited_for_within_one_budget() {
 }
 
 #[test]
+fn a_rate_limit_that_lets_calls_through_loses_none_of_them() {
+    let opens_at = Mutex::new(seconds(0));
+    let fake = Fake::meddling(V3, "sums", 3, move |request, _| {
+        let (now, mut opens_at) = (Fast(Smol::new()).now(), opens_at.lock().unwrap());
+        request.target.ends_with("dataset-run-items").then_some(())?;
+        if now < *opens_at {
+            return Some(Answer::new(429, "").header("retry-after", "60"));
+        }
+        *opens_at = now + seconds(60);
+        None
+    });
+    let outcome = run(sums(&fake), 2, |it| it, fast("run", 1));
+    assert_eq!(outcome.publication_status(), PublicationStatus::Succeeded, "{outcome}");
+}
+
+#[test]
 fn a_server_that_hangs_is_not_waited_for_by_every_trial() {
     let fake = troubled(V3, "dataset-run-items", u32::MAX, Answer::Silence);
     // On the run's clock, that is 100 s.
