@@ -22,7 +22,7 @@ use super::{
     program::line,
     protocol::Request,
     room::{self, Applicant, Application},
-    roster::{PATIENCE, Roster},
+    roster::Roster,
     worker::{Ending, Exchange, Logger, Worker},
 };
 
@@ -173,14 +173,14 @@ impl Workers {
         }
         let wait = async {
             loop {
-                let (mut turn, is_enough) = {
+                let (limit, mut turn) = {
                     let mut roster = self.roster.lock();
                     if let Some(hired) = roster.idle.pop() {
                         return Ok(hired);
                     }
-                    (roster.wait(), roster.is_enough(self.live()))
+                    let is_enough = roster.is_enough(self.live());
+                    (if is_enough { roster.patience() } else { room::RECHECK }, roster.wait())
                 };
-                let limit = if is_enough { PATIENCE } else { room::RECHECK };
                 match trial.run().timeout(limit, select(&mut turn, room::freed())).await {
                     Some(Either::Left((Ok(hired), _))) => return Ok(hired),
                     Some(_) => {}
