@@ -99,7 +99,11 @@ fn a_rate_limit_that_never_lifts_is_waited_for_within_one_budget() {
     let busy = Answer::new(429, "").header("retry-after", "120");
     // The budget holds one such wait, so no call is made more than twice.
     for (generation, route, calls) in [(Current, "scores", 1), (V3, "dataset-run-items", 9)] {
-        let fake = troubled(generation, route, u32::MAX, busy.clone());
+        // It covers every write, since one that got through would renew the budget.
+        let busy = busy.clone();
+        let fake = Fake::meddling(generation, "sums", 3, move |request, _| {
+            (request.method == "POST").then(|| busy.clone())
+        });
         let outcome = run(sums(&fake), 3, |it| it, fast("run", 1));
         assert_eq!(outcome.publication_status(), PublicationStatus::PartiallyFailed);
         assert!(outcome.to_string().contains("may take 180s"), "{outcome}");
