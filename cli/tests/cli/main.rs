@@ -15,4 +15,5 @@ mod reuse;
 mod secrets;
 #[path = "../../../providers/tests/support/server.rs"]
 mod server;
+mod stored;
 mod verdicts;

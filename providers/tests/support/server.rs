@@ -79,7 +79,13 @@ pub struct Server {
 
 impl Server {
     pub fn new(answer: impl Fn(&Received) -> Answer + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::at("127.0.0.1:0", answer)
+    }
+
+    /// Listens at `address`, for a test that cannot take just any free port.
+    pub fn at(address: &str, answer: impl Fn(&Received) -> Answer + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind(address)
+            .unwrap_or_else(|error| panic!("cannot listen at {address}: {error}"));
         let address = listener.local_addr().unwrap();
         let (log, closed) = (Arc::<Mutex<_>>::default(), Arc::<AtomicBool>::default());
         let (answer, their_log, their_closed) = (Arc::new(answer), log.clone(), closed.clone());
