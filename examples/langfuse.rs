@@ -4,14 +4,10 @@
 //!
 //! For a real project, use `Langfuse::from_env()`.
 
-#[path = "../providers/tests/support/langfuse.rs"]
-mod fake;
-#[path = "../providers/tests/support/server.rs"]
-mod server;
-
 use serde::{Deserialize, Serialize};
 use trialrun::{Cases, Experiment, Options};
 use trialrun_providers::langfuse::Langfuse;
+use trialrun_testkit::langfuse as fake;
 
 #[derive(Serialize, Deserialize)]
 struct Question {

@@ -3,11 +3,6 @@
 //!
 //! `cargo run -p trialrun-examples --example providers`
 
-#[path = "../providers/tests/support/langfuse.rs"]
-mod fake;
-#[path = "../providers/tests/support/server.rs"]
-mod server;
-
 use serde_json::Value;
 use trialrun::{Error, Experiment, Options, Published, RunContext, RunResult, Sink, SuccessRate};
 use trialrun_providers::{
@@ -15,8 +10,10 @@ use trialrun_providers::{
     langfuse::Langfuse,
     meai::Reporting,
 };
-
-use self::server::{Answer, Server};
+use trialrun_testkit::{
+    langfuse as fake,
+    server::{Answer, Server},
+};
 
 /// Prints where each trial can be found.
 struct Index;

@@ -3,5 +3,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    trialrun_fuzz::generate::check(bytes);
+    trialrun_testkit::generate::check(bytes);
 });

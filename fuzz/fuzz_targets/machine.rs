@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| trialrun_fuzz::check_machine(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| trialrun_testkit::machine::check(bytes));

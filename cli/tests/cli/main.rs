@@ -1,8 +1,6 @@
 //! The real binary, from end to end.
 
 mod config;
-#[path = "../../../providers/tests/support/langfuse.rs"]
-mod fake;
 mod limits;
 mod manual;
 mod models;
@@ -13,7 +11,7 @@ mod recovery;
 mod reports;
 mod reuse;
 mod secrets;
-#[path = "../../../providers/tests/support/server.rs"]
-mod server;
 mod stored;
 mod verdicts;
+
+use trialrun_testkit::{langfuse as fake, server};

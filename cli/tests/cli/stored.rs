@@ -7,11 +7,9 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use trialrun_testkit::server::{Answer, Server};
 
-use crate::{
-    project::Project,
-    server::{Answer, Server},
-};
+use crate::project::Project;
 
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/stored/0.1");
 /// Where the fixtures were when 0.1 wrote them.

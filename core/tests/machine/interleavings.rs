@@ -10,8 +10,7 @@ use trialrun_core::{
     machine::{Config, Fixed, Input, Phase},
     time::millis,
 };
-
-use crate::oracle::lockstep::{Lockstep, Move, Rules};
+use trialrun_testkit::machine::{Lockstep, Move, Rules};
 
 /// The number of ways to the end from each state that has been seen, by its hash.
 type Ways = HashMap<u64, u128>;

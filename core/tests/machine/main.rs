@@ -2,18 +2,17 @@
 
 mod basics;
 mod interleavings;
-mod oracle;
 mod plans;
 mod records;
 mod resumes;
 mod retries;
 
-use oracle::{arbitrary, dice::bytes_of};
+use trialrun_testkit::{bytes_of, machine};
 
 #[test]
 fn the_machine_agrees_with_the_model_under_arbitrary_inputs() {
     for seed in 0..8000 {
-        let agrees = std::panic::catch_unwind(|| arbitrary::check(&bytes_of(seed, 800)));
+        let agrees = std::panic::catch_unwind(|| machine::check(&bytes_of(seed, 800)));
         assert!(agrees.is_ok(), "seed {seed} failed");
     }
 }

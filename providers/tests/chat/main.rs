@@ -2,15 +2,12 @@
 #![cfg(feature = "chat")]
 
 mod client;
-#[path = "../support/clock.rs"]
-mod clock;
 mod judge;
 mod rate;
 mod secrets;
-#[path = "../support/server.rs"]
-mod server;
 
 use trialrun_providers::chat::OpenAi;
+use trialrun_testkit::{clock, server};
 
 const KEY: &str = "sk-test-0123456789";
 

@@ -1,21 +1,16 @@
 //! Langfuse, against stand-ins on loopback.
 #![cfg(feature = "langfuse")]
 
-#[path = "../support/clock.rs"]
-mod clock;
 mod dataset;
 mod failures;
-#[path = "../support/langfuse.rs"]
-mod fake;
 mod publish;
 mod resume;
-#[path = "../support/server.rs"]
-mod server;
 mod stand_in;
 
 use serde::{Deserialize, Serialize};
 use trialrun::{Delivery, Experiment, Metric, Options, Outcome, SuccessRate};
 use trialrun_providers::langfuse::{Dataset, DatasetItem, Langfuse, Publisher};
+use trialrun_testkit::{clock, langfuse as fake, server};
 
 use self::fake::{Fake, PUBLIC_KEY, SECRET_KEY};
 

@@ -2,17 +2,11 @@
 //!
 //! `cargo run -p trialrun-providers --features langfuse --example langfuse-overhead`
 
-#[path = "../support/langfuse.rs"]
-mod fake;
-#[path = "../support/server.rs"]
-mod server;
-
 use std::{thread, time::Instant};
 
 use trialrun::{Experiment, Json, Metric, Options, PublicationStatus, millis};
 use trialrun_providers::langfuse::Langfuse;
-
-use self::fake::{Fake, Generation, PUBLIC_KEY, SECRET_KEY};
+use trialrun_testkit::langfuse::{Fake, Generation, PUBLIC_KEY, SECRET_KEY};
 
 /// The seconds and the requests of one run. Both kinds of run load their cases from the server.
 fn run(publishes: bool) -> (f64, usize) {

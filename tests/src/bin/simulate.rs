@@ -3,7 +3,7 @@
 use std::{fs, io, panic::catch_unwind, path::PathBuf, process::ExitCode, time::Instant};
 
 use clap::Parser;
-use trialrun_tests::generate::check_seed;
+use trialrun_testkit::generate::check_seed;
 
 #[derive(Parser)]
 struct Arguments {

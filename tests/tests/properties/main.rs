@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, panic::catch_unwind, process::Command};
 use parking_lot::Mutex;
 use trialrun::{Attempt, Cases, Experiment, ItemStatus, Options, millis, sim::Sim};
 use trialrun_core::seed::derive;
-use trialrun_tests::generate::{check_seed, readers};
+use trialrun_testkit::generate::{check_seed, readers};
 
 #[test]
 fn generated_experiments_keep_the_invariants_and_reach_every_ending() {

@@ -16,41 +16,51 @@ use trialrun_core::{
     time::Instant,
 };
 
-pub(crate) use super::model::Rules;
-use super::{
-    invariants::Invariants,
-    model::{Model, ticket_of},
-};
+use super::model::{Model, Rules, ticket_of};
+use crate::invariants::Invariants;
 
 /// One call to a machine, legal or not, or a change to the clock that the calls read.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Move {
+pub enum Move {
+    /// Asks for the next action.
     Poll,
+    /// Reports the end of a step.
     Handle(Ticket, Input),
+    /// Asks for a step that is out of time.
     PollInterrupt,
+    /// Changes a step's deadline.
     Adjust(Ticket, Adjustment),
+    /// Reports that the thread was blocked for this long, and by which step if that is known.
     Excuse(Duration, Option<Ticket>),
+    /// Lets only this many items launch.
     LaunchUpTo(u32),
+    /// Launches no more items.
     StopLaunching,
+    /// Stops the run.
     Cancel,
+    /// Sets the time that later calls pass, which may be earlier than before.
     SetClock(Instant),
 }
 
+/// A machine and its model, which get the same calls.
 #[derive(Clone)]
-pub(crate) struct Lockstep<S> {
+pub struct Lockstep<S> {
+    /// The machine under test.
     pub machine: Machine<S, vec::IntoIter<Pending>>,
+    /// What it must agree with.
     pub model: Model,
     invariants: Invariants,
+    /// The time that the next call passes.
     pub clock: Instant,
-    /// By slot.
+    /// The steps that have begun and not ended, in the order of their slots.
     pub under_way: Vec<Action>,
     /// The sequence of the item that last had each slot.
     slots: Vec<u32>,
 }
 
 impl<S: Storage + Debug> Lockstep<S> {
-    /// `capacity` is that of `S`.
-    pub(crate) fn new(rules: Rules, pending: Vec<Pending>, capacity: usize) -> Self {
+    /// A run of the `pending` items. `capacity` is the number of live items that `S` has room for.
+    pub fn new(rules: Rules, pending: Vec<Pending>, capacity: usize) -> Self {
         let kinds = [AttemptStatus::Failed, AttemptStatus::TimedOut, AttemptStatus::Canceled];
         let repeated = kinds.into_iter().zip(rules.repeats).filter(|on| on.1).map(|on| on.0);
         let retry = Retry::attempts(rules.most_attempts)
@@ -71,7 +81,8 @@ impl<S: Storage + Debug> Lockstep<S> {
         }
     }
 
-    pub(crate) fn play(&mut self, next: Move) {
+    /// Makes the move on both, and panics if they disagree or an invariant is broken.
+    pub fn play(&mut self, next: Move) {
         let (now, alarm) = (self.clock, self.machine.deadline());
         match next {
             Move::Poll => {
@@ -116,7 +127,8 @@ impl<S: Storage + Debug> Lockstep<S> {
         self.compare(alarm);
     }
 
-    pub(crate) fn is_over(&self) -> bool {
+    /// Whether the run has finished or has stopped.
+    pub fn is_over(&self) -> bool {
         matches!(self.machine.phase(), Phase::Finished | Phase::Stopped(_))
     }
 

@@ -16,21 +16,25 @@ use trialrun_core::{
 
 /// The settings, with the delay of each retry spelled out.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Rules {
+pub struct Rules {
+    /// The machine's settings. The other fields replace its `retry`.
     pub config: Config,
+    /// The limit on the attempts of one item.
     pub most_attempts: u32,
     /// Whether to repeat a failure, a timeout and a cancellation.
     pub repeats: [bool; 3],
     /// The first retry's delay, which doubles each time if `doubles`.
     pub delay: Duration,
+    /// Whether each retry waits twice as long as the one before.
     pub doubles: bool,
 }
 
+/// What the machine should do, written for clarity and not for speed.
 #[derive(Clone, Debug)]
-pub(crate) struct Model {
+pub struct Model {
     rules: Rules,
     capacity: usize,
-    pub state: State,
+    pub(crate) state: State,
 }
 
 #[derive(Clone, Debug, Default, Hash)]

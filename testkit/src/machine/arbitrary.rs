@@ -9,12 +9,13 @@ use trialrun_core::{
 };
 
 use super::{
-    dice::Dice,
-    lockstep::{Lockstep, Move, Rules},
+    lockstep::{Lockstep, Move},
+    model::Rules,
 };
+use crate::dice::Dice;
 
 /// Panics unless the machine agrees with the model and keeps the invariants.
-pub(crate) fn check(bytes: &[u8]) {
+pub fn check(bytes: &[u8]) {
     let mut dice = Dice(bytes);
     let rules = rules(&mut dice);
     let pending = pending(&mut dice, &rules);

@@ -221,7 +221,7 @@ impl Invariants {
     }
 
     /// A new run takes over. What the old one recorded stands, and what it held is gone.
-    #[allow(dead_code, reason = "only a driver resumes")]
+    #[cfg(feature = "generate")]
     pub(crate) fn resume(&mut self) {
         (self.last_launched, self.paused_until, self.stopped) = (None, Instant(0), false);
         self.evaluations_paused_until = Instant(0);

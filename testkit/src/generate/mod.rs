@@ -22,9 +22,9 @@ use self::{
     script::{Script, Stop},
     stage::{Log, Stage, is_kept},
 };
-use crate::oracle::{
-    arbitrary,
+use crate::{
     dice::{Dice, bytes_of},
+    machine,
 };
 
 type Outcome = trialrun::Outcome<u32, u64>;
@@ -47,7 +47,7 @@ pub struct Played {
 /// If anything is amiss.
 pub fn check_seed(seed: u64) -> Played {
     let bytes = bytes_of(seed, 400);
-    arbitrary::check(&bytes);
+    machine::check(&bytes);
     check(&bytes)
 }
 

@@ -1,5 +1,4 @@
 //! A clock for runs over real sockets, where the simulator's would outrun every reply.
-#![allow(unreachable_pub, reason = "several test binaries include this file")]
 
 use std::time::Duration;
 

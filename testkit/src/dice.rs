@@ -20,7 +20,7 @@ impl Dice<'_> {
     }
 }
 
-/// The bytes that stand for `seed`.
-pub(crate) fn bytes_of(seed: u64, length: usize) -> Vec<u8> {
+/// `length` pseudo-random bytes, which are the same for the same `seed`.
+pub fn bytes_of(seed: u64, length: usize) -> Vec<u8> {
     (0..).flat_map(|index| seed::derive(seed, index).to_le_bytes()).take(length).collect()
 }

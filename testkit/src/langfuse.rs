@@ -3,7 +3,6 @@
 //!
 //! The rules here are those that Langfuse's OpenAPI document leaves out. For the rest, it leaves
 //! its exchanges in the folder `TRIALRUN_LANGFUSE_LOG`, for `scripts/check_langfuse_requests.py`.
-#![allow(dead_code, unreachable_pub, reason = "each user of this file needs a part of it")]
 
 use std::{
     collections::BTreeMap,
@@ -16,13 +15,17 @@ use std::{
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::server::{Answer, Received, Server};
+use crate::server::{Answer, Received, Server};
 
+/// The only public key that is accepted.
 pub const PUBLIC_KEY: &str = "pk-lf-test-1234";
+/// The only secret key that is accepted.
 pub const SECRET_KEY: &str = "sk-lf-test-5678";
+/// The two keys as they appear in a `Basic` authorization header.
 pub const TOKEN: &str = "cGstbGYtdGVzdC0xMjM0OnNrLWxmLXRlc3QtNTY3OA==";
 const TIME: &str = "2026-01-02T03:04:05.000Z";
 
+/// The versions of Langfuse that behave differently.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Generation {
     /// Only links make an experiment. Scores come one at a time or through `ingestion`.
@@ -49,19 +52,26 @@ impl Generation {
     }
 }
 
+/// What a stand-in holds.
 #[derive(Default)]
 pub struct Stored {
+    /// The name of its one dataset.
     pub dataset: String,
     /// The IDs of its items, the latest written first.
     pub items: Vec<String>,
-    /// Each with its attributes as a map, less the `langfuse.` of their keys.
+    /// The spans. The attributes of each are a map, whose keys lack the prefix `langfuse.`.
     pub spans: Vec<Value>,
+    /// The links from dataset items to traces.
     pub links: Vec<Value>,
+    /// By ID.
     pub scores: BTreeMap<String, Value>,
+    /// The rules that requests have broken.
     pub faults: Vec<String>,
 }
 
+/// A stand-in for Langfuse on loopback.
 pub struct Fake {
+    /// Its HTTP server, which has every request.
     pub server: Server,
     generation: Generation,
     stored: Arc<Mutex<Stored>>,
@@ -73,27 +83,29 @@ impl Fake {
         Self::meddling(generation, dataset, items, |_, _| None)
     }
 
-    /// The same, but `meddle` sees each request first, and may answer it.
+    /// The same, but `intercept` sees each request first, and may answer it.
     pub fn meddling(
         generation: Generation,
         dataset: &str,
         items: usize,
-        meddle: impl Fn(&Received, &Mutex<Stored>) -> Option<Answer> + Send + Sync + 'static,
+        intercept: impl Fn(&Received, &Mutex<Stored>) -> Option<Answer> + Send + Sync + 'static,
     ) -> Self {
         let items = (1..=items).map(|n| format!("item-{n}")).collect();
         let stored =
             Arc::new(Mutex::new(Stored { dataset: dataset.into(), items, ..Stored::default() }));
         let theirs = stored.clone();
         let server = Server::new(move |request| {
-            meddle(request, &theirs).inspect(|_| log(request, None)).unwrap_or_else(|| {
-                let mut stored = theirs.lock().unwrap();
-                let (status, reply) = stored.answer(generation, request).unwrap_or_else(|fault| {
-                    stored.faults.push(format!("{}: {fault}", request.target));
-                    (400, json!({ "message": fault }))
-                });
-                log(request, Some((status, &reply)));
-                Answer::new(status, reply)
-            })
+            if let Some(answer) = intercept(request, &theirs) {
+                log(request, None);
+                return answer;
+            }
+            let mut stored = theirs.lock().unwrap();
+            let (status, reply) = stored.answer(generation, request).unwrap_or_else(|fault| {
+                stored.faults.push(format!("{}: {fault}", request.target));
+                (400, json!({ "message": fault }))
+            });
+            log(request, Some((status, &reply)));
+            Answer::new(status, reply)
         });
         Self { server, generation, stored }
     }
@@ -138,7 +150,7 @@ impl Fake {
     }
 }
 
-/// No test can overlook a broken rule.
+/// Panics if a request broke a rule, even in a test that never looks at what was stored.
 impl Drop for Fake {
     fn drop(&mut self) {
         if !thread::panicking() {
@@ -177,6 +189,7 @@ fn is_hex(id: &Value, digits: usize) -> bool {
 }
 
 impl Stored {
+    /// The spans that have no parent.
     pub fn roots(&self) -> impl Iterator<Item = &Value> {
         self.spans.iter().filter(|span| span.get("parentSpanId").is_none())
     }
@@ -259,7 +272,7 @@ impl Stored {
         })
     }
 
-    /// At any `version`, the items are in their first order.
+    /// A page of the dataset. With any `version`, the items are in the order of their creation.
     fn page(&self, query: &str) -> Result<Value, String> {
         let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
         let query: BTreeMap<_, _> =

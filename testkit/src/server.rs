@@ -1,5 +1,4 @@
 //! An HTTP server on loopback that answers from a closure and keeps what it was sent.
-#![allow(dead_code, unreachable_pub, reason = "each user of this file needs a part of it")]
 
 use std::{
     collections::BTreeMap,
@@ -14,36 +13,48 @@ use std::{
 
 use serde_json::{Value, json};
 
+/// A request that the server got.
 #[derive(Clone, Debug)]
 pub struct Received {
     /// How many requests came before it.
     pub number: usize,
+    /// Such as `GET`.
     pub method: String,
     /// The path and the query, still encoded.
     pub target: String,
+    /// By name, in lower case.
     pub headers: BTreeMap<String, String>,
+    /// The body as text.
     pub body: String,
 }
 
 impl Received {
+    /// The body, or null if it is not JSON.
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_default()
     }
 }
 
+/// What the server does with a request.
 #[derive(Clone, Debug)]
 pub enum Answer {
+    /// Sends a response.
     Reply {
+        /// The HTTP status.
         status: u16,
+        /// Extra header lines, each with its line end.
         headers: String,
+        /// The body as text.
         body: String,
     },
     /// Keeps the connection until the client closes it.
     Silence,
+    /// Closes the connection without a response.
     HangUp,
 }
 
 impl Answer {
+    /// A response with no extra headers.
     pub fn new(status: u16, body: impl ToString) -> Self {
         Self::Reply { status, headers: String::new(), body: body.to_string() }
     }
@@ -53,6 +64,7 @@ impl Answer {
         Self::choice(json!({ "content": text }), "stop")
     }
 
+    /// Like [`chat`](Self::chat), with a whole message and the reason that the model stopped.
     pub fn choice(message: Value, finish_reason: &str) -> Self {
         let choices = json!([{ "index": 0, "message": message, "finish_reason": finish_reason }]);
         let usage = json!({ "prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15 });
@@ -62,6 +74,7 @@ impl Answer {
         )
     }
 
+    /// Adds a header to a response.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         if let Self::Reply { headers, .. } = &mut self {
             headers.push_str(&format!("{name}: {value}\r\n"));
@@ -70,6 +83,7 @@ impl Answer {
     }
 }
 
+/// A server that listens until it is closed or dropped.
 pub struct Server {
     address: SocketAddr,
     log: Arc<Mutex<Vec<Received>>>,
@@ -78,6 +92,7 @@ pub struct Server {
 }
 
 impl Server {
+    /// Listens on a free port, and calls `answer` for each request.
     pub fn new(answer: impl Fn(&Received) -> Answer + Send + Sync + 'static) -> Self {
         Self::at("127.0.0.1:0", answer)
     }
@@ -105,10 +120,12 @@ impl Server {
         Self::new(move |request| answers[request.number.min(answers.len() - 1)].clone())
     }
 
+    /// The base URL, with no slash at its end.
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }
 
+    /// The requests so far, in the order of their arrival.
     pub fn received(&self) -> Vec<Received> {
         self.log.lock().unwrap().clone()
     }

@@ -20,7 +20,7 @@ use trialrun_core::{
 };
 
 use super::script::{Act, Ending, Script, Stop, Wait};
-use crate::oracle::invariants::Invariants;
+use crate::invariants::Invariants;
 
 pub(super) struct Stage {
     pub script: Script,

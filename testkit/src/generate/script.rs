@@ -8,7 +8,7 @@ use trialrun_core::{
     seed,
 };
 
-use crate::oracle::dice::Dice;
+use crate::dice::Dice;
 
 /// Waits last an even number of milliseconds and limits an odd one. So items often tie with each
 /// other, which the schedule decides, but none ties with its own deadline.
