@@ -1,5 +1,4 @@
 //! What the cross-crate tests and the binaries of this crate share.
 
 pub mod host;
-pub mod programs;
 pub mod scenario;

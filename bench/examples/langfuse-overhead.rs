@@ -1,6 +1,6 @@
 //! What publishing adds to 1,000 trials of 100 ms at concurrency 16, if a request takes 100 ms.
 //!
-//! `cargo run -p trialrun-providers --features langfuse --example langfuse-overhead`
+//! `cargo run -p trialrun-bench --features langfuse --example langfuse-overhead`
 
 use std::{thread, time::Instant};
 

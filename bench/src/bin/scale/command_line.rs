@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use trialrun_tests::programs::{beside_us, output_of, python, write_echo_experiment};
+use trialrun_bench::{beside_us, output_of, python, write_echo_experiment};
 
 use crate::{
     Feature,

@@ -1,4 +1,4 @@
-//! The programs that the benchmarks start.
+//! What `bench` and `scale` share: finding, building and running the programs that they measure.
 
 use std::{
     env, fs,
@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 
 /// The folder of the Python side of the benchmarks.
-pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/bench");
+pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/python");
 
 /// Runs `command`, which must succeed, and gives its stdout.
 pub fn output_of(command: &mut Command) -> Result<String> {
@@ -28,8 +28,8 @@ pub fn beside_us(name: &str) -> Result<PathBuf> {
 pub fn build_trialrun() -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--bin", "trialrun"]);
-    // With this crate selected too, the dependencies that were built for it serve again.
-    cargo.args(["--package", "trialrun-cli", "--package", "trialrun-tests"]);
+    // Selecting this crate too keeps the same features on, so its dependencies are not built again.
+    cargo.args(["--package", "trialrun-cli", "--package", "trialrun-bench"]);
     output_of(cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")))?;
     beside_us("../release/trialrun")
 }

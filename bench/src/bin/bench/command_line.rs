@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Result;
 use trialrun::{Decision, Json, artifact};
-use trialrun_tests::programs::{
+use trialrun_bench::{
     SCRIPTS, beside_us, build_trialrun, output_of, python, write_echo_experiment,
 };
 

@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use nix::sys::resource::{UsageWho, getrusage};
 use tempfile::TempDir;
-use trialrun_tests::programs::{build_trialrun, output_of};
+use trialrun_bench::{build_trialrun, output_of};
 
 /// Does one thing with so many trials, in a folder where those before it have left their files,
 /// and gives the time of the part that it is named for.
