@@ -1,4 +1,4 @@
-//! The blocks of the README and the manual. Each is run here, or has its cover named here.
+//! The blocks of the README and the manual. Each is run here, or this file names what tests it.
 
 use std::{env, fs, future::pending, os::unix::fs::symlink, process::Command, thread};
 
@@ -20,7 +20,7 @@ const SPECIAL: [(&str, &str, usize, &str); 7] = [
     ("docs/processes.md", "python", 1, "the_worker_works"),
     ("docs/processes.md", "text", 1, "the_protocol_is_as_shown"),
     ("docs/simulation.md", "text", 2, "the_simulator_prints_what_is_shown"),
-    ("docs/simulation.md", "toml", 1, "scripts/packages builds the page's example with it"),
+    ("docs/simulation.md", "toml", 1, "scripts/ci/packages builds the page's example with it"),
     ("docs/statistics.md", "text", 2, "formulas"),
 ];
 
@@ -82,13 +82,13 @@ fn is_run_here(command: &str) -> bool {
 }
 
 #[test]
-fn every_block_has_a_cover() {
+fn every_block_is_tested() {
     let (doctests, ci) = (read("examples/manual.rs"), read(".ci/run"));
     let is_step = |step: &str| ci.lines().any(|line| line == format!("step {step}"));
     let is_run = |command: &str| {
         let program = command.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
         match program {
-            "cargo" => is_step("scripts/manual"),
+            "cargo" => is_step("scripts/ci/doc-commands"),
             _ => is_run_here(command) || is_step(program),
         }
     };
@@ -101,8 +101,8 @@ fn every_block_has_a_cover() {
         };
         assert!(is_covered, "nothing tests this block of {}:\n{}", block.page, block.text);
     }
-    for (page, language, count, cover) in SPECIAL {
-        assert_eq!(texts(page, language).len(), count, "{language} blocks of {page} ({cover})");
+    for (page, language, count, tested_by) in SPECIAL {
+        assert_eq!(texts(page, language).len(), count, "{language} blocks of {page} ({tested_by})");
     }
 }
 
