@@ -20,7 +20,7 @@ pub fn output_of(command: &mut Command) -> Result<String> {
 }
 
 /// `name` in the folder of the running program.
-pub fn beside_us(name: &str) -> Result<PathBuf> {
+pub fn beside_this_program(name: &str) -> Result<PathBuf> {
     Ok(env::current_exe()?.with_file_name(name))
 }
 
@@ -31,7 +31,7 @@ pub fn build_trialrun() -> Result<PathBuf> {
     // Selecting this crate too keeps the same features on, so its dependencies are not built again.
     cargo.args(["--package", "trialrun-cli", "--package", "trialrun-bench"]);
     output_of(cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/..")))?;
-    beside_us("../release/trialrun")
+    beside_this_program("../release/trialrun")
 }
 
 /// The real path of Python, which `python3` may be only a slow shim for.

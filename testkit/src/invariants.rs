@@ -16,8 +16,8 @@ pub(crate) struct Invariants {
     evaluation_bound: usize,
     most_attempts: u32,
     limited: bool,
-    /// By sequence.
-    lives: Vec<Life>,
+    /// The state of each item, by its sequence.
+    items: Vec<ItemState>,
     last_launched: Option<u32>,
     paused_until: Instant,
     evaluations_paused_until: Instant,
@@ -25,27 +25,27 @@ pub(crate) struct Invariants {
 }
 
 #[derive(Clone, Debug, Default, Hash)]
-struct Life {
-    /// Its place in the launch order, if its launch is sure to be seen.
+struct ItemState {
+    /// Its position in the launch order, or `None` if it may launch without a visible step.
     rank: Option<u32>,
     launched: bool,
     step: Option<Step>,
     leased: bool,
-    /// Bit `i` stands for scope `i`.
+    /// In this and the next three fields, bit `i` stands for scope `i`.
     entered: u32,
     active: u32,
     /// Completed or aborted.
     closed: u32,
     disposed: u32,
     not_before: Instant,
-    /// The attempts that used up a retry.
+    /// The attempts that count toward the limit.
     counted: u32,
     has_output: bool,
     evaluated: bool,
     finished: bool,
 }
 
-impl Life {
+impl ItemState {
     fn holds_nothing(&self) -> bool {
         self.step.is_none() && !self.leased && self.active == 0
     }
@@ -55,10 +55,10 @@ impl Life {
     }
 }
 
-/// Panics with the rule and the item's state unless the rule holds.
+/// Panics with the rule and `context` unless the condition is true.
 macro_rules! holds {
-    ($life:expr, $condition:expr, $rule:literal) => {
-        assert!($condition, "broken invariant: {}\n{:?}", $rule, $life)
+    ($context:expr, $condition:expr, $rule:literal) => {
+        assert!($condition, "broken invariant: {}\n{:?}", $rule, $context)
     };
 }
 
@@ -70,7 +70,9 @@ impl Invariants {
             evaluation_bound: config.evaluation_bound as usize,
             most_attempts,
             limited: config.limited,
-            lives: (0..items).map(|rank| Life { rank: Some(rank), ..Life::default() }).collect(),
+            items: (0..items)
+                .map(|rank| ItemState { rank: Some(rank), ..ItemState::default() })
+                .collect(),
             last_launched: None,
             paused_until: Instant(0),
             evaluations_paused_until: Instant(0),
@@ -78,119 +80,130 @@ impl Invariants {
         }
     }
 
-    /// An item is out of sequence order, or an earlier run left it part of the way.
-    pub(crate) fn inherit(&mut self, pending: Pending) {
-        let life = &mut self.lives[pending.sequence as usize];
-        (life.counted, life.has_output) = (pending.counted, pending.goal == Goal::Evaluate);
-        life.rank = Some(pending.rank);
+    /// Sets the launch rank of an item, and the progress that an earlier run made on it.
+    pub(crate) fn start_from(&mut self, pending: Pending) {
+        let item = &mut self.items[pending.sequence as usize];
+        (item.counted, item.has_output) = (pending.counted, pending.goal == Goal::Evaluate);
+        item.rank = Some(pending.rank);
     }
 
     pub(crate) fn began(&mut self, now: Instant, sequence: u32, step: Step) {
-        let life = &mut self.lives[sequence as usize];
-        let at = (now, sequence, step, life.clone());
-        holds!(at, !life.finished, "nothing follows the end of an item");
-        holds!(at, life.step.replace(step).is_none(), "an item takes one step at a time");
-        if !std::mem::replace(&mut life.launched, true)
-            && let Some(rank) = life.rank
+        let item = &mut self.items[sequence as usize];
+        let held_nothing = item.holds_nothing();
+        let context = (now, sequence, step, item.clone());
+        holds!(context, !item.finished, "nothing follows the end of an item");
+        holds!(context, item.step.replace(step).is_none(), "an item takes one step at a time");
+        if !std::mem::replace(&mut item.launched, true)
+            && let Some(rank) = item.rank
         {
             let last = self.last_launched.replace(rank);
-            holds!(at, last < Some(rank), "items are launched in stable order");
+            holds!(context, last < Some(rank), "items are launched in stable order");
         }
         let is_cleanup =
             matches!(step, Step::Deactivate(_) | Step::Release | Step::Abort(_) | Step::Dispose(_));
-        holds!(at, is_cleanup || !self.stopped, "only clean-up starts after a stop");
+        holds!(context, is_cleanup || !self.stopped, "only clean-up starts after a stop");
         if matches!(step, Step::Lease | Step::Enter(_) | Step::Attempt) {
-            holds!(at, now >= life.not_before, "a retry is never early");
-            // Activation does not wait, so an item that has got that far was admitted in time.
-            holds!(at, now >= self.paused_until || life.active != 0, "a pause admits nothing");
+            holds!(context, now >= item.not_before, "a retry is never early");
+            // Activation does not wait, so an item with an active scope began before the pause.
+            holds!(context, now >= self.paused_until || item.active != 0, "a pause admits nothing");
             let needs_lease = self.limited && step != Step::Lease;
-            holds!(at, life.leased == needs_lease, "one lease covers entry and the attempt");
+            holds!(context, item.leased == needs_lease, "one lease covers entry and the attempt");
         }
 
-        let open = life.entered & !life.closed;
+        let open = item.entered & !item.closed;
         match step {
             Step::Lease | Step::Resume => {}
-            Step::Release => holds!(at, life.leased && life.active == 0, "leases balance"),
+            Step::Release => holds!(context, item.leased && item.active == 0, "leases balance"),
             Step::Enter(scope) => {
-                holds!(at, life.entered >> scope == 0, "scopes are entered once, in order");
+                holds!(context, item.entered >> scope == 0, "scopes are entered once, in order");
             }
             Step::Activate(scope) => {
-                let is_next = open >> scope & 1 == 1 && life.active >> scope == 0;
-                holds!(at, is_next, "open scopes are activated, in order");
+                let is_next = open >> scope & 1 == 1 && item.active >> scope == 0;
+                holds!(context, is_next, "open scopes are activated, in order");
             }
             Step::Deactivate(scope) => {
-                holds!(at, life.active >> scope == 1, "active scopes are deactivated, in reverse");
-                life.active ^= 1 << scope;
+                holds!(
+                    context,
+                    item.active >> scope == 1,
+                    "active scopes are deactivated, in reverse"
+                );
+                item.active ^= 1 << scope;
             }
             Step::Attempt => {
-                holds!(at, !life.has_output, "an output ends the attempts");
-                holds!(at, life.counted < self.most_attempts, "attempts are within their limit");
+                holds!(context, !item.has_output, "an output ends the attempts");
+                holds!(
+                    context,
+                    item.counted < self.most_attempts,
+                    "attempts are within their limit"
+                );
             }
-            Step::AskRetry => holds!(at, at.3.holds_nothing(), "a retry is decided empty-handed"),
+            Step::AskRetry => {
+                holds!(context, held_nothing, "nothing is held while a retry is decided");
+            }
             Step::Evaluate => {
-                holds!(at, life.has_output && !life.evaluated, "an output is evaluated once");
-                holds!(at, !life.leased, "an evaluation holds no lease");
-                let is_admitted = now >= self.evaluations_paused_until || life.active != 0;
-                holds!(at, is_admitted, "a pause admits nothing");
+                holds!(context, item.has_output && !item.evaluated, "an output is evaluated once");
+                holds!(context, !item.leased, "an evaluation holds no lease");
+                let is_admitted = now >= self.evaluations_paused_until || item.active != 0;
+                holds!(context, is_admitted, "a pause admits nothing");
             }
             Step::Complete(scope) => {
-                holds!(at, at.3.holds_nothing(), "scopes are closed empty-handed");
+                holds!(context, held_nothing, "nothing is held while scopes are closed");
                 let is_first = open.trailing_zeros() == u32::from(scope);
-                holds!(at, is_first, "open scopes are completed once, in order");
-                life.closed |= 1 << scope;
+                holds!(context, is_first, "open scopes are completed once, in order");
+                item.closed |= 1 << scope;
             }
             Step::Abort(scope) => {
-                holds!(at, self.stopped && at.3.holds_nothing(), "only a stop aborts");
-                holds!(at, open >> scope == 1, "open scopes are aborted once, in reverse");
-                life.closed |= 1 << scope;
+                holds!(context, self.stopped && held_nothing, "only a stop aborts");
+                holds!(context, open >> scope == 1, "open scopes are aborted once, in reverse");
+                item.closed |= 1 << scope;
             }
             Step::Dispose(scope) => {
-                holds!(at, open == 0, "every scope is completed or aborted before disposal");
-                let is_last = (life.entered & !life.disposed) >> scope == 1;
-                holds!(at, is_last, "entered scopes are disposed once, in reverse");
-                life.disposed |= 1 << scope;
+                holds!(context, open == 0, "every scope is completed or aborted before disposal");
+                let is_last = (item.entered & !item.disposed) >> scope == 1;
+                holds!(context, is_last, "entered scopes are disposed once, in reverse");
+                item.disposed |= 1 << scope;
             }
         }
 
-        let attempting = self.lives.iter().filter(|life| life.holds_attempt_slot()).count();
-        holds!(at, attempting <= self.concurrency, "attempts are within their bound");
-        let evaluating = self.lives.iter().filter(|life| life.step == Some(Step::Evaluate)).count();
-        holds!(at, evaluating <= self.evaluation_bound, "evaluations are within their bound");
+        let attempting = self.items.iter().filter(|item| item.holds_attempt_slot()).count();
+        holds!(context, attempting <= self.concurrency, "attempts are within their bound");
+        let evaluating = self.items.iter().filter(|item| item.step == Some(Step::Evaluate)).count();
+        holds!(context, evaluating <= self.evaluation_bound, "evaluations are within their bound");
     }
 
-    /// The step under way is over. `took` is whether it got the lease, scope or activation it was for.
-    pub(crate) fn ended(&mut self, sequence: u32, took: bool) {
-        let life = &mut self.lives[sequence as usize];
-        match life.step.take().expect("a step is under way") {
-            Step::Lease => life.leased = took,
-            Step::Release => life.leased = false,
-            Step::Enter(scope) => life.entered |= u32::from(took) << scope,
-            Step::Activate(scope) => life.active |= u32::from(took) << scope,
-            Step::Evaluate => life.evaluated = !self.stopped,
+    /// The step under way is over. `acquired` is whether it got its lease, scope or activation.
+    pub(crate) fn ended(&mut self, sequence: u32, acquired: bool) {
+        let item = &mut self.items[sequence as usize];
+        match item.step.take().expect("a step is under way") {
+            Step::Lease => item.leased = acquired,
+            Step::Release => item.leased = false,
+            Step::Enter(scope) => item.entered |= u32::from(acquired) << scope,
+            Step::Activate(scope) => item.active |= u32::from(acquired) << scope,
+            Step::Evaluate => item.evaluated = !self.stopped,
             _ => {}
         }
     }
 
-    /// An attempt went on the record as one that uses up a retry.
+    /// An attempt was recorded, and counts toward the limit on attempts.
     pub(crate) fn counted(&mut self, sequence: u32, succeeded: bool) {
-        let life = &mut self.lives[sequence as usize];
-        holds!(life, !self.stopped, "a stop wins over whatever an attempt returns");
-        (life.counted, life.has_output) = (life.counted + 1, succeeded);
+        let item = &mut self.items[sequence as usize];
+        holds!(item, !self.stopped, "a stop wins over whatever an attempt returns");
+        (item.counted, item.has_output) = (item.counted + 1, succeeded);
     }
 
     pub(crate) fn parked(&mut self, now: Instant, sequence: u32, delay: Duration) {
-        let life = &mut self.lives[sequence as usize];
-        holds!(life, life.holds_nothing(), "a parked item holds nothing");
-        life.not_before = now + delay;
+        let item = &mut self.items[sequence as usize];
+        holds!(item, item.holds_nothing(), "a parked item holds nothing");
+        item.not_before = now + delay;
     }
 
     pub(crate) fn throttled(&mut self, now: Instant, wait: Duration) {
         self.paused_until = self.paused_until.max(now + wait);
     }
 
-    /// The evaluation that has just ended was throttled, and is owed again after `until`.
-    pub(crate) fn put_off(&mut self, sequence: u32, until: Instant) {
-        self.lives[sequence as usize].evaluated = false;
+    /// The evaluation that has just ended was throttled, and must run again after `until`.
+    pub(crate) fn evaluation_throttled(&mut self, sequence: u32, until: Instant) {
+        self.items[sequence as usize].evaluated = false;
         self.evaluations_paused_until = self.evaluations_paused_until.max(until);
     }
 
@@ -198,38 +211,45 @@ impl Invariants {
         self.stopped = true;
     }
 
-    /// An item became a sample.
+    /// An item ended, and so became one sample.
     pub(crate) fn finished(&mut self, sequence: u32) {
-        let life = &mut self.lives[sequence as usize];
-        holds!(life, !life.finished, "an item is one sample, however many its attempts");
-        life.finished = true;
-        Self::balances(life);
+        let item = &mut self.items[sequence as usize];
+        holds!(item, !item.finished, "an item is one sample, however many its attempts");
+        item.finished = true;
+        Self::assert_released(item);
     }
 
     /// The run is over, with a verdict or without.
     pub(crate) fn over(&self, has_verdict: bool) {
         holds!(self, has_verdict != self.stopped, "a run has a verdict unless it was stopped");
-        for life in self.lives.iter().filter(|life| life.launched) {
-            holds!(life, life.finished || self.stopped, "every item ends");
-            Self::balances(life);
+        for item in self.items.iter().filter(|item| item.launched) {
+            holds!(item, item.finished || self.stopped, "every item ends");
+            Self::assert_released(item);
         }
     }
 
-    fn balances(life: &Life) {
-        holds!(life, life.holds_nothing(), "leases and activations balance");
-        holds!(life, life.disposed == life.entered, "every entered scope is disposed");
+    fn assert_released(item: &ItemState) {
+        holds!(item, item.holds_nothing(), "leases and activations balance");
+        holds!(item, item.disposed == item.entered, "every entered scope is disposed");
     }
 
-    /// A new run takes over. What the old one recorded stands, and what it held is gone.
+    /// The run is resumed. Attempts and results are kept; leases, scopes and pauses are not.
     #[cfg(feature = "generate")]
     pub(crate) fn resume(&mut self) {
         (self.last_launched, self.paused_until, self.stopped) = (None, Instant(0), false);
         self.evaluations_paused_until = Instant(0);
-        for life in &mut self.lives {
-            let Life { counted, has_output, evaluated, finished, .. } = *life;
-            // An item that is past an attempt may be taken up without a callback to show it.
-            let rank = life.rank.filter(|_| counted == 0);
-            *life = Life { rank, counted, has_output, evaluated, finished, ..Life::default() };
+        for item in &mut self.items {
+            let ItemState { counted, has_output, evaluated, finished, .. } = *item;
+            // An item that has had an attempt may resume with no callback to show its launch.
+            let rank = item.rank.filter(|_| counted == 0);
+            *item = ItemState {
+                rank,
+                counted,
+                has_output,
+                evaluated,
+                finished,
+                ..ItemState::default()
+            };
         }
     }
 }

@@ -16,9 +16,9 @@
 //! machine::check(&bytes_of(7, 800));
 //! ```
 
+mod choices;
 #[cfg(feature = "clock")]
 pub mod clock;
-mod dice;
 #[cfg(feature = "generate")]
 pub mod generate;
 mod invariants;
@@ -28,4 +28,4 @@ pub mod machine;
 #[cfg(feature = "servers")]
 pub mod server;
 
-pub use self::dice::bytes_of;
+pub use self::choices::bytes_of;

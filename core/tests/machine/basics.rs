@@ -1,4 +1,4 @@
-//! Seeds, time, errors and the reductions.
+//! Seeds, time, errors and how several statuses or decisions combine into one.
 
 use std::time::Duration;
 

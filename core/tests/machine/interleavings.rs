@@ -1,4 +1,4 @@
-//! Every order in which a small run can go.
+//! Every order in which a small run can go, each checked against the model.
 
 use std::{
     collections::HashMap,

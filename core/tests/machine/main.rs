@@ -1,4 +1,4 @@
-//! The machine against its model, and the small parts of the core that it and its drivers rest on.
+//! The machine against its model, and the small parts of the core that it and its drivers use.
 
 mod basics;
 mod interleavings;

@@ -1,4 +1,4 @@
-//! Where its facts leave an item, and what a resumed run launches.
+//! What is left to do for an item after its recorded facts, and what a resumed run launches.
 
 use std::sync::Arc;
 

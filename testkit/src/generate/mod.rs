@@ -3,10 +3,10 @@
 //! Each is run twice: plainly, and then with a journal under another schedule, perhaps to be stopped
 //! and resumed. Every run must keep the invariants, the two must agree, and the journal must replay.
 
-mod actors;
+mod experiment;
 pub mod readers;
+mod run;
 mod script;
-mod stage;
 
 use std::{panic::resume_unwind, sync::Arc};
 
@@ -19,11 +19,11 @@ use trialrun::{
 };
 
 use self::{
+    run::{Log, ScriptedRun, is_kept},
     script::{Script, Stop},
-    stage::{Log, Stage, is_kept},
 };
 use crate::{
-    dice::{Dice, bytes_of},
+    choices::{Choices, bytes_of},
     machine,
 };
 
@@ -31,7 +31,7 @@ type Outcome = trialrun::Outcome<u32, u64>;
 
 /// What the second run of a generated experiment left behind.
 #[derive(Debug)]
-pub struct Played {
+pub struct Checked {
     /// Its outcome, after a resume if it was stopped.
     pub outcome: Outcome,
     /// Its journal.
@@ -44,8 +44,8 @@ pub struct Played {
 ///
 /// # Panics
 ///
-/// If anything is amiss.
-pub fn check_seed(seed: u64) -> Played {
+/// If a check fails.
+pub fn check_seed(seed: u64) -> Checked {
     let bytes = bytes_of(seed, 400);
     machine::check(&bytes);
     check(&bytes)
@@ -55,26 +55,29 @@ pub fn check_seed(seed: u64) -> Played {
 ///
 /// # Panics
 ///
-/// If anything is amiss.
-pub fn check(bytes: &[u8]) -> Played {
-    let mut dice = Dice(bytes);
-    let stop = Stop::new(&mut dice);
-    let modes = [(); 3].map(|()| dice.one_in(2));
-    let script = Script::new(&mut dice);
-    let schedules = dice.0.chunks(64).chain([&[][..]; 3]);
-    let mut casts = schedules.zip(modes);
-    let mut run = |stop, log: &Arc<Mutex<Log>>, journal| {
-        let ((schedule, is_parallel), sim) = (casts.next().expect("three runs"), Sim::new(0));
+/// If a check fails.
+pub fn check(bytes: &[u8]) -> Checked {
+    let mut choices = Choices(bytes);
+    let stop = Stop::new(&mut choices);
+    let modes = [(); 3].map(|()| choices.one_in(2));
+    let script = Script::new(&mut choices);
+    let schedules = choices.0.chunks(64).chain([&[][..]; 3]);
+    let mut setups = schedules.zip(modes);
+    let mut run_once = |stop, log: &Arc<Mutex<Log>>, journal| {
+        let ((schedule, is_parallel), sim) = (setups.next().expect("three runs"), Sim::new(0));
         sim.steer(schedule);
         let (script, cancel, log) = (script.clone(), Cancel::new(), log.clone());
-        watch(&Arc::new(Stage { script, sim, is_parallel, stop, cancel, log }), journal)
+        run_and_check(
+            &Arc::new(ScriptedRun { script, sim, is_parallel, stop, cancel, log }),
+            journal,
+        )
     };
 
-    let plain = run(Stop::Never, &Log::new(&script), None).expect("nothing stops it");
+    let plain = run_once(Stop::Never, &Log::new(&script), None).expect("nothing stops it");
     let (buffer, log) = (Buffer::new(), Log::new(&script));
-    let outcome = run(stop, &log, Some(&buffer)).unwrap_or_else(|| {
+    let outcome = run_once(stop, &log, Some(&buffer)).unwrap_or_else(|| {
         log.lock().invariants.resume();
-        run(Stop::Never, &log, Some(&buffer)).expect("nothing stops it")
+        run_once(Stop::Never, &log, Some(&buffer)).expect("nothing stops it")
     });
     if !script.blocks {
         assert_agree(&plain, &outcome);
@@ -84,30 +87,30 @@ pub fn check(bytes: &[u8]) -> Played {
     let replayed = Recording::from_bytes(&journal).and_then(Recording::replay);
     let replayed = replayed.unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(artifact_of(&replayed), artifact, "a replay gives the same bytes");
-    Played { outcome, journal, artifact }
+    Checked { outcome, journal, artifact }
 }
 
-/// Runs the experiment under the invariants, and gives its outcome unless it was stopped.
-fn watch(stage: &Arc<Stage>, journal: Option<&Buffer>) -> Option<Outcome> {
-    let ended = actors::run(stage, journal);
-    stage.check(|log, _| log.invariants.over(matches!(ended, Some(Ok(_)))));
-    let mut log = stage.log.lock();
+/// Runs the experiment, checks the invariants, and gives its outcome unless it was stopped.
+fn run_and_check(run: &Arc<ScriptedRun>, journal: Option<&Buffer>) -> Option<Outcome> {
+    let ended = experiment::execute(run, journal);
+    run.check(|log, _| log.invariants.over(matches!(ended, Some(Ok(_)))));
+    let mut log = run.log.lock();
     log.is_dropped = false;
-    if let Some(broken) = log.broken.take() {
-        resume_unwind(broken);
+    if let Some(failed_check) = log.failed_check.take() {
+        resume_unwind(failed_check);
     }
-    let is_fatal = matches!(stage.stop, Stop::Fatal(_) | Stop::EndlessThrottle(_));
+    let is_fatal = matches!(run.stop, Stop::Fatal(_) | Stop::EndlessThrottle(_));
     match ended? {
         Ok(outcome) => {
             let (items, stopped) = (outcome.items(), outcome.result.stopped);
             assert!(items.is_sorted_by(|a, b| a.sequence() < b.sequence()), "the order is stable");
-            assert_eq!(items.len() as u32, stopped.map_or(stage.script.items(), |it| it.ran));
-            assert!(stopped.is_none() || stage.script.may_stop_early, "items are missing");
+            assert_eq!(items.len() as u32, stopped.map_or(run.script.items(), |it| it.ran));
+            assert!(stopped.is_none() || run.script.may_stop_early, "items are missing");
             Some(outcome)
         }
         Err(RunError::Fatal { .. }) if is_fatal => None,
-        Err(RunError::Canceled { .. }) if stage.cancel.is_canceled() => None,
-        Err(error) => panic!("{error}, with the stop {:?}", stage.stop),
+        Err(RunError::Canceled { .. }) if run.cancel.is_canceled() => None,
+        Err(error) => panic!("{error}, with the stop {:?}", run.stop),
     }
 }
 
@@ -132,7 +135,7 @@ fn assert_agree(plain: &Outcome, other: &Outcome) {
     assert_eq!((plain.decision(), &plain.sinks), (other.decision(), &other.sinks));
     let decided_at = |outcome: &Outcome| outcome.result.stopped.map(|it| it.decided_at);
     assert_eq!(decided_at(plain), decided_at(other));
-    // The evidence counts interrupted attempts too.
+    // The evidence of a gate counts interrupted attempts, so a stop changes it.
     if !is_resumed && plain.result.stopped.is_none() {
         assert_eq!(plain.result.evaluations, other.result.evaluations);
         assert_eq!(plain.result.policies, other.result.policies);

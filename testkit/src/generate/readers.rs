@@ -1,4 +1,4 @@
-//! The journal and artifact readers, on bytes that nothing wrote.
+//! The journal and artifact readers, on arbitrary bytes.
 
 use trialrun::{Json, Outcome, artifact, journal::Recording};
 
@@ -9,17 +9,17 @@ use super::artifact_of;
 ///
 /// # Panics
 ///
-/// If a reader does, or gives an outcome that does not survive being written and read.
+/// If a reader panics, or gives an outcome that changes when it is written and read again.
 pub fn check(bytes: &[u8]) -> usize {
-    let journals = [bytes, &resealed(bytes)].map(|bytes| {
+    let journals = [bytes, &with_valid_checksums(bytes)].map(|bytes| {
         let recording = Recording::from_bytes(bytes).ok()?;
         recording.replay().or_else(|_| Recording::from_bytes(bytes)?.into_outcome()).ok()
     });
     let outcomes = journals.into_iter().chain([artifact::read(bytes).ok()]).flatten();
-    outcomes.map(|outcome| survives(&outcome)).count()
+    outcomes.map(|outcome| assert_round_trip(&outcome)).count()
 }
 
-fn survives(outcome: &Outcome<Json, Json>) {
+fn assert_round_trip(outcome: &Outcome<Json, Json>) {
     assert!(!outcome.to_string().contains('\x1b'), "a summary is safe for a terminal");
     let written = artifact_of(outcome);
     let read: Outcome<Json, Json> =
@@ -28,13 +28,13 @@ fn survives(outcome: &Outcome<Json, Json>) {
 }
 
 /// Gives each line the checksum that `docs/journal.md` describes.
-fn resealed(journal: &[u8]) -> Vec<u8> {
-    let (mut sealed, mut sum) = (Vec::new(), crc32fast::Hasher::new());
+fn with_valid_checksums(journal: &[u8]) -> Vec<u8> {
+    let (mut repaired, mut sum) = (Vec::new(), crc32fast::Hasher::new());
     for line in journal.split_inclusive(|&byte| byte == b'\n') {
         let body = &line[..line.iter().rposition(|&byte| byte == b',').unwrap_or(0)];
         sum.update(body);
-        sealed.extend(body);
-        sealed.extend(format!(",\"crc\":\"{:08x}\"}}\n", sum.clone().finalize()).bytes());
+        repaired.extend(body);
+        repaired.extend(format!(",\"crc\":\"{:08x}\"}}\n", sum.clone().finalize()).bytes());
     }
-    sealed
+    repaired
 }

@@ -8,16 +8,17 @@ use trialrun_core::{
     seed,
 };
 
-use crate::dice::Dice;
+use crate::choices::Choices;
 
-/// Waits last an even number of milliseconds and limits an odd one. So items often tie with each
-/// other, which the schedule decides, but none ties with its own deadline.
+/// Waits last an even number of milliseconds, and timeouts an odd number. So steps often end at the
+/// same instant, in an order that the schedule picks, but none ends exactly at its own deadline.
 const TIMEOUT: Duration = Duration::from_millis(5);
 
 /// After this many attempts nothing is throttled, so every item ends.
 const LAST_THROTTLE: u32 = 4;
 
-const ACTS: usize = 64;
+/// How many behaviours a script has. Each step gets one by a hash of its item and its kind.
+const BEHAVIOURS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(super) struct Script {
@@ -27,11 +28,11 @@ pub(super) struct Script {
     pub most_attempts: u32,
     pub leases: u32,
     /// Whether all scopes offer the same feature.
-    pub clash: bool,
-    /// Whether tasks may block the thread. When a neighbour wakes then depends on the schedule.
+    pub features_clash: bool,
+    /// Whether tasks may block the thread. If so, results depend on the schedule.
     pub blocks: bool,
     pub may_stop_early: bool,
-    acts: [[u8; 2]; ACTS],
+    behaviours: [[u8; 2]; BEHAVIOURS],
 }
 
 /// What cuts a run short.
@@ -41,15 +42,16 @@ pub(super) enum Stop {
     CancelAt(Duration),
     /// The run's future is dropped.
     DropAt(Duration),
-    /// These strike once this many steps have begun.
+    /// This and the stops below take effect once this many steps have begun.
     CancelInStep(u32),
     CancelInObserver(u32),
     Fatal(u32),
     EndlessThrottle(u32),
 }
 
+/// What one callback does: it waits, and then it ends.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Act {
+pub(super) struct Behaviour {
     pub wait: Wait,
     pub ending: Ending,
 }
@@ -57,57 +59,58 @@ pub(super) struct Act {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Wait {
     None,
-    /// It ignores its signal. A sleep of zero only yields.
+    /// A sleep that ignores cancellation. One of zero only yields.
     Sleep(Duration),
-    /// It gives up when signalled.
-    Heedful(Duration),
+    /// A sleep that ends when the trial is canceled.
+    Cancelable(Duration),
     Block(Duration),
-    /// A long set-up off the clock, and then a sleep.
+    /// A long wait that does not count toward the timeout, and then a sleep.
     Untimed(Duration),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Ending {
-    Fine,
+    Success,
     Error,
     Panic,
     Permanent,
-    GiveUp,
+    Canceled,
     Throttled(Duration),
     Fatal,
 }
 
 impl Script {
-    pub(super) fn new(dice: &mut Dice<'_>) -> Self {
-        let most_attempts = dice.pick(&[1, 2, 3, 3]);
-        let retry = Retry::attempts(most_attempts).after(millis(dice.pick(&[0, 2, 4, 3_600_000])));
+    pub(super) fn new(choices: &mut Choices<'_>) -> Self {
+        let most_attempts = choices.pick(&[1, 2, 3, 3]);
+        let retry =
+            Retry::attempts(most_attempts).after(millis(choices.pick(&[0, 2, 4, 3_600_000])));
         let any_ending = retry.on(&AttemptStatus::ALL[1..]);
         let config = Config {
-            timeout: dice.pick(&[None, Some(TIMEOUT), Some(TIMEOUT)]),
-            grace: dice.pick(&[Some(millis(2)), Some(Duration::ZERO), None]),
-            retry: dice.pick(&[retry, any_ending, retry.backoff(2.0).jitter()]),
-            ask_retry: dice.one_in(4),
-            limited: dice.one_in(3),
-            scopes: dice.pick(&[0, 0, 1, 2]),
-            prerequisites: dice.pick(&[0, 1, 2, 3]),
+            timeout: choices.pick(&[None, Some(TIMEOUT), Some(TIMEOUT)]),
+            grace: choices.pick(&[Some(millis(2)), Some(Duration::ZERO), None]),
+            retry: choices.pick(&[retry, any_ending, retry.backoff(2.0).jitter()]),
+            ask_retry: choices.one_in(4),
+            limited: choices.one_in(3),
+            scopes: choices.pick(&[0, 0, 1, 2]),
+            prerequisites: choices.pick(&[0, 1, 2, 3]),
             cleanup_timeout: millis(7),
-            evaluated: !dice.one_in(3),
-            evaluation_bound: dice.pick(&[1, 2]),
-            evaluation_timeout: dice.pick(&[None, Some(TIMEOUT)]),
-            live_bound: dice.pick(&[4096, 1, 3]),
+            evaluated: !choices.one_in(3),
+            evaluation_bound: choices.pick(&[1, 2]),
+            evaluation_timeout: choices.pick(&[None, Some(TIMEOUT)]),
+            live_bound: choices.pick(&[4096, 1, 3]),
             throttle_budget: Duration::from_secs(86_400 * 7),
-            ..Config::new(dice.pick(&[1, 2, 2, 3, 4]))
+            ..Config::new(choices.pick(&[1, 2, 2, 3, 4]))
         };
         Self {
-            cases: dice.pick(&[1, 1, 2, 2, 2, 3, 3, 0]),
-            trials: dice.pick(&[1, 2, 2, 3]),
+            cases: choices.pick(&[1, 1, 2, 2, 2, 3, 3, 0]),
+            trials: choices.pick(&[1, 2, 2, 3]),
             config,
             most_attempts,
-            leases: dice.pick(&[1, 2]),
-            clash: dice.one_in(8),
-            blocks: dice.one_in(8),
-            may_stop_early: dice.one_in(4),
-            acts: [(); ACTS].map(|()| [(); 2].map(|()| dice.below(256) as u8)),
+            leases: choices.pick(&[1, 2]),
+            features_clash: choices.one_in(8),
+            blocks: choices.one_in(8),
+            may_stop_early: choices.one_in(4),
+            behaviours: [(); BEHAVIOURS].map(|()| [(); 2].map(|()| choices.below(256) as u8)),
         }
     }
 
@@ -119,52 +122,53 @@ impl Script {
         self.cases * self.trials
     }
 
-    /// What `step` does for an item that has `made` attempts on its record. The schedule has no say.
-    pub(super) fn act(&self, sequence: u32, step: Step, made: u32) -> Act {
+    /// What `step` does for an item that has this many recorded attempts, whatever the schedule.
+    pub(super) fn behaviour(&self, sequence: u32, step: Step, attempts_kept: u32) -> Behaviour {
         let (kind, detail) = match step {
-            Step::Attempt => (0, made),
-            Step::AskRetry => (1, made),
-            Step::Lease => (2, made),
-            Step::Activate(scope) => (3, made * 2 + u32::from(scope)),
-            Step::Deactivate(scope) => (4, made * 2 + u32::from(scope)),
+            Step::Attempt => (0, attempts_kept),
+            Step::AskRetry => (1, attempts_kept),
+            Step::Lease => (2, attempts_kept),
+            Step::Activate(scope) => (3, attempts_kept * 2 + u32::from(scope)),
+            Step::Deactivate(scope) => (4, attempts_kept * 2 + u32::from(scope)),
             Step::Enter(scope) => (5, scope.into()),
             Step::Complete(scope) | Step::Abort(scope) => (6, scope.into()),
             Step::Dispose(scope) => (7, scope.into()),
             Step::Evaluate | Step::Release | Step::Resume => (8, 0),
         };
         let point = [kind, detail.into()].into_iter().fold(sequence.into(), seed::derive);
-        let mut dice = Dice(&self.acts[point as usize % ACTS]);
+        let mut choices = Choices(&self.behaviours[point as usize % BEHAVIOURS]);
 
         let is_task = matches!(step, Step::Attempt | Step::Evaluate);
-        let roll = dice.below(64);
-        let length = millis([0, 2, 2, 2, 4, 4, 6, 100][roll % 8]);
-        let wait = match roll / 8 {
-            // Past the cleanup timeout, a disposal that only yields is in a race by design.
+        let draw = choices.below(64);
+        let length = millis([0, 2, 2, 2, 4, 4, 6, 100][draw % 8]);
+        let wait = match draw / 8 {
+            // After the cleanup timeout, the schedule would decide whether a disposal that only
+            // yields is abandoned. So it does not yield.
             _ if length.is_zero() && matches!(step, Step::Dispose(_)) => Wait::None,
             0..2 => Wait::None,
-            2 if is_task => Wait::Heedful(length),
+            2 if is_task => Wait::Cancelable(length),
             3 if is_task => Wait::Untimed(length),
             4..6 if is_task && self.blocks => Wait::Block(length),
             _ => Wait::Sleep(length),
         };
-        let ending = match (dice.below(32), step) {
-            (_, Step::Lease | Step::Release) => Ending::Fine,
+        let ending = match (choices.below(32), step) {
+            (_, Step::Lease | Step::Release) => Ending::Success,
             (31, _) => Ending::Panic,
             (29..31, _) | (15..23, Step::Attempt) => Ending::Error,
             (28, Step::Attempt) => Ending::Permanent,
-            (27, Step::Attempt) | (24..29, Step::AskRetry) => Ending::GiveUp,
-            (roll @ 23..27, Step::Attempt) if made <= LAST_THROTTLE => {
-                Ending::Throttled(millis([0, 2, 2, 60_000][roll - 23]))
+            (27, Step::Attempt) | (24..29, Step::AskRetry) => Ending::Canceled,
+            (draw @ 23..27, Step::Attempt) if attempts_kept <= LAST_THROTTLE => {
+                Ending::Throttled(millis([0, 2, 2, 60_000][draw - 23]))
             }
-            _ => Ending::Fine,
+            _ => Ending::Success,
         };
-        Act { wait, ending }
+        Behaviour { wait, ending }
     }
 }
 
 impl Stop {
-    pub(super) fn new(dice: &mut Dice<'_>) -> Self {
-        let (time, steps) = (millis(dice.below(16) as u64), dice.below(16) as u32);
+    pub(super) fn new(choices: &mut Choices<'_>) -> Self {
+        let (time, steps) = (millis(choices.below(16) as u64), choices.below(16) as u32);
         let stops = [
             Self::CancelAt(time),
             Self::DropAt(time),
@@ -173,26 +177,26 @@ impl Stop {
             Self::Fatal(steps),
             Self::EndlessThrottle(steps),
         ];
-        if dice.one_in(2) { dice.pick(&stops) } else { Self::Never }
+        if choices.one_in(2) { choices.pick(&stops) } else { Self::Never }
     }
 }
 
-impl Act {
+impl Behaviour {
     /// Whether it overruns `timeout` when nothing gets in its way.
     pub(super) fn is_late(self, timeout: Option<Duration>) -> bool {
         let length = match self.wait {
             Wait::None => Duration::ZERO,
-            Wait::Sleep(it) | Wait::Heedful(it) | Wait::Block(it) | Wait::Untimed(it) => it,
+            Wait::Sleep(it) | Wait::Cancelable(it) | Wait::Block(it) | Wait::Untimed(it) => it,
         };
         timeout.is_some_and(|timeout| length > timeout)
     }
 
-    /// How an attempt that does this goes on the record.
+    /// The status that is recorded for an attempt that does this.
     pub(super) fn status(self, timeout: Option<Duration>) -> AttemptStatus {
         match self.ending {
             _ if self.is_late(timeout) => AttemptStatus::TimedOut,
-            Ending::Fine => AttemptStatus::Succeeded,
-            Ending::GiveUp => AttemptStatus::Canceled,
+            Ending::Success => AttemptStatus::Succeeded,
+            Ending::Canceled => AttemptStatus::Canceled,
             _ => AttemptStatus::Failed,
         }
     }

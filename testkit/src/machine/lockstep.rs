@@ -69,7 +69,7 @@ impl<S: Storage + Debug> Lockstep<S> {
             .backoff(if rules.doubles { 2.0 } else { 1.0 });
         let items = pending.last().map_or(0, |last| last.sequence + 1);
         let mut invariants = Invariants::new(&rules.config, rules.most_attempts, items);
-        pending.iter().for_each(|&item| invariants.inherit(item));
+        pending.iter().for_each(|&item| invariants.start_from(item));
         Self {
             machine: Machine::new(Config { retry, ..rules.config }, pending.clone().into_iter())
                 .unwrap(),
@@ -94,7 +94,7 @@ impl<S: Storage + Debug> Lockstep<S> {
             Move::PollInterrupt => self.poll_interrupt(),
             Move::Adjust(ticket, adjustment) => {
                 let call = |machine: &mut Machine<_, _>| machine.adjust(now, ticket, adjustment);
-                if let Some(action) = self.holder_or_refused(ticket, call) {
+                if let Some(action) = self.action_or_refused(ticket, call) {
                     call(&mut self.machine).unwrap();
                     self.model.tick(now);
                     self.model.adjust(action.sequence, adjustment);
@@ -102,10 +102,10 @@ impl<S: Storage + Debug> Lockstep<S> {
             }
             Move::Excuse(stall, culprit) => {
                 let call = |machine: &mut Machine<_, _>| machine.excuse(stall, culprit);
-                let holder = culprit.map(|ticket| self.holder_or_refused(ticket, call));
-                if holder != Some(None) {
+                let action = culprit.map(|ticket| self.action_or_refused(ticket, call));
+                if action != Some(None) {
                     call(&mut self.machine).unwrap();
-                    self.model.excuse(stall, holder.flatten().map(|action| action.sequence));
+                    self.model.excuse(stall, action.flatten().map(|action| action.sequence));
                 }
             }
             Move::LaunchUpTo(horizon) => {
@@ -148,7 +148,7 @@ impl<S: Storage + Debug> Lockstep<S> {
     fn handle(&mut self, ticket: Ticket, input: Input) {
         let clock = self.clock;
         let call = |machine: &mut Machine<_, _>| machine.handle(clock, ticket, input);
-        let Some(Action { sequence, step, .. }) = self.holder_or_refused(ticket, call) else {
+        let Some(Action { sequence, step, .. }) = self.action_or_refused(ticket, call) else {
             return;
         };
         if !self.model.accepts(sequence, input) {
@@ -163,7 +163,7 @@ impl<S: Storage + Debug> Lockstep<S> {
         match ruling {
             Ruling::Fatal => self.invariants.stop(),
             Ruling::Throttled(wait) if step == Step::Evaluate => {
-                self.invariants.put_off(sequence, now + wait);
+                self.invariants.evaluation_throttled(sequence, now + wait);
             }
             Ruling::Throttled(wait) => self.invariants.throttled(now, wait),
             Ruling::Interrupted => {}
@@ -191,10 +191,10 @@ impl<S: Storage + Debug> Lockstep<S> {
         let Some(mut interrupt) = self.machine.poll_interrupt(self.clock) else {
             assert_eq!(overdue, [0; 0], "these should have been interrupted");
             let is_ahead = self.machine.deadline().is_none_or(|alarm| alarm > self.model.state.now);
-            return assert!(is_ahead, "a driver would spin on this alarm");
+            return assert!(is_ahead, "the deadline has passed, so a driver would never sleep");
         };
         let (Interrupt::Signal(ticket) | Interrupt::Abandon(ticket)) = &mut interrupt;
-        let sequence = self.holder(*ticket).expect("only a step is interrupted").sequence;
+        let sequence = self.action_of(*ticket).expect("only a step is interrupted").sequence;
         assert!(overdue.contains(&sequence), "{sequence} went before {overdue:?}");
         *ticket = ticket_of(sequence);
         assert_eq!(interrupt, self.model.interrupt(sequence));
@@ -209,26 +209,26 @@ impl<S: Storage + Debug> Lockstep<S> {
             self.slots.push(sequence);
         }
         self.slots[ticket.slot as usize] = sequence;
-        let place = self.under_way.binary_search_by_key(&ticket.slot, |other| other.ticket.slot);
-        self.under_way.insert(place.expect_err("two items share a slot"), action);
+        let index = self.under_way.binary_search_by_key(&ticket.slot, |other| other.ticket.slot);
+        self.under_way.insert(index.expect_err("two items share a slot"), action);
         Action { ticket: ticket_of(sequence), ..action }
     }
 
-    fn holder(&self, ticket: Ticket) -> Option<Action> {
+    fn action_of(&self, ticket: Ticket) -> Option<Action> {
         self.under_way.iter().copied().find(|action| action.ticket == ticket)
     }
 
     /// The step that has `ticket`. If there is none, checks that the machine refuses `call`.
-    fn holder_or_refused<T>(
+    fn action_or_refused<T>(
         &mut self,
         ticket: Ticket,
         call: impl FnOnce(&mut Machine<S, vec::IntoIter<Pending>>) -> Result<T, Refused>,
     ) -> Option<Action> {
-        let holder = self.holder(ticket);
-        if holder.is_none() {
+        let action = self.action_of(ticket);
+        if action.is_none() {
             self.expect_refusal(Refused::Ticket(ticket), call);
         }
-        holder
+        action
     }
 
     fn expect_refusal<T>(
@@ -242,8 +242,8 @@ impl<S: Storage + Debug> Lockstep<S> {
     }
 }
 
-/// Two that hash alike differ only in the serial numbers of their tickets and the order of their
-/// free slots.
+/// The hash leaves out the serial numbers of tickets and the order of free slots, so that a search
+/// can tell when it reaches a state again by another path.
 impl<S: Storage> Hash for Lockstep<S> {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         let alarm = self.machine.deadline();

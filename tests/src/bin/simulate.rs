@@ -22,15 +22,15 @@ fn main() -> io::Result<ExitCode> {
     let Arguments { from, seeds, save } = Arguments::parse();
     let (started, mut failed) = (Instant::now(), 0);
     for seed in (0..seeds).map(|offset| from.wrapping_add(offset)) {
-        let Ok(played) = catch_unwind(|| check_seed(seed)) else {
+        let Ok(checked) = catch_unwind(|| check_seed(seed)) else {
             eprintln!("seed {seed} failed; to run it again: simulate --from {seed} --seeds 1");
             failed += 1;
             continue;
         };
         if let Some(folder) = &save {
             fs::create_dir_all(folder)?;
-            fs::write(folder.join(format!("{seed}.jsonl")), played.journal)?;
-            fs::write(folder.join(format!("{seed}.json")), played.artifact)?;
+            fs::write(folder.join(format!("{seed}.jsonl")), checked.journal)?;
+            fs::write(folder.join(format!("{seed}.json")), checked.artifact)?;
         }
     }
     println!("{:.0} seeds a second", seeds as f64 / started.elapsed().as_secs_f64());

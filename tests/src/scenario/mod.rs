@@ -1,6 +1,6 @@
 //! The interpreter of the conformance corpus: it plays a script through the public API.
 
-mod actors;
+mod callbacks;
 mod script;
 
 use std::{sync::Arc, time::Duration};
@@ -16,7 +16,7 @@ use trialrun::{
 
 pub use self::script::Scenario;
 use self::{
-    actors::{Actor, PolicyActor, Stage, nth},
+    callbacks::{Callback, LoggedPolicy, ScenarioRun, nth},
     script::{RetryDecision, Rule},
 };
 use crate::host::Host;
@@ -33,39 +33,40 @@ pub struct Observation {
 
 /// Plays `script` on `host`.
 pub fn play(script: Scenario, host: Host, parallel: bool) -> Observation {
-    let stage = Arc::new(Stage { script, cancel: Cancel::new(), events: Default::default() });
-    if stage.script.cancel_at.as_deref() == Some("start") {
-        stage.cancel.cancel();
+    let run = Arc::new(ScenarioRun { script, cancel: Cancel::new(), events: Default::default() });
+    if run.script.cancel_at.as_deref() == Some("start") {
+        run.cancel.cancel();
     }
-    let performer = stage.clone();
-    let experiment = cast(&stage).task(move |trial| performer.clone().attempt(trial));
-    let ran = options(&stage).map_err(RunError::from);
+    let for_task = run.clone();
+    let experiment = experiment(&run).task(move |trial| for_task.clone().attempt(trial));
+    let ran = options(&run).map_err(RunError::from);
     let (result, artifact) = match ran.and_then(|options| host.run(parallel, experiment, options)) {
         Ok(outcome) => ("completed", Some(outcome)),
         Err(RunError::Invalid(_) | RunError::Source(_)) => ("invalid", None),
         Err(RunError::Canceled { .. }) => ("canceled", None),
         Err(error) => panic!("no script can cause this: {error}"),
     };
-    let mut events = std::mem::take(&mut *stage.events.lock());
+    let mut events = std::mem::take(&mut *run.events.lock());
     let run_events = events.remove(&None).unwrap_or_default();
     Observation { result, artifact, item_events: events.into_values().collect(), run_events }
 }
 
-fn cast(stage: &Arc<Stage>) -> Experiment<'static, Value, Value> {
-    let script = &stage.script;
-    let actor = |index| Actor(stage.clone(), index);
-    let mut experiment = Experiment::new(&script.name, actor(0));
+fn experiment(run: &Arc<ScenarioRun>) -> Experiment<'static, Value, Value> {
+    let script = &run.script;
+    let callback = |index| Callback { run: run.clone(), index };
+    let mut experiment = Experiment::new(&script.name, callback(0));
     if script.item_evaluator {
-        experiment = experiment.evaluator(actor(0));
+        experiment = experiment.evaluator(callback(0));
     }
     for (index, evaluator) in script.run_evaluators.iter().enumerate() {
-        experiment = experiment.run_evaluator(&evaluator.name, actor(index));
+        experiment = experiment.run_evaluator(&evaluator.name, callback(index));
     }
     for (index, policy) in script.policies.iter().enumerate() {
-        experiment = experiment.policy(PolicyActor(actor(index), built_in(&policy.rule)));
+        experiment = experiment
+            .policy(LoggedPolicy { callback: callback(index), built_in: built_in(&policy.rule) });
     }
-    let experiment = (0..script.scopes.len()).map(actor).fold(experiment, Experiment::scope);
-    (0..script.sinks.len()).map(actor).fold(experiment, Experiment::sink)
+    let experiment = (0..script.scopes.len()).map(callback).fold(experiment, Experiment::scope);
+    (0..script.sinks.len()).map(callback).fold(experiment, Experiment::sink)
 }
 
 fn built_in(rule: &Rule) -> Option<Box<dyn Policy<Value, Value>>> {
@@ -90,14 +91,18 @@ fn built_in(rule: &Rule) -> Option<Box<dyn Policy<Value, Value>>> {
     }
 }
 
-fn options(stage: &Arc<Stage>) -> Result<Options, Invalid> {
-    let script = &stage.script;
-    let options = Options::new(&script.run_id, script.max_concurrency).cancel_on(&stage.cancel);
-    let options = script.attempt_timeout_ms.map(millis).into_iter().fold(options, Options::timeout);
-    let cleanup_timeout = script.cleanup_timeout_ms.map(millis);
-    let options = cleanup_timeout.into_iter().fold(options, Options::cleanup_timeout);
-    let limiter = script.limiter.map(FairLimiter::new).transpose()?;
-    let options = limiter.into_iter().fold(options, Options::limiter);
+fn options(run: &Arc<ScenarioRun>) -> Result<Options, Invalid> {
+    let script = &run.script;
+    let mut options = Options::new(&script.run_id, script.max_concurrency).cancel_on(&run.cancel);
+    if let Some(timeout) = script.attempt_timeout_ms {
+        options = options.timeout(millis(timeout));
+    }
+    if let Some(timeout) = script.cleanup_timeout_ms {
+        options = options.cleanup_timeout(millis(timeout));
+    }
+    if let Some(leases) = script.limiter {
+        options = options.limiter(FairLimiter::new(leases)?);
+    }
 
     let Some(retry) = &script.retry else { return Ok(options) };
     let bounds = Retry::attempts(retry.max_attempts).on(&retry.on);
@@ -108,11 +113,11 @@ fn options(stage: &Arc<Stage>) -> Result<Options, Invalid> {
         return Ok(options
             .retry_with(bounds, move |failed| Ok(Some(millis(*nth(&delays, failed.number))))));
     }
-    let stage = stage.clone();
+    let run = run.clone();
     Ok(options.retry_with(bounds.on(AttemptStatus::ALL), move |failed| {
         let event = format!("retry {} {}", failed.number, failed.attempt.status());
-        stage.log(Some(failed.sequence), event);
-        let decisions = stage.script.retry.as_ref().and_then(|retry| retry.decisions.as_ref());
+        run.log(Some(failed.sequence), event);
+        let decisions = run.script.retry.as_ref().and_then(|retry| retry.decisions.as_ref());
         match nth(decisions.expect("a custom policy has decisions"), failed.number) {
             RetryDecision::Retry { delay_ms } => Ok(Some(millis(*delay_ms))),
             RetryDecision::Stop => Ok(None),

@@ -68,12 +68,12 @@ pub(super) struct Attempt {
     #[serde(default)]
     pub wait: bool,
     #[serde(flatten)]
-    pub act: Act,
+    pub ending: Ending,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "do", rename_all = "camelCase")]
-pub(super) enum Act {
+pub(super) enum Ending {
     Succeed { output: Value },
     Fail { message: String },
     Cancel,
@@ -87,7 +87,7 @@ pub(super) struct Evaluation {
 }
 
 impl Evaluation {
-    pub(super) fn play(&self, completion_rate: f64) -> Result<Vec<Metric>, trialrun::Error> {
+    pub(super) fn result(&self, completion_rate: f64) -> Result<Vec<Metric>, trialrun::Error> {
         match &self.fail {
             Some(message) => Err(message.into()),
             None => Ok(self.metrics.iter().map(|metric| metric.build(completion_rate)).collect()),
@@ -181,7 +181,7 @@ pub(super) struct Report {
 }
 
 impl Report {
-    pub(super) fn play(&self) -> trialrun::Published {
+    pub(super) fn result(&self) -> trialrun::Published {
         match &*self.status {
             "notAttempted" => trialrun::Published::NotAttempted,
             "failed" => trialrun::Published::Failed((&self.message).into()),

@@ -11,8 +11,8 @@ use trialrun_testkit::generate::{check_seed, readers};
 fn generated_experiments_keep_the_invariants_and_reach_every_ending() {
     let (mut statuses, mut resumed, mut throttled, mut early) = (BTreeSet::new(), 0, 0, 0);
     for seed in 0..400 {
-        let played = catch_unwind(|| check_seed(seed));
-        let outcome = played.unwrap_or_else(|_| panic!("seed {seed} failed")).outcome;
+        let checked = catch_unwind(|| check_seed(seed));
+        let outcome = checked.unwrap_or_else(|_| panic!("seed {seed} failed")).outcome;
         statuses.extend(outcome.items().iter().map(|item| item.status()));
         resumed += outcome.result.resumed_at.len();
         early += usize::from(outcome.result.stopped.is_some());
@@ -35,8 +35,8 @@ fn one_seed_gives_one_journal() {
 fn the_readers_withstand_changed_digits_and_lost_or_repeated_lines() {
     let mut opened = 0;
     for seed in 0..12 {
-        let played = check_seed(seed);
-        for (whole, readings) in [(played.journal, 2), (played.artifact.into_bytes(), 1)] {
+        let checked = check_seed(seed);
+        for (whole, readings) in [(checked.journal, 2), (checked.artifact.into_bytes(), 1)] {
             assert_eq!(readers::check(&whole), readings);
             let lines: Vec<_> = whole.split_inclusive(|&byte| byte == b'\n').collect();
             let digits: Vec<_> =

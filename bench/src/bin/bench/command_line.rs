@@ -10,12 +10,12 @@ use std::{
 use anyhow::Result;
 use trialrun::{Decision, Json, artifact};
 use trialrun_bench::{
-    SCRIPTS, beside_us, build_trialrun, output_of, python, write_echo_experiment,
+    SCRIPTS, beside_this_program, build_trialrun, output_of, python, write_echo_experiment,
 };
 
 use crate::{
     Measurement,
-    race::{Contender, against, timed},
+    timing::{Contender, timed, with_best_peer},
 };
 
 /// Runs `trialrun run` in `folder`, where all of `trials` must pass.
@@ -37,7 +37,7 @@ fn ours(trialrun: &Path, folder: &Path, arguments: &[&str], trials: u32) -> Dura
 }
 
 fn ratio(ours: &dyn Fn() -> Duration, peers: &[Contender<'_>]) -> Result<Measurement> {
-    let (ours, (name, peer)) = against(ours, peers);
+    let (ours, (name, peer)) = with_best_peer(ours, peers);
     Ok(Measurement {
         figure: peer.div_duration_f64(ours),
         detail: format!("{ours:.1?}, {name} {peer:.2?}"),
@@ -46,7 +46,7 @@ fn ratio(ours: &dyn Fn() -> Duration, peers: &[Contender<'_>]) -> Result<Measure
 
 /// A Python that has the frameworks, in an environment of its own beside this program.
 fn python_with_frameworks() -> Result<PathBuf> {
-    let environment = beside_us("bench-python")?;
+    let environment = beside_this_program("bench-python")?;
     if !environment.exists() {
         output_of(Command::new(python()?).args(["-m", "venv"]).arg(&environment))?;
     }

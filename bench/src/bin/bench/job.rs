@@ -18,7 +18,7 @@ pub(crate) trait Job: 'static {
         case: u64,
         sequence: u32,
         attempt: u32,
-    ) -> impl Future<Output = Result<u64, Flake>> + Send;
+    ) -> impl Future<Output = Result<u64, Unavailable>> + Send;
 
     /// How many attempts the item needs.
     fn attempts(_sequence: u32) -> u32 {
@@ -28,7 +28,7 @@ pub(crate) trait Job: 'static {
 
 #[derive(Debug, thiserror::Error)]
 #[error("the service is unavailable")]
-pub(crate) struct Flake;
+pub(crate) struct Unavailable;
 
 pub(crate) fn case_of(sequence: u32) -> u64 {
     (sequence / TRIALS_PER_CASE).into()
@@ -38,7 +38,7 @@ pub(crate) fn case_of(sequence: u32) -> u64 {
 pub(crate) struct Ready;
 
 impl Job for Ready {
-    async fn attempt(case: u64, _: u32, _: u32) -> Result<u64, Flake> {
+    async fn attempt(case: u64, _: u32, _: u32) -> Result<u64, Unavailable> {
         Ok(black_box(case) * 2)
     }
 }
@@ -47,7 +47,7 @@ impl Job for Ready {
 pub(crate) struct Yield;
 
 impl Job for Yield {
-    async fn attempt(case: u64, sequence: u32, attempt: u32) -> Result<u64, Flake> {
+    async fn attempt(case: u64, sequence: u32, attempt: u32) -> Result<u64, Unavailable> {
         futures_lite::future::yield_now().await;
         Ready::attempt(case, sequence, attempt).await
     }
@@ -57,9 +57,9 @@ impl Job for Yield {
 pub(crate) struct Flaky;
 
 impl Job for Flaky {
-    async fn attempt(case: u64, sequence: u32, attempt: u32) -> Result<u64, Flake> {
+    async fn attempt(case: u64, sequence: u32, attempt: u32) -> Result<u64, Unavailable> {
         if attempt < Self::attempts(sequence) {
-            return Err(Flake);
+            return Err(Unavailable);
         }
         Ready::attempt(case, sequence, attempt).await
     }
@@ -75,7 +75,7 @@ pub(crate) struct Busy;
 impl Job for Busy {
     const ITEMS: u32 = 20_000;
 
-    async fn attempt(case: u64, sequence: u32, attempt: u32) -> Result<u64, Flake> {
+    async fn attempt(case: u64, sequence: u32, attempt: u32) -> Result<u64, Unavailable> {
         let start = Instant::now();
         while start.elapsed() < Duration::from_micros(50) {}
         Ready::attempt(case, sequence, attempt).await

@@ -12,7 +12,7 @@ use crate::{
     Measurement,
     job::{ATTEMPTS, Busy, Flaky, Job, Ready, TIMEOUT, TRIALS_PER_CASE, case_of},
     peers,
-    race::{Contender, against, medians, timed},
+    timing::{Contender, medians, timed, with_best_peer},
 };
 
 /// Each figure is the worse of these.
@@ -63,7 +63,7 @@ fn ratio<J: Job>(ours: Runner, peers: &[(&str, Runner)]) -> Result<Measurement> 
             peers.iter().map(|(name, peer)| (*name, move || peer(concurrency))).collect();
         let peers: Vec<Contender<'_>> = runs.iter().map(|(name, run)| (*name, run as _)).collect();
         let ours = || ours(concurrency);
-        let (ours, (name, peer)) = against(&ours, &peers);
+        let (ours, (name, peer)) = with_best_peer(&ours, &peers);
         let [ours, peer] = [ours, peer].map(|time| time.as_nanos() as f64 / f64::from(J::ITEMS));
         (peer / ours, format!("at {concurrency}: {ours:.0} ns a trial, {name} {peer:.0}"))
     });

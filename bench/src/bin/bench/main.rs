@@ -4,7 +4,7 @@ mod command_line;
 mod job;
 mod library;
 mod peers;
-mod race;
+mod timing;
 
 use std::collections::BTreeMap;
 
@@ -68,7 +68,7 @@ fn main() -> Result<()> {
         if !names.is_empty() && !names.iter().any(|wanted| wanted == name) {
             continue;
         }
-        // A peer that cannot be installed should not cost the other figures.
+        // If one workload fails, as when a peer cannot be installed, the others still run.
         let Ok(Measurement { figure, detail }) =
             measure().map_err(|error| failures.push(format!("{name}: {error:#}")))
         else {

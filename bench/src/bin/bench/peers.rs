@@ -22,7 +22,7 @@ use futures_buffered::BufferedStreamExt;
 
 use crate::{
     job::{ATTEMPTS, Job, TIMEOUT, case_of},
-    race::timed,
+    timing::timed,
 };
 
 struct Attempt {

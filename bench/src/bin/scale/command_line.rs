@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use trialrun_bench::{beside_us, output_of, python, write_echo_experiment};
+use trialrun_bench::{beside_this_program, output_of, python, write_echo_experiment};
 
 use crate::{
     Feature,
@@ -32,14 +32,14 @@ pub(crate) const FEATURES: &[Feature] = &[
     ("CLI: report csv", |_, folder| trialrun(folder, "report run --format csv --out report")),
     ("CLI: resume last tenth", resume),
     ("CLI: merge 2", merge),
-    ("CLI: one case", |n, folder| shape(folder, 1, &format!("--trials {n}"), |config| config)),
-    ("CLI: concurrency 1", |n, folder| shape(folder, n, "-j 1", |config| config)),
-    ("CLI: concurrency 10,000", |n, folder| shape(folder, n, "-j 10000", |config| config)),
+    ("CLI: one case", |n, folder| run_with(folder, 1, &format!("--trials {n}"), |config| config)),
+    ("CLI: concurrency 1", |n, folder| run_with(folder, n, "-j 1", |config| config)),
+    ("CLI: concurrency 10,000", |n, folder| run_with(folder, n, "-j 10000", |config| config)),
     ("CLI: rate limit", |n, folder| {
-        shape(folder, n, "-j 16", |config| config + "rate = '1000000/s'")
+        run_with(folder, n, "-j 16", |config| config + "rate = '1000000/s'")
     }),
     ("CLI: all parked", |n, folder| {
-        shape(folder, n, "-j 16", |config| {
+        run_with(folder, n, "-j 16", |config| {
             config.replace("echo.py", "flaky.py") + "retry = { attempts = 2, delay = '100ms' }"
         })
     }),
@@ -50,12 +50,17 @@ pub(crate) const FEATURES: &[Feature] = &[
 ];
 
 fn trialrun(folder: &Path, arguments: &str) -> Result<Duration> {
-    let mut command = Command::new(beside_us("../release/trialrun")?);
+    let mut command = Command::new(beside_this_program("../release/trialrun")?);
     Ok(time(|| output_of(command.current_dir(folder).args(arguments.split(' '))))?.1)
 }
 
 /// Runs the experiment afresh, with this many cases and a changed config.
-fn shape(folder: &Path, cases: u32, flags: &str, change: fn(String) -> String) -> Result<Duration> {
+fn run_with(
+    folder: &Path,
+    cases: u32,
+    flags: &str,
+    change: fn(String) -> String,
+) -> Result<Duration> {
     let own = tempfile::tempdir_in(folder)?;
     write_echo_experiment(own.path(), &python()?, cases)?;
     let config = own.path().join("trialrun.toml");

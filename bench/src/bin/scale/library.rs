@@ -24,12 +24,16 @@ use crate::Feature;
 pub(crate) const FEATURES: &[Feature] = &[
     ("run: one case", |n, _| run(n, cases(1).trials(n), options(64))),
     ("run: one trial a case", |n, _| run(n, cases(n), options(64))),
-    ("run: concurrency 1", |n, _| run(n, grid(n), options(1))),
-    ("run: concurrency 10,000", |n, _| run(n, grid(n), options(10_000))),
-    ("run: parallel", |n, _| ran(n, || block_on(grid(n).task(task).run_parallel(options(64))))),
+    ("run: concurrency 1", |n, _| run(n, ten_trials_a_case(n), options(1))),
+    ("run: concurrency 10,000", |n, _| run(n, ten_trials_a_case(n), options(10_000))),
+    ("run: parallel", |n, _| {
+        time_run(n, || block_on(ten_trials_a_case(n).task(task).run_parallel(options(64))))
+    }),
     ("run: all parked", all_parked),
-    ("run: scope", |n, _| run(n, grid(n).scope(Nothing), options(64))),
-    ("run: limiter", |n, _| run(n, grid(n), options(64).limiter(FairLimiter::new(8)?))),
+    ("run: scope", |n, _| run(n, ten_trials_a_case(n).scope(EmptyScope), options(64))),
+    ("run: limiter", |n, _| {
+        run(n, ten_trials_a_case(n), options(64).limiter(FairLimiter::new(8)?))
+    }),
     ("run: check and gate", |n, _| run(n, scored(n), options(64))),
     ("run: async evaluator", async_evaluator),
     ("run: sequential gate", sequential_gate),
@@ -37,18 +41,20 @@ pub(crate) const FEATURES: &[Feature] = &[
         run(n, scored(n).journal(Journal::create(folder.join("whole"))), options(64))
     }),
     ("journal: replay", |n, folder| {
-        ran(n, || Ok(Recording::open(folder.join("whole"))?.replay()?))
+        time_run(n, || Ok(Recording::open(folder.join("whole"))?.replay()?))
     }),
     ("journal: resume half", resume_half),
     ("journal: score", |n, folder| {
-        ran(n, || block_on(scored(n).rescore(Recording::open(folder.join("whole"))?, options(64))))
+        time_run(n, || {
+            block_on(scored(n).rescore(Recording::open(folder.join("whole"))?, options(64)))
+        })
     }),
     ("journal: merge 4", merge),
     ("artifact: write", write_artifact),
-    ("artifact: read", |n, folder| ran(n, || Ok(load(folder).expect("it was written")))),
-    ("outcome: summary", |_, folder| using(folder, |outcome| Ok(outcome.to_string()))),
+    ("artifact: read", |n, folder| time_run(n, || Ok(load(folder).expect("it was written")))),
+    ("outcome: summary", |_, folder| time_on_outcome(folder, |outcome| Ok(outcome.to_string()))),
     ("outcome: compare", |_, folder| {
-        using(folder, |it| Ok(Compare::new(SuccessRate::of("even")).between(it, it)?))
+        time_on_outcome(folder, |it| Ok(Compare::new(SuccessRate::of("even")).between(it, it)?))
     }),
     ("outcome: HTML", |_, folder| report(folder, Format::Html)),
     ("outcome: JUnit", |_, folder| report(folder, Format::Junit)),
@@ -67,12 +73,12 @@ fn cases(count: u32) -> Numbers {
 }
 
 /// Ten trials of each case.
-fn grid(trials: u32) -> Numbers {
+fn ten_trials_a_case(trials: u32) -> Numbers {
     cases(trials.div_ceil(10)).trials(trials.min(10))
 }
 
 fn scored(trials: u32) -> Numbers {
-    grid(trials)
+    ten_trials_a_case(trials)
         .check("even", |_, output| output % 2 == 0)
         .policy(SuccessRate::of("even").at_least(0.4))
 }
@@ -91,7 +97,7 @@ pub(crate) fn time<T>(job: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> 
 }
 
 /// Times a job whose outcome must have an output for each of `trials`.
-fn ran<C, O>(
+fn time_run<C, O>(
     trials: u32,
     job: impl FnOnce() -> Result<Outcome<C, O>, RunError>,
 ) -> Result<Duration> {
@@ -103,21 +109,21 @@ fn ran<C, O>(
 }
 
 fn run(trials: u32, experiment: Numbers, options: Options) -> Result<Duration> {
-    ran(trials, || experiment.task(task).run_blocking(options))
+    time_run(trials, || experiment.task(task).run_blocking(options))
 }
 
 fn all_parked(trials: u32, _: &Path) -> Result<Duration> {
     let flaky =
         async |trial: Trial<u64>| if trial.attempt() == 1 { Err("flake".into()) } else { Ok(0) };
     let options = options(64).retry(Retry::attempts(2).after(minutes(60)).jitter());
-    ran(trials, || Sim::new(0).run(grid(trials).task(flaky), options))
+    time_run(trials, || Sim::new(0).run(ten_trials_a_case(trials).task(flaky), options))
 }
 
-struct Nothing;
+struct EmptyScope;
 
-impl Scope<u64, u64> for Nothing {}
+impl Scope<u64, u64> for EmptyScope {}
 
-impl ScopeProvider<u64, u64> for Nothing {
+impl ScopeProvider<u64, u64> for EmptyScope {
     type Scope = Self;
 
     fn name(&self) -> &str {
@@ -130,15 +136,19 @@ impl ScopeProvider<u64, u64> for Nothing {
 }
 
 fn async_evaluator(trials: u32, _: &Path) -> Result<Duration> {
-    let experiment =
-        grid(trials).evaluate(async |_, output| Ok(vec![Metric::new("size", output as f64)]));
+    let experiment = ten_trials_a_case(trials)
+        .evaluate(async |_, output| Ok(vec![Metric::new("size", output as f64)]));
     run(trials, experiment, options(64))
 }
 
 /// Half of the trials pass and half is required, so the whole budget runs.
 fn sequential_gate(trials: u32, _: &Path) -> Result<Duration> {
     let gate = SuccessRate::of("even").at_least(0.5).stop_early();
-    run(trials, grid(trials).check("even", |_, output| output % 2 == 0).policy(gate), options(64))
+    run(
+        trials,
+        ten_trials_a_case(trials).check("even", |_, output| output % 2 == 0).policy(gate),
+        options(64),
+    )
 }
 
 fn resume_half(trials: u32, folder: &Path) -> Result<Duration> {
@@ -156,7 +166,7 @@ fn merge(trials: u32, folder: &Path) -> Result<Duration> {
             .journal(Journal::create(path))
             .run_blocking(options(64).shard(index, 4))?;
     }
-    ran(trials, || {
+    time_run(trials, || {
         let shards = paths.iter().map(Recording::open).collect::<Result<Vec<_>, _>>()?;
         block_on(scored(trials).merge(shards, options(64)))
     })
@@ -171,13 +181,18 @@ fn load(folder: &Path) -> io::Result<Outcome<u64, u64>> {
     artifact::load(folder.join("outcome.json"))
 }
 
-fn using<T>(folder: &Path, job: impl FnOnce(&Outcome<u64, u64>) -> Result<T>) -> Result<Duration> {
+fn time_on_outcome<T>(
+    folder: &Path,
+    job: impl FnOnce(&Outcome<u64, u64>) -> Result<T>,
+) -> Result<Duration> {
     let outcome = load(folder)?;
     Ok(time(|| job(&outcome))?.1)
 }
 
 fn report(folder: &Path, format: Format) -> Result<Duration> {
-    using(folder, |outcome| Ok(format.write(outcome, File::create(folder.join("report"))?)?))
+    time_on_outcome(folder, |outcome| {
+        Ok(format.write(outcome, File::create(folder.join("report"))?)?)
+    })
 }
 
 /// Writes `rows.EXTENSION` into `folder`.

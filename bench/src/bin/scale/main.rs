@@ -18,8 +18,8 @@ use nix::sys::resource::{UsageWho, getrusage};
 use tempfile::TempDir;
 use trialrun_bench::{build_trialrun, output_of};
 
-/// Does one thing with so many trials, in a folder where those before it have left their files,
-/// and gives the time of the part that it is named for.
+/// A row's name, and a function that measures it with the given number of trials. All rows of one
+/// size share a folder, so a row can read the files of earlier ones. Set-up is not timed.
 type Feature = (&'static str, fn(u32, &Path) -> Result<Duration>);
 
 #[derive(Parser)]
@@ -31,7 +31,8 @@ struct Arguments {
     /// How often to measure each. The table has the medians
     #[arg(long, default_value = "3")]
     rounds: NonZero<usize>,
-    /// Only the features whose names start so. Those that read files need those that write them
+    /// Only the features whose names start with one of these. One that reads a file needs the one
+    /// that writes it
     prefixes: Vec<String>,
     /// Measure one feature in this folder, which takes a process of its own
     #[arg(long, hide = true)]

@@ -1,9 +1,9 @@
-//! The machine written again as plainly as can be: a list of items, scanned for every question.
+//! A second, simple implementation of the machine: one list of items, which every call scans.
 //!
 //! It has no slots, so a ticket's `slot` is the item's sequence and its `serial` is 0.
 
-mod life;
-mod rules;
+mod next_step;
+mod step_end;
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use trialrun_core::{
     time::Instant,
 };
 
-/// The settings, with the delay of each retry spelled out.
+/// The settings of a run, with the retry policy in fields that the model can read.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
     /// The machine's settings. The other fields replace its `retry`.
@@ -44,24 +44,26 @@ pub(crate) struct State {
     horizon: Option<u32>,
     /// In launch order.
     items: Vec<Item>,
-    /// Sequences, in the order in which they came to wait.
+    /// These three hold the sequences of waiting items, oldest first: those whose retry delay is
+    /// running, those that need an attempt slot, and those that need an evaluation slot.
     parked: Vec<(Instant, u32)>,
     due: Vec<u32>,
     backlog: Vec<u32>,
     stop: Option<Stop>,
     cleanup_deadline: Option<Instant>,
-    attempts: Pace,
-    evaluations: Pace,
+    attempts: Throttling,
+    evaluations: Throttling,
 }
 
-/// What throttling has done to one kind of step.
+/// Rate-limit state, kept apart for attempts and evaluations.
 #[derive(Clone, Debug, Default, Hash)]
-struct Pace {
+struct Throttling {
     paused_until: Instant,
     throttled_for: Duration,
-    /// How far throttling has lowered the concurrency, and the steps since that last changed.
+    /// How far throttling has lowered the concurrency.
     lowered_by: u32,
-    streak: u32,
+    /// The steps that have ended since `lowered_by` last changed or a step was throttled.
+    unthrottled_steps: u32,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -70,7 +72,7 @@ struct Item {
     attempts: u32,
     counted: u32,
     goal: Goal,
-    place: Place,
+    activity: Activity,
     leased: bool,
     scopes: Vec<Scope>,
     step: Option<Step>,
@@ -79,10 +81,10 @@ struct Item {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
-enum Place {
+enum Activity {
     Attempting,
     AfterAttempt,
-    Asking,
+    AskingRetry,
     /// Parked, due or in the backlog.
     Waiting,
     Evaluating,
@@ -102,14 +104,14 @@ enum Scope {
     Broken,
     /// Completed or aborted.
     Closed,
-    /// Disposed, or never entered after all.
+    /// Disposed, or its entry failed or was skipped.
     Gone,
 }
 
 /// What happens when a step's time is up.
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
 enum Timer {
-    /// It hears that the run has stopped. No stall puts that off.
+    /// It is told that the run has stopped. A stall does not delay this.
     Stop,
     Signal,
     Abandon,
@@ -129,7 +131,7 @@ impl Model {
     }
 
     pub(crate) fn poll(&mut self) -> Option<Action> {
-        let (sequence, place) = self.next_up()?;
+        let (sequence, activity) = self.next_up()?;
         let state = &mut self.state;
         state.due.retain(|&waiting| waiting != sequence);
         state.backlog.retain(|&waiting| waiting != sequence);
@@ -140,7 +142,7 @@ impl Model {
                 attempts,
                 counted,
                 goal,
-                place,
+                activity,
                 leased: false,
                 scopes: vec![Scope::Unentered; self.rules.config.scopes as usize],
                 step: None,
@@ -148,7 +150,9 @@ impl Model {
                 timer: None,
             });
         }
-        let Next::Action(action) = self.go(sequence, place) else { panic!("it had nothing to do") };
+        let Next::Action(action) = self.advance(sequence, activity) else {
+            panic!("it had nothing to do")
+        };
         Some(action)
     }
 
@@ -156,18 +160,18 @@ impl Model {
         self.next_up().is_some()
     }
 
-    /// The item that `poll` would take up, and where it would go.
-    fn next_up(&self) -> Option<(u32, Place)> {
+    /// The item that `poll` would start next, and what that item would do.
+    fn next_up(&self) -> Option<(u32, Activity)> {
         let (state, config, load) = (&self.state, &self.rules.config, self.load());
         if state.stop.is_some() {
             let is_quiet = state.items.iter().all(|item| item.step.is_none());
             let first = state.items.iter().map(|item| item.sequence).min();
-            return first.filter(|_| is_quiet).map(|sequence| (sequence, Place::InCleanup));
+            return first.filter(|_| is_quiet).map(|sequence| (sequence, Activity::InCleanup));
         }
         if let Some(&sequence) = state.backlog.first()
             && self.may_evaluate()
         {
-            return Some((sequence, Place::Evaluating));
+            return Some((sequence, Activity::Evaluating));
         }
         let admits = !self.is_paused(&state.attempts)
             && load.attempting < config.concurrency - state.attempts.lowered_by
@@ -178,7 +182,7 @@ impl Model {
         let (fresh, due) = (fresh.map(|item| item.sequence), state.due.first().copied());
         let retries_first = config.retries_first || load.live >= config.live_bound;
         let next = if retries_first { due.or(fresh) } else { fresh.or(due) };
-        next.filter(|_| admits).map(|sequence| (sequence, Place::Attempting))
+        next.filter(|_| admits).map(|sequence| (sequence, Activity::Attempting))
     }
 
     pub(crate) fn launch_up_to(&mut self, horizon: u32) {
@@ -195,7 +199,7 @@ impl Model {
             return;
         }
         (state.stop, state.parked, state.due, state.backlog) = (Some(why), vec![], vec![], vec![]);
-        state.items.retain(|item| item.place != Place::Waiting || item.needs_cleanup());
+        state.items.retain(|item| item.activity != Activity::Waiting || item.needs_cleanup());
         for item in state.items.iter_mut().filter(|item| !item.interrupted) {
             if let Some(
                 Step::Lease | Step::Enter(_) | Step::Attempt | Step::Evaluate | Step::Complete(_),
@@ -206,7 +210,7 @@ impl Model {
         }
     }
 
-    /// The items whose steps have been out of time for longest. Any of them may be interrupted next.
+    /// The items with the earliest deadline, if it has passed. Any of them may be interrupted next.
     pub(crate) fn overdue(&self) -> Vec<u32> {
         let earliest = self.timers().min().filter(|&deadline| deadline <= self.state.now);
         let is_first = |item: &&Item| item.timer.is_some_and(|(at, _)| Some(at) == earliest);
@@ -222,8 +226,8 @@ impl Model {
             return Interrupt::Abandon(ticket_of(sequence));
         }
         let is_task = matches!(item.step, Some(Step::Attempt | Step::Evaluate));
-        let patience = if is_task { config.grace } else { Some(config.cleanup_timeout) };
-        item.timer = patience.map(|patience| (now + patience, Timer::Abandon));
+        let time_to_stop = if is_task { config.grace } else { Some(config.cleanup_timeout) };
+        item.timer = time_to_stop.map(|time_to_stop| (now + time_to_stop, Timer::Abandon));
         Interrupt::Signal(ticket_of(sequence))
     }
 
@@ -246,7 +250,7 @@ impl Model {
         for item in self.state.items.iter_mut().filter(|item| Some(item.sequence) != culprit) {
             if let Some((deadline, Timer::Signal | Timer::Abandon)) = &mut item.timer {
                 *deadline = *deadline + stall;
-                if let Place::Disposing(shared) = &mut item.place {
+                if let Activity::Disposing(shared) = &mut item.activity {
                     *shared = *deadline;
                 }
             }
@@ -256,8 +260,10 @@ impl Model {
     /// The next time at which something happens by itself.
     pub(crate) fn next_event(&self) -> Option<Instant> {
         let retries = self.state.parked.iter().map(|&(until, _)| until);
-        let paces = [&self.state.attempts, &self.state.evaluations].into_iter();
-        let unpause = paces.filter(|pace| self.is_paused(pace)).map(|pace| pace.paused_until);
+        let throttlings = [&self.state.attempts, &self.state.evaluations].into_iter();
+        let unpause = throttlings
+            .filter(|throttling| self.is_paused(throttling))
+            .map(|throttling| throttling.paused_until);
         self.timers().chain(retries).chain(unpause).min()
     }
 
@@ -275,11 +281,13 @@ impl Model {
         let (live, backlog) = (self.state.items.len() as u32, self.state.backlog.len() as u32);
         let mut load = Load { live, backlog, ..Load::default() };
         for item in &self.state.items {
-            match item.place {
-                Place::Attempting | Place::AfterAttempt => load.attempting += 1,
-                Place::Evaluating | Place::AfterEvaluation => load.evaluating += 1,
-                Place::Completing | Place::Disposing(_) | Place::InCleanup => load.closing += 1,
-                Place::Asking | Place::Waiting | Place::AwaitingCleanup => {}
+            match item.activity {
+                Activity::Attempting | Activity::AfterAttempt => load.attempting += 1,
+                Activity::Evaluating | Activity::AfterEvaluation => load.evaluating += 1,
+                Activity::Completing | Activity::Disposing(_) | Activity::InCleanup => {
+                    load.closing += 1
+                }
+                Activity::AskingRetry | Activity::Waiting | Activity::AwaitingCleanup => {}
             }
         }
         load
@@ -289,13 +297,13 @@ impl Model {
         self.state.items.iter().filter_map(|item| Some(item.timer?.0))
     }
 
-    fn is_paused(&self, pace: &Pace) -> bool {
-        self.state.now < pace.paused_until
+    fn is_paused(&self, throttling: &Throttling) -> bool {
+        self.state.now < throttling.paused_until
     }
 
     fn may_evaluate(&self) -> bool {
-        let (pace, bound) = (&self.state.evaluations, self.rules.config.evaluation_bound);
-        !self.is_paused(pace) && self.load().evaluating < bound - pace.lowered_by
+        let (throttling, bound) = (&self.state.evaluations, self.rules.config.evaluation_bound);
+        !self.is_paused(throttling) && self.load().evaluating < bound - throttling.lowered_by
     }
 
     fn item(&mut self, sequence: u32) -> &mut Item {

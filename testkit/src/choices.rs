@@ -3,18 +3,19 @@
 use trialrun_core::seed;
 
 /// Makes one choice with each byte. When they run out, every choice is the first.
-pub(crate) struct Dice<'a>(pub &'a [u8]);
+pub(crate) struct Choices<'a>(pub &'a [u8]);
 
-impl Dice<'_> {
-    /// One of `0..choices`.
-    pub(crate) fn below(&mut self, choices: usize) -> usize {
-        self.0.split_off_first().map_or(0, |&byte| usize::from(byte) % choices)
+impl Choices<'_> {
+    /// One of `0..count`.
+    pub(crate) fn below(&mut self, count: usize) -> usize {
+        self.0.split_off_first().map_or(0, |&byte| usize::from(byte) % count)
     }
 
-    pub(crate) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())]
+    pub(crate) fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len())]
     }
 
+    /// True for about one byte in `odds`.
     pub(crate) fn one_in(&mut self, odds: usize) -> bool {
         self.below(odds) == odds - 1
     }

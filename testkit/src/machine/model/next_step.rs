@@ -8,54 +8,61 @@ use trialrun_core::{
     time::Instant,
 };
 
-use super::{Item, Model, Place, Scope, State, Timer, ticket_of};
+use super::{Activity, Item, Model, Scope, State, Timer, ticket_of};
 
 const OPEN: &[Scope] = &[Scope::Idle, Scope::Broken];
 
 impl Model {
-    /// Puts an item in `place`, and takes it as far as it can go.
-    pub(super) fn go(&mut self, sequence: u32, place: Place) -> Next {
+    /// Sets the activity of an item, and moves it on until it starts a step, waits or ends.
+    pub(super) fn advance(&mut self, sequence: u32, activity: Activity) -> Next {
         let (now, config) = (self.state.now, self.rules.config);
         let State { attempts, evaluations, .. } = &self.state;
         let is_paused =
-            self.is_paused(if place == Place::Evaluating { evaluations } else { attempts });
+            self.is_paused(if activity == Activity::Evaluating { evaluations } else { attempts });
         let is_stopped = self.state.stop.is_some();
         let item = self.item(sequence);
-        item.place = place;
+        item.activity = activity;
         let is_held = is_stopped || is_paused && item.last(&[Scope::Active]).is_none();
-        let step = match place {
-            Place::Attempting if is_held => return self.go(sequence, Place::AfterAttempt),
-            Place::Attempting => (config.limited && !item.leased)
+        let step = match activity {
+            Activity::Attempting if is_held => {
+                return self.advance(sequence, Activity::AfterAttempt);
+            }
+            Activity::Attempting => (config.limited && !item.leased)
                 .then_some(Step::Lease)
                 .or(item.first(&[Scope::Unentered]).map(Step::Enter))
                 .or((item.goal != Goal::Attempt).then_some(Step::Resume))
                 .or(item.first(&[Scope::Idle]).map(Step::Activate))
                 .or(Some(Step::Attempt)),
-            Place::Evaluating if is_held => return self.go(sequence, Place::AfterEvaluation),
-            Place::Evaluating => {
+            Activity::Evaluating if is_held => {
+                return self.advance(sequence, Activity::AfterEvaluation);
+            }
+            Activity::Evaluating => {
                 item.first(&[Scope::Idle]).map(Step::Activate).or(Some(Step::Evaluate))
             }
-            Place::AfterAttempt | Place::AfterEvaluation => {
+            Activity::AfterAttempt | Activity::AfterEvaluation => {
                 let deactivate = item.last(&[Scope::Active]).map(Step::Deactivate);
                 deactivate.or(item.leased.then_some(Step::Release))
             }
-            Place::Completing if is_stopped => None,
-            Place::Completing => match item.first(OPEN) {
+            Activity::Completing if is_stopped => None,
+            Activity::Completing => match item.first(OPEN) {
                 Some(scope) => Some(Step::Complete(scope)),
-                None => return self.go(sequence, Place::Disposing(now + config.cleanup_timeout)),
+                None => {
+                    return self
+                        .advance(sequence, Activity::Disposing(now + config.cleanup_timeout));
+                }
             },
-            Place::Disposing(_) => match (item.last(&[Scope::Closed]), item.goal) {
+            Activity::Disposing(_) => match (item.last(&[Scope::Closed]), item.goal) {
                 (Some(scope), _) => Some(Step::Dispose(scope)),
                 (None, Goal::Close(status)) => {
                     return self.remove(sequence, Next::Finished(status));
                 }
                 (None, goal) => panic!("it was closed with the goal {goal:?}"),
             },
-            Place::InCleanup => {
+            Activity::InCleanup => {
                 let abort = item.last(OPEN).map(Step::Abort);
                 abort.or(item.last(&[Scope::Closed]).map(Step::Dispose))
             }
-            Place::Asking | Place::Waiting | Place::AwaitingCleanup => None,
+            Activity::AskingRetry | Activity::Waiting | Activity::AwaitingCleanup => None,
         };
         match step {
             Some(step) => self.start(sequence, step),
@@ -66,7 +73,7 @@ impl Model {
     fn follow_goal(&mut self, sequence: u32) -> Next {
         let (rules, is_stopped) = (self.rules, self.state.stop.is_some());
         let item = self.item(sequence);
-        item.place = if is_stopped { Place::AwaitingCleanup } else { Place::Waiting };
+        item.activity = if is_stopped { Activity::AwaitingCleanup } else { Activity::Waiting };
         let (goal, counted, needs_cleanup) = (item.goal, item.counted, item.needs_cleanup());
         let needs_admission = goal == Goal::Attempt || item.scopes.contains(&Scope::Unentered);
         let status = match goal {
@@ -74,7 +81,7 @@ impl Model {
             _ if is_stopped => return self.remove(sequence, Next::Dropped),
             Goal::Retry(status) if !needs_admission && self.may_retry(counted, status) => {
                 if rules.config.ask_retry {
-                    self.item(sequence).place = Place::Asking;
+                    self.item(sequence).activity = Activity::AskingRetry;
                     return self.start(sequence, Step::AskRetry);
                 }
                 let factor = if rules.doubles { 1 << (counted - 1) } else { 1 };
@@ -82,7 +89,7 @@ impl Model {
             }
             Goal::Evaluate if !needs_admission && rules.config.evaluated => {
                 if self.may_evaluate() && self.state.backlog.is_empty() {
-                    return self.go(sequence, Place::Evaluating);
+                    return self.advance(sequence, Activity::Evaluating);
                 }
                 self.state.backlog.push(sequence);
                 return Next::Queued;
@@ -96,7 +103,7 @@ impl Model {
             }
         };
         self.item(sequence).goal = Goal::Close(status);
-        self.go(sequence, Place::Completing)
+        self.advance(sequence, Activity::Completing)
     }
 
     pub(super) fn may_retry(&self, counted: u32, status: AttemptStatus) -> bool {
@@ -107,7 +114,7 @@ impl Model {
 
     pub(super) fn park(&mut self, sequence: u32, delay: Duration) -> Next {
         let item = self.item(sequence);
-        (item.goal, item.place) = (Goal::Attempt, Place::Waiting);
+        (item.goal, item.activity) = (Goal::Attempt, Activity::Waiting);
         self.state.parked.push((self.state.now + delay, sequence));
         self.tick(self.state.now);
         Next::Parked(delay)
@@ -115,9 +122,9 @@ impl Model {
 
     fn start(&mut self, sequence: u32, step: Step) -> Next {
         let now = self.state.now;
-        let timer = match self.item(sequence).place {
-            Place::Disposing(deadline) => Some((deadline, Timer::Abandon)),
-            Place::InCleanup => {
+        let timer = match self.item(sequence).activity {
+            Activity::Disposing(deadline) => Some((deadline, Timer::Abandon)),
+            Activity::InCleanup => {
                 let first = now + self.rules.config.cleanup_timeout;
                 Some((*self.state.cleanup_deadline.get_or_insert(first), Timer::Abandon))
             }

@@ -29,7 +29,7 @@ pub(crate) fn medians<'a>(contenders: &[Contender<'a>]) -> Vec<(&'a str, Duratio
 }
 
 /// Our median time, and the name and median time of the best of `peers`.
-pub(crate) fn against<'a>(
+pub(crate) fn with_best_peer<'a>(
     ours: &'a dyn Fn() -> Duration,
     peers: &[Contender<'a>],
 ) -> (Duration, (&'a str, Duration)) {

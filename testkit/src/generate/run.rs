@@ -1,4 +1,5 @@
-//! Where the callbacks of one run act out the script, watched by the invariants.
+//! One run of a script. Its callbacks do what the script says, and report each step to the
+//! invariants.
 
 use std::{
     any::Any,
@@ -19,10 +20,11 @@ use trialrun_core::{
     time::Instant,
 };
 
-use super::script::{Act, Ending, Script, Stop, Wait};
+use super::script::{Behaviour, Ending, Script, Stop, Wait};
 use crate::invariants::Invariants;
 
-pub(super) struct Stage {
+/// What the callbacks of one run share.
+pub(super) struct ScriptedRun {
     pub script: Script,
     pub sim: Sim,
     pub is_parallel: bool,
@@ -35,16 +37,16 @@ pub(super) struct Stage {
 pub(super) struct Log {
     pub invariants: Invariants,
     /// By sequence, the attempts that a resume keeps.
-    made: Vec<u32>,
+    attempts_kept: Vec<u32>,
     /// By sequence, whether the evaluation has been throttled.
-    was_put_off: Vec<bool>,
+    was_evaluation_throttled: Vec<bool>,
     steps: u32,
     /// The item that the limiter is about to be asked for.
     pub leasing: u32,
-    /// A dropped run gives everything up at once, and in any order.
+    /// Whether the run was dropped. It then releases everything in any order, so checks are off.
     pub is_dropped: bool,
-    /// The run would catch the panic of a failed check, so it is kept until the run is over.
-    pub broken: Option<Box<dyn Any + Send>>,
+    /// The panic of the first failed check. The run would catch it, so it is raised afterwards.
+    pub failed_check: Option<Box<dyn Any + Send>>,
 }
 
 impl Log {
@@ -53,90 +55,92 @@ impl Log {
         if script.may_stop_early {
             let plan = Plan::new(script.cases(), script.trials).expect("the cases are valid");
             for (sequence, rank) in launch_order(&plan, script.config.seed).into_iter().zip(0..) {
-                invariants.inherit(Pending { rank, ..sequence.into() });
+                invariants.start_from(Pending { rank, ..sequence.into() });
             }
         }
         Arc::new(Mutex::new(Self {
             invariants,
-            made: vec![0; script.items() as usize],
-            was_put_off: vec![false; script.items() as usize],
+            attempts_kept: vec![0; script.items() as usize],
+            was_evaluation_throttled: vec![false; script.items() as usize],
             steps: 0,
             leasing: 0,
             is_dropped: false,
-            broken: None,
+            failed_check: None,
         }))
     }
 }
 
-/// A step under way. It ends when this is dropped, so also by a panic or by being abandoned.
-pub(super) struct Performance<'a> {
-    stage: &'a Stage,
+/// A step under way. Dropping it reports its end, which covers a panic and an abandoned step too.
+pub(super) struct ActiveStep<'a> {
+    run: &'a ScriptedRun,
     sequence: u32,
-    pub act: Act,
-    took: bool,
+    pub behaviour: Behaviour,
+    succeeded: bool,
 }
 
-impl Stage {
+impl ScriptedRun {
     pub(super) fn check(&self, check: impl FnOnce(&mut Log, Instant)) {
         let (now, mut log) = (Instant(0) + self.sim.now(), self.log.lock());
-        if log.broken.is_none() && !log.is_dropped {
-            log.broken = catch_unwind(AssertUnwindSafe(|| check(&mut log, now))).err();
+        if log.failed_check.is_none() && !log.is_dropped {
+            log.failed_check = catch_unwind(AssertUnwindSafe(|| check(&mut log, now))).err();
             // The script depends on the log, so without it the run might never end.
-            if log.broken.is_some() {
+            if log.failed_check.is_some() {
                 self.cancel.cancel();
             }
         }
     }
 
-    pub(super) fn fire_cancel(&self) {
+    pub(super) fn cancel_now(&self) {
         self.check(|log, _| log.invariants.stop());
         self.cancel.cancel();
     }
 
-    pub(super) fn begin(&self, sequence: u32, step: Step) -> Performance<'_> {
+    pub(super) fn begin(&self, sequence: u32, step: Step) -> ActiveStep<'_> {
         self.check(|log, now| log.invariants.began(now, sequence, step));
-        let (steps, made) = {
+        let (steps, attempts_kept) = {
             let mut log = self.log.lock();
             log.steps += 1;
-            (log.steps, log.made[sequence as usize])
+            (log.steps, log.attempts_kept[sequence as usize])
         };
-        let mut act = self.script.act(sequence, step, made);
+        let mut behaviour = self.script.behaviour(sequence, step, attempts_kept);
         match (self.stop, step) {
-            (Stop::CancelInStep(after), _) if steps > after => self.fire_cancel(),
+            (Stop::CancelInStep(after), _) if steps > after => self.cancel_now(),
             (Stop::Fatal(after), Step::Lease | Step::Attempt | Step::Evaluate) if steps > after => {
-                act.ending = Ending::Fatal;
+                behaviour.ending = Ending::Fatal;
             }
             (Stop::EndlessThrottle(after), Step::Attempt) if steps > after => {
-                act = Act { wait: Wait::None, ending: Ending::Throttled(Duration::MAX) };
+                behaviour =
+                    Behaviour { wait: Wait::None, ending: Ending::Throttled(Duration::MAX) };
             }
             _ => {}
         }
-        Performance { stage: self, sequence, act, took: false }
+        ActiveStep { run: self, sequence, behaviour, succeeded: false }
     }
 
     /// Does a step that may wait.
-    pub(super) async fn perform(
+    pub(super) async fn do_step(
         &self,
         sequence: u32,
         step: Step,
         trial: Option<&Trial<u32>>,
     ) -> Result<(), Error> {
-        let performance = self.begin(sequence, step);
-        performance.wait(trial).await?;
-        performance.end()
+        let active = self.begin(sequence, step);
+        active.wait(trial).await?;
+        active.end()
     }
 
     /// Throttles the first evaluation of every third item that would have gone well.
-    pub(super) fn ration(&self, sequence: u32) -> Result<(), Error> {
-        let act = self.script.act(sequence, Step::Evaluate, 0);
+    pub(super) fn throttle_evaluation(&self, sequence: u32) -> Result<(), Error> {
+        let behaviour = self.script.behaviour(sequence, Step::Evaluate, 0);
         if sequence % 3 != 1
-            || act.is_late(self.script.config.evaluation_timeout)
-            || mem::replace(&mut self.log.lock().was_put_off[sequence as usize], true)
+            || behaviour.is_late(self.script.config.evaluation_timeout)
+            || mem::replace(&mut self.log.lock().was_evaluation_throttled[sequence as usize], true)
         {
             return Ok(());
         }
-        // One that a stall makes late pauses nothing, and only the machine knows which those are.
-        self.check(|log, now| log.invariants.put_off(sequence, now));
+        // No pause is expected: a stall may turn this into a timeout, which pauses nothing, and
+        // only the machine knows if it did.
+        self.check(|log, now| log.invariants.evaluation_throttled(sequence, now));
         Err(Error::throttled(millis(2), "scripted"))
     }
 
@@ -160,7 +164,7 @@ impl Stage {
         if let (Stop::CancelInObserver(after), Event::Finished(_)) = (self.stop, event)
             && self.log.lock().steps > after
         {
-            self.fire_cancel();
+            self.cancel_now();
         }
     }
 
@@ -174,15 +178,21 @@ impl Stage {
         if attempt.counts() {
             log.invariants.counted(sequence, attempt.failure.is_none());
         }
-        let (made, timeout) = (&mut log.made[sequence as usize], self.script.config.timeout);
-        let act = self.script.act(sequence, Step::Attempt, *made);
-        *made += 1;
-        // A neighbour's stall can give an attempt more time. Only on one simulated thread of a
-        // parallel run can it take any away.
-        if !self.script.blocks || !(self.is_parallel || act.is_late(timeout)) {
-            assert_eq!(attempt.status(), act.status(timeout), "item {sequence} did {act:?}");
-            let was_throttled = matches!(act.ending, Ending::Throttled(_)) && !act.is_late(timeout);
-            assert_eq!(attempt.is_throttled(), was_throttled, "item {sequence} did {act:?}");
+        let (attempts_kept, timeout) =
+            (&mut log.attempts_kept[sequence as usize], self.script.config.timeout);
+        let behaviour = self.script.behaviour(sequence, Step::Attempt, *attempts_kept);
+        *attempts_kept += 1;
+        // When another task blocks the thread, a late attempt may get enough extra time to succeed.
+        // In a parallel run, which the simulator puts on one thread, a quick one may time out.
+        if !self.script.blocks || !(self.is_parallel || behaviour.is_late(timeout)) {
+            assert_eq!(
+                attempt.status(),
+                behaviour.status(timeout),
+                "item {sequence} did {behaviour:?}"
+            );
+            let was_throttled =
+                matches!(behaviour.ending, Ending::Throttled(_)) && !behaviour.is_late(timeout);
+            assert_eq!(attempt.is_throttled(), was_throttled, "item {sequence} did {behaviour:?}");
         }
     }
 }
@@ -192,47 +202,48 @@ pub(super) fn is_kept(attempt: &Attempt) -> bool {
     attempt.counts() || attempt.is_throttled()
 }
 
-impl Performance<'_> {
+impl ActiveStep<'_> {
     pub(super) async fn wait(&self, trial: Option<&Trial<u32>>) -> Result<(), Error> {
-        let (stage, trial) = (self.stage, || trial.expect("only tasks and evaluators wait so"));
-        match self.act.wait {
+        let (run, trial) =
+            (self.run, || trial.expect("only tasks and evaluators have this kind of wait"));
+        match self.behaviour.wait {
             Wait::None => {}
-            Wait::Sleep(length) => stage.sleep(length).await,
-            Wait::Block(length) => stage.sim.block_for(length),
-            Wait::Heedful(length) => {
-                let (work, signal) = (pin!(stage.sleep(length)), pin!(trial().canceled()));
+            Wait::Sleep(length) => run.sleep(length).await,
+            Wait::Block(length) => run.sim.block_for(length),
+            Wait::Cancelable(length) => {
+                let (work, signal) = (pin!(run.sleep(length)), pin!(trial().canceled()));
                 if let Either::Right(_) = select(work, signal).await {
                     return Err(Error::canceled());
                 }
             }
             Wait::Untimed(length) => {
-                trial().untimed(stage.sleep(millis(20))).await;
-                stage.sleep(length).await;
+                trial().untimed(run.sleep(millis(20))).await;
+                run.sleep(length).await;
             }
         }
         Ok(())
     }
 
     pub(super) fn end(mut self) -> Result<(), Error> {
-        self.took = self.act.ending == Ending::Fine;
-        match self.act.ending {
-            Ending::Fine => Ok(()),
+        self.succeeded = self.behaviour.ending == Ending::Success;
+        match self.behaviour.ending {
+            Ending::Success => Ok(()),
             Ending::Error => Err("scripted".into()),
             // Unlike `panic!`, this neither prints nor looks like a finding to a fuzzer.
             Ending::Panic => resume_unwind(Box::new("scripted")),
             Ending::Permanent => Err(Error::permanent("scripted")),
-            Ending::GiveUp => Err(Error::canceled()),
+            Ending::Canceled => Err(Error::canceled()),
             Ending::Throttled(wait) => Err(Error::throttled(wait, "scripted")),
             Ending::Fatal => {
-                self.stage.check(|log, _| log.invariants.stop());
+                self.run.check(|log, _| log.invariants.stop());
                 Err(Error::fatal("scripted"))
             }
         }
     }
 }
 
-impl Drop for Performance<'_> {
+impl Drop for ActiveStep<'_> {
     fn drop(&mut self) {
-        self.stage.check(|log, _| log.invariants.ended(self.sequence, self.took));
+        self.run.check(|log, _| log.invariants.ended(self.sequence, self.succeeded));
     }
 }

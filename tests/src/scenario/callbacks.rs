@@ -11,19 +11,19 @@ use trialrun::{
     policy::{Kind, Measured, Verdict},
 };
 
-use super::script::{self, Act, Rule, Scenario};
+use super::script::{self, Ending, Rule, Scenario};
 
 type Item = trialrun::Item<Value, Value>;
 
 /// The script, and the events so far.
-pub(super) struct Stage {
+pub(super) struct ScenarioRun {
     pub script: Scenario,
     pub cancel: Cancel,
     /// By the sequence of the item, or `None` for the run.
     pub events: Mutex<BTreeMap<Option<u32>, Vec<String>>>,
 }
 
-impl Stage {
+impl ScenarioRun {
     pub(super) fn log(&self, sequence: Option<u32>, event: String) {
         if self.script.cancel_at.as_ref() == Some(&event) {
             self.cancel.cancel();
@@ -43,10 +43,10 @@ impl Stage {
         if attempt.wait {
             trial.canceled().await;
         }
-        match &attempt.act {
-            Act::Succeed { output } => Ok(output.clone()),
-            Act::Fail { message } => Err(message.into()),
-            Act::Cancel => Err(Error::canceled()),
+        match &attempt.ending {
+            Ending::Succeed { output } => Ok(output.clone()),
+            Ending::Fail { message } => Err(message.into()),
+            Ending::Cancel => Err(Error::canceled()),
         }
     }
 }
@@ -65,12 +65,16 @@ fn features(trial: &Trial<Value>) -> String {
     a.unwrap_or_default() + &b.unwrap_or_default()
 }
 
-/// Plays entry `.1` of whichever list of the script it is registered for.
-pub(super) struct Actor(pub Arc<Stage>, pub usize);
+/// The source, an evaluator, a policy, a scope provider or a sink, as the script describes it.
+pub(super) struct Callback {
+    pub run: Arc<ScenarioRun>,
+    /// Its position in the script's list of callbacks of that kind.
+    pub index: usize,
+}
 
-impl Source<Value> for Actor {
+impl Source<Value> for Callback {
     async fn load(self, _: &RunContext) -> Result<Cases<Value>, Error> {
-        let Scenario { source, cases, .. } = &self.0.script;
+        let Scenario { source, cases, .. } = &self.run.script;
         if let Some(message) = &source.fail {
             return Err(message.into());
         }
@@ -83,7 +87,7 @@ impl Source<Value> for Actor {
     }
 }
 
-impl Evaluator<Value, Value> for Actor {
+impl Evaluator<Value, Value> for Callback {
     async fn evaluate(
         &self,
         trial: Trial<Value>,
@@ -91,27 +95,27 @@ impl Evaluator<Value, Value> for Actor {
         item: &Item,
     ) -> Result<Vec<Metric>, Error> {
         let event = format!("evaluate {}{}", item.attempt_count(), features(&trial));
-        self.0.log(Some(trial.sequence()), event);
-        self.0.script_of(&trial).evaluate.play(f64::NAN)
+        self.run.log(Some(trial.sequence()), event);
+        self.run.script_of(&trial).evaluate.result(f64::NAN)
     }
 }
 
-impl RunEvaluator<Value, Value> for Actor {
+impl RunEvaluator<Value, Value> for Callback {
     async fn evaluate(&self, _: &RunContext, items: &[Item]) -> Result<Vec<Metric>, Error> {
-        let script = &self.0.script.run_evaluators[self.1];
-        self.0.log(None, format!("runEvaluator {} {}", script.name, items.len()));
+        let script = &self.run.script.run_evaluators[self.index];
+        self.run.log(None, format!("runEvaluator {} {}", script.name, items.len()));
         let succeeded = items.iter().filter(|item| item.status() == ItemStatus::Succeeded).count();
-        script.evaluation.play(succeeded as f64 / items.len() as f64)
+        script.evaluation.result(succeeded as f64 / items.len() as f64)
     }
 }
 
-impl Sink<Value, Value> for Actor {
+impl Sink<Value, Value> for Callback {
     fn name(&self) -> &str {
-        &self.0.script.sinks[self.1].name
+        &self.run.script.sinks[self.index].name
     }
 
     fn is_required(&self) -> bool {
-        self.0.script.sinks[self.1].required
+        self.run.script.sinks[self.index].required
     }
 
     async fn publish(
@@ -119,22 +123,25 @@ impl Sink<Value, Value> for Actor {
         _: &RunContext,
         result: &RunResult<Value, Value>,
     ) -> Result<Published, Error> {
-        let script = &self.0.script.sinks[self.1];
-        self.0.log(None, format!("sink {} {}", script.name, result.decision()));
-        script.fail.as_ref().map_or(Ok(script.report.play()), |message| Err(message.into()))
+        let script = &self.run.script.sinks[self.index];
+        self.run.log(None, format!("sink {} {}", script.name, result.decision()));
+        script.fail.as_ref().map_or(Ok(script.report.result()), |message| Err(message.into()))
     }
 }
 
 /// A scripted policy, or a built-in one wrapped so that it logs.
-pub(super) struct PolicyActor(pub Actor, pub Option<Box<dyn Policy<Value, Value>>>);
+pub(super) struct LoggedPolicy {
+    pub callback: Callback,
+    pub built_in: Option<Box<dyn Policy<Value, Value>>>,
+}
 
-impl PolicyActor {
+impl LoggedPolicy {
     fn script(&self) -> &script::Policy {
-        &self.0.0.script.policies[self.0.1]
+        &self.callback.run.script.policies[self.callback.index]
     }
 }
 
-impl Policy<Value, Value> for PolicyActor {
+impl Policy<Value, Value> for LoggedPolicy {
     fn name(&self) -> &str {
         &self.script().name
     }
@@ -142,7 +149,7 @@ impl Policy<Value, Value> for PolicyActor {
     fn kind(&self) -> Kind {
         match self.script().rule {
             Rule::Scripted { kind, .. } => kind,
-            _ => self.1.as_ref().map_or(Kind::Deterministic, |built_in| built_in.kind()),
+            _ => self.built_in.as_ref().map_or(Kind::Deterministic, |built_in| built_in.kind()),
         }
     }
 
@@ -151,58 +158,59 @@ impl Policy<Value, Value> for PolicyActor {
     }
 
     fn validate(&self) -> Result<(), Invalid> {
-        self.1.as_ref().map_or(Ok(()), |built_in| built_in.validate())
+        self.built_in.as_ref().map_or(Ok(()), |built_in| built_in.validate())
     }
 
     fn decide(&self, run: &Measured<'_, Value, Value>) -> Result<Verdict, Error> {
-        self.0.0.log(None, format!("policy {}", self.name()));
+        self.callback.run.log(None, format!("policy {}", self.name()));
         match &self.script().rule {
             Rule::Scripted { decision, fail, .. } => decision.map(Verdict::from).ok_or(fail.into()),
-            _ => self.1.as_ref().expect("the other rules are built in").decide(run),
+            _ => self.built_in.as_ref().expect("the other rules are built in").decide(run),
         }
     }
 }
 
-impl ScopeProvider<Value, Value> for Actor {
-    type Scope = ScopeActor;
+impl ScopeProvider<Value, Value> for Callback {
+    type Scope = ScriptedScope;
 
     fn name(&self) -> &str {
-        &self.0.script.scopes[self.1].name
+        &self.run.script.scopes[self.index].name
     }
 
     fn is_required(&self) -> bool {
-        self.0.script.scopes[self.1].required
+        self.run.script.scopes[self.index].required
     }
 
     fn is_prerequisite(&self) -> bool {
-        self.0.script.scopes[self.1].mode == "executionPrerequisite"
+        self.run.script.scopes[self.index].mode == "executionPrerequisite"
     }
 
-    async fn enter(&self, trial: Trial<Value>) -> Result<ScopeActor, Error> {
-        let scope = ScopeActor { stage: self.0.clone(), index: self.1, trial, activations: 0 };
+    async fn enter(&self, trial: Trial<Value>) -> Result<ScriptedScope, Error> {
+        let scope =
+            ScriptedScope { run: self.run.clone(), index: self.index, trial, activations: 0 };
         scope.step("enter", "", "enter").map(|()| scope)
     }
 }
 
-pub(super) struct ScopeActor {
-    stage: Arc<Stage>,
+pub(super) struct ScriptedScope {
+    run: Arc<ScenarioRun>,
     index: usize,
     trial: Trial<Value>,
     activations: u32,
 }
 
-impl ScopeActor {
+impl ScriptedScope {
     fn name(&self) -> &str {
-        &self.stage.script.scopes[self.index].name
+        &self.run.script.scopes[self.index].name
     }
 
     fn script(&self) -> Option<&script::ScopeScript> {
-        self.stage.script_of(&self.trial).scopes.get(self.name())
+        self.run.script_of(&self.trial).scopes.get(self.name())
     }
 
     /// Logs `verb`, and fails if the script lists `step`.
     fn step(&self, verb: &str, detail: &str, step: &str) -> Result<(), Error> {
-        self.stage.log(Some(self.trial.sequence()), format!("{verb} {}{detail}", self.name()));
+        self.run.log(Some(self.trial.sequence()), format!("{verb} {}{detail}", self.name()));
         match self.script().is_some_and(|script| script.fail.iter().any(|listed| listed == step)) {
             true => Err(format!("{step} fails").into()),
             false => Ok(()),
@@ -218,9 +226,9 @@ impl ScopeActor {
     }
 }
 
-impl Scope<Value, Value> for ScopeActor {
+impl Scope<Value, Value> for ScriptedScope {
     fn features(&self) -> Features {
-        let listed = &self.stage.script.scopes[self.index].features;
+        let listed = &self.run.script.scopes[self.index].features;
         listed.iter().fold(Features::new(), |features, kind| match &**kind {
             "a" => features.with(FeatureA(self.name().into())),
             _ => features.with(FeatureB(self.name().into())),
@@ -238,9 +246,9 @@ impl Scope<Value, Value> for ScopeActor {
 
     async fn complete(&mut self, item: &Item) -> Result<(Published, Vec<Correlation>), Error> {
         self.step("complete", &format!(" {}", item.status()), "complete")?;
-        let play =
-            |script: &script::ScopeScript| (script.report.play(), script.correlations.clone());
-        Ok(self.script().map_or((Published::Succeeded, Vec::new()), play))
+        let result =
+            |script: &script::ScopeScript| (script.report.result(), script.correlations.clone());
+        Ok(self.script().map_or((Published::Succeeded, Vec::new()), result))
     }
 
     async fn abort(&mut self) -> Result<(), Error> {

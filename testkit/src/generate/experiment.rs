@@ -14,18 +14,18 @@ use trialrun_core::machine::Step;
 
 use super::{
     Outcome,
+    run::ScriptedRun,
     script::{Ending, Stop},
-    stage::Stage,
 };
 
-/// Runs the experiment, and gives `None` if the stage's stop dropped it.
-pub(super) fn run(
-    stage: &Arc<Stage>,
+/// Runs the experiment, and gives `None` if [`Stop::DropAt`] dropped it.
+pub(super) fn execute(
+    run: &Arc<ScriptedRun>,
     journal: Option<&Buffer>,
 ) -> Option<Result<Outcome, RunError>> {
-    let (script, config) = (&stage.script, &stage.script.config);
+    let (script, config) = (&run.script, &run.script.config);
     let rate = SuccessRate::of("good");
-    let (for_task, for_judge, for_observer) = (stage.clone(), stage.clone(), stage.clone());
+    let (for_task, for_judge, for_observer) = (run.clone(), run.clone(), run.clone());
     let mut experiment = Experiment::new("generated", Cases::new("script", script.cases()))
         .trials(script.trials)
         .task(move |trial| task(for_task.clone(), trial))
@@ -35,29 +35,29 @@ pub(super) fn run(
         } else {
             rate.at_least(0.3)
         })
-        .sink(Slow)
+        .sink(SlowSink)
         .observe(move |event, _| for_observer.observe(event));
     if config.evaluated {
         experiment =
             experiment.evaluate(move |trial, output| judge(for_judge.clone(), trial, output));
     }
     for index in 0..config.scopes as u8 {
-        experiment = experiment.scope(Scripted { stage: stage.clone(), index, sequence: 0 });
+        experiment = experiment.scope(ScriptedScope { run: run.clone(), index, sequence: 0 });
     }
     if let Some(buffer) = journal {
         experiment = experiment.journal(Journal::in_memory(buffer));
     }
     let leases = FairLimiter::new(script.leases).expect("there is at least one");
-    let options = options(stage, &leases);
+    let options = options(run, &leases);
 
     let running = async {
-        match stage.is_parallel {
+        match run.is_parallel {
             true => experiment.run_parallel(options).await,
             false => experiment.run(options).await,
         }
     };
-    let ended = stage.sim.block_on(async {
-        match select(pin!(running), pin!(time_to_drop(stage))).await {
+    let ended = run.sim.block_on(async {
+        match select(pin!(running), pin!(scheduled_stop(run))).await {
             Either::Left((result, _)) => Some(result),
             Either::Right(_) => None,
         }
@@ -67,8 +67,8 @@ pub(super) fn run(
     ended
 }
 
-fn options(stage: &Arc<Stage>, leases: &FairLimiter) -> Options {
-    let config = stage.script.config;
+fn options(run: &Arc<ScriptedRun>, leases: &FairLimiter) -> Options {
+    let config = run.script.config;
     let mut options = Options::new("generated", config.concurrency)
         .seed(config.seed)
         .grace(config.grace)
@@ -77,15 +77,19 @@ fn options(stage: &Arc<Stage>, leases: &FairLimiter) -> Options {
         .evaluation_concurrency(config.evaluation_bound)
         .live_bound(config.live_bound)
         .throttle_budget(config.throttle_budget)
-        .cancel_on(&stage.cancel)
-        .runtime(stage.sim.clone());
-    options = config.timeout.into_iter().fold(options, Options::timeout);
-    options = config.evaluation_timeout.into_iter().fold(options, Options::evaluation_timeout);
+        .cancel_on(&run.cancel)
+        .runtime(run.sim.clone());
+    if let Some(timeout) = config.timeout {
+        options = options.timeout(timeout);
+    }
+    if let Some(timeout) = config.evaluation_timeout {
+        options = options.evaluation_timeout(timeout);
+    }
     if config.ask_retry {
-        let stage = stage.clone();
+        let run = run.clone();
         options = options.retry_with(config.retry, move |failed| {
-            let asking = stage.begin(failed.sequence, Step::AskRetry);
-            if asking.act.ending == Ending::GiveUp {
+            let asking = run.begin(failed.sequence, Step::AskRetry);
+            if asking.behaviour.ending == Ending::Canceled {
                 return Ok(None);
             }
             asking.end().map(|()| Some(millis(u64::from(failed.sequence % 3) * 2)))
@@ -93,57 +97,62 @@ fn options(stage: &Arc<Stage>, leases: &FairLimiter) -> Options {
     }
     if config.limited {
         // A limiter is not told which item is asking, but the simulator is.
-        let (log, trials) = (stage.log.clone(), stage.script.trials);
-        stage.sim.inject(move |point| {
+        let (log, trials) = (run.log.clone(), run.script.trials);
+        run.sim.inject(move |point| {
             if point.stage == sim::Stage::Lease {
                 let case: u32 = point.case_id.parse().expect("IDs are numbers");
                 log.lock().leasing = case * trials + point.trial - 1;
             }
             None
         });
-        options = options.limiter(Watched(stage.clone(), leases.clone()));
+        options = options.limiter(CheckedLimiter(run.clone(), leases.clone()));
     }
     options
 }
 
-async fn time_to_drop(stage: &Stage) {
-    match stage.stop {
+/// Carries out a stop that has a time. It returns only if the run is to be dropped.
+async fn scheduled_stop(run: &ScriptedRun) {
+    match run.stop {
         Stop::DropAt(time) => {
-            stage.sleep(time).await;
-            stage.log.lock().is_dropped = true;
+            run.sleep(time).await;
+            run.log.lock().is_dropped = true;
             return;
         }
         Stop::CancelAt(time) => {
-            stage.sleep(time).await;
-            stage.fire_cancel();
+            run.sleep(time).await;
+            run.cancel_now();
         }
         _ => {}
     }
     pending().await
 }
 
-async fn task(stage: Arc<Stage>, trial: Trial<u32>) -> Result<u64, Error> {
+async fn task(run: Arc<ScriptedRun>, trial: Trial<u32>) -> Result<u64, Error> {
     if trial.sequence() % 4 == 3 {
         trial.report(Usage::tokens(trial.sequence().into(), 1));
     }
-    stage.perform(trial.sequence(), Step::Attempt, Some(&trial)).await?;
+    run.do_step(trial.sequence(), Step::Attempt, Some(&trial)).await?;
     Ok(trial.seed())
 }
 
-async fn judge(stage: Arc<Stage>, trial: Trial<u32>, output: u64) -> Result<Vec<Metric>, Error> {
-    stage.perform(trial.sequence(), Step::Evaluate, Some(&trial)).await?;
-    stage.ration(trial.sequence())?;
+async fn judge(
+    run: Arc<ScriptedRun>,
+    trial: Trial<u32>,
+    output: u64,
+) -> Result<Vec<Metric>, Error> {
+    run.do_step(trial.sequence(), Step::Evaluate, Some(&trial)).await?;
+    run.throttle_evaluation(trial.sequence())?;
     Ok(vec![Metric::new("good", output == trial.seed() && !output.is_multiple_of(5))])
 }
 
 /// A provider, and also the scope that it makes for the item `sequence`.
-struct Scripted {
-    stage: Arc<Stage>,
+struct ScriptedScope {
+    run: Arc<ScriptedRun>,
     index: u8,
     sequence: u32,
 }
 
-impl ScopeProvider<u32, u64> for Scripted {
+impl ScopeProvider<u32, u64> for ScriptedScope {
     type Scope = Self;
 
     fn name(&self) -> &str {
@@ -151,34 +160,38 @@ impl ScopeProvider<u32, u64> for Scripted {
     }
 
     fn is_prerequisite(&self) -> bool {
-        self.stage.script.config.prerequisites >> self.index & 1 == 1
+        self.run.script.config.prerequisites >> self.index & 1 == 1
     }
 
     async fn enter(&self, trial: Trial<u32>) -> Result<Self, Error> {
         let (sequence, index) = (trial.sequence(), self.index);
-        self.stage.perform(sequence, Step::Enter(index), None).await?;
-        Ok(Self { stage: self.stage.clone(), index, sequence })
+        self.run.do_step(sequence, Step::Enter(index), None).await?;
+        Ok(Self { run: self.run.clone(), index, sequence })
     }
 }
 
-impl Scope<u32, u64> for Scripted {
+impl Scope<u32, u64> for ScriptedScope {
     fn features(&self) -> Features {
-        if self.stage.script.clash { Features::new().with(self.index) } else { Features::new() }
+        if self.run.script.features_clash {
+            Features::new().with(self.index)
+        } else {
+            Features::new()
+        }
     }
 
     fn activate(&mut self) -> Result<(), Error> {
-        self.stage.begin(self.sequence, Step::Activate(self.index)).end()
+        self.run.begin(self.sequence, Step::Activate(self.index)).end()
     }
 
     fn deactivate(&mut self) -> Result<(), Error> {
-        self.stage.begin(self.sequence, Step::Deactivate(self.index)).end()
+        self.run.begin(self.sequence, Step::Deactivate(self.index)).end()
     }
 
     async fn complete(
         &mut self,
         item: &Item<u32, u64>,
     ) -> Result<(Published, Vec<Correlation>), Error> {
-        self.stage.perform(self.sequence, Step::Complete(self.index), None).await?;
+        self.run.do_step(self.sequence, Step::Complete(self.index), None).await?;
         Ok((
             Published::Succeeded,
             vec![Correlation::new("scope", "saw", item.status().to_string())],
@@ -186,47 +199,47 @@ impl Scope<u32, u64> for Scripted {
     }
 
     async fn abort(&mut self) -> Result<(), Error> {
-        self.stage.perform(self.sequence, Step::Abort(self.index), None).await
+        self.run.do_step(self.sequence, Step::Abort(self.index), None).await
     }
 
     async fn dispose(&mut self) -> Result<(), Error> {
-        self.stage.perform(self.sequence, Step::Dispose(self.index), None).await
+        self.run.do_step(self.sequence, Step::Dispose(self.index), None).await
     }
 }
 
-/// The built-in limiter, with its leases watched.
-struct Watched(Arc<Stage>, FairLimiter);
+/// The built-in limiter, which also tells the invariants of each lease and release.
+struct CheckedLimiter(Arc<ScriptedRun>, FairLimiter);
 
-struct WatchedLease {
-    stage: Arc<Stage>,
+struct CheckedLease {
+    run: Arc<ScriptedRun>,
     sequence: u32,
     _lease: Lease,
 }
 
-impl Limiter for Watched {
-    type Lease = WatchedLease;
+impl Limiter for CheckedLimiter {
+    type Lease = CheckedLease;
 
-    async fn acquire(&self, run: &RunContext) -> Result<WatchedLease, Error> {
-        let Self(stage, leases) = self;
-        let sequence = stage.log.lock().leasing;
-        let leasing = stage.begin(sequence, Step::Lease);
+    async fn acquire(&self, context: &RunContext) -> Result<CheckedLease, Error> {
+        let Self(run, leases) = self;
+        let sequence = run.log.lock().leasing;
+        let leasing = run.begin(sequence, Step::Lease);
         leasing.wait(None).await?;
-        let lease = leases.acquire(run).await?;
+        let lease = leases.acquire(context).await?;
         leasing.end()?;
-        Ok(WatchedLease { stage: stage.clone(), sequence, _lease: lease })
+        Ok(CheckedLease { run: run.clone(), sequence, _lease: lease })
     }
 }
 
-impl Drop for WatchedLease {
+impl Drop for CheckedLease {
     fn drop(&mut self) {
-        self.stage.begin(self.sequence, Step::Release);
+        self.run.begin(self.sequence, Step::Release);
     }
 }
 
-/// A sink that takes long enough for a stop to find it at work.
-struct Slow;
+/// A sink that takes time, so that a stop can arrive while it publishes.
+struct SlowSink;
 
-impl Sink<u32, u64> for Slow {
+impl Sink<u32, u64> for SlowSink {
     fn name(&self) -> &str {
         "slow"
     }

@@ -1,4 +1,4 @@
-//! What the report of a step means.
+//! What follows from the input that ends a step.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use trialrun_core::{
     time::millis,
 };
 
-use super::{Model, Pace, Place, Scope, life::status_after};
+use super::{Activity, Model, Scope, Throttling, next_step::status_after};
 
 const FATAL: Input = Input::Failed(ErrorKind::Fatal);
 
@@ -30,8 +30,8 @@ impl Model {
         let (step, is_late) = (item.step.take().expect("it is under way"), item.is_late(now));
         (item.timer, item.interrupted) = (None, false);
         match step {
-            Step::Attempt | Step::Resume => item.place = Place::AfterAttempt,
-            Step::Evaluate => item.place = Place::AfterEvaluation,
+            Step::Attempt | Step::Resume => item.activity = Activity::AfterAttempt,
+            Step::Evaluate => item.activity = Activity::AfterEvaluation,
             _ => {}
         }
         let ruling = match step {
@@ -52,10 +52,10 @@ impl Model {
                     Ruling::Failed
                 }
             },
-            _ => self.took_or_gave_back(sequence, step, input),
+            _ => self.lease_or_scope_step_ended(sequence, step, input),
         };
-        let place = self.item(sequence).place;
-        Reply { ruling, next: self.go(sequence, place) }
+        let activity = self.item(sequence).activity;
+        Reply { ruling, next: self.advance(sequence, activity) }
     }
 
     fn attempted(&mut self, sequence: u32, input: Input, is_late: bool) -> Ruling {
@@ -75,7 +75,7 @@ impl Model {
         };
         let item = self.item(sequence);
         (item.goal, item.counted) = (goal, item.counted + 1);
-        self.got_through(Step::Attempt, ruling)
+        self.not_throttled(Step::Attempt, ruling)
     }
 
     fn evaluated(&mut self, sequence: u32, input: Input, is_late: bool) -> Ruling {
@@ -88,27 +88,28 @@ impl Model {
             _ => (Ruling::Failed, ItemStatus::EvaluationFailed),
         };
         self.item(sequence).goal = Goal::Close(status);
-        self.got_through(Step::Evaluate, ruling)
+        self.not_throttled(Step::Evaluate, ruling)
     }
 
-    /// The pace of steps of this kind, and their bound.
-    fn pace(&mut self, step: Step) -> (&mut Pace, u32) {
+    /// The rate-limit state of steps of this kind, and how many of them may run at once.
+    fn throttling(&mut self, step: Step) -> (&mut Throttling, u32) {
         match step {
             Step::Attempt => (&mut self.state.attempts, self.rules.config.concurrency),
             _ => (&mut self.state.evaluations, self.rules.config.evaluation_bound),
         }
     }
 
-    /// A full round of steps with no throttle wins back an eighth of their bound.
-    fn got_through(&mut self, step: Step, ruling: Ruling) -> Ruling {
-        let (pace, bound) = self.pace(step);
+    /// Once as many steps as may run at once have ended unthrottled, the lowered concurrency rises
+    /// by an eighth of its full value.
+    fn not_throttled(&mut self, step: Step, ruling: Ruling) -> Ruling {
+        let (throttling, bound) = self.throttling(step);
         if ruling == Ruling::Accepted {
-            pace.throttled_for = Duration::ZERO;
+            throttling.throttled_for = Duration::ZERO;
         }
-        pace.streak += 1;
-        if pace.streak == bound - pace.lowered_by {
-            pace.streak = 0;
-            pace.lowered_by = pace.lowered_by.saturating_sub(bound.div_ceil(8));
+        throttling.unthrottled_steps += 1;
+        if throttling.unthrottled_steps == bound - throttling.lowered_by {
+            throttling.unthrottled_steps = 0;
+            throttling.lowered_by = throttling.lowered_by.saturating_sub(bound.div_ceil(8));
         }
         ruling
     }
@@ -116,23 +117,24 @@ impl Model {
     fn throttled(&mut self, step: Step, wait: Duration) -> Ruling {
         let (wait, now, budget) =
             (wait.max(millis(1)), self.state.now, self.rules.config.throttle_budget);
-        let (pace, bound) = self.pace(step);
-        let (until, was_paused) = (now + wait, now < pace.paused_until);
-        pace.throttled_for += match was_paused {
-            true => until.since(pace.paused_until),
+        let (throttling, bound) = self.throttling(step);
+        let (until, was_paused) = (now + wait, now < throttling.paused_until);
+        throttling.throttled_for += match was_paused {
+            true => until.since(throttling.paused_until),
             false => wait.max(budget / 1000),
         };
-        if pace.throttled_for > budget {
+        if throttling.throttled_for > budget {
             return self.fail(Stop::Throttled);
         }
         if !was_paused {
-            pace.lowered_by += (bound - pace.lowered_by) / 2;
+            throttling.lowered_by += (bound - throttling.lowered_by) / 2;
         }
-        (pace.streak, pace.paused_until) = (0, pace.paused_until.max(until));
+        (throttling.unthrottled_steps, throttling.paused_until) =
+            (0, throttling.paused_until.max(until));
         Ruling::Throttled(wait)
     }
 
-    fn took_or_gave_back(&mut self, sequence: u32, step: Step, input: Input) -> Ruling {
+    fn lease_or_scope_step_ended(&mut self, sequence: u32, step: Step, input: Input) -> Ruling {
         let (is_stopped, prerequisites) =
             (self.state.stop.is_some(), self.rules.config.prerequisites);
         let (goal, counted) = (self.item(sequence).goal, self.item(sequence).counted);
@@ -168,8 +170,8 @@ impl Model {
                 for later in item.scopes.iter_mut().filter(|scope| **scope == Scope::Unentered) {
                     *later = Scope::Gone;
                 }
-                (item.goal, item.place) =
-                    (Goal::Close(ItemStatus::PrerequisiteFailed), Place::AfterAttempt);
+                (item.goal, item.activity) =
+                    (Goal::Close(ItemStatus::PrerequisiteFailed), Activity::AfterAttempt);
                 Ruling::Blocked
             }
             _ => Ruling::Failed,
