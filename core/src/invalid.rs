@@ -53,10 +53,12 @@ pub enum Invalid {
         value: Duration,
     },
     /// The plan has more items than a run can hold.
-    #[error("the plan has {items} trials; a run holds at most {}", crate::plan::MAX_ITEMS)]
+    #[error("the plan has {items} trials; a run holds at most {limit}")]
     TooManyItems {
         /// The size of the plan.
         items: u64,
+        /// The most that a run can hold.
+        limit: u32,
     },
     /// Settings that are each valid cannot be used together.
     #[error("{0}")]

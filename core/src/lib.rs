@@ -23,7 +23,6 @@
 //! | [`threshold`] | fixed bounds | `alloc` for metrics by name |
 //! | [`seed`], [`time`] | derived seeds, and the machine's clock readings | |
 //! | `record` | items, attempts, metrics and the outcome | `alloc`; `serde` for the artifact |
-//! | `publish`, `resume` | what the steps of a scope add up to; what is left of an earlier run | `alloc` |
 //! | `measure`, `policy`, `compare` | figures, gates, early stopping and paired comparison | `alloc` |
 //! | `summary` | an outcome in words | `alloc` |
 //!
@@ -41,6 +40,9 @@ mod artifact;
 pub mod compare;
 #[cfg(feature = "alloc")]
 mod error;
+#[cfg(feature = "alloc")]
+#[doc(hidden)]
+pub mod internal;
 mod invalid;
 pub mod machine;
 #[cfg(feature = "alloc")]
@@ -49,11 +51,7 @@ pub mod plan;
 #[cfg(feature = "alloc")]
 pub mod policy;
 #[cfg(feature = "alloc")]
-pub mod publish;
-#[cfg(feature = "alloc")]
 pub mod record;
-#[cfg(feature = "alloc")]
-pub mod resume;
 mod retry;
 pub mod seed;
 pub mod stats;
@@ -63,9 +61,6 @@ pub mod summary;
 pub mod threshold;
 pub mod time;
 
-#[cfg(feature = "serde")]
-#[doc(hidden)] // For the journal in the `trialrun` crate.
-pub use artifact::{BriefMetric, MetricNames};
 #[cfg(feature = "alloc")]
 pub use error::Error;
 pub use invalid::Invalid;

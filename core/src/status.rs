@@ -1,4 +1,4 @@
-//! How attempts, items and runs end, and the reductions from the parts to the whole.
+//! How attempts, items and runs end, and how the parts add up to the whole.
 
 use core::fmt;
 
@@ -111,6 +111,7 @@ impl PublicationStatus {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// The attempt failed, and the retry policy decides what follows.
     Ordinary,

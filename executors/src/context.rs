@@ -10,19 +10,53 @@ use crate::{Cancel, Runtime, runtime::BoxFuture};
 ///
 /// Code that waits only through this works under any runtime, and in virtual time.
 #[derive(Clone)]
-pub struct RunContext(pub(crate) Arc<Inner>);
+pub struct RunContext(Arc<Inner>);
 
-pub(crate) struct Inner {
-    pub id: String,
-    pub experiment: String,
-    pub seed: u64,
-    pub runtime: Arc<dyn Runtime>,
-    pub caller: Cancel,
+struct Inner {
+    id: String,
+    experiment: String,
+    seed: u64,
+    runtime: Arc<dyn Runtime>,
+    /// The signal that was given to `Options::cancel_on`.
+    caller: Cancel,
     /// Fires when the run is stopped for any reason, or dropped, or over.
-    pub stopped: Cancel,
+    stopped: Cancel,
+}
+
+/// Tells whatever user code has left running in the background that the run is over.
+pub(crate) struct StopOnDrop(RunContext);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
 }
 
 impl RunContext {
+    pub(crate) fn new(
+        id: &str,
+        experiment: String,
+        seed: u64,
+        runtime: Arc<dyn Runtime>,
+        caller: &Cancel,
+    ) -> Self {
+        let (id, caller, stopped) = (id.into(), caller.clone(), Cancel::new());
+        Self(Arc::new(Inner { id, experiment, seed, runtime, caller, stopped }))
+    }
+
+    #[inline]
+    pub(crate) fn caller_signal(&self) -> &Cancel {
+        &self.0.caller
+    }
+
+    pub(crate) fn stop(&self) {
+        self.0.stopped.cancel();
+    }
+
+    pub(crate) fn stop_on_drop(&self) -> StopOnDrop {
+        StopOnDrop(self.clone())
+    }
+
     /// The ID of the run.
     pub fn id(&self) -> &str {
         &self.0.id

@@ -7,9 +7,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     Error, Evaluator, Event, Item, Metric, Options, Outcome, Policy, Progress, RunError,
     RunEvaluator, ScopeProvider, Sink, Source, Trial,
-    driver::{self, Conclusion, Definition, PerItem, Publisher},
+    driver::{self, Definition, Registered},
     evaluate::{Closure, ItemMeasure, RunMeasure},
-    journal::{Adoption, Codec, Intent, Journal, Recording},
+    journal::{Codec, ImportedItems, Journal, JournalUse, Recording},
     source,
 };
 
@@ -19,23 +19,14 @@ use crate::{
 /// borrow for `'a`, except in a [parallel run](Self::run_parallel).
 #[must_use]
 pub struct Experiment<'a, C, O, T = ()> {
-    pub(crate) definition: Definition<'a, C, O>,
+    definition: Definition<'a, C, O>,
     task: T,
 }
 
 impl<'a, C, O> Experiment<'a, C, O> {
     /// An experiment with one trial of each case from `source`.
     pub fn new(name: impl Into<String>, source: impl Source<C> + 'a) -> Self {
-        let definition = Definition {
-            name: name.into(),
-            source: source::loader(source),
-            trials: 1,
-            per_item: PerItem { scopes: Vec::new(), evaluators: Vec::new() },
-            conclusion: Conclusion::default(),
-            observers: Vec::new(),
-            intent: None,
-        };
-        Self { definition, task: () }
+        Self { definition: Definition::new(name.into(), source::loader(source)), task: () }
     }
 
     /// Sets what each attempt does. `?` works on any error, and a panic fails that attempt alone.
@@ -69,7 +60,7 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
 
     /// Gives each output a metric of any kind, which can carry its reason.
     pub fn metric(mut self, metric: impl Fn(&C, &O) -> Metric + Send + Sync + 'a) -> Self {
-        self.definition.per_item.evaluators.push(ItemMeasure::Direct(Box::new(metric)));
+        self.definition.evaluators.push(ItemMeasure::Direct(Box::new(metric)));
         self
     }
 
@@ -86,9 +77,9 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
     /// Measures each output with `evaluator`.
     ///
     /// All checks and evaluators of an experiment run in the order added, as one evaluation: if one
-    /// errs, or two metrics share a name, the item keeps its output and gets no metrics.
+    /// fails, or two metrics share a name, the item keeps its output and gets no metrics.
     pub fn evaluator(mut self, evaluator: impl Evaluator<C, O> + 'a) -> Self {
-        self.definition.per_item.evaluators.push(ItemMeasure::Async(Box::new(evaluator)));
+        self.definition.evaluators.push(ItemMeasure::Async(Box::new(evaluator)));
         self
     }
 
@@ -99,20 +90,20 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
         measure: impl Fn(&[Item<C, O>]) -> Vec<Metric> + Send + Sync + 'a,
     ) -> Self {
         let measure = RunMeasure::Direct(Box::new(measure));
-        self.definition.conclusion.measures.push((name.into(), measure));
+        self.definition.run_evaluators.push((name.into(), measure));
         self
     }
 
     /// Measures the whole run with `evaluator`, under `name`.
     pub fn run_evaluator(mut self, name: &str, evaluator: impl RunEvaluator<C, O> + 'a) -> Self {
         let measure = RunMeasure::Async(Box::new(evaluator));
-        self.definition.conclusion.measures.push((name.into(), measure));
+        self.definition.run_evaluators.push((name.into(), measure));
         self
     }
 
     /// Adds a policy. The verdict is the worst decision of a required one.
     pub fn policy(mut self, policy: impl Policy<C, O> + 'a) -> Self {
-        self.definition.conclusion.policies.push(Box::new(policy));
+        self.definition.policies.push(Box::new(policy));
         self
     }
 
@@ -120,17 +111,18 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
     pub fn scope(mut self, provider: impl ScopeProvider<C, O> + 'a) -> Self {
         let (name, required) = (provider.name().into(), provider.is_required());
         let prerequisite = provider.is_prerequisite();
-        let publisher = Publisher { name, required, prerequisite, inner: Box::new(provider) as _ };
-        self.definition.per_item.scopes.push(publisher);
+        let registered =
+            Registered { name, required, prerequisite, inner: Box::new(provider) as _ };
+        self.definition.scopes.push(registered);
         self
     }
 
     /// Sends the finished run to `sink`.
     pub fn sink(mut self, sink: impl Sink<C, O> + 'a) -> Self {
         let (name, required) = (sink.name().into(), sink.is_required());
-        let publisher =
-            Publisher { name, required, prerequisite: false, inner: Box::new(sink) as _ };
-        self.definition.conclusion.sinks.push(publisher);
+        let registered =
+            Registered { name, required, prerequisite: false, inner: Box::new(sink) as _ };
+        self.definition.sinks.push(registered);
         self
     }
 
@@ -179,8 +171,8 @@ where
 impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, C, O, T> {
     /// Keeps a [journal](crate::journal) of the run, or resumes one.
     pub fn journal(mut self, journal: Journal) -> Self {
-        self.definition.intent =
-            Some(Intent { codec: Codec::new(), journal: Some(journal), adoption: None });
+        self.definition.journals =
+            Some(JournalUse { codec: Codec::new(), journal: Some(journal), imported: None });
         self
     }
 
@@ -194,7 +186,7 @@ impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, 
         recording: Recording,
         options: Options,
     ) -> Result<Outcome<C, O>, RunError> {
-        self.adopt(Adoption::rescore(recording)?, options).await
+        self.run_imported(ImportedItems::to_score_again(recording)?, options).await
     }
 
     /// Puts the [shards](Options::shard) of a run together, runs this experiment's run evaluators,
@@ -207,18 +199,19 @@ impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, 
         shards: impl IntoIterator<Item = Recording>,
         options: Options,
     ) -> Result<Outcome<C, O>, RunError> {
-        self.adopt(Adoption::merge(shards, &options.run_id)?, options).await
+        self.run_imported(ImportedItems::from_shards(shards, &options.run_id)?, options).await
     }
 
-    async fn adopt(
+    async fn run_imported(
         self,
-        adoption: Adoption,
+        imported: ImportedItems,
         mut options: Options,
     ) -> Result<Outcome<C, O>, RunError> {
         let mut definition = self.definition;
-        (options.config.seed, options.shard) = adoption.origin();
-        let journal = definition.intent.and_then(|intent| intent.journal);
-        definition.intent = Some(Intent { codec: Codec::new(), journal, adoption: Some(adoption) });
+        (options.config.seed, options.shard) = imported.seed_and_shard();
+        let journal = definition.journals.and_then(|it| it.journal);
+        definition.journals =
+            Some(JournalUse { codec: Codec::new(), journal, imported: Some(imported) });
         let task = |_| ready(Err(Error::fatal("the journal has a run that needs the task")));
         Experiment { definition, task }.run(options).await
     }

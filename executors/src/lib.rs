@@ -52,6 +52,7 @@ mod driver;
 mod error;
 mod evaluate;
 mod experiment;
+mod features;
 pub mod journal;
 mod json;
 mod layout;
@@ -72,11 +73,10 @@ pub use trialrun_core::{
     compare, measure,
     plan::{Plan, Shard},
     policy::{self, Mean, Policy, SuccessRate},
-    publish::Published,
     record::{
-        Attempt, Case, Correlation, Delivery, Diagnostic, Failure, FailureCode, Interpretation,
-        Item, Metric, MetricValue, Metrics, Notice, Outcome, Publication, Rating, RunEvaluation,
-        RunResult, Severity, SourceInfo, Timestamp, Usage,
+        Attempt, AttemptKind, Case, Correlation, Delivery, Diagnostic, Failure, FailureCode,
+        Interpretation, Item, Metric, MetricValue, Metrics, Notice, Outcome, Publication,
+        Published, Rating, RunEvaluation, RunResult, Severity, SourceInfo, Timestamp, Usage,
     },
     stats, summary, threshold,
     time::{millis, minutes, seconds},
@@ -88,13 +88,14 @@ pub use self::{
     error::RunError,
     evaluate::{Evaluator, RunEvaluator},
     experiment::Experiment,
+    features::Features,
     json::Json,
     limiter::{FairLimiter, Lease, Limiter},
     observe::{Event, Progress},
     options::{FailedAttempt, Options},
     rate::RateLimiter,
     runtime::Runtime,
-    scope::{Features, Scope, ScopeProvider},
+    scope::{Scope, ScopeProvider},
     sink::Sink,
     source::{Cases, Source},
     trial::Trial,

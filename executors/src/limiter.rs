@@ -45,8 +45,8 @@ impl FairLimiter {
         self.0.lock().free
     }
 
-    /// The next in line for a returned lease. With nobody waiting, the lease becomes free.
-    fn next_in_line(&self) -> Option<oneshot::Sender<Lease>> {
+    /// Who has waited longest for a returned lease. With nobody waiting, the lease becomes free.
+    fn next_waiter(&self) -> Option<oneshot::Sender<Lease>> {
         let mut leases = self.0.lock();
         let next = leases.waiting.pop_front();
         leases.free += u32::from(next.is_none());
@@ -76,7 +76,7 @@ impl Limiter for FairLimiter {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Some(limiter) = self.0.take() else { return };
-        while let Some(waiter) = limiter.next_in_line() {
+        while let Some(waiter) = limiter.next_waiter() {
             match waiter.send(Self(Some(limiter.clone()))) {
                 Ok(()) => return,
                 Err(mut unwanted) => unwanted.0 = None,

@@ -4,7 +4,11 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use trialrun_core::{machine::Config, seed};
 
-use crate::{Attempt, Cancel, Error, Limiter, Retry, Runtime, Shard, limiter::AnyLimiter};
+use crate::{
+    Attempt, Cancel, Error, Invalid, Limiter, Retry, Runtime, Shard,
+    limiter::AnyLimiter,
+    runtime::{Hooks, NoHooks},
+};
 
 /// How an experiment is run: its ID, bounds, timeouts and retries.
 ///
@@ -18,12 +22,13 @@ pub struct Options {
     pub(crate) limiter: Option<Arc<dyn AnyLimiter>>,
     pub(crate) shard: Option<Shard>,
     pub(crate) cancel: Cancel,
-    pub(crate) runtime: Option<Arc<dyn Runtime>>,
-    #[cfg(feature = "sim")]
-    pub(crate) sim: Option<crate::sim::Sim>,
+    runtime: Option<RuntimeAndHooks>,
 }
 
-type RetryPolicy = dyn Fn(&FailedAttempt<'_>) -> Result<Option<Duration>, Error> + Send + Sync;
+type RuntimeAndHooks = (Arc<dyn Runtime>, Arc<dyn Hooks>);
+
+pub(crate) type RetryPolicy =
+    dyn Fn(&FailedAttempt<'_>) -> Result<Option<Duration>, Error> + Send + Sync;
 
 /// What a custom retry policy is asked about. See [`Options::retry_with`].
 #[derive(Debug)]
@@ -55,8 +60,6 @@ impl Options {
             shard: None,
             cancel: Cancel::new(),
             runtime: None,
-            #[cfg(feature = "sim")]
-            sim: None,
         }
     }
 
@@ -158,13 +161,33 @@ impl Options {
     /// Runs on `runtime`. The default is tokio inside a tokio runtime, if that feature is on, and
     /// otherwise smol.
     pub fn runtime(mut self, runtime: impl Runtime) -> Self {
-        #[cfg(feature = "sim")]
-        {
-            self.sim = (&runtime as &dyn std::any::Any).downcast_ref().cloned();
-        }
-        self.runtime = Some(Arc::new(runtime));
+        self.runtime = Some(with_hooks(runtime));
         self
     }
+
+    pub(crate) fn runtime_or_default(&self) -> Result<RuntimeAndHooks, Invalid> {
+        let runtime = self.runtime.clone();
+        #[cfg(feature = "tokio")]
+        let runtime = runtime.or_else(|| crate::runtime::Tokio::current().map(with_hooks));
+        #[cfg(feature = "smol")]
+        let runtime = runtime.or_else(|| Some(with_hooks(crate::runtime::Smol::new())));
+        runtime.ok_or(Invalid::Conflict(
+            "there is no runtime: pass one to `Options::runtime`, or turn on the `smol` feature",
+        ))
+    }
+}
+
+fn with_hooks(runtime: impl Runtime) -> RuntimeAndHooks {
+    let runtime = Arc::new(runtime);
+    #[cfg(feature = "tokio")]
+    if let Ok(tokio) = Arc::downcast::<crate::runtime::Tokio>(runtime.clone()) {
+        return (runtime, tokio);
+    }
+    #[cfg(feature = "sim")]
+    if let Ok(sim) = Arc::downcast::<crate::sim::Sim>(runtime.clone()) {
+        return (runtime, sim);
+    }
+    (runtime, Arc::new(NoHooks))
 }
 
 impl fmt::Debug for Options {

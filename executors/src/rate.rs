@@ -20,8 +20,8 @@ use crate::{Error, FairLimiter, Invalid, Limiter, RunContext, minutes};
 #[derive(Clone, Debug)]
 pub struct RateLimiter {
     interval: Duration,
-    /// Only the first in line waits on the clock, so a waiter that leaves uses up nothing.
-    line: FairLimiter,
+    /// Only the first in the queue waits on the clock, so a waiter that leaves uses up nothing.
+    queue: FairLimiter,
     /// The earliest time for the next start.
     next: Arc<Mutex<Duration>>,
 }
@@ -30,7 +30,7 @@ impl RateLimiter {
     /// `count` starts in each `period`. A count of zero is refused.
     pub fn new(count: u32, period: Duration) -> Result<Self, Invalid> {
         Invalid::check_count("rate", count)?;
-        Ok(Self { interval: period / count, line: FairLimiter::new(1)?, next: Arc::default() })
+        Ok(Self { interval: period / count, queue: FairLimiter::new(1)?, next: Arc::default() })
     }
 
     /// `count` starts a minute.
@@ -45,7 +45,7 @@ impl Limiter for RateLimiter {
     async fn acquire(&self, run: &RunContext) -> Result<(), Error> {
         let clock = run.runtime();
         let asked = clock.now();
-        let _first = self.line.acquire(run).await?;
+        let _first = self.queue.acquire(run).await?;
         let due = asked.max(*self.next.lock());
         if due > clock.now() {
             clock.sleep_until(due).await;

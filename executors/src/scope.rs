@@ -1,14 +1,12 @@
 //! Scopes: a provider's life cycle around each trial, such as a trace or a sandbox.
 
-use std::{
-    any::{Any, TypeId, type_name},
-    fmt,
-    future::ready,
-};
+use std::future::ready;
 
 use futures::FutureExt;
 
-use crate::{Correlation, Error, Item, Published, Trial, runtime::BoxFuture};
+use crate::{
+    Case, Correlation, Error, Features, Item, Published, RunContext, Trial, runtime::BoxFuture,
+};
 
 /// Makes a [`Scope`] for each trial.
 pub trait ScopeProvider<C, O>: Send + Sync {
@@ -27,6 +25,12 @@ pub trait ScopeProvider<C, O>: Send + Sync {
     /// sample or, if the error is [fatal](Error::fatal), the run stops.
     fn is_prerequisite(&self) -> bool {
         false
+    }
+
+    /// Looks at all the cases before any trial starts. An error stops the run with that cause.
+    fn check_cases(&self, run: &RunContext, cases: &[Case<C>]) -> Result<(), Error> {
+        let _ = (run, cases);
+        Ok(())
     }
 
     /// Enters the scope: once for a trial, under its first lease, and outside its timeout.
@@ -85,61 +89,12 @@ pub trait Scope<C, O>: Send {
     }
 }
 
-/// Values that a scope offers to its trial, one of each type.
-#[derive(Default)]
-pub struct Features(Vec<Feature>);
-
-struct Feature {
-    id: TypeId,
-    name: &'static str,
-    value: Box<dyn Any + Send + Sync>,
-}
-
-impl Features {
-    /// No features.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Adds `value`, in place of any other of its type.
-    #[must_use]
-    pub fn with<F: Any + Send + Sync>(mut self, value: F) -> Self {
-        let (id, name) = (TypeId::of::<F>(), type_name::<F>());
-        self.0.retain(|feature| feature.id != id);
-        self.0.push(Feature { id, name, value: Box::new(value) });
-        self
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(crate) fn get<F: Any>(&self) -> Option<&F> {
-        self.0.iter().find_map(|feature| feature.value.downcast_ref())
-    }
-
-    /// Takes in all of `more` or, if any of its types is here already, none.
-    pub(crate) fn merge(&mut self, more: Self) -> Result<(), Error> {
-        match more.0.iter().find(|new| self.0.iter().any(|old| old.id == new.id)) {
-            Some(taken) => Err(format!("an earlier scope offers a {} too", taken.name).into()),
-            None => {
-                self.0.extend(more.0);
-                Ok(())
-            }
-        }
-    }
-}
-
-impl fmt::Debug for Features {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.iter().map(|feature| feature.name)).finish()
-    }
-}
-
 type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
 pub(crate) type BoxScope<C, O> = Box<dyn AnyScope<C, O>>;
 
+/// [`ScopeProvider`] as a trait object.
 pub(crate) trait AnyProvider<C, O>: Send + Sync {
+    fn check(&self, run: &RunContext, cases: &[Case<C>]) -> Result<(), Error>;
     fn start<'s>(&'s self, trial: Trial<C>) -> Pending<'s, BoxScope<C, O>>
     where
         C: 's,
@@ -147,6 +102,10 @@ pub(crate) trait AnyProvider<C, O>: Send + Sync {
 }
 
 impl<C, O, P: ScopeProvider<C, O>> AnyProvider<C, O> for P {
+    fn check(&self, run: &RunContext, cases: &[Case<C>]) -> Result<(), Error> {
+        self.check_cases(run, cases)
+    }
+
     fn start<'s>(&'s self, trial: Trial<C>) -> Pending<'s, BoxScope<C, O>>
     where
         C: 's,

@@ -12,14 +12,13 @@ use futures::future::select;
 use futures_lite::future::yield_now;
 use trialrun_core::seed;
 
-use crate::{Case, Error, RunContext, Usage, driver::Link, runtime::BoxFuture};
+use crate::{Case, Error, RunContext, Usage, driver::TrialState, runtime::BoxFuture};
 
 /// One trial of one case, as a task, an evaluator or a scope sees it. Clones are cheap.
-pub struct Trial<C>(pub(crate) Arc<Link<C>>);
+pub struct Trial<C>(pub(crate) Arc<TrialState<C>>);
 
 impl<C> Trial<C> {
     /// The value of the case.
-    #[inline]
     pub fn case(&self) -> &C {
         &self.whole_case().value
     }
@@ -35,20 +34,17 @@ impl<C> Trial<C> {
     }
 
     /// Which trial of the case this is, from 1.
-    #[inline]
     pub fn index(&self) -> u32 {
-        self.0.place().trial
+        self.0.key().trial
     }
 
     /// The position in the whole plan, from 0.
-    #[inline]
     pub fn sequence(&self) -> u32 {
-        self.0.place().sequence
+        self.0.sequence()
     }
 
     /// Which attempt this is, from 1. An evaluator sees the one that succeeded, and a scope that is
     /// being entered sees how many there have been.
-    #[inline]
     pub fn attempt(&self) -> u32 {
         self.0.attempt()
     }
@@ -64,11 +60,6 @@ impl<C> Trial<C> {
         &self.0.run.context
     }
 
-    /// The ID of every case in the run, so that a scope can refuse one before any task starts.
-    pub fn all_case_ids(&self) -> impl Iterator<Item = &str> {
-        self.0.run.plan.cases().iter().map(|case| case.id.as_str())
-    }
-
     /// The value of type `F` that one of this trial's scopes offers.
     ///
     /// # Errors
@@ -81,7 +72,7 @@ impl<C> Trial<C> {
 
     /// Adds to what this attempt or evaluation has spent. It is kept even if that then fails.
     pub fn report(&self, usage: Usage) {
-        self.0.spend(usage);
+        self.0.add_usage(usage);
     }
 
     /// Waits for `duration` by the run's clock, which may be a simulator's.
@@ -102,22 +93,21 @@ impl<C> Trial<C> {
         select(pin!(self.0.signal.fired()), pin!(self.run().canceled())).await;
     }
 
-    /// Runs `set_up` off the clock: the timeout, and the attempt's recorded start, begin afresh
+    /// Runs `set_up` outside the timeout: the timeout, and the attempt's recorded start, begin afresh
     /// when it is done. It is for waits that say nothing about the system under test, such as for
     /// a process to start. Nothing limits `set_up` but a stop of the run.
     pub async fn untimed<T>(&self, set_up: impl Future<Output = T>) -> T {
-        // The run hears of each end of the wait when the task yields, and what follows may block.
-        let suspended = self.0.suspend();
+        // The worker reports each end of the wait when the task yields, which it may not do again.
+        let wait = self.0.start_untimed_wait();
         yield_now().await;
         let value = set_up.await;
-        drop(suspended);
+        drop(wait);
         yield_now().await;
         value
     }
 
-    #[inline]
     fn whole_case(&self) -> &Case<C> {
-        &self.0.run.plan.cases()[self.0.place().case as usize]
+        &self.0.run.plan.cases()[self.0.key().case as usize]
     }
 }
 

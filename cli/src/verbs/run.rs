@@ -5,7 +5,7 @@ use std::num::NonZero;
 use anyhow::{Error, Result, anyhow, ensure};
 use trialrun::{
     Cases, Json, Notice, Plan, Policy, RunError,
-    journal::{Journal, JournalError},
+    journal::{Difference, Journal, JournalError},
 };
 use trialrun_providers::template::Run;
 
@@ -117,7 +117,10 @@ fn advise(error: Error, setup: &Setup, dir: &RunDir) -> Error {
     else {
         return error;
     };
-    if !differences.iter().all(|difference| difference.starts_with(CHECKS)) {
+    if !differences
+        .iter()
+        .all(|it| matches!(it, Difference::Setting { name, .. } if name.starts_with(CHECKS)))
+    {
         error
     } else if shows_the_same(setup, dir) {
         anyhow!("{error}\n{}", rework::recheck_advice(dir))

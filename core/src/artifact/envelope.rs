@@ -5,11 +5,11 @@ use alloc::{borrow::Cow, format, vec::Vec};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use super::{
-    Each,
     extensions::Extensions,
     item::Items,
     parts::{Millis, PublicationWire},
     policy::Policies,
+    wire::Each,
 };
 use crate::{
     Decision, PublicationStatus,
@@ -93,20 +93,14 @@ impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Deserialize<'de> for Outcome
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let Envelope { result: wire, sink_results: sinks, extensions, .. } =
             Envelope::<Items<C, O>, Vec<Publication>>::deserialize(from)?;
+        let source = wire.source.into_owned();
         let mut result = RunResult {
-            run_id: wire.run_id.into(),
-            experiment: wire.experiment_name.into(),
-            source: wire.source.into_owned(),
-            started_at: wire.started_at,
             duration: wire.duration_milliseconds.0,
             concurrency: wire.max_concurrency,
             items: wire.items.0,
             evaluations: wire.run_evaluations.into_owned(),
             policies: wire.policy_results.0.into_owned(),
-            shard: None,
-            stopped: None,
-            resumed_at: Vec::new(),
-            notices: Vec::new(),
+            ..RunResult::new(&wire.run_id, &wire.experiment_name, source, wire.started_at)
         };
         extensions.add_to(&mut result).map_err(D::Error::custom)?;
         if result.decision() != wire.decision {

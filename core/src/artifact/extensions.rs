@@ -8,7 +8,7 @@ use super::policy::extended;
 use crate::{
     plan::Shard,
     policy::{Evidence, GateEvidence, Stopped},
-    record::{Fact, RunResult, Timestamp, Usage},
+    record::{BuildItem, Fact, RunResult, Timestamp, Usage},
 };
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -86,8 +86,10 @@ impl Extensions {
             let item = &mut result.items[index.map_err(|_| unknown())?];
             match attempt_number {
                 None => item.record(Fact::Spent(usage)),
-                Some(n) if item.set_usage((n as usize).wrapping_sub(1), usage) => {}
-                Some(_) => return Err(unknown()),
+                Some(number) => {
+                    let index = (number as usize).wrapping_sub(1);
+                    *item.usage_of_attempt(index).ok_or_else(unknown)? = Some(Box::new(usage));
+                }
             }
         }
         Ok(())

@@ -9,12 +9,13 @@ use serde::{
 };
 
 use super::{
-    BriefMetric, Each, MetricNames,
+    BriefMetric, MetricNames,
     parts::{AttemptWire, Numbered},
+    wire::Each,
 };
 use crate::{
     ItemStatus,
-    record::{Attempt, Case, Fact, Failure, Item, Publication},
+    record::{Attempt, BuildItem, Case, Fact, Failure, Item, Publication},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -66,7 +67,7 @@ impl<C: Serialize, O: Serialize> Serialize for Item<C, O> {
     }
 }
 
-/// The items of an artifact, converted as they are read. Neighbours share their case.
+/// The items of an artifact, converted as they are read. Items of one case share it.
 pub(super) struct Items<C, O>(pub Vec<Item<C, O>>);
 
 impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Deserialize<'de> for Items<C, O> {

@@ -4,7 +4,7 @@ use alloc::{borrow::Cow, collections::BTreeMap, string::String, sync::Arc, vec::
 
 use serde::{Deserialize, Serialize};
 
-use super::through_wire;
+use super::wire::through_wire;
 use crate::{
     Invalid,
     record::{Diagnostic, Interpretation, Metric, MetricValue, Metrics},

@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use super::through_wire;
+use super::wire::through_wire;
 use crate::{
     AttemptStatus,
     record::{
@@ -113,10 +113,10 @@ impl Serialize for Numbered {
 
 impl From<AttemptWire<'_>> for Attempt {
     fn from(wire: AttemptWire<'_>) -> Self {
+        let failure = wire.failure.map(Failure::from);
         Self {
-            failure: wire.failure.map(Failure::from),
             retry_after: wire.delay_before_next_attempt_milliseconds.map(|delay| delay.0),
-            ..Self::succeeded(wire.started_at, wire.duration_milliseconds.0)
+            ..Self::stored(wire.started_at, wire.duration_milliseconds.0, failure)
         }
     }
 }

@@ -4,7 +4,7 @@ use alloc::{borrow::Cow, boxed::Box, vec::Vec};
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::through_wire;
+use super::wire::through_wire;
 use crate::{
     Decision, ItemStatus,
     measure::Quantity,

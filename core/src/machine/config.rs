@@ -23,7 +23,7 @@ pub struct Config {
     pub grace: Option<Duration>,
     /// Which attempts are repeated.
     pub retry: Retry,
-    /// Whether the driver has the last word on each retry that `retry` allows.
+    /// Whether the driver is asked about each retry that `retry` allows.
     pub ask_retry: bool,
     /// Whether each attempt needs a lease from a shared limiter.
     pub limited: bool,
@@ -42,7 +42,7 @@ pub struct Config {
     /// With this many items under way, due retries go before fresh items. With this many being
     /// completed and disposed, admission pauses.
     pub live_bound: u32,
-    /// Whether due retries always go before fresh items, as a run that may stop early needs.
+    /// Whether due retries always go before fresh items, so that items finish nearer to launch order.
     pub retries_first: bool,
     /// How long throttling may pause the attempts, or the evaluations, with no success between.
     pub throttle_budget: Duration,

@@ -1,4 +1,4 @@
-//! What a machine and its driver say to each other.
+//! The inputs and outputs of a machine.
 
 use core::time::Duration;
 
@@ -7,9 +7,9 @@ use crate::{AttemptStatus, ErrorKind, ItemStatus, time::Instant};
 /// An item that waits to be launched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pending {
-    /// Its position in the plan, which is its name.
+    /// Its position in the plan, which identifies it.
     pub sequence: u32,
-    /// Its position in the launch order. See [`Machine::launch_up_to`](super::Machine::launch_up_to).
+    /// Its position in the launch order. See [`Machine::launch_up_to`](crate::machine::Machine::launch_up_to).
     pub rank: u32,
     /// The attempts that an earlier run made.
     pub attempts: u32,
@@ -52,7 +52,7 @@ pub struct Ticket {
     pub serial: u32,
 }
 
-/// A step for the driver to carry out and then report to [`Machine::handle`](super::Machine::handle).
+/// A step for the driver to carry out and then report to [`Machine::handle`](crate::machine::Machine::handle).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Action {
     /// Goes with the report.
@@ -128,13 +128,13 @@ pub enum Input {
 /// The machine's answer to an [`Input`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reply {
-    /// How the step goes on the record.
+    /// How the step is to be recorded.
     pub ruling: Ruling,
     /// What becomes of the item.
     pub next: Next,
 }
 
-/// How a step goes on the record. Only an accepted output or evaluation may be kept.
+/// How a step is to be recorded. Only an accepted output or evaluation may be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
@@ -181,7 +181,7 @@ pub enum Interrupt {
     Abandon(Ticket),
 }
 
-/// A change to the timeout of an attempt or an evaluation. See [`Machine::adjust`](super::Machine::adjust).
+/// A change to the timeout of an attempt or an evaluation. See [`Machine::adjust`](crate::machine::Machine::adjust).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
@@ -196,6 +196,7 @@ pub enum Adjustment {
 
 /// Why an input was refused. The machine is unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Refused {
     /// The ticket is stale, was used already, or was never issued.
     #[error("{0:?} is not that of a step under way")]
@@ -225,6 +226,7 @@ pub enum Phase {
 
 /// Why a run was stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Stop {
     /// The caller asked.
     Canceled,

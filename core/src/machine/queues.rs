@@ -1,36 +1,9 @@
 //! Queues of slots, linked through the slots themselves so that they need no storage of their own.
 
-use super::slot::Slot;
+use super::slot::{Queue, Slot};
 use crate::time::Instant;
 
 const END: u32 = u32::MAX;
-
-/// What a slot is waiting for. It is in one queue at most.
-///
-/// Each kind of deadline is the same distance from its start for every item, so arrival order is
-/// deadline order and a timer costs no more than a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Queue {
-    /// An attempt slot, for a retry whose delay is over.
-    Due,
-    /// An evaluation slot.
-    Backlog,
-    /// To be told that the run has stopped.
-    Stopping,
-    /// The deadline of its attempt.
-    Attempt,
-    /// The deadline of its evaluation.
-    Evaluation,
-    /// The end of the grace period that follows a signal.
-    Grace,
-    /// The end of the cleanup timeout.
-    Cleanup,
-}
-
-impl Queue {
-    pub(super) const TIMERS: [Self; 5] =
-        [Self::Stopping, Self::Attempt, Self::Evaluation, Self::Grace, Self::Cleanup];
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Ends {
@@ -56,7 +29,6 @@ impl Queues {
     }
 
     /// Links `id` in behind every slot whose deadline is no later.
-    #[inline(always)]
     pub(super) fn insert(&mut self, slots: &mut [Slot], queue: Queue, id: u32, deadline: Instant) {
         let ends = &mut self.0[queue as usize];
         let (mut previous, mut next) = (ends.last, END);
@@ -78,7 +50,6 @@ impl Queues {
     }
 
     /// Takes `id` out of whichever queue it is in, and says which that was.
-    #[inline(always)]
     pub(super) fn remove(&mut self, slots: &mut [Slot], id: u32) -> Option<Queue> {
         let slot = &mut slots[id as usize];
         let (queue, previous, next) = (slot.queue.take()?, slot.previous, slot.next);

@@ -1,6 +1,6 @@
 //! All that the machine knows about one live item.
 
-use super::{Goal, Pending, Step, queues::Queue};
+use super::{Goal, Pending, Step};
 use crate::time::Instant;
 
 /// All that the machine knows about one live item.
@@ -13,9 +13,9 @@ pub struct Slot {
     /// The attempts that used up a retry.
     pub(super) counted: u32,
     pub(super) goal: Goal,
-    pub(super) seat: Option<Seat>,
-    /// Its work in `seat` is over, and it is giving back what it took for that.
-    pub(super) leaving: bool,
+    pub(super) permit: Option<Permit>,
+    /// Its work under `permit` is over, and it is giving back what it took for that.
+    pub(super) releasing: bool,
     pub(super) leased: bool,
     /// The step under way.
     pub(super) step: Option<Step>,
@@ -39,8 +39,8 @@ impl Slot {
             attempts: pending.attempts,
             counted: pending.counted,
             goal: pending.goal,
-            seat: None,
-            leaving: false,
+            permit: None,
+            releasing: false,
             leased: false,
             step: None,
             interrupted: false,
@@ -52,16 +52,43 @@ impl Slot {
         }
     }
 
-    /// The clock decides, not the signal, which a busy thread may not have got round to.
+    /// This goes by the clock, because a busy thread may not have fired the signal yet.
     #[inline]
     pub(super) fn is_late(&self, now: Instant) -> bool {
         self.interrupted || (self.queue.is_some() && self.deadline <= now)
     }
 }
 
-/// A share of one of the run's bounds.
+/// What a slot is waiting for. It is in one queue at most.
+///
+/// Each kind of deadline is the same distance from its start for every item, so arrival order is
+/// deadline order and a timer costs no more than a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Seat {
+pub(super) enum Queue {
+    /// An attempt slot, for a retry whose delay is over.
+    Due,
+    /// An evaluation slot.
+    Backlog,
+    /// To be told that the run has stopped.
+    Stopping,
+    /// The deadline of its attempt.
+    Attempt,
+    /// The deadline of its evaluation.
+    Evaluation,
+    /// The end of the grace period that follows a signal.
+    Grace,
+    /// The end of the cleanup timeout.
+    Cleanup,
+}
+
+impl Queue {
+    pub(super) const TIMERS: [Self; 5] =
+        [Self::Stopping, Self::Attempt, Self::Evaluation, Self::Grace, Self::Cleanup];
+}
+
+/// The right to be one of the items that a bound of the run allows at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Permit {
     Attempt,
     Evaluation,
     Closing,

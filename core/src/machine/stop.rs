@@ -1,6 +1,6 @@
 //! Stopping a run: interrupt what is under way, wait for it, then clean up one item at a time.
 
-use super::{Machine, Pending, Step, Stop, Storage, advance::Move, queues::Queue, storage::Parked};
+use super::{Machine, Next, Pending, Step, Stop, Storage, slot::Queue, storage::Parked};
 use crate::time::Instant;
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
@@ -9,19 +9,19 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     ///
     /// A run that has already been stopped keeps its first cause.
     pub fn cancel(&mut self, now: Instant) {
-        self.tick(now);
+        self.advance_clock(now);
         if self.stop.is_none() {
             self.halt(Stop::Canceled);
         }
     }
 
     pub(super) fn halt(&mut self, why: Stop) {
-        (self.stop, self.is_plain) = (Some(why), false);
+        self.stop = Some(why);
         while let Some(parked) = self.storage.unpark() {
             self.enqueue(Queue::Due, parked.slot);
         }
         while let Some(id) = self.dequeue(Queue::Due).or_else(|| self.dequeue(Queue::Backlog)) {
-            self.shelve(id);
+            self.queue_for_cleanup(id);
         }
         for id in 0..self.storage.slots().len() as u32 {
             let slot = self.slot(id);
@@ -43,16 +43,16 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Leaves an unfinished item for the clean-up, if it has anything to clean up.
-    pub(super) fn shelve(&mut self, id: u32) -> Move {
+    pub(super) fn queue_for_cleanup(&mut self, id: u32) -> Next {
         let slot = self.slot(id);
         if slot.scopes.undisposed.is_empty() {
             self.free(id);
-            return Move::Dropped;
+            return Next::Dropped;
         }
         // With one time for all, they come back in sequence order.
         let parked = Parked { until: Instant(0), order: slot.sequence, slot: id };
         self.storage.park(parked);
-        Move::Queued
+        Next::Queued
     }
 
     /// Abort, dispose.

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::{
-    Action, Adjustment, Interrupt, Machine, Pending, Refused, Step, Storage, Ticket, queues::Queue,
+    Action, Adjustment, Interrupt, Machine, Pending, Refused, Step, Storage, Ticket, slot::Queue,
 };
 use crate::time::Instant;
 
@@ -12,15 +12,14 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     ///
     /// It only moves earlier until it has passed, so one timer serves a whole run and is seldom
     /// reset. It may turn out that there is nothing to do by then.
-    #[inline]
     pub fn deadline(&self) -> Option<Instant> {
-        Some(self.alarm).filter(|&alarm| alarm != Instant::NEVER)
+        Some(self.next_wake_up).filter(|&next_wake_up| next_wake_up != Instant::NEVER)
     }
 
     /// The next step whose time is up.
     pub fn poll_interrupt(&mut self, now: Instant) -> Option<Interrupt> {
-        self.tick(now);
-        if self.now < self.alarm {
+        self.advance_clock(now);
+        if self.now < self.next_wake_up {
             return None;
         }
         match self.first_timer() {
@@ -32,7 +31,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
                     self.throttle.reopens(self.now),
                     self.evaluation_throttle.reopens(self.now),
                 ];
-                self.alarm = others.into_iter().flatten().min().unwrap_or(Instant::NEVER);
+                self.next_wake_up = others.into_iter().flatten().min().unwrap_or(Instant::NEVER);
                 None
             }
         }
@@ -61,7 +60,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     pub fn adjust(&mut self, now: Instant, ticket: Ticket, why: Adjustment) -> Result<(), Refused> {
         let step = self.step_of(ticket)?;
         let id = ticket.slot;
-        self.tick(now);
+        self.advance_clock(now);
         match why {
             Adjustment::Extend(extra) if self.is_timed(id) => {
                 let deadline = self.slot(id).deadline + extra;
@@ -82,11 +81,11 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Ok(())
     }
 
-    /// Gives `stall` back to every step but `culprit`, which kept them from running for that long.
-    pub fn excuse(&mut self, stall: Duration, culprit: Option<Ticket>) -> Result<(), Refused> {
-        culprit.map(|ticket| self.step_of(ticket)).transpose()?;
+    /// Gives `stall` back to every step but `blocker`, which kept them from running for that long.
+    pub fn excuse(&mut self, stall: Duration, blocker: Option<Ticket>) -> Result<(), Refused> {
+        blocker.map(|ticket| self.step_of(ticket)).transpose()?;
         let slots = self.storage.slots_mut();
-        let own_timer = culprit.and_then(|Ticket { slot: id, .. }| {
+        let own_timer = blocker.and_then(|Ticket { slot: id, .. }| {
             Some((id, self.queues.remove(slots, id)?, slots[id as usize].deadline))
         });
         for queue in [Queue::Attempt, Queue::Evaluation, Queue::Grace, Queue::Cleanup] {
@@ -99,10 +98,9 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Moves the clock on, and with it the retries whose delay is over.
-    #[inline]
-    pub(super) fn tick(&mut self, now: Instant) {
+    pub(super) fn advance_clock(&mut self, now: Instant) {
         self.now = self.now.max(now);
-        if self.now >= self.alarm {
+        if self.now >= self.next_wake_up {
             self.unpark_due();
         }
     }
@@ -116,12 +114,10 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// After a stop, what is parked waits for the clean-up and not for a time.
-    #[inline]
     fn next_due(&self) -> Option<Instant> {
         self.storage.first_parked().filter(|_| self.stop.is_none()).map(|parked| parked.until)
     }
 
-    #[inline(always)]
     pub(super) fn start_timer(&mut self, id: u32, step: Step) -> Instant {
         match step {
             Step::Attempt => self.time_out(id, Queue::Attempt, self.config.timeout_of(step)),
@@ -140,7 +136,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         let late = self.storage.slots()[id as usize].is_late(self.now);
         self.clear_timer(id);
         self.slot(id).step = None;
-        self.working -= 1;
+        self.steps_under_way -= 1;
         late
     }
 
@@ -161,25 +157,21 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Interrupt::Signal(ticket)
     }
 
-    #[inline(always)]
     fn time_out(&mut self, id: u32, queue: Queue, after: Option<Duration>) -> Instant {
         after.map_or(Instant::NEVER, |after| self.set_timer(id, queue, self.now + after))
     }
 
-    #[inline(always)]
     pub(super) fn set_timer(&mut self, id: u32, queue: Queue, deadline: Instant) -> Instant {
         self.queues.insert(self.storage.slots_mut(), queue, id, deadline);
         self.wake_at(deadline);
         deadline
     }
 
-    #[inline]
     pub(super) fn clear_timer(&mut self, id: u32) {
         self.queues.remove(self.storage.slots_mut(), id);
     }
 
-    #[inline]
     pub(super) fn wake_at(&mut self, deadline: Instant) {
-        self.alarm = self.alarm.min(deadline);
+        self.next_wake_up = self.next_wake_up.min(deadline);
     }
 }

@@ -1,5 +1,5 @@
-//! The IDs of cases, of which there may be millions. A map of them would miss the cache at every
-//! step, so one is made only when the common case does not hold.
+//! Checking and matching the IDs of cases. There may be millions, and a map of them is slow, so one
+//! is built only when an ID may be repeated or two lists are in different orders.
 
 use alloc::{collections::BTreeMap, vec::Vec};
 use core::iter::Peekable;

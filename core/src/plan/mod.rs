@@ -1,62 +1,19 @@
 //! Cases expanded into items: in source order, then by trial.
 
 #[cfg(feature = "alloc")]
-mod expanded;
+mod cases;
 #[cfg(feature = "alloc")]
-mod ids;
+pub(crate) mod ids;
+#[cfg(feature = "alloc")]
+pub(crate) mod order;
+#[cfg(feature = "alloc")]
+pub(crate) mod pending;
+mod shard;
+mod size;
 
 #[cfg(feature = "alloc")]
-pub use {
-    expanded::{Place, Plan},
-    ids::ById,
-};
-
-use crate::Invalid;
-
-/// The most items that one run can hold.
-pub const MAX_ITEMS: u32 = i32::MAX as u32 - 1;
-
-/// The number of items in a plan whose cases have these trial counts.
-pub fn count(trials: impl IntoIterator<Item = u32>) -> Result<u32, Invalid> {
-    let items = trials.into_iter().try_fold(0u64, |items, trials| {
-        Invalid::check_count("trial count", trials).map(|()| items.saturating_add(trials.into()))
-    })?;
-    u32::try_from(items).ok().filter(|&n| n <= MAX_ITEMS).ok_or(Invalid::TooManyItems { items })
-}
-
-/// One of the equal parts into which a plan is dealt, so that several machines can share it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Shard {
-    /// Which part this is, from 1.
-    pub index: u32,
-    /// How many parts there are.
-    pub count: u32,
-}
-
-impl Shard {
-    /// Refuses a part that does not exist.
-    pub fn validate(self) -> Result<(), Invalid> {
-        if (1..=self.count).contains(&self.index) {
-            return Ok(());
-        }
-        let expected = "between 1 and the number of shards";
-        Err(Invalid::Number { what: "shard index", expected, value: self.index.into() })
-    }
-
-    /// How many of a plan's `items` belong to this part.
-    pub fn share_of(self, items: u32) -> u32 {
-        items.saturating_sub(self.index.saturating_sub(1)).div_ceil(self.count.max(1))
-    }
-
-    /// Whether the item with this sequence belongs to this part. Items are dealt in turn.
-    pub fn contains(self, sequence: u32) -> bool {
-        sequence.checked_rem(self.count).is_some_and(|part| part + 1 == self.index)
-    }
-}
-
-impl core::fmt::Display for Shard {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
+pub use cases::{Plan, TrialKey};
+pub use shard::Shard;
+pub use size::{MAX_ITEMS, count};
+#[cfg(feature = "alloc")]
+pub(crate) use {ids::ById, order::LaunchOrder};

@@ -1,56 +1,80 @@
 //! Stopping a run once its decision is known.
 
-use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
-
-use super::{
-    Policy, Rule,
-    order::{finished_prefix, launch_order},
+use alloc::{
+    boxed::Box,
+    collections::{BTreeMap, BTreeSet},
+    vec::Vec,
 };
+
+use super::{Policy, Rule, order::finished_prefix};
 use crate::{
     Decision,
-    plan::Plan,
+    plan::{LaunchOrder, Plan},
     record::Item,
     stats::{Sequential, Tally},
 };
 
-/// How many unfinished trials the search for the first possible decision can pass over.
+/// How many unfinished trials the look-ahead can pass over.
 const MAX_GAPS: usize = 8;
 
-/// In multiples of the concurrency: how far launches may go past the first trial at which a
-/// decision is possible, and past the finished prefix.
+/// How far launches may go past the first trial at which a decision is possible, in multiples of
+/// the concurrency.
 const OVERSHOOT: u32 = 2;
+
+/// How far launches may go past the finished prefix, in multiples of the concurrency.
 const WINDOW: u32 = 64;
 
 /// What the driver may launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Launch {
-    /// The first so many of the [order](EarlyStop::order). The number never falls.
+    /// The first so many of the [`LaunchOrder`]. The number never falls.
     UpTo(u32),
     /// Nothing new. What was launched finishes and is recorded.
     Stop,
 }
 
-/// Tells a driver in which order to launch trials, how far, and when to stop.
+/// Tells a driver how far to go in the [`LaunchOrder`], and when to stop.
 ///
 /// Evidence comes from the finished prefix of the order alone, since failures may finish sooner
 /// than successes. Where the run stops therefore does not depend on the schedule. At most twice the
 /// concurrency is launched past that point.
 #[derive(Clone, Debug)]
 pub struct EarlyStop {
-    order: Vec<u32>,
+    planned: u32,
     concurrency: u32,
-    /// The required sequential gates that are still undecided.
-    watches: Vec<Watch>,
-    /// Whether the run passes once they have.
-    passing_ends_it: bool,
-    /// The length of the prefix that they have been fed.
+    order: RankedOrder,
+    /// The required gates that stop early.
+    gates: Vec<Watch>,
+    /// Whether the run passes once they all have.
+    can_pass: bool,
+    /// The sample that each finished trial is to each gate, by sequence, until it has been used.
+    samples: BTreeMap<u32, Box<[Option<bool>]>>,
+    /// The length of the prefix that the gates have been fed.
     fed: u32,
-    stopped: bool,
-    /// No decision can fall before this many trials, however the gaps turn out. Launching that far
+    is_decided: bool,
+    /// No decision can come before this many trials, however the gaps turn out. Launching that far
     /// wastes nothing, so one slow trial need not hold up the rest.
-    scouted: u32,
-    /// The sequences of the scouted trials that have not finished.
+    looked_ahead: u32,
+    /// The sequences before that point that have not finished.
     gaps: heapless::Vec<u32, MAX_GAPS>,
+    /// The rank and sequence of the last item that an earlier run left unfinished, until it finishes.
+    last_resumed: Option<(u32, u32)>,
+}
+
+/// As much of the launch order as has been asked for.
+#[derive(Clone, Debug)]
+struct RankedOrder {
+    known: Vec<u32>,
+    rest: LaunchOrder,
+}
+
+impl RankedOrder {
+    fn sequence_at(&mut self, rank: u32) -> Option<u32> {
+        while self.known.len() <= rank as usize {
+            self.known.push(self.rest.next()?);
+        }
+        Some(self.known[rank as usize])
+    }
 }
 
 impl EarlyStop {
@@ -63,124 +87,162 @@ impl EarlyStop {
     ) -> Option<Self> {
         let required = policies.iter().filter(|policy| policy.is_required());
         let rules = required.clone().filter_map(|policy| Some(&policy.sequential()?.rule));
-        let watch = |(number, rule): (usize, &Rule)| {
-            Some(Watch { number, ..Watch::new(rule.clone(), rule.sequential()?) })
-        };
-        let watches: Vec<_> = rules.enumerate().filter_map(watch).collect();
-        (!watches.is_empty()).then(|| Self {
-            order: launch_order(plan, seed),
+        let gates = rules.filter_map(|rule| Some(Watch::new(rule.clone(), rule.sequential()?)));
+        let gates = Vec::from_iter(gates);
+        (!gates.is_empty()).then(|| Self {
+            planned: plan.len(),
             concurrency: concurrency.max(1),
-            passing_ends_it: watches.len() == required.count(),
-            watches,
+            order: RankedOrder { known: Vec::new(), rest: LaunchOrder::new(plan, seed) },
+            can_pass: gates.len() == required.count(),
+            gates,
+            samples: BTreeMap::new(),
             fed: 0,
-            stopped: false,
-            scouted: 0,
+            is_decided: false,
+            looked_ahead: 0,
             gaps: heapless::Vec::new(),
+            last_resumed: None,
         })
     }
 
-    /// Every sequence of the plan, in the order to launch them.
-    pub fn order(&self) -> &[u32] {
-        &self.order
+    /// Names the items that an earlier run left unfinished. They are launched even after the
+    /// decision, so that no record stays half done.
+    pub fn resume(&mut self, mut unfinished: BTreeSet<u32>) {
+        let mut rank = 0;
+        while !unfinished.is_empty()
+            && let Some(sequence) = self.order.sequence_at(rank)
+        {
+            unfinished.remove(&sequence);
+            self.last_resumed = Some((rank, sequence));
+            rank += 1;
+        }
     }
 
-    /// Call this at the start and whenever an item has finished. `finished` gives the item with a
-    /// sequence, once nothing more will happen to it. A call takes amortised constant time.
-    pub fn advance<'a, C: 'a, O: 'a>(
-        &mut self,
-        finished: impl Fn(u32) -> Option<&'a Item<C, O>>,
-    ) -> Launch {
-        while !self.stopped
-            && let Some(item) = self.order.get(self.fed as usize).and_then(|&next| finished(next))
+    /// Takes in an item to which nothing more will happen.
+    pub fn add<C, O>(&mut self, item: &Item<C, O>) {
+        self.last_resumed.take_if(|(_, sequence)| *sequence == item.sequence());
+        if !self.is_decided && self.has_open_gate() {
+            let samples = self.gates.iter().map(|gate| gate.sample(item));
+            self.samples.insert(item.sequence(), samples.collect());
+        }
+    }
+
+    /// What may be launched, given the items so far. A call takes amortised constant time.
+    pub fn launch(&mut self) -> Launch {
+        let already_fed = self.fed;
+        while !self.is_decided
+            && let Some(samples) =
+                self.order.sequence_at(self.fed).and_then(|it| self.samples.get(&it))
         {
-            self.feed(|watch| watch.rule.scale().sample(item));
+            self.gates.iter_mut().zip(samples).for_each(|(gate, &sample)| gate.feed_open(sample));
+            self.count_fed();
         }
-        let planned = self.order.len() as u32;
-        if self.stopped {
-            return Launch::Stop;
-        } else if self.watches.is_empty() {
-            return Launch::UpTo(planned);
+        match self.last_resumed {
+            Some((rank, _)) if self.is_decided => return Launch::UpTo(rank + 1),
+            None if self.is_decided => return Launch::Stop,
+            _ if !self.has_open_gate() => return Launch::UpTo(self.planned),
+            _ => self.look_ahead(),
         }
-        self.scout(finished);
+        // The look-ahead is never behind the prefix, so nothing needs these again.
+        for sequence in &self.order.known[already_fed as usize..self.fed as usize] {
+            self.samples.remove(sequence);
+        }
         let past = |start: u32, times| start.saturating_add(self.concurrency.saturating_mul(times));
-        Launch::UpTo(past(self.scouted, OVERSHOOT).min(past(self.fed, WINDOW)).min(planned))
+        let limit = past(self.looked_ahead, OVERSHOOT).min(past(self.fed, WINDOW));
+        Launch::UpTo(limit.min(self.planned))
     }
 
-    /// How many trials the decision of the run takes, if `items` reach it.
-    fn decided_at<C, O>(mut self, items: &[Item<C, O>]) -> Option<u32> {
-        let samples: BTreeMap<_, _> =
-            self.watches.iter().map(|watch| (watch.number, watch.samples(items))).collect();
-        finished_prefix(&self.order, items).into_iter().find_map(|at| {
-            self.feed(|watch| samples[&watch.number][at as usize]);
-            self.stopped.then_some(self.fed)
+    /// How many trials the decision of the run takes, if the `prefix` of `items` reaches it.
+    fn decided_at<C, O>(mut self, items: &[Item<C, O>], prefix: &[u32]) -> Option<u32> {
+        let samples = Vec::from_iter(self.gates.iter().map(|gate| gate.samples(items)));
+        prefix.iter().find_map(|&at| {
+            for (gate, samples) in self.gates.iter_mut().zip(&samples) {
+                gate.feed_open(samples[at as usize]);
+            }
+            self.count_fed();
+            self.is_decided.then_some(self.fed)
         })
     }
 
-    /// Takes the next trial of the order, as the sample that it is to each watch.
-    fn feed(&mut self, sample: impl Fn(&Watch) -> Option<bool>) {
+    /// Notes that the gates have been fed one more trial.
+    fn count_fed(&mut self) {
+        let mut decisions = self.gates.iter().map(|gate| gate.decision);
+        self.is_decided = decisions.clone().any(|it| it == Some(Decision::Failed))
+            || self.can_pass && decisions.all(|it| it == Some(Decision::Passed));
         self.fed += 1;
-        self.watches.retain_mut(|watch| {
-            let decision = watch.feed(sample(watch));
-            self.stopped |= decision == Some(Decision::Failed);
-            self.passing_ends_it &= decision != Some(Decision::Inconclusive);
-            decision.is_none()
-        });
-        self.stopped |= self.passing_ends_it && self.watches.is_empty();
     }
 
-    fn scout<'a, C: 'a, O: 'a>(&mut self, finished: impl Fn(u32) -> Option<&'a Item<C, O>>) {
-        let Self { watches, gaps, scouted, .. } = self;
-        let take_in = |watches: &mut [Watch], sequence| {
-            let item = finished(sequence);
-            item.inspect(|item| watches.iter_mut().for_each(|watch| watch.scout(item))).is_some()
+    fn has_open_gate(&self) -> bool {
+        self.gates.iter().any(|gate| gate.decision.is_none())
+    }
+
+    /// Goes on through the order, past unfinished trials, until a gate might decide.
+    fn look_ahead(&mut self) {
+        let Self { gates, gaps, samples, looked_ahead, .. } = self;
+        let count_if_finished = |gates: &mut [Watch], sequence| {
+            let Some(samples) = samples.get(&sequence) else { return false };
+            for (gate, &sample) in gates.iter_mut().zip(samples) {
+                if let Some(success) = sample {
+                    gate.ahead.add(success);
+                }
+            }
+            true
         };
-        gaps.retain(|&sequence| !take_in(watches, sequence));
-        while let Some(&sequence) = self.order.get(*scouted as usize)
-            && !watches.iter().any(|watch| watch.may_decide(gaps.len() as u32))
-            && (take_in(watches, sequence) || gaps.push(sequence).is_ok())
+        gaps.retain(|&sequence| !count_if_finished(gates, sequence));
+        while let Some(sequence) = self.order.sequence_at(*looked_ahead)
+            && !gates.iter().any(|gate| gate.may_decide(gaps.len() as u32))
+            && (count_if_finished(gates, sequence) || gaps.push(sequence).is_ok())
         {
-            *scouted += 1;
+            *looked_ahead += 1;
         }
     }
 }
 
-/// One sequential gate, part of the way through a run.
+/// A gate that stops early, part of the way through a run.
 #[derive(Clone, Debug)]
 pub(super) struct Watch {
-    /// Tells it from the other watches of its run.
-    number: usize,
     rule: Rule,
     test: Sequential,
+    /// The samples of the finished prefix.
     pub fed: Tally,
-    scouted: Tally,
+    /// The samples that the look-ahead has found, those of the prefix included.
+    ahead: Tally,
+    decision: Option<Decision>,
 }
 
 impl Watch {
     pub(super) fn new(rule: Rule, test: Sequential) -> Self {
-        Self { number: 0, rule, test, fed: Tally::default(), scouted: Tally::default() }
+        Self { rule, test, fed: Tally::default(), ahead: Tally::default(), decision: None }
     }
 
     /// Whether each of `items` is a success, if it is a sample.
     pub(super) fn samples<C, O>(&self, items: &[Item<C, O>]) -> Vec<Option<bool>> {
-        items.iter().map(|item| self.rule.scale().sample(item)).collect()
+        items.iter().map(|item| self.sample(item)).collect()
     }
 
-    /// Takes the next trial in launch order. Any answer is for good.
+    /// Takes the next trial in launch order. The first answer is final.
     pub(super) fn feed(&mut self, sample: Option<bool>) -> Option<Decision> {
         let Some(success) = sample else { return Some(Decision::Inconclusive) };
         self.fed.add(success);
         self.test.early(self.fed)
     }
 
-    fn scout<C, O>(&mut self, item: &Item<C, O>) {
-        self.rule.scale().sample(item).inspect(|&success| self.scouted.add(success));
+    /// The same, unless it has decided already.
+    fn feed_open(&mut self, sample: Option<bool>) {
+        if self.decision.is_none() {
+            self.decision = self.feed(sample);
+        }
     }
 
+    fn sample<C, O>(&self, item: &Item<C, O>) -> Option<bool> {
+        self.rule.scale().sample(item)
+    }
+
+    /// Whether it could reach a decision on what the look-ahead has found and `gaps` more trials.
     fn may_decide(&self, gaps: u32) -> bool {
-        let Tally { successes, failures } = self.scouted;
+        let Tally { successes, failures } = self.ahead;
         let best = Tally { successes: successes + gaps, failures };
         let worst = Tally { successes, failures: failures + gaps };
-        self.test.early(best).or(self.test.early(worst)).is_some()
+        self.decision.is_none() && self.test.early(best).or(self.test.early(worst)).is_some()
     }
 }
 
@@ -209,7 +271,7 @@ impl Stopped {
     ) -> Option<Self> {
         let (planned, ran) = (plan.len(), items.len() as u32);
         let decided_at = EarlyStop::new(policies, plan, seed, 1)
-            .and_then(|early| early.decided_at(items))
+            .and_then(|early| early.decided_at(items, &finished_prefix(plan, seed, items)))
             .filter(|&trials| trials < planned);
         (decided_at.is_some() || ran < planned).then_some(Self { planned, ran, decided_at })
     }

@@ -1,9 +1,9 @@
 //! Policies turn what a run measured into a decision.
 //!
 //! A [`Gate`] judges what the items scored, and [`Thresholds`] what a run evaluator measured. For
-//! anything else, implement [`Policy`]. [`EarlyStop`] is for drivers.
+//! anything else, implement [`Policy`].
 
-mod early;
+pub(crate) mod early;
 mod evidence;
 mod gate;
 mod judge;
@@ -14,11 +14,10 @@ mod thresholds;
 
 use alloc::string::String;
 
-pub use early::{EarlyStop, Launch, Stopped};
+pub use early::Stopped;
 pub(crate) use evidence::Obstacle;
 pub use evidence::{CaseEvidence, Counts, Detail, Evidence, GateEvidence, Step};
 pub use gate::{Gate, Mean, SuccessRate};
-pub use order::launch_order;
 pub(crate) use planning::least;
 pub use rule::{Method, Over, Rule};
 pub use thresholds::Thresholds;

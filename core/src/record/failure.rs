@@ -15,13 +15,6 @@ struct Parts {
 }
 
 impl Failure {
-    /// The type name of a throttled attempt's failure.
-    pub const THROTTLED: &str = "trialrun::Throttled";
-    /// The type name of the failure of an attempt that stopped the run.
-    pub const FATAL: &str = "trialrun::Fatal";
-    /// The type name of the failure of an attempt that a stop of the run cut short.
-    pub const INTERRUPTED: &str = "trialrun::Interrupted";
-
     /// A failure caused by an error of the named type.
     pub fn new(
         code: FailureCode,
@@ -57,6 +50,7 @@ impl fmt::Display for Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+#[non_exhaustive]
 pub enum FailureCode {
     /// The task returned an error or panicked.
     ExecutionFailed,
@@ -64,19 +58,19 @@ pub enum FailureCode {
     AttemptTimedOut,
     /// The task was canceled.
     TaskCanceled,
-    /// The retry policy erred or asked for an impossible delay.
+    /// The retry policy failed or asked for an impossible delay.
     RetryPolicyFailed,
-    /// An item evaluator erred or gave malformed metrics.
+    /// An item evaluator failed or gave malformed metrics.
     EvaluationFailed,
     /// A scope that the task needs could not be entered or activated.
     ItemScopePrerequisiteFailed,
-    /// A step of a scope erred, or the scope reported a failure.
+    /// A step of a scope failed, or the scope reported a failure.
     ItemScopeFailed,
-    /// A run evaluator erred or gave malformed metrics.
+    /// A run evaluator failed or gave malformed metrics.
     RunEvaluationFailed,
-    /// A policy erred.
+    /// A policy failed.
     PolicyFailed,
-    /// A sink erred or reported a failure.
+    /// A sink failed or reported a failure.
     ResultSinkFailed,
 }
 
@@ -99,6 +93,7 @@ impl FailureCode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+#[non_exhaustive]
 pub enum Stage {
     /// The task.
     Execution,

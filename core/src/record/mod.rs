@@ -3,20 +3,27 @@
 
 mod attempt;
 mod case;
+pub(crate) mod fact;
 mod failure;
 mod item;
 mod metric;
 mod outcome;
 mod publication;
+pub(crate) mod publication_builder;
+pub(crate) mod recorded;
+pub(crate) mod recorder;
 mod timestamp;
 mod usage;
 
-pub use attempt::Attempt;
+pub use attempt::{Attempt, AttemptKind};
 pub use case::{Case, SourceInfo};
+pub(crate) use fact::{BuildItem, Fact};
 pub use failure::{Failure, FailureCode, Stage};
-pub use item::{Fact, Item};
+pub use item::Item;
 pub use metric::{Diagnostic, Interpretation, Metric, MetricValue, Metrics, Rating, Severity};
 pub use outcome::{Notice, Outcome, RunEvaluation, RunResult};
-pub use publication::{Correlation, Delivery, Publication};
+pub use publication::{Correlation, Delivery, Publication, Published};
+pub(crate) use publication_builder::PublicationBuilder;
+pub(crate) use recorded::RecordedItem;
 pub use timestamp::Timestamp;
 pub use usage::Usage;

@@ -14,6 +14,7 @@ use crate::{
 ///
 /// With the `serde` feature it reads and writes the schema-4 artifact.
 #[derive(Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Outcome<C, O> {
     /// What was measured and decided. This is what the sinks saw.
     pub result: RunResult<C, O>,
@@ -22,6 +23,11 @@ pub struct Outcome<C, O> {
 }
 
 impl<C, O> Outcome<C, O> {
+    /// The outcome of a run whose sinks did this with `result`.
+    pub fn new(result: RunResult<C, O>, sinks: Vec<Publication>) -> Self {
+        Self { result, sinks }
+    }
+
     /// The verdict.
     pub fn decision(&self) -> Decision {
         self.result.decision()
@@ -51,6 +57,7 @@ impl<C, O> Outcome<C, O> {
 
 /// What a run measured and decided.
 #[derive(Debug, PartialEq)]
+#[non_exhaustive]
 pub struct RunResult<C, O> {
     /// The caller's name for this run.
     pub run_id: String,
@@ -81,6 +88,25 @@ pub struct RunResult<C, O> {
 }
 
 impl<C, O> RunResult<C, O> {
+    /// A run with a concurrency of 1, in which nothing has happened yet.
+    pub fn new(run_id: &str, experiment: &str, source: SourceInfo, started_at: Timestamp) -> Self {
+        Self {
+            run_id: run_id.into(),
+            experiment: experiment.into(),
+            source,
+            started_at,
+            duration: Duration::ZERO,
+            concurrency: 1,
+            items: Vec::new(),
+            evaluations: Vec::new(),
+            policies: Vec::new(),
+            shard: None,
+            stopped: None,
+            resumed_at: Vec::new(),
+            notices: Vec::new(),
+        }
+    }
+
     /// The verdict: the worst decision of a required policy.
     pub fn decision(&self) -> Decision {
         let required = self.policies.iter().filter(|policy| policy.required);

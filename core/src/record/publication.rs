@@ -3,7 +3,7 @@
 use alloc::{string::String, sync::Arc, vec::Vec};
 
 use super::Failure;
-use crate::PublicationStatus;
+use crate::{Error, PublicationStatus};
 
 /// What one scope did with one item, or one sink with a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +28,17 @@ impl Publication {
             Delivery::Failed(_) => PublicationStatus::PartiallyFailed,
         }
     }
+}
+
+/// What a scope or a sink says of its own work.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Published {
+    /// It arrived.
+    Succeeded,
+    /// There was nothing to send.
+    NotAttempted,
+    /// It did not arrive, for this reason.
+    Failed(Error),
 }
 
 /// Whether a [`Publication`] arrived.

@@ -2,8 +2,9 @@
 
 use trialrun_core::{
     Invalid,
-    plan::{self, MAX_ITEMS, Place, Plan, Shard},
-    record::Case,
+    internal::BuildItem,
+    plan::{self, MAX_ITEMS, Plan, Shard},
+    record::{Case, Item},
 };
 
 #[test]
@@ -21,13 +22,12 @@ fn items_go_in_source_order_and_then_by_trial() {
 
     let expected = [('z', 1), ('z', 2), ('a', 1), ('a', 2), ('a', 3), ('m', 1)];
     for (sequence, (value, trial)) in (0..).zip(expected) {
-        for case in 0..3 {
-            let item = plan.item::<()>(plan.locate(sequence, Place { case, ..Place::default() }));
-            assert_eq!(
-                (item.sequence(), item.case().value, item.trial()),
-                (sequence, value, trial)
-            );
-        }
+        let (item, key) = (Item::<_, ()>::planned(&plan, sequence), plan.key(sequence));
+        assert_eq!((item.sequence(), item.case().value, item.trial()), (sequence, value, trial));
+        assert_eq!(
+            (plan.cases()[key.case as usize].value, key.trial, key.variant),
+            (value, trial, 0)
+        );
     }
 }
 
@@ -36,7 +36,7 @@ fn items_go_in_source_order_and_then_by_trial() {
 fn a_plan_may_be_empty() {
     let plan = Plan::<()>::new(Vec::new(), 1).unwrap();
     assert_eq!((plan.len(), plan.is_empty()), (0, true));
-    plan.locate(0, Place::default());
+    plan.key(0);
 }
 
 #[test]
@@ -62,7 +62,10 @@ fn a_bad_case_is_refused_by_name() {
 #[test]
 fn counting_stops_at_the_limit() {
     assert_eq!(plan::count([MAX_ITEMS - 1, 1]), Ok(MAX_ITEMS));
-    assert_eq!(plan::count([MAX_ITEMS, 1]), Err(Invalid::TooManyItems { items: 2_147_483_647 }));
+    assert_eq!(
+        plan::count([MAX_ITEMS, 1]),
+        Err(Invalid::TooManyItems { items: 2_147_483_647, limit: MAX_ITEMS })
+    );
     assert!(plan::count([3, 0]).is_err());
 }
 

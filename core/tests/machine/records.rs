@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use trialrun_core::{
     AttemptStatus, Decision, Error, ItemStatus, PublicationStatus,
-    publish::{Published, Publishing},
+    internal::{BuildItem, Fact, PublicationBuilder},
     record::{
-        Attempt, Case, Correlation, Delivery, Fact, Failure, FailureCode, Interpretation, Item,
-        Metric, MetricValue, Metrics, Outcome, Publication, Rating, Severity, Stage, Timestamp,
+        Attempt, Case, Correlation, Delivery, Failure, FailureCode, Interpretation, Item, Metric,
+        MetricValue, Metrics, Outcome, Publication, Published, Rating, Severity, Stage, Timestamp,
         Usage,
     },
     time::millis,
@@ -24,8 +24,9 @@ pub(crate) fn failure(code: FailureCode) -> Failure {
 }
 
 pub(crate) fn attempt(failure: Option<Failure>, tokens: u64) -> Attempt {
-    let usage = (tokens > 0).then(|| Box::new(Usage::tokens(tokens, 0)));
-    Attempt { failure, usage, ..Attempt::succeeded(Timestamp(5), millis(3)) }
+    let mut attempt = Attempt::stored(Timestamp(5), millis(3), failure);
+    attempt.usage = (tokens > 0).then(|| Box::new(Usage::tokens(tokens, 0)));
+    attempt
 }
 
 pub(crate) fn failed(code: FailureCode) -> Fact<u8> {
@@ -76,7 +77,7 @@ fn an_item_ends_as_its_last_attempt_did_unless_something_else_failed() {
 
 #[test]
 fn an_item_gives_back_what_it_was_told() {
-    let (first, second) =
+    let (mut first, second) =
         (attempt(Some(failure(FailureCode::ExecutionFailed)), 1), attempt(None, 20));
     let mut item = item([
         Fact::Attempted(first.clone(), None),
@@ -86,7 +87,8 @@ fn an_item_gives_back_what_it_was_told() {
         Fact::Spent(Usage::tokens(4000, 0)),
         Fact::Evaluated(metrics(&["b", "a"]).unwrap()),
     ]);
-    let attempts = [Attempt { retry_after: Some(millis(9)), ..first }, second];
+    first.retry_after = Some(millis(9));
+    let attempts = [first, second];
     assert_eq!((item.attempts().collect::<Vec<_>>(), item.attempt_count()), (attempts.into(), 2));
     assert_eq!(
         (item.evaluation_usage(), item.usage()),
@@ -104,9 +106,9 @@ fn only_attempts_that_tried_the_system_count() {
         (None, AttemptStatus::Succeeded, true, false),
         (Some((ExecutionFailed, "Oops")), AttemptStatus::Failed, true, false),
         (Some((AttemptTimedOut, "Oops")), AttemptStatus::TimedOut, true, false),
-        (Some((ExecutionFailed, Failure::THROTTLED)), AttemptStatus::Failed, false, true),
-        (Some((ExecutionFailed, Failure::FATAL)), AttemptStatus::Failed, false, false),
-        (Some((TaskCanceled, Failure::INTERRUPTED)), AttemptStatus::Canceled, false, false),
+        (Some((ExecutionFailed, "trialrun::Throttled")), AttemptStatus::Failed, false, true),
+        (Some((ExecutionFailed, "trialrun::Fatal")), AttemptStatus::Failed, false, false),
+        (Some((TaskCanceled, "trialrun::Interrupted")), AttemptStatus::Canceled, false, false),
     ];
     for (cause, status, counts, is_throttled) in table {
         let attempt = attempt(cause.map(|(code, name)| Failure::new(code, name, "")), 0);
@@ -200,13 +202,13 @@ fn message_of(publication: &Publication) -> Option<(FailureCode, &str)> {
 #[test]
 fn the_first_error_of_a_scope_outranks_what_it_reports() {
     let trace = vec![Correlation::new("host", "trace", "1")];
-    let mut publishing = Publishing::of_scope("log".into(), true);
-    publishing.erred("activate", &"first".into());
-    publishing.reported(Published::Succeeded, trace.clone()).unwrap();
-    let second = publishing.erred("dispose", &"second".into());
+    let mut builder = PublicationBuilder::of_scope("log".into(), true);
+    builder.add_error("activate", &"first".into());
+    builder.add_report(Published::Succeeded, trace.clone()).unwrap();
+    let second = builder.add_error("dispose", &"second".into());
     assert_eq!(second.message(), r#"scope "log" failed to dispose: second"#);
 
-    let publication = publishing.finish();
+    let publication = builder.finish();
     let first = (FailureCode::ItemScopeFailed, r#"scope "log" failed to activate: first"#);
     assert_eq!(
         (message_of(&publication), publication.status()),
@@ -224,13 +226,14 @@ fn a_sink_is_taken_at_its_word() {
         (Published::Failed("down".into()), PublicationStatus::PartiallyFailed, Some("down")),
     ];
     for (said, status, message) in table {
-        let mut publishing = Publishing::of_sink("file".into(), false);
-        publishing.reported(said, Vec::new()).unwrap();
-        let publication = publishing.finish();
+        let mut builder = PublicationBuilder::of_sink("file".into(), false);
+        builder.add_report(said, Vec::new()).unwrap();
+        let publication = builder.finish();
         let message = message.map(|text| (FailureCode::ResultSinkFailed, text));
         assert_eq!((publication.status(), message_of(&publication)), (status, message));
     }
-    let failure = Publishing::of_sink("file".into(), false).erred("publish", &"full".into());
+    let failure =
+        PublicationBuilder::of_sink("file".into(), false).add_error("publish", &"full".into());
     assert_eq!(failure.message(), r#"sink "file" failed to publish: full"#);
 }
 
@@ -238,8 +241,8 @@ fn a_sink_is_taken_at_its_word() {
 fn a_malformed_report_is_refused_whole() {
     let report = |said, parts: &[[&str; 3]]| {
         let correlations = parts.iter().map(|&[a, b, c]| Correlation::new(a, b, c)).collect();
-        let mut publishing = Publishing::of_scope("log".into(), false);
-        (publishing.reported(said, correlations).is_ok(), publishing.finish().correlations.len())
+        let mut builder = PublicationBuilder::of_scope("log".into(), false);
+        (builder.add_report(said, correlations).is_ok(), builder.finish().correlations.len())
     };
     assert_eq!(
         report(Published::Succeeded, &[["a", "b", "1"], ["a", "c", "1"], ["d", "b", "1"]]),
@@ -268,9 +271,9 @@ fn only_required_policies_decide_and_publication_never_does() {
         policy.required = passes;
         policy.decision = if passes { Decision::Passed } else { Decision::Failed };
     }
-    let mut publishing = Publishing::of_sink("file".into(), true);
-    publishing.erred("publish", &"full".into());
-    outcome.sinks = vec![publishing.finish()];
+    let mut builder = PublicationBuilder::of_sink("file".into(), true);
+    builder.add_error("publish", &"full".into());
+    outcome.sinks = vec![builder.finish()];
     assert_eq!(outcome.publication_status(), PublicationStatus::Failed);
     outcome.assert_passed();
 }

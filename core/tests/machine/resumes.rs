@@ -4,26 +4,25 @@ use std::sync::Arc;
 
 use trialrun_core::{
     AttemptStatus, ItemStatus,
+    internal::{BuildItem, Fact, LaunchOrder, PendingItems, PublicationBuilder, RecordedItem},
     machine::{Goal, Pending},
-    plan::Shard,
-    publish::Publishing,
-    record::{Case, Fact, Failure, FailureCode, Item, Usage},
-    resume::{Launches, Standing},
+    plan::{Plan, Shard},
+    record::{Case, Failure, FailureCode, Item, Usage},
     time::millis,
 };
 
 use crate::records::{attempt, failed, failure, item, metrics};
 
-fn standing(sequence: u32, facts: impl IntoIterator<Item = Fact<u8>>) -> Standing<(), u8> {
-    let mut standing = Standing::new(Item::new(Arc::new(Case::new("case", ())), sequence, 1));
-    facts.into_iter().for_each(|fact| standing.record(fact).unwrap());
-    standing
+fn recorded(sequence: u32, facts: impl IntoIterator<Item = Fact<u8>>) -> RecordedItem<(), u8> {
+    let mut recorded = RecordedItem::new(Item::new(Arc::new(Case::new("case", ())), sequence, 1));
+    facts.into_iter().for_each(|fact| recorded.record(fact).unwrap());
+    recorded
 }
 
-fn finished(sequence: u32, fact: Fact<u8>) -> Standing<(), u8> {
-    let mut standing = standing(sequence, [fact]);
-    standing.finished = true;
-    standing
+fn finished(sequence: u32, fact: Fact<u8>) -> RecordedItem<(), u8> {
+    let mut recorded = recorded(sequence, [fact]);
+    recorded.finished = true;
+    recorded
 }
 
 fn output() -> Fact<u8> {
@@ -40,7 +39,7 @@ fn evaluated() -> Fact<u8> {
 
 #[test]
 fn an_item_goes_on_from_its_last_fact() {
-    let cut_short = Failure::new(FailureCode::TaskCanceled, Failure::INTERRUPTED, "");
+    let cut_short = Failure::new(FailureCode::TaskCanceled, "trialrun::Interrupted", "");
     let unscored = || Fact::Failed(failure(FailureCode::EvaluationFailed));
     let table = [
         (vec![], 0, 0, Goal::Attempt),
@@ -55,7 +54,7 @@ fn an_item_goes_on_from_its_last_fact() {
     ];
     for (facts, attempts, counted, goal) in table {
         let expected = Pending { sequence: 4, rank: 4, attempts, counted, goal };
-        assert_eq!(standing(4, facts).pending(), Some(expected));
+        assert_eq!(recorded(4, facts).pending(), Some(expected));
     }
 }
 
@@ -63,25 +62,26 @@ fn an_item_goes_on_from_its_last_fact() {
 fn a_fact_that_cannot_follow_is_refused() {
     let table = [
         (finished(0, timeout()), timeout(), "finished already"),
-        (standing(0, [output()]), timeout(), "an output already"),
-        (standing(0, [output()]), Fact::Retrying(millis(1)), "an output already"),
-        (standing(0, []), Fact::Attempted(attempt(None, 0), None), "an output or a failure"),
-        (standing(0, [timeout()]), evaluated(), "no output to evaluate"),
+        (recorded(0, [output()]), timeout(), "an output already"),
+        (recorded(0, [output()]), Fact::Retrying(millis(1)), "an output already"),
+        (recorded(0, []), Fact::Attempted(attempt(None, 0), None), "an output or a failure"),
+        (recorded(0, [timeout()]), evaluated(), "no output to evaluate"),
     ];
-    for (mut standing, fact, reason) in table {
-        assert!(standing.record(fact).unwrap_err().ends_with(reason), "{reason}");
+    for (mut recorded, fact, reason) in table {
+        assert!(recorded.record(fact).unwrap_err().ends_with(reason), "{reason}");
     }
 }
 
 #[test]
-fn only_a_finished_item_without_success_has_erred() {
-    let items = [finished(0, timeout()), finished(0, output()), standing(0, [timeout()])];
-    assert_eq!(items.map(|item| item.has_erred()), [true, false, false]);
+fn only_a_finished_item_without_success_ended_in_error() {
+    let items = [finished(0, timeout()), finished(0, output()), recorded(0, [timeout()])];
+    assert_eq!(items.map(|item| item.ended_in_error()), [true, false, false]);
 }
 
 #[test]
 fn an_item_can_be_built_again_from_its_facts_or_with_other_types() {
-    let published = Fact::Published(vec![Publishing::of_scope("log".into(), true).finish()]);
+    let published =
+        Fact::Published(vec![PublicationBuilder::of_scope("log".into(), true).finish()]);
     let (parked, spent) = (Fact::Retrying(millis(2)), Fact::Spent(Usage::tokens(1, 1)));
     let facts = [timeout(), parked, output(), evaluated(), spent, published];
     assert_eq!(item(item(facts.clone()).facts()), item(facts));
@@ -89,7 +89,7 @@ fn an_item_can_be_built_again_from_its_facts_or_with_other_types() {
     assert_eq!(item(unscored.clone()).facts(), unscored);
 
     let convert = |to: fn(u8) -> Result<String, u8>| {
-        standing(0, [output()]).convert(Arc::new(Case::new("case", 'c')), to)
+        recorded(0, [output()]).convert(Arc::new(Case::new("case", 'c')), to)
     };
     assert_eq!(convert(|n| Ok(n.to_string())).unwrap().item.output().unwrap(), "7");
     assert_eq!(convert(Err).unwrap_err(), 7);
@@ -97,15 +97,18 @@ fn an_item_can_be_built_again_from_its_facts_or_with_other_types() {
 
 #[test]
 fn a_run_launches_what_is_its_own_and_not_finished() {
-    let earlier = [finished(1, output()), standing(3, [output()])];
-    let (all, second_half) = (|| Launches::new(5), Some(Shard { index: 2, count: 2 }));
+    let earlier = [finished(1, output()), recorded(3, [output()])];
+    let (all, second_half) = (|| PendingItems::new(5), Some(Shard { index: 2, count: 2 }));
+    let plan = Plan::new(["a", "b", "c", "d", "e"].map(|id| Case::new(id, ())).into(), 1).unwrap();
+    let is_wanted = |order: &LaunchOrder| order.clone().eq([3, 1, 4, 0, 2]);
+    let shuffled = (0..).map(|seed| LaunchOrder::new(&plan, seed)).find(is_wanted).unwrap();
     let table: [(_, _, &[_]); 5] = [
         (all(), 5, &[(0, 0), (1, 1), (2, 2), (3, 3), (4, 4)]),
         (all().within(second_half), 2, &[(1, 1), (3, 3)]),
         (all().after(&earlier, true), 5, &[(0, 0), (2, 2), (3, 3), (4, 4)]),
         (all().after(&earlier, false), 2, &[(3, 3)]),
         (
-            all().in_order(Some(vec![3, 1, 4, 0, 2])).after(&earlier, true),
+            all().in_order(Some(shuffled)).after(&earlier, true),
             5,
             &[(3, 0), (4, 2), (0, 3), (2, 4)],
         ),

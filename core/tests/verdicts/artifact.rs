@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 use trialrun_core::{
+    internal::{BuildItem, Fact, PublicationBuilder},
     policy::{Mean, Over, PolicyResult, SuccessRate, Thresholds, Unknown},
-    publish::Publishing,
-    record::{Attempt, Fact, Metric, Outcome, Usage},
+    record::{Metric, Outcome, Usage},
     threshold::QualityGate,
 };
 
@@ -112,9 +112,9 @@ fn evidence_that_fits_no_policy_is_refused() {
 /// A retry with usage on both attempts and on the evaluation, infinite metrics, and an idle sink.
 fn with_rare_parts() -> Outcome<u32, String> {
     let spending = |fact, tokens| match fact {
-        Fact::Attempted(attempt, output) => {
-            let usage = Some(Box::new(Usage::tokens(tokens, 0)));
-            Fact::Attempted(Attempt { usage, ..attempt }, output)
+        Fact::Attempted(mut attempt, output) => {
+            attempt.usage = Some(Box::new(Usage::tokens(tokens, 0)));
+            Fact::Attempted(attempt, output)
         }
         other => other,
     };
@@ -123,7 +123,7 @@ fn with_rare_parts() -> Outcome<u32, String> {
     script = script.into_iter().zip(1..).map(|(fact, tokens)| spending(fact, tokens)).collect();
     script.push(Fact::Spent(Usage::tokens(7, 0)));
     let mut outcome = Run::scripted(vec![vec![script, letters("x").remove(0)]]).outcome(&vec![]);
-    outcome.sinks.push(Publishing::of_sink("idle".into(), true).finish());
+    outcome.sinks.push(PublicationBuilder::of_sink("idle".into(), true).finish());
     outcome
 }
 

@@ -2,11 +2,9 @@ use std::{cmp::Reverse, collections::BinaryHeap};
 
 use trialrun_core::{
     Decision::{Failed, Inconclusive, Passed},
+    internal::{EarlyStop, Launch, LaunchOrder},
     plan::Plan,
-    policy::{
-        Detail, EarlyStop, Gate, Launch, Method, Over, PolicyResult, Stopped, SuccessRate,
-        Thresholds, Unknown,
-    },
+    policy::{Detail, Gate, Method, Over, PolicyResult, Stopped, SuccessRate, Thresholds, Unknown},
     record::{Metrics, RunEvaluation},
     seed,
     stats::Tally,
@@ -14,7 +12,7 @@ use trialrun_core::{
 };
 
 use crate::runs::{
-    Policies, Run, Script, Trial, assert_near, evidence, gates, letters, plan, play, scored,
+    Policies, Run, Script, assert_near, evidence, gates, letters, plan, play, scored,
 };
 
 pub(crate) struct Schedule<'a> {
@@ -39,19 +37,21 @@ pub(crate) fn drive(
     script: impl Fn(u32) -> Script,
 ) -> Driven {
     let mut early = EarlyStop::new(policies, &plan, seed, concurrency).unwrap();
+    let mut order = LaunchOrder::new(&plan, seed);
     let mut items = Vec::from_iter((0..plan.len()).map(|_| None));
     let (mut running, mut launched, mut now) = (BinaryHeap::new(), 0, 0);
     loop {
-        if let Launch::UpTo(limit) = early.advance(|at| items[at as usize].as_ref()) {
+        if let Launch::UpTo(limit) = early.launch() {
             assert!(limit >= launched, "the limit fell");
             while launched < limit && running.len() < concurrency as usize {
-                let sequence = early.order()[launched as usize];
+                let sequence = order.next().unwrap();
                 running.push(Reverse((now + time(sequence), sequence)));
                 launched += 1;
             }
         }
         let Some(Reverse((end, sequence))) = running.pop() else { break };
-        (now, items[sequence as usize]) = (end, Some(play(&plan, sequence, script(sequence))));
+        now = end;
+        early.add(items[sequence as usize].insert(play(&plan, sequence, script(sequence))));
     }
     let items = items.into_iter().flatten().collect();
     Driven { run: Run { plan, seed, items, evaluations: Vec::new() }, elapsed: now }
@@ -198,13 +198,14 @@ fn no_result_depends_on_the_schedule() {
 #[test]
 fn a_slow_trial_holds_up_only_what_may_be_wasted() {
     let policies = gates([sequential(0.9).min_samples(30)]);
-    let (plan, none) = (plan([5000]), |_| None::<&Trial>);
+    let plan = plan([5000]);
     let limit = |concurrency, finished: &dyn Fn(u32) -> Option<bool>| {
         let items =
             Vec::from_iter((0..5000).map(|at| Some(play(&plan, at, scored(finished(at)?)))));
         let mut early = EarlyStop::new(&policies, &plan, 7, concurrency).unwrap();
-        early.advance(none);
-        early.advance(|at| items[at as usize].as_ref())
+        early.launch();
+        items.iter().flatten().for_each(|item| early.add(item));
+        early.launch()
     };
     // Eight trials can be passed over; then comes the overshoot.
     assert_eq!(limit(4, &|_| None), Launch::UpTo(8 + 8));
@@ -233,10 +234,7 @@ fn uneven_durations_do_not_starve_the_slots() {
 
 #[test]
 fn the_launch_order_is_a_seeded_fair_shuffle() {
-    let order = |seed| {
-        let early = EarlyStop::new(&gates([sequential(0.9)]), &plan([6, 2, 2]), seed, 1);
-        early.unwrap().order().to_vec()
-    };
+    let order = |seed| Vec::from_iter(LaunchOrder::new(&plan([6, 2, 2]), seed));
     // Journals depend on this order, so it must not change.
     assert_eq!(order(7), [8, 6, 0, 1, 2, 3, 9, 4, 5, 7]);
     assert_ne!(order(7), order(8));

@@ -2,10 +2,11 @@ use std::time::Duration;
 
 use trialrun_core::{
     Decision::{self, Failed, Inconclusive, Passed},
+    internal::Fact,
     measure::{self, Consistency, Latency, Quantity, Scores},
     plan::Plan,
     policy::{Mean, SuccessRate},
-    record::{Case, Fact, Metric, MetricValue, Severity, Usage},
+    record::{Case, Metric, MetricValue, Severity, Usage},
     stats::Tally,
     threshold::{Expect, QualityGate},
 };

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use trialrun_core::{
-    plan::{Place, Plan},
+    internal::{BuildItem, Fact},
+    plan::Plan,
     policy::{Evidence, Gate, GateEvidence, Measured, Policy, PolicyResult, Stopped},
     record::{
-        Attempt, Case, Fact, Failure, FailureCode, Item, Metric, MetricValue, Outcome,
-        RunEvaluation, RunResult, SourceInfo, Timestamp,
+        Attempt, Case, Failure, FailureCode, Item, Metric, MetricValue, Outcome, RunEvaluation,
+        RunResult, SourceInfo, Timestamp,
     },
 };
 
@@ -29,8 +30,7 @@ pub(crate) fn answered(output: &str, millis: u64) -> Fact<String> {
 
 pub(crate) fn erred(code: FailureCode, type_name: &'static str, message: &str) -> Fact<String> {
     let failure = Some(Failure::new(code, type_name, message));
-    let attempt = Attempt::succeeded(Timestamp(0), Duration::from_millis(900));
-    Fact::Attempted(Attempt { failure, ..attempt }, None)
+    Fact::Attempted(Attempt::stored(Timestamp(0), Duration::from_millis(900), failure), None)
 }
 
 pub(crate) fn measured(metrics: impl IntoIterator<Item = Metric>) -> Script {
@@ -57,8 +57,8 @@ pub(crate) fn letters(trials: &str) -> Vec<Script> {
         'p' => vec![failed(FailureCode::ItemScopePrerequisiteFailed)],
         'n' => measured([]),
         'r' => after(crash()),
-        'w' => after(erred(FailureCode::ExecutionFailed, Failure::THROTTLED, "429")),
-        'i' => after(erred(FailureCode::TaskCanceled, Failure::INTERRUPTED, "stopped")),
+        'w' => after(erred(FailureCode::ExecutionFailed, "trialrun::Throttled", "429")),
+        'i' => after(erred(FailureCode::TaskCanceled, "trialrun::Interrupted", "stopped")),
         other => panic!("{other} is no trial"),
     };
     trials.chars().map(script).collect()
@@ -76,7 +76,7 @@ pub(crate) fn plan(trials: impl IntoIterator<Item = u32>) -> Plan<u32> {
 }
 
 pub(crate) fn play(plan: &Plan<u32>, sequence: u32, script: Script) -> Trial {
-    let mut item = plan.item(plan.locate(sequence, Place::default()));
+    let mut item = Item::planned(plan, sequence);
     script.into_iter().for_each(|fact| item.record(fact));
     item
 }
@@ -116,22 +116,12 @@ impl Run {
 
     pub(crate) fn outcome(self, policies: &Policies) -> Outcome<u32, String> {
         let (stopped, policies) = self.decide(policies);
-        let result = RunResult {
-            run_id: "abc123".into(),
-            experiment: "support".into(),
-            source: SourceInfo::named("cases"),
-            started_at: Timestamp(0),
-            duration: Duration::from_millis(12_300),
-            concurrency: 4,
-            items: self.items,
-            evaluations: self.evaluations,
-            policies,
-            shard: None,
-            stopped,
-            resumed_at: Vec::new(),
-            notices: Vec::new(),
-        };
-        Outcome { result, sinks: Vec::new() }
+        let source = SourceInfo::named("cases");
+        let mut result = RunResult::new("abc123", "support", source, Timestamp(0));
+        (result.duration, result.concurrency) = (Duration::from_millis(12_300), 4);
+        (result.items, result.evaluations) = (self.items, self.evaluations);
+        (result.policies, result.stopped) = (policies, stopped);
+        Outcome::new(result, Vec::new())
     }
 }
 

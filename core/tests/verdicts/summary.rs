@@ -2,11 +2,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trialrun_core::{
+    internal::Fact,
     plan::{Plan, Shard},
     policy::{Mean, Method, Over, SuccessRate, Unknown},
     record::{
-        Case, Delivery, Fact, Failure, FailureCode, Metric, MetricValue, Notice, Outcome,
-        Publication, RunEvaluation, Severity, Timestamp, Usage,
+        Case, Delivery, Failure, FailureCode, Metric, MetricValue, Notice, Outcome, Publication,
+        RunEvaluation, Severity, Timestamp, Usage,
     },
     summary::printable,
 };

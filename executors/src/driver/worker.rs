@@ -1,131 +1,231 @@
-//! A worker: does a step, hands it in, and takes the next.
+//! A worker: does a step, gives the result to the scheduler, and takes the next step.
 
 use std::{
     mem,
     pin::Pin,
     sync::Arc,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
+    time::Duration,
 };
 
-use trialrun_core::machine::{Action, Step};
+use trialrun_core::{
+    machine::{Action, Adjustment},
+    time::Instant,
+};
 
 use super::{
-    chores::{Chored, chore},
-    clerk::{Clerk, Streak},
-    desk::{Desk, Setup},
-    guard::{Ending, Fault, Guard},
-    job::{Assignment, Dossier, Job, Report},
-    link::Link,
+    items::LiveItem,
+    scheduler::{Assignment, CompletedStep, Scheduler},
+    steps::{Callbacks, StepOutput},
+    trial_state::{TrialState, UntimedWaits},
 };
-use crate::{Error, Trial};
+use crate::{Error, Trial, Usage};
 
-/// A worker, as its crew sees it.
-pub(super) trait Hand<'a, C, O> {
-    /// Works until a step has to wait, which then wakes `cx`, or until the worker is idle.
-    fn work(&mut self, desk: &mut impl Desk<'a, C, O>, cx: &mut Context<'_>);
+/// Access to the scheduler: direct on one thread, and under a lock on several.
+pub(super) trait SchedulerAccess<'a, C, O> {
+    /// Whether all workers are on one thread, so that one of them can stall the others.
+    const IS_LOCAL: bool;
+
+    /// Whether the run still exists. Another thread can drop it while a worker is busy.
+    fn is_running(&self) -> bool {
+        true
+    }
+
+    fn with<R>(&mut self, call: impl FnOnce(&mut Scheduler<'a, C, O>) -> R) -> R;
 }
 
-/// The worker that has this ID and link on the roster.
-pub(super) fn hire<'s, 'a, C, O, Fut: Future<Output = Result<O, Error>>>(
-    setup: &'s Setup<'a, C, O>,
-    task: &'s impl Fn(Trial<C>) -> Fut,
-    (id, link): (u32, Arc<Link<C>>),
-) -> impl Hand<'a, C, O> {
+/// How much longer a worker or a pool may keep its thread. Steps that are always ready would
+/// otherwise starve the timer and the rest of the program.
+pub(super) struct TimeSlice {
+    until: Instant,
+    /// A virtual clock does not move while anything is ready, so the uses are counted too.
+    uses_left: u32,
+}
+
+impl TimeSlice {
+    pub(super) fn starting(now: Instant) -> Self {
+        Self { until: now + Duration::from_micros(500), uses_left: 4096 }
+    }
+
+    /// Counts a step or a poll that has ended `now`, and says whether the slice is over.
+    #[inline]
+    pub(super) fn is_over_after_use(&mut self, now: Instant) -> bool {
+        self.uses_left = self.uses_left.saturating_sub(1);
+        self.uses_left == 0 || now >= self.until
+    }
+}
+
+/// A [`Worker`], without the type of its futures.
+pub(super) trait PollWorker<'a, C, O> {
+    /// Does steps until one has to wait, which then wakes `cx`, or until the worker is idle.
+    fn poll(&mut self, scheduler: &mut impl SchedulerAccess<'a, C, O>, cx: &mut Context<'_>);
+}
+
+/// The worker that has this ID and this state in the worker list.
+pub(super) fn new_worker<'a, C, O, Fut: Future<Output = Result<O, Error>>>(
+    callbacks: &Callbacks<'a, C, O>,
+    task: &impl Fn(Trial<C>) -> Fut,
+    id: u32,
+    trial: Arc<TrialState<C>>,
+) -> impl PollWorker<'a, C, O> {
     Worker {
-        clerk: Clerk::new(setup, id, link),
-        task,
-        attempt: Box::pin(None),
-        fault: None,
-        start_chore: move |action, trial, dossier| chore(setup, action, trial, dossier),
-        chore: None,
+        id,
+        trial,
+        reported_waits: UntimedWaits::default(),
+        current: None,
+        run_step: move |action, trial, live| callbacks.run_step(task, action, trial, live),
+        step: Box::pin(None),
     }
 }
 
-/// The futures of steps are made in place, one after another, so a step allocates nothing.
-struct Worker<'s, 'a, C, O, T, Fut, S, Chore> {
-    clerk: Clerk<'s, 'a, C, O>,
-    task: &'s T,
-    attempt: Pin<Box<Option<Fut>>>,
-    fault: Fault,
-    start_chore: S,
-    chore: Option<Pin<Box<Chore>>>,
+struct Worker<C, Run, Step> {
+    id: u32,
+    trial: Arc<TrialState<C>>,
+    /// What the machine has been told of the step's untimed waits.
+    reported_waits: UntimedWaits,
+    /// The step under way, and when it started.
+    current: Option<(Action, Instant)>,
+    run_step: Run,
+    /// The future of that step. Each takes the place of the last, so it needs no allocation.
+    step: Pin<Box<Option<Step>>>,
 }
 
-impl<'a, C, O, T, Fut, S, Chore> Hand<'a, C, O> for Worker<'_, 'a, C, O, T, Fut, S, Chore>
+impl<'a, C, O, Run, Step> PollWorker<'a, C, O> for Worker<C, Run, Step>
 where
-    T: Fn(Trial<C>) -> Fut,
-    Fut: Future<Output = Result<O, Error>>,
-    S: Fn(Action, Trial<C>, Box<Dossier<C, O>>) -> Chore,
-    Chore: Future<Output = Chored<C, O>>,
+    Run: Fn(Action, Arc<TrialState<C>>, Box<LiveItem<C, O>>) -> Step,
+    Step: Future<Output = StepOutput<C, O>>,
 {
-    fn work(&mut self, desk: &mut impl Desk<'a, C, O>, cx: &mut Context<'_>) {
-        if self.clerk.job.assignment.is_none() {
-            desk.with(|state| self.clerk.arrive(state));
+    fn poll(&mut self, scheduler: &mut impl SchedulerAccess<'a, C, O>, cx: &mut Context<'_>) {
+        if self.current.is_none() {
+            scheduler.with(|scheduler| {
+                if scheduler.workers.accept_wake_up(self.id) {
+                    self.take_waiting_item(scheduler, self.trial.run.clock.now());
+                }
+            });
         }
-        let mut streak = Streak::default();
-        while desk.is_open()
-            && let Some(Assignment { action, .. }) = &self.clerk.job.assignment
+        let mut slice = None;
+        while scheduler.is_running()
+            && let Some((action, started)) = self.current
+            && let Some(step) = self.step.as_mut().as_pin_mut()
+            && let Poll::Ready((live, result)) = step.poll(cx)
         {
-            let polled = match action.step {
-                Step::Attempt => match self.poll_attempt(cx) {
-                    Poll::Ready(Some(Ok(output))) if !self.clerk.link.is_touched() => {
-                        self.clerk.hand_in_output(desk, output, &mut streak);
-                        continue;
-                    }
-                    polled => polled.map(|ending| Report::of(ending, Report::Output)),
-                },
-                _ => self.poll_chore(cx),
-            };
-            let Poll::Ready(report) = polled else { break };
-            self.clerk.hand_in(desk, report, &mut streak);
+            let (started, usage) = self.take_changes(scheduler, started);
+            let ended = self.read_clock(scheduler);
+            let slice = slice.get_or_insert_with(|| TimeSlice::starting(ended));
+            let may_continue = !slice.is_over_after_use(ended);
+            let done = CompletedStep { action, live, started, ended, result, usage };
+            self.finish_step(scheduler, done, may_continue);
         }
-        if self.clerk.link.is_touched() {
-            self.clerk.pass_on_waits(desk);
+        if self.trial.is_changed() {
+            self.report_untimed_waits(scheduler);
         }
     }
 }
 
-impl<C, O, T, Fut, S, Chore> Worker<'_, '_, C, O, T, Fut, S, Chore>
+impl<C, O, Run, Step> Worker<C, Run, Step>
 where
-    T: Fn(Trial<C>) -> Fut,
-    Fut: Future<Output = Result<O, Error>>,
-    S: Fn(Action, Trial<C>, Box<Dossier<C, O>>) -> Chore,
-    Chore: Future<Output = Chored<C, O>>,
+    Run: Fn(Action, Arc<TrialState<C>>, Box<LiveItem<C, O>>) -> Step,
+    Step: Future<Output = StepOutput<C, O>>,
 {
-    #[inline(always)]
-    fn poll_attempt(&mut self, cx: &mut Context<'_>) -> Poll<Ending<O>> {
-        let Clerk { setup, link, job: Job { assignment, dossier }, is_underway, .. } =
-            &mut self.clerk;
-        let Some(Assignment { place, action, .. }) = assignment else { return Poll::Pending };
-        if !mem::replace(is_underway, true)
-            && let fault @ Some(_) = setup.fault_at(action)
-        {
-            self.fault = fault;
-        }
-        let mut scopes = &mut [][..];
-        if let Some(dossier) = dossier {
-            link.offer(dossier.features.as_ref());
-            scopes = &mut dossier.scopes;
-        }
-        let start = || (self.task)(link.trial(place, action));
-        Guard { link, fault: &mut self.fault, scopes }.poll(cx, self.attempt.as_mut(), start)
-    }
-
-    fn poll_chore(&mut self, cx: &mut Context<'_>) -> Poll<Report<O>> {
-        let Clerk { link, job, is_underway, .. } = &mut self.clerk;
-        if !mem::replace(is_underway, true)
-            && let Some(Assignment { place, action, .. }) = job.assignment
-        {
-            let dossier = job.dossier.take().expect("the ledger opens one for a chore");
-            let new = (self.start_chore)(action, link.trial(&place, &action), dossier);
-            match &mut self.chore {
-                Some(old) => old.set(new),
-                None => self.chore = Some(Box::pin(new)),
+    /// Reports `done`, and takes the next step of the same item. If there is none, it takes another
+    /// item if it `may_continue`. One clock reading serves as the end of one step and the start of
+    /// the next.
+    fn finish_step<'a, S: SchedulerAccess<'a, C, O>>(
+        &mut self,
+        scheduler: &mut S,
+        done: CompletedStep<C, O>,
+        may_continue: bool,
+    ) {
+        self.current = None;
+        scheduler.with(|scheduler| {
+            // On several threads, the wait for the lock is not this worker's doing.
+            let has_waited = !S::IS_LOCAL && scheduler.may_block();
+            let since = if has_waited { self.trial.run.clock.now() } else { done.ended };
+            if done.ended >= done.action.deadline {
+                scheduler.extend_for_thread_wait(done.ended, &done.action);
             }
+            let next = scheduler.finish_step(done);
+            if !self.trial.is_reusable() {
+                self.trial =
+                    TrialState::new(self.trial.run.clone(), self.trial.thread_wait.clone());
+                self.reported_waits = UntimedWaits::default();
+                scheduler.workers.get(self.id).trial = self.trial.clone();
+            }
+            match self.start_step(scheduler, next, since) {
+                _ if self.current.is_some() => {}
+                now if may_continue => self.take_waiting_item(scheduler, now),
+                _ => scheduler.workers.assign(self.id, None),
+            }
+        });
+    }
+
+    fn take_waiting_item(&mut self, scheduler: &mut Scheduler<'_, C, O>, now: Instant) {
+        let next = scheduler.next_step(now);
+        scheduler.workers.assign(self.id, next.as_ref().map(|(action, _)| action.ticket.slot));
+        self.start_step(scheduler, next, now);
+    }
+
+    /// Starts `next`, if there is such a step, and gives the time. Observers and the journal hold
+    /// up every worker, so the time that they have taken `since` counts toward no timeout.
+    fn start_step(
+        &mut self,
+        scheduler: &mut Scheduler<'_, C, O>,
+        next: Option<Assignment<C, O>>,
+        since: Instant,
+    ) -> Instant {
+        let clock = &self.trial.run.clock;
+        let (now, stall) =
+            if scheduler.may_block() { clock.read_after(since) } else { (since, None) };
+        if let Some(stall) = stall {
+            scheduler.excuse_stall(stall, None);
         }
-        let chore = self.chore.as_mut().expect("it was started above");
-        let (dossier, report) = ready!(chore.as_mut().poll(cx));
-        job.dossier = Some(dossier);
-        Poll::Ready(report)
+        if let Some((mut action, live)) = next {
+            action.deadline = action.deadline + stall.unwrap_or_default();
+            self.current = Some((action, now));
+            self.trial.start(&action);
+            self.step.set(Some((self.run_step)(action, self.trial.clone(), live)));
+        }
+        now
+    }
+
+    /// Reads the clock after user code has run, which on a shared thread may have been a stall.
+    fn read_clock<'a, S: SchedulerAccess<'a, C, O>>(&self, scheduler: &mut S) -> Instant {
+        let clock = &self.trial.run.clock;
+        if !S::IS_LOCAL {
+            return clock.now();
+        }
+        let (now, stall) = clock.read_after(clock.last_reading());
+        if let Some(stall) = stall {
+            scheduler.with(|scheduler| scheduler.excuse_stall(stall, Some(self.id)));
+        }
+        now
+    }
+
+    /// When the timed part of a step that has ended began, and what the step spent.
+    fn take_changes<'a>(
+        &mut self,
+        scheduler: &mut impl SchedulerAccess<'a, C, O>,
+        started: Instant,
+    ) -> (Instant, Option<Box<Usage>>) {
+        if !self.trial.is_changed() {
+            return (started, None);
+        }
+        self.report_untimed_waits(scheduler);
+        let usage = Some(self.trial.changes().usage).filter(|usage| !usage.is_empty());
+        (self.reported_waits.last_ended_at.unwrap_or(started), usage.map(Box::new))
+    }
+
+    /// Tells the machine of untimed waits that have begun or ended.
+    fn report_untimed_waits<'a>(&mut self, scheduler: &mut impl SchedulerAccess<'a, C, O>) {
+        let waits = self.trial.untimed_waits();
+        if mem::replace(&mut self.reported_waits, waits) != waits
+            && let Some((action, _)) = self.current
+        {
+            let now = self.read_clock(scheduler);
+            let change =
+                if waits.under_way > 0 { Adjustment::Suspend } else { Adjustment::Restart };
+            self.trial.thread_wait.reset();
+            scheduler.with(|scheduler| scheduler.adjust_timeout(now, &action, change));
+        }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::io;
 
-use crate::Shard;
+use serde_json::Value;
+
+use crate::{Shard, summary::printable};
 
 /// Why a journal cannot be written, read or used. Each `journal` is a path, for people to read.
 #[derive(Debug, thiserror::Error)]
@@ -21,7 +23,7 @@ pub enum JournalError {
     /// A later release wrote it.
     #[error("the journal {journal} has format version {version}, which needs a newer trialrun")]
     Version { journal: String, version: u64 },
-    /// A line other than a torn last one is not as it was written.
+    /// A line is not as it was written. A last line that was cut short is no damage.
     #[error("the journal {journal} is damaged at line {line}: {problem}")]
     Damaged { journal: String, line: u64, problem: String },
     /// It ends before its run began. Resuming it starts that run afresh.
@@ -32,8 +34,8 @@ pub enum JournalError {
     Unfinished { journal: String },
     /// It was written for other cases or settings.
     #[error("{journal} was written for another set-up: {}", list(differences))]
-    Changed { journal: String, differences: Vec<String> },
-    /// Fed the same inputs, the machine answers otherwise.
+    Changed { journal: String, differences: Vec<Difference> },
+    /// Given the same inputs, the machine gives another answer.
     #[error("the replay of {journal} diverges at line {line}: {difference}")]
     Diverged { journal: String, line: u64, difference: String },
     /// It cannot be merged with the other shards.
@@ -48,19 +50,59 @@ pub enum JournalError {
 }
 
 impl JournalError {
-    pub(super) fn unfit_case(id: &str, error: serde_json::Error) -> Self {
+    pub(super) fn bad_case(id: &str, error: serde_json::Error) -> Self {
         Self::Payload { what: format!("case {id:?}"), error }
     }
 
-    pub(super) fn unfit_output(case: &str, trial: u32, error: serde_json::Error) -> Self {
+    pub(super) fn bad_output(case: &str, trial: u32, error: serde_json::Error) -> Self {
         Self::Payload { what: format!("trial {trial} of case {case:?}"), error }
     }
 }
 
+/// One way in which a run differs from the journal that it is to continue.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its fields are")]
+pub enum Difference {
+    /// A value that was given to [`Journal::setting`](crate::journal::Journal::setting).
+    #[error("{name} was {} and is now {}", show(was), show(is))]
+    Setting { name: String, was: Value, is: Value },
+    /// Something that the runner records itself, such as the seed or a timeout.
+    #[error("{what} was {} and is now {}", show(was), show(is))]
+    Option { what: &'static str, was: Value, is: Value },
+    /// A case.
+    #[error("case {id:?} {change}")]
+    Case { id: String, change: CaseChange },
+    /// The journal was made from other recordings than those that are to be merged or scored.
+    #[error("it holds other results, so this needs a new journal")]
+    OtherResults,
+}
+
+/// How a case differs from the recorded one with its ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages say it all")]
+pub enum CaseChange {
+    #[error("is new")]
+    Added,
+    #[error("is gone")]
+    Removed,
+    #[error("has changed")]
+    Value,
+    #[error("has other tags")]
+    Tags,
+    #[error("has another number of trials")]
+    Trials,
+}
+
+fn show(value: &Value) -> String {
+    if value.is_null() { "unset".into() } else { printable(&value.to_string(), 120).to_string() }
+}
+
 /// How many entries of a list a message names.
-pub(super) const NAMED: usize = 10;
+pub(super) const MOST_NAMED: usize = 10;
 
 fn list(entries: &[impl ToString]) -> String {
-    let named: Vec<_> = entries.iter().take(NAMED).map(ToString::to_string).collect();
-    named.join("; ") + if entries.len() > NAMED { "; and more" } else { "" }
+    let named: Vec<_> = entries.iter().take(MOST_NAMED).map(ToString::to_string).collect();
+    named.join("; ") + if entries.len() > MOST_NAMED { "; and more" } else { "" }
 }

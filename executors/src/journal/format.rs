@@ -1,32 +1,32 @@
-//! The records of a journal, format version 1. `docs/journal.md` describes them.
+//! The records of a journal, format version 2. `docs/journal.md` describes them.
 
-use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+use std::{borrow::Cow, time::Duration};
 
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 use trialrun_core::{
-    BriefMetric, MetricNames,
+    internal::{BriefMetric, Fact, MetricNames},
     machine::{Adjustment, Input, Next, Reply, Ruling, Step},
     policy::{PolicyResult, Stopped},
-    record::Fact,
     time::Instant,
 };
 
+use super::settings::{RunnerSettings, UserSettings};
 use crate::{
     Attempt, Case, Failure, Invalid, Item, ItemStatus, Json, Outcome, Publication, RunEvaluation,
     Shard, SourceInfo, Timestamp, Usage,
 };
 
-pub(super) const VERSION: u64 = 1;
+pub(super) const VERSION: u64 = 2;
 
-/// Raise this whenever the machine may answer the same inputs otherwise. Older journals then give
+/// Raise this whenever the machine may give other answers to the same inputs. Older journals then give
 /// their outcome from their facts, and their calls are not looked at.
-pub(super) const MACHINE: u32 = 1;
+pub(super) const MACHINE_VERSION: u32 = 1;
 
-/// One line. `K` is a call, which another version of the machine may spell otherwise.
+/// One line. `K` is a call, which another version of the machine may write differently.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Record<'a, K = Call> {
+pub(super) enum Record<'a, K = MachineCall> {
     Journal(Box<Header>),
     Case(Case<Json>),
     Begin(Box<Begin>),
@@ -44,9 +44,9 @@ pub(super) struct Header {
     pub source: SourceInfo,
     pub seed: u64,
     pub shard: Option<Shard>,
-    /// All else that results depend on, by a name that a person would recognise.
-    pub settings: BTreeMap<String, Value>,
-    /// For a run that adopted its items: when they began, and how many nanoseconds they took.
+    pub runner: RunnerSettings,
+    pub settings: UserSettings,
+    /// For a run whose items came from other journals: when they began, and how many nanoseconds they took.
     pub adopted: Option<(Timestamp, u64)>,
 }
 
@@ -63,17 +63,17 @@ pub(super) struct Begin {
     pub config: Json,
     /// If it resumes with other settings: all of them, in place of the header's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub settings: Option<BTreeMap<String, Value>>,
+    pub settings: Option<UserSettings>,
 }
 
 /// A call to the machine, facts about an item, or both.
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "K: Deserialize<'de>"))]
-pub(super) struct Entry<'a, K = Call> {
+pub(super) struct Entry<'a, K = MachineCall> {
     pub at: Instant,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<u32>,
-    /// For people and other programs: `item` says the same.
+    /// The case ID and the trial are for people and other programs. The reader goes by `item`.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub case: Option<&'a str>,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
@@ -81,21 +81,21 @@ pub(super) struct Entry<'a, K = Call> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<K>,
     #[serde(default, borrow, skip_serializing_if = "Vec::is_empty")]
-    pub facts: Vec<FactWire<'a>>,
+    pub facts: Vec<StoredFact<'a>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub finished: bool,
-    /// That of the attempt among `facts` which has no failure. It is written apart from the rest.
+    /// The output of the attempt among `facts` that has no failure. The writer adds it as raw text.
     #[serde(default, borrow, skip_serializing, deserialize_with = "present")]
     pub output: Option<&'a RawValue>,
 }
 
 impl<'a> Entry<'a> {
-    pub(super) fn of_call(at: Instant, item: Option<u32>, call: Call) -> Self {
+    pub(super) fn of_call(at: Instant, item: Option<u32>, call: MachineCall) -> Self {
         let (case, trial, facts, output) = (None, None, Vec::new(), None);
         Self { at, item, case, trial, call: Some(call), facts, finished: false, output }
     }
 
-    /// At time zero, with no call.
+    /// An entry at time zero, with no call.
     pub(super) fn of_facts<C, O>(
         item: &'a Item<C, O>,
         facts: &'a [Fact<O>],
@@ -107,7 +107,7 @@ impl<'a> Entry<'a> {
             case: Some(&item.case().id),
             trial: Some(item.trial()),
             call: None,
-            facts: facts.iter().map(FactWire::of).collect(),
+            facts: facts.iter().map(StoredFact::of).collect(),
             finished,
             output: None,
         }
@@ -122,9 +122,9 @@ fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, 
 /// A call to the machine, with its answer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Call {
+pub(crate) enum MachineCall {
     Poll(Step),
-    Handle { step: Step, input: Input, ruling: Ruling, next: Then },
+    Handle { step: Step, input: Input, ruling: Ruling, next: StoredNext },
     Signal,
     Abandon,
     Adjust(Adjustment),
@@ -132,10 +132,10 @@ pub(crate) enum Call {
     Cancel,
 }
 
-/// [`Next`], less what only one machine knows.
+/// [`Next`], without the tickets, which differ from one machine to another.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum Then {
+pub(crate) enum StoredNext {
     Step(Step),
     Parked(Duration),
     Queued,
@@ -143,23 +143,23 @@ pub(crate) enum Then {
     Dropped,
 }
 
-impl Call {
+impl MachineCall {
     pub(crate) fn handle(step: Step, input: Input, Reply { ruling, next }: Reply) -> Self {
         let next = match next {
-            Next::Action(action) => Then::Step(action.step),
-            Next::Parked(delay) => Then::Parked(delay),
-            Next::Queued => Then::Queued,
-            Next::Finished(status) => Then::Finished(status),
-            Next::Dropped => Then::Dropped,
+            Next::Action(action) => StoredNext::Step(action.step),
+            Next::Parked(delay) => StoredNext::Parked(delay),
+            Next::Queued => StoredNext::Queued,
+            Next::Finished(status) => StoredNext::Finished(status),
+            Next::Dropped => StoredNext::Dropped,
         };
         Self::Handle { step, input, ruling, next }
     }
 }
 
-/// A [`Fact`], less its output. Times are in nanoseconds.
+/// A [`Fact`], without its output. Times are in nanoseconds.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(super) enum FactWire<'a> {
+pub(super) enum StoredFact<'a> {
     Attempted {
         started_at: u64,
         took: u64,
@@ -181,7 +181,7 @@ pub(super) fn nanos(duration: Duration) -> u64 {
     (Instant(0) + duration).0
 }
 
-impl<'a> FactWire<'a> {
+impl<'a> StoredFact<'a> {
     fn of<O>(fact: &'a Fact<O>) -> Self {
         match fact {
             Fact::Attempted(attempt, _) => Self::Attempted {
@@ -208,8 +208,10 @@ impl<'a> FactWire<'a> {
         Ok(match self {
             Self::Attempted { started_at, took, failure, usage } => {
                 let output = output.take_if(|_| failure.is_none());
-                let timed = Attempt::succeeded(Timestamp(started_at), Duration::from_nanos(took));
-                Fact::Attempted(Attempt { failure, usage, ..timed }, output)
+                let mut attempt =
+                    Attempt::stored(Timestamp(started_at), Duration::from_nanos(took), failure);
+                attempt.usage = usage;
+                Fact::Attempted(attempt, output)
             }
             Self::Retrying(delay) => Fact::Retrying(Duration::from_nanos(delay)),
             Self::Evaluated(metrics) => Fact::Evaluated(names.read(metrics)?),
@@ -223,7 +225,7 @@ impl<'a> FactWire<'a> {
 
 /// What run evaluators, policies and sinks made of the items.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Concluded {
+pub(super) struct Concluded {
     /// In nanoseconds.
     pub(super) took: u64,
     pub(super) evaluations: Vec<RunEvaluation>,
@@ -233,7 +235,7 @@ pub(crate) struct Concluded {
 }
 
 impl Concluded {
-    pub(crate) fn of<C, O>(Outcome { result, sinks }: &Outcome<C, O>) -> Self {
+    pub(super) fn of<C, O>(Outcome { result, sinks, .. }: &Outcome<C, O>) -> Self {
         Self {
             took: nanos(result.duration),
             evaluations: result.evaluations.clone(),

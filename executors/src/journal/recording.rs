@@ -1,36 +1,32 @@
 //! A journal that has been read.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use serde_json::Value;
 use trialrun_core::{
-    MetricNames,
-    plan::{Place, Plan},
-    resume::Standing,
+    internal::{BuildItem, MetricNames},
     time::Instant,
 };
 
 use super::{
-    Concluded, JournalError,
-    format::{Begin, Entry, Header},
-    reading::Reading,
+    JournalError,
+    format::{Begin, Concluded, Entry, Header},
+    recorded_items::{Recorded, RecordedItems},
     replay::Replay,
-    standings::{Recorded, Standings},
 };
-use crate::{Case, Cases, Invalid, Item, Json, Outcome, RunResult, Shard, Timestamp};
+use crate::{Case, Cases, Invalid, Item, Json, Outcome, Plan, RunResult, Shard, Timestamp};
 
 /// A journal that has been read and checked, finished or not.
 #[derive(Debug)]
 pub struct Recording {
-    pub(super) journal: String,
+    /// What messages call it.
+    pub(super) name: String,
     pub(super) header: Header,
     pub(super) plan: Plan<Json>,
-    pub(super) items: Standings,
-    names: MetricNames,
-    /// Where the newest item is, which is where the next is looked for first.
-    newest: Place,
+    pub(super) items: RecordedItems,
+    metric_names: MetricNames,
     /// When each machine began.
-    pub(super) anchors: Vec<Timestamp>,
+    pub(super) begin_times: Vec<Timestamp>,
     /// The time that earlier machines ran, and the latest reading of the last one.
     elapsed: (Duration, Instant),
     concurrency: u32,
@@ -40,16 +36,6 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Reads the journal at `path`, which a run may still be writing. Large outputs stay in the file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, JournalError> {
-        Reading::of_file(path.as_ref())?.begun()
-    }
-
-    /// Reads a journal from memory.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, JournalError> {
-        Reading::of_bytes(bytes)?.begun()
-    }
-
     /// The ID of the run.
     pub fn run_id(&self) -> &str {
         &self.header.run_id
@@ -70,7 +56,7 @@ impl Recording {
         self.header.shard
     }
 
-    /// The value that was given to [`Journal::setting`](super::Journal::setting).
+    /// The value that was given to [`Journal::setting`](crate::journal::Journal::setting).
     pub fn setting(&self, name: &str) -> Option<&Value> {
         self.header.settings.get(name)
     }
@@ -83,7 +69,7 @@ impl Recording {
 
     /// The items that are finished so far, in sequence order.
     pub fn finished_items(&self) -> impl Iterator<Item = &Item<Json, Json>> {
-        self.items.iter().filter(|standing| standing.finished).map(|standing| &standing.item)
+        self.items.iter().filter(|recorded| recorded.finished).map(|recorded| &recorded.item)
     }
 
     /// Whether the run reached its end, sinks included.
@@ -94,7 +80,7 @@ impl Recording {
     /// Whether starting the run afresh would lose nothing: no attempt that counts was recorded or,
     /// if its outputs came from other journals, none of them has its metrics yet.
     pub fn is_blank(&self) -> bool {
-        let is_work = |Standing { item, finished, .. }: &Recorded| match self.header.adopted {
+        let is_work = |Recorded { item, finished, .. }: &Recorded| match self.header.adopted {
             Some(_) => *finished && item.output().is_some(),
             None => *finished || item.attempts().any(|attempt| attempt.counts()),
         };
@@ -102,7 +88,7 @@ impl Recording {
     }
 
     /// Lets [`Experiment::rescore`](crate::Experiment::rescore) take cases whose values or tags have
-    /// been edited, as when an answer key is corrected. The caller vouches that the task would have
+    /// been edited, as when an answer key is corrected. The caller promises that the task would have
     /// got the same input.
     #[must_use]
     pub fn accept_edited_cases(self) -> Self {
@@ -116,7 +102,7 @@ impl Recording {
     pub fn replay(mut self) -> Result<Outcome<Json, Json>, JournalError> {
         match self.replay.divergence.take() {
             Some((line, difference)) => {
-                Err(JournalError::Diverged { journal: self.journal, line, difference })
+                Err(JournalError::Diverged { journal: self.name, line, difference })
             }
             None => self.into_outcome(),
         }
@@ -126,43 +112,35 @@ impl Recording {
     pub fn into_outcome(self) -> Result<Outcome<Json, Json>, JournalError> {
         let (started_at, _) = self.timing();
         let Some(Concluded { took, evaluations, policies, stopped, sinks }) = self.concluded else {
-            return Err(JournalError::Unfinished { journal: self.journal });
+            return Err(JournalError::Unfinished { journal: self.name });
         };
-        let finished = self.items.into_vec().into_iter().filter(|standing| standing.finished);
-        let result = RunResult {
-            run_id: self.header.run_id,
-            experiment: self.header.experiment,
-            source: self.header.source,
-            started_at,
-            duration: Duration::from_nanos(took),
-            concurrency: self.concurrency,
-            items: finished.map(|standing| standing.item).collect(),
-            evaluations,
-            policies,
-            stopped,
-            shard: self.header.shard,
-            resumed_at: self.anchors[1..].to_vec(),
-            notices: Vec::new(),
-        };
-        Ok(Outcome { result, sinks })
+        let finished = self.items.into_vec().into_iter().filter(|recorded| recorded.finished);
+        let Header { run_id, experiment, source, shard, .. } = self.header;
+        let mut result = RunResult::new(&run_id, &experiment, source, started_at);
+        result.items = finished.map(|recorded| recorded.item).collect();
+        (result.duration, result.concurrency) = (Duration::from_nanos(took), self.concurrency);
+        (result.evaluations, result.policies) = (evaluations, policies);
+        (result.stopped, result.shard) = (stopped, shard);
+        result.resumed_at = self.begin_times[1..].to_vec();
+        Ok(Outcome::new(result, sinks))
     }
 
-    /// Whether the evaluators have had their say on any output.
+    /// Whether the evaluators have evaluated any output.
     pub(super) fn has_evaluations(&self) -> bool {
         self.is_finished()
-            || self.items.iter().any(|Standing { item, finished, .. }| {
+            || self.items.iter().any(|Recorded { item, finished, .. }| {
                 !item.metrics().is_empty() || *finished && item.output().is_some()
             })
     }
 
     /// When the run began, and how long it has run for, not counting the gaps between resumes.
     pub(super) fn timing(&self) -> (Timestamp, Duration) {
-        let (started_at, adopted) = self.header.adopted.unwrap_or((self.anchors[0], 0));
+        let (started_at, adopted) = self.header.adopted.unwrap_or((self.begin_times[0], 0));
         let own = self.elapsed.0.saturating_add(self.elapsed.1.since(Instant(0)));
         (started_at, own.saturating_add(Duration::from_nanos(adopted)))
     }
 
-    /// One in which no machine has begun yet.
+    /// A recording in which no machine has begun yet.
     pub(super) fn new(
         journal: &str,
         header: Header,
@@ -170,13 +148,12 @@ impl Recording {
     ) -> Result<Self, Invalid> {
         header.shard.map_or(Ok(()), Shard::validate)?;
         Ok(Self {
-            journal: journal.into(),
+            name: journal.into(),
             plan: Plan::new(cases, 1)?,
             header,
-            items: Standings::default(),
-            names: MetricNames::default(),
-            newest: Place::default(),
-            anchors: Vec::new(),
+            items: RecordedItems::default(),
+            metric_names: MetricNames::default(),
+            begin_times: Vec::new(),
             elapsed: Default::default(),
             concurrency: 0,
             concluded: None,
@@ -188,7 +165,7 @@ impl Recording {
     pub(super) fn begin(&mut self, begin: &Begin, line: u64) {
         let (earlier, latest) = self.elapsed;
         self.elapsed = (earlier.saturating_add(latest.since(Instant(0))), Instant(0));
-        self.anchors.push(begin.anchor);
+        self.begin_times.push(begin.anchor);
         if let Some(settings) = &begin.settings {
             self.header.settings.clone_from(settings);
         }
@@ -196,7 +173,7 @@ impl Recording {
         self.replay.begin(begin, &self.header, &self.plan, self.items.iter(), line);
     }
 
-    pub(super) fn enter<K>(
+    pub(super) fn add_entry<K>(
         &mut self,
         entry: Entry<'_, K>,
         mut output: Option<Json>,
@@ -211,15 +188,13 @@ impl Recording {
         };
         let sequence = entry.item.filter(is_planned).ok_or("the plan has no such item")?;
         let position = sequence / self.shard().map_or(1, |shard| shard.count);
-        let standing = self.items.at(position as usize, || {
-            self.newest = self.plan.locate(sequence, self.newest);
-            Standing::new(self.plan.item(self.newest))
-        });
+        let fresh = || Recorded::new(Item::planned(&self.plan, sequence));
+        let recorded = self.items.get_or_insert(position as usize, fresh);
         for fact in entry.facts {
-            let fact = fact.into_fact(&mut output, &mut self.names);
-            standing.record(fact.map_err(|invalid| invalid.to_string())?)?;
+            let fact = fact.into_fact(&mut output, &mut self.metric_names);
+            recorded.record(fact.map_err(|invalid| invalid.to_string())?)?;
         }
-        standing.finished |= entry.finished;
+        recorded.finished |= entry.finished;
         Ok(())
     }
 }

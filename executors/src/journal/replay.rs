@@ -3,33 +3,32 @@
 use std::collections::HashMap;
 
 use trialrun_core::{
+    internal::{LaunchOrder, PendingItems},
     machine::{Action, Config, Growable, Interrupt, Machine, Next},
     plan::Plan,
-    policy::launch_order,
-    resume::Launches,
     time::Instant,
 };
 
 use super::{
-    Call,
-    format::{Begin, Header, MACHINE},
-    standings::Recorded,
+    MachineCall,
+    format::{Begin, Header, MACHINE_VERSION},
+    recorded_items::Recorded,
 };
 use crate::Json;
 
 #[derive(Debug, Default)]
 pub(super) struct Replay {
     /// `None` for another version of the machine, and after a divergence.
-    run: Option<Box<Run>>,
+    run: Option<Box<ReplayedRun>>,
     /// The first line that differs, and how.
     pub divergence: Option<(u64, String)>,
 }
 
 #[derive(Debug)]
-struct Run {
-    machine: Machine<Growable, Launches>,
+struct ReplayedRun {
+    machine: Machine<Growable, PendingItems>,
     /// The steps under way, by sequence.
-    underway: HashMap<u32, Action>,
+    under_way: HashMap<u32, Action>,
 }
 
 impl Replay {
@@ -42,18 +41,20 @@ impl Replay {
         line: u64,
     ) {
         self.run = None;
-        if begin.machine != MACHINE || self.divergence.is_some() {
+        if begin.machine != MACHINE_VERSION || self.divergence.is_some() {
             return;
         }
         let start = || {
             let config: Config = begin.config.parse().map_err(|e| e.to_string())?;
-            let order = config.retries_first.then(|| launch_order(plan, header.seed));
-            let launches = Launches::new(plan.len()).in_order(order).within(header.shard);
-            Machine::new(config, launches.after(earlier, begin.launches_fresh))
+            let order = header.runner.may_stop_early.then(|| LaunchOrder::new(plan, header.seed));
+            let pending = PendingItems::new(plan.len()).in_order(order).within(header.shard);
+            Machine::new(config, pending.after(earlier, begin.launches_fresh))
                 .map_err(|e| e.to_string())
         };
         match start() {
-            Ok(machine) => self.run = Some(Box::new(Run { machine, underway: HashMap::new() })),
+            Ok(machine) => {
+                self.run = Some(Box::new(ReplayedRun { machine, under_way: HashMap::new() }))
+            }
             Err(difference) => self.diverge(line, difference),
         }
     }
@@ -63,7 +64,7 @@ impl Replay {
         &mut self,
         at: Instant,
         item: Option<u32>,
-        call: Result<Call, String>,
+        call: Result<MachineCall, String>,
         line: u64,
     ) {
         let Some(run) = &mut self.run else { return };
@@ -97,45 +98,45 @@ impl Replay {
     }
 }
 
-impl Run {
+impl ReplayedRun {
     /// Makes the recorded call, and gives the record that a run would now write for it.
     fn repeat(
         &mut self,
         at: Instant,
         item: Option<u32>,
-        call: Call,
-    ) -> Option<(Option<u32>, Call)> {
-        let Self { machine, underway } = self;
-        let ticket = item.and_then(|sequence| Some(underway.get(&sequence)?.ticket));
+        call: MachineCall,
+    ) -> Option<(Option<u32>, MachineCall)> {
+        let Self { machine, under_way } = self;
+        let ticket = item.and_then(|sequence| Some(under_way.get(&sequence)?.ticket));
         match call {
-            Call::Poll(_) => {
+            MachineCall::Poll(_) => {
                 let action = machine.poll(at)?;
-                underway.insert(action.sequence, action);
-                return Some((Some(action.sequence), Call::Poll(action.step)));
+                under_way.insert(action.sequence, action);
+                return Some((Some(action.sequence), MachineCall::Poll(action.step)));
             }
-            Call::Handle { input, .. } => {
-                let action = underway.remove(&item?)?;
+            MachineCall::Handle { input, .. } => {
+                let action = under_way.remove(&item?)?;
                 let reply = machine.handle(at, action.ticket, input).ok()?;
                 if let Next::Action(next) = reply.next {
-                    underway.insert(next.sequence, next);
+                    under_way.insert(next.sequence, next);
                 }
-                return Some((item, Call::handle(action.step, input, reply)));
+                return Some((item, MachineCall::handle(action.step, input, reply)));
             }
-            Call::Signal | Call::Abandon => {
+            MachineCall::Signal | MachineCall::Abandon => {
                 let (target, call) = match machine.poll_interrupt(at)? {
-                    Interrupt::Signal(target) => (target, Call::Signal),
-                    Interrupt::Abandon(target) => (target, Call::Abandon),
+                    Interrupt::Signal(target) => (target, MachineCall::Signal),
+                    Interrupt::Abandon(target) => (target, MachineCall::Abandon),
                 };
                 return Some((machine.action_in(target.slot).map(|action| action.sequence), call));
             }
-            Call::Adjust(adjustment) => machine.adjust(at, ticket?, adjustment).ok()?,
-            Call::Excuse(stall) => machine.excuse(stall, ticket).ok()?,
-            Call::Cancel => machine.cancel(at),
+            MachineCall::Adjust(adjustment) => machine.adjust(at, ticket?, adjustment).ok()?,
+            MachineCall::Excuse(stall) => machine.excuse(stall, ticket).ok()?,
+            MachineCall::Cancel => machine.cancel(at),
         }
         Some((item, call))
     }
 }
 
-fn show((item, call): (Option<u32>, Call)) -> String {
+fn show((item, call): (Option<u32>, MachineCall)) -> String {
     item.map_or_else(|| format!("{call:?}"), |sequence| format!("{call:?} for item {sequence}"))
 }

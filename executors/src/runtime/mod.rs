@@ -1,81 +1,19 @@
 //! What a run needs from an async runtime, and adapters for smol and tokio.
 
+mod hooks;
+mod interface;
 #[cfg(feature = "smol")]
 mod smol;
-#[cfg(feature = "smol")]
-mod ticks;
 #[cfg(feature = "tokio")]
 mod tokio;
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
-
 pub use futures::future::BoxFuture;
 
+pub(crate) use self::hooks::{Hooks, InjectedFault, NoHooks, StepInfo};
+pub use self::interface::Runtime;
+#[cfg(any(feature = "smol", feature = "tokio"))]
+pub use self::interface::block_on;
 #[cfg(feature = "smol")]
 pub use self::smol::Smol;
 #[cfg(feature = "tokio")]
 pub use self::tokio::Tokio;
-
-/// What a run needs from an async runtime: a clock, a timer and a way to spawn.
-///
-/// Give one to [`Options::runtime`](crate::Options::runtime).
-pub trait Runtime: Send + Sync + 'static {
-    /// The time since any fixed origin, by a clock that never goes back on any one thread.
-    fn now(&self) -> Duration;
-
-    /// A future that is ready once [`now`](Self::now) has reached `deadline`.
-    fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()>;
-
-    /// Runs `future` to its end in the background. Only parallel runs call this.
-    fn spawn(&self, future: BoxFuture<'static, ()>);
-
-    /// The date and time. All the timestamps of a run derive from its first reading.
-    fn wall_clock(&self) -> SystemTime {
-        SystemTime::now()
-    }
-
-    /// Which of the `ready` workers of a local run to poll next, from 0 for the one that has waited
-    /// longest, or `None` if the runtime wants its thread back first.
-    fn pick(&self, ready: usize) -> Option<usize> {
-        let _ = ready;
-        Some(0)
-    }
-
-    /// Says that a task has just been woken and should not wait for this thread, which may block.
-    fn share_work(&self) {}
-}
-
-/// tokio inside a tokio runtime, and smol elsewhere, as far as the features allow.
-pub(crate) fn ambient() -> Option<Arc<dyn Runtime>> {
-    let runtime = None::<Arc<dyn Runtime>>;
-    #[cfg(feature = "tokio")]
-    let runtime = runtime.or_else(|| Some(Arc::new(Tokio::current()?)));
-    #[cfg(feature = "smol")]
-    let runtime = runtime.or_else(|| Some(Arc::new(Smol::new())));
-    runtime
-}
-
-/// Runs `future` on this thread, for a `main` or a `#[test]` that has no runtime of its own.
-///
-/// It uses smol's reactor or, without the `smol` feature, a new single-threaded tokio runtime.
-#[cfg(any(feature = "smol", feature = "tokio"))]
-pub fn block_on<T>(future: impl Future<Output = T>) -> T {
-    #[cfg(feature = "smol")]
-    return async_io::block_on(future);
-    #[cfg(not(feature = "smol"))]
-    return ::tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .expect("the system has room for a tokio runtime")
-        .block_on(future);
-}
-
-/// One origin for the process, so that runs which share a limiter agree on the time.
-#[cfg(any(feature = "smol", feature = "tokio"))]
-fn origin() -> std::time::Instant {
-    static ORIGIN: std::sync::OnceLock<std::time::Instant> = std::sync::OnceLock::new();
-    *ORIGIN.get_or_init(std::time::Instant::now)
-}

@@ -11,7 +11,7 @@ use async_executor::Executor;
 use async_io::Timer;
 use futures::FutureExt;
 
-use super::{BoxFuture, Runtime};
+use super::{BoxFuture, Runtime, interface::origin};
 use crate::Cancel;
 
 /// smol's timers, which work under any executor, and a pool of threads for parallel runs.
@@ -33,7 +33,7 @@ struct Pool {
 impl Smol {
     /// With a thread for each core.
     pub fn new() -> Self {
-        Self { origin: super::origin(), threads: None, pool: Arc::default() }
+        Self { origin: origin(), threads: None, pool: Arc::default() }
     }
 
     /// With this many threads. Tasks that block want as many as the run's concurrency.
@@ -66,7 +66,7 @@ impl Drop for Pool {
 
 impl Runtime for Smol {
     fn now(&self) -> Duration {
-        super::ticks::since(self.origin)
+        self.origin.elapsed()
     }
 
     fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()> {

@@ -9,7 +9,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{BoxFuture, Runtime};
+use super::{BoxFuture, Hooks, Runtime, interface::origin};
 
 /// A tokio runtime, which must have its time driver enabled. A paused clock is honoured.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ impl Tokio {
     pub fn new(handle: Handle) -> Self {
         let _runtime = handle.enter();
         // A clock that was paused before the origin was first taken reads earlier than it.
-        let origin = Instant::from_std(super::origin()).min(Instant::now());
+        let origin = Instant::from_std(origin()).min(Instant::now());
         Self { handle, origin }
     }
 
@@ -49,16 +49,18 @@ impl Runtime for Tokio {
     fn spawn(&self, future: BoxFuture<'static, ()>) {
         self.handle.spawn(future);
     }
+}
 
+impl Hooks for Tokio {
     /// The workers of a local run share one task's budget. Once that is spent, each of them would
     /// be told to wait.
-    fn pick(&self, _ready: usize) -> Option<usize> {
+    fn pick_worker(&self, _ready: usize) -> Option<usize> {
         coop::has_budget_remaining().then_some(0)
     }
 
     /// tokio keeps the task that was woken last in a slot from which no other thread steals. An
     /// empty task takes its place there.
-    fn share_work(&self) {
+    fn after_wake(&self) {
         self.handle.spawn(async {});
     }
 }

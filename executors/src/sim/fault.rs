@@ -1,26 +1,12 @@
 //! Faults, and the points of a run at which they are injected.
 
-use std::{
-    cell::{Cell, LazyCell},
-    fmt,
-    future::pending,
-    panic::resume_unwind,
-    time::Duration,
-};
+use std::{cell::Cell, fmt, future::pending, panic::resume_unwind, time::Duration};
 
-use futures::FutureExt;
-use trialrun_core::{
-    machine::{Action, Step},
-    plan::{Place, Plan},
-    seed,
-};
+use trialrun_core::{machine::Step, seed};
 
-use super::Sim;
-use crate::{Error, RunContext, runtime::BoxFuture};
+use crate::{Error, RunContext, runtime::StepInfo};
 
-pub(super) type Injector = Box<dyn FnMut(&Point<'_>) -> Option<Fault> + Send>;
-
-/// Something that a simulation does to a step. See [`Sim::inject`].
+/// Something that a simulation does to a step. See [`Sim::inject`](crate::sim::Sim::inject).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fault {
@@ -39,6 +25,7 @@ pub enum Fault {
 
 /// The kinds of step that can wait, and so can take a [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Stage {
     /// Taking a lease from the shared limiter.
     Lease,
@@ -75,8 +62,7 @@ pub struct Point<'a> {
 }
 
 impl<'a> Point<'a> {
-    pub(crate) fn new<C>(plan: &'a Plan<C>, action: &Action) -> Self {
-        let Place { case, trial, .. } = plan.locate(action.sequence, Place::default());
+    pub(super) fn new(&StepInfo { case_id, trial, action }: &StepInfo<'a>) -> Self {
         let (stage, scope) = match action.step {
             Step::Lease => (Stage::Lease, None),
             Step::Enter(scope) => (Stage::Enter, Some(scope)),
@@ -87,7 +73,6 @@ impl<'a> Point<'a> {
             // The remaining steps never wait, so they are not asked about.
             _ => (Stage::Attempt, None),
         };
-        let case_id = &plan.cases()[case as usize].id;
         Self { case_id, trial, attempt: action.attempt, stage, scope, draws: Cell::default() }
     }
 
@@ -108,7 +93,7 @@ impl<'a> Point<'a> {
         seed::uniform(seed, drawn)
     }
 
-    fn seeded(self, sim_seed: u64) -> Self {
+    pub(super) fn seeded(self, sim_seed: u64) -> Self {
         let parts = [self.attempt.into(), self.stage as u64, self.scope.unwrap_or(0).into()];
         let of_trial = seed::of_trial(sim_seed, self.case_id, self.trial);
         self.draws.set((parts.into_iter().fold(of_trial, seed::derive), 0));
@@ -129,36 +114,17 @@ impl fmt::Display for Point<'_> {
     }
 }
 
-impl Sim {
-    /// Asks `injector` about every step that can wait, just before it starts. Of several injectors,
-    /// the first to give a fault wins.
-    pub fn inject(&self, injector: impl FnMut(&Point<'_>) -> Option<Fault> + Send + 'static) {
-        self.0.injectors.lock().push(Box::new(injector));
-    }
-
-    /// What to await before `action`. An error takes the place of its step.
-    #[inline(never)]
-    pub(crate) fn fault_at<C>(
-        &self,
-        plan: &Plan<C>,
-        action: &Action,
-        run: &RunContext,
-    ) -> Option<BoxFuture<'static, Result<(), Error>>> {
-        self.0.world.lock().note_progress();
-        let point = LazyCell::new(|| Point::new(plan, action).seeded(self.seed()));
-        let fault = self.0.injectors.lock().iter_mut().find_map(|injector| injector(&point))?;
-        let run = run.clone();
-        let strike = async move {
-            match fault {
-                Fault::Error(error) => return Err(error),
-                // Unlike `panic!`, this does not print.
-                Fault::Panic => resume_unwind(Box::new("injected by the simulator")),
-                Fault::Delay(delay) => run.sleep(delay).await,
-                Fault::Hang => pending().await,
-                Fault::Cancel => run.0.caller.cancel(),
-            }
-            Ok(())
-        };
-        Some(strike.boxed())
+impl Fault {
+    /// Comes before a step. If it gives an error, the step is not called.
+    pub(super) async fn apply(self, run: RunContext) -> Result<(), Error> {
+        match self {
+            Self::Error(error) => return Err(error),
+            // Unlike `panic!`, this does not print.
+            Self::Panic => resume_unwind(Box::new("injected by the simulator")),
+            Self::Delay(delay) => run.sleep(delay).await,
+            Self::Hang => pending().await,
+            Self::Cancel => run.caller_signal().cancel(),
+        }
+        Ok(())
     }
 }

@@ -1,14 +1,12 @@
 //! One scenario run for each trial, across its retries.
 
-use std::{
-    fmt, io, mem,
-    sync::{Arc, OnceLock},
-};
+use std::{fmt, io, mem, sync::Arc};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use trialrun::{
-    Correlation, Error, Features, Item, Json, Published, RunContext, Scope, ScopeProvider, Trial,
+    Case, Correlation, Error, Features, Item, Json, Published, RunContext, Scope, ScopeProvider,
+    Trial,
 };
 
 use super::{
@@ -39,7 +37,6 @@ pub struct Scenarios<C, O> {
     reporting: Reporting,
     show: Arc<Show<C, O>>,
     required: bool,
-    names: OnceLock<Result<(), Error>>,
 }
 
 impl Reporting {
@@ -61,7 +58,7 @@ impl Reporting {
         show: impl Fn(&Item<C, O>) -> Result<Conversation, Error> + Send + Sync + 'static,
     ) -> Scenarios<C, O> {
         let (reporting, show) = (self.clone(), Arc::new(show));
-        Scenarios { reporting, show, required: false, names: OnceLock::new() }
+        Scenarios { reporting, show, required: false }
     }
 }
 
@@ -87,9 +84,12 @@ impl<C: Send + Sync + 'static, O: Sync + 'static> ScopeProvider<C, O> for Scenar
         true
     }
 
+    fn check_cases(&self, run: &RunContext, cases: &[Case<C>]) -> Result<(), Error> {
+        names::check(run.id(), cases.iter().map(|case| &*case.id))
+    }
+
     async fn enter(&self, trial: Trial<C>) -> Result<Scenario<C, O>, Error> {
         let run = trial.run().clone();
-        self.names.get_or_init(|| names::check(run.id(), trial.all_case_ids())).clone()?;
         let (reporting, show) = (self.reporting.clone(), self.show.clone());
         Ok(Scenario { reporting, show, run, calls: Calls::default() })
     }

@@ -12,11 +12,11 @@ use std::{
 
 use futures::future::{Either, select};
 use parking_lot::Mutex;
-use trialrun::{Attempt, Cancel, Error, Event, Failure, Runtime, Trial, millis, sim::Sim};
+use trialrun::{Attempt, AttemptKind, Cancel, Error, Event, Runtime, Trial, millis, sim::Sim};
 use trialrun_core::{
+    internal::LaunchOrder,
     machine::{Pending, Step},
     plan::Plan,
-    policy::launch_order,
     time::Instant,
 };
 
@@ -54,7 +54,7 @@ impl Log {
         let mut invariants = Invariants::new(&script.config, script.most_attempts, script.items());
         if script.may_stop_early {
             let plan = Plan::new(script.cases(), script.trials).expect("the cases are valid");
-            for (sequence, rank) in launch_order(&plan, script.config.seed).into_iter().zip(0..) {
+            for (sequence, rank) in LaunchOrder::new(&plan, script.config.seed).zip(0..) {
                 invariants.start_from(Pending { rank, ..sequence.into() });
             }
         }
@@ -169,7 +169,7 @@ impl ScriptedRun {
     }
 
     fn check_attempt(&self, log: &mut Log, sequence: u32, attempt: &Attempt) {
-        if attempt.failure.as_ref().is_some_and(|failure| failure.type_name() == Failure::FATAL) {
+        if attempt.kind == AttemptKind::Fatal {
             log.invariants.stop();
         }
         if !is_kept(attempt) {

@@ -184,10 +184,10 @@ fn damage_is_refused_with_its_line() {
             "the journal (in memory) is damaged at line 21: its checksum is wrong"
         );
     }
-    let newer = text.replacen("\"version\":1", "\"version\":2", 1);
+    let newer = text.replacen("\"version\":2", "\"version\":3", 1);
     assert!(matches!(
         Recording::from_bytes(newer.as_bytes()),
-        Err(JournalError::Version { version: 2, .. })
+        Err(JournalError::Version { version: 3, .. })
     ));
 }
 

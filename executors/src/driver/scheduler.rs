@@ -1,0 +1,364 @@
+//! The scheduler: makes every call to the machine, and keeps the records, the journal and the
+//! observers in step with its answers.
+
+use std::{mem, sync::Arc, time::Duration};
+
+use trialrun_core::{
+    internal::{
+        BuildItem, EarlyStop, EndedStep, Launch, PendingItems, RecordedItem, Recorder, StepResult,
+    },
+    machine::{
+        Action, Adjustment, Config, Growable, Interrupt, Machine, Next, Phase, Ruling, Stalls,
+        Step, Stop,
+    },
+    time::Instant,
+};
+
+use super::{
+    items::{Items, LiveItem},
+    observers::Observers,
+    panics::{catch, drop_with},
+    trial_state::RunInfo,
+    worker_list::WorkerList,
+};
+use crate::{
+    Error, Event, Invalid, Item, Notice, Progress, RunError, Usage,
+    journal::{JournalWriter, MachineCall},
+};
+
+/// All the state of a run that its workers change.
+pub(super) struct Scheduler<'a, C, O> {
+    run: Arc<RunInfo<C>>,
+    config: Config,
+    machine: Machine<Growable, PendingItems>,
+    /// The latest time that the machine has been told. Threads may bring theirs out of order.
+    now: Instant,
+    pub workers: WorkerList<C>,
+    pub stalls: Stalls,
+    early_stop: Option<EarlyStop>,
+    items: Items<C, O>,
+    planned: u32,
+    finished: u32,
+    recorder: Recorder<O>,
+    pub writer: Option<JournalWriter<O>>,
+    observers: Observers<'a, C, O>,
+}
+
+/// A step for a worker to do, with its item.
+pub(super) type Assignment<C, O> = (Action, Box<LiveItem<C, O>>);
+
+/// A step that a worker has done.
+pub(super) struct CompletedStep<C, O> {
+    pub action: Action,
+    pub live: Box<LiveItem<C, O>>,
+    pub started: Instant,
+    pub ended: Instant,
+    pub result: StepResult<O>,
+    pub usage: Option<Box<Usage>>,
+}
+
+/// What is left of a run when its last item has ended.
+pub(super) struct EndOfItems<C, O> {
+    /// The items in sequence order, or why the run has no outcome.
+    pub items: Result<Vec<Item<C, O>>, RunError>,
+    pub notices: Vec<Notice>,
+    pub writer: Option<JournalWriter<O>>,
+}
+
+impl<'a, C, O> Scheduler<'a, C, O> {
+    pub(super) fn new(
+        run: Arc<RunInfo<C>>,
+        config: Config,
+        pending: PendingItems,
+        early_stop: Option<EarlyStop>,
+        writer: Option<JournalWriter<O>>,
+        observers: Observers<'a, C, O>,
+    ) -> Result<Self, Invalid> {
+        let planned = pending.planned();
+        Ok(Self {
+            run,
+            config,
+            machine: Machine::new(config, pending)?,
+            now: Instant(0),
+            workers: WorkerList::new(),
+            stalls: Stalls::default(),
+            // The plan of a run that may stop early is only a budget.
+            items: Items::with_room_for(if early_stop.is_some() { 0 } else { planned })?,
+            early_stop,
+            planned,
+            finished: 0,
+            recorder: Recorder::new(config),
+            writer,
+            observers,
+        })
+    }
+
+    /// Announces the run, and takes in the items of earlier runs.
+    pub(super) fn start(&mut self, warnings: Vec<Notice>, earlier: Vec<RecordedItem<C, O>>) {
+        self.emit(Event::Started);
+        for warning in warnings {
+            self.observers.add_notice(warning, self.progress());
+        }
+        if let Some(early_stop) = &mut self.early_stop {
+            let unfinished = earlier.iter().filter(|it| !it.finished);
+            early_stop.resume(unfinished.map(|it| it.item.sequence()).collect());
+        }
+        for RecordedItem { item, finished, .. } in earlier {
+            if finished {
+                self.count_finished(&item);
+                self.emit(Event::Restored(&item));
+            }
+            self.items.restore(item, finished);
+        }
+        self.limit_launches();
+    }
+
+    /// Whether an item could start or continue now.
+    pub(super) fn has_work(&self) -> bool {
+        self.machine.has_work()
+    }
+
+    pub(super) fn deadline(&self) -> Instant {
+        self.machine.deadline().unwrap_or(Instant::NEVER)
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        matches!(self.machine.phase(), Phase::Finished | Phase::Stopped(_))
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        matches!(self.machine.phase(), Phase::Stopping(_) | Phase::Stopped(_))
+    }
+
+    /// Whether its calls may take long, because they write a journal or call observers.
+    pub(super) fn may_block(&self) -> bool {
+        self.writer.is_some() || !self.observers.is_empty()
+    }
+
+    /// The first step of a waiting item, if the machine allows one.
+    pub(super) fn next_step(&mut self, now: Instant) -> Option<Assignment<C, O>> {
+        let now = self.advance_to(now);
+        let action = self.machine.poll(now)?;
+        let live = self.items.take(&self.run.plan, &action);
+        self.write_call(Some(action.sequence), MachineCall::Poll(action.step));
+        if action.step == Step::Attempt {
+            self.emit(Event::AttemptStarted(&live.item));
+        }
+        Some((action, live))
+    }
+
+    /// Records a step, and gives the next step of its item, if that follows at once. Observers are
+    /// told only once the journal has it.
+    pub(super) fn finish_step(&mut self, done: CompletedStep<C, O>) -> Option<Assignment<C, O>> {
+        let CompletedStep { action, mut live, started, ended, result, usage } = done;
+        let mut result = self.prepare_output(result);
+        let (now, step, input) = (self.advance_to(ended), action.step, result.input());
+        let reply = self.machine.handle(now, action.ticket, input).expect("a step ends once");
+        let throttled = match (&result, reply.ruling) {
+            (StepResult::Failed(cause), Ruling::Throttled(wait)) => Some((wait, cause.clone())),
+            (StepResult::Output(_), ruling) if ruling != Ruling::Accepted => {
+                let _ = drop_with(|| drop(mem::replace(&mut result, StepResult::Done)));
+                None
+            }
+            _ => None,
+        };
+
+        let (started_at, duration) = (self.run.clock.timestamp(started), ended.since(started));
+        let is_run_stopped = self.is_stopped();
+        let ended = EndedStep { step, started_at, duration, usage, result, reply, is_run_stopped };
+        self.recorder.add(ended, &mut live.publications);
+        let (item, facts) = (&mut live.item, &mut self.recorder.facts);
+        let is_finished = matches!(reply.next, Next::Finished(_));
+        let is_written = self.writer.as_mut().is_none_or(|writer| {
+            writer.step(now, MachineCall::handle(step, input, reply), item, facts, is_finished)
+        });
+        facts.drain(..).for_each(|fact| item.record(fact));
+
+        if is_written {
+            if is_finished {
+                self.count_finished(item);
+            }
+            self.emit_end_of_step(item, step, throttled, reply.next);
+        } else {
+            self.machine.cancel(now);
+        }
+        match reply.next {
+            Next::Action(next) => return Some((next, live)),
+            Next::Parked(_) | Next::Queued => self.items.keep_waiting(action.ticket.slot, live),
+            Next::Finished(_) => {
+                self.items.finish(*live);
+                self.limit_launches();
+            }
+            Next::Dropped => {}
+        }
+        None
+    }
+
+    /// Turns an output into JSON for the journal. One that the journal refuses stops the run, since
+    /// that is a fault of the output's type and says nothing about quality.
+    fn prepare_output(&mut self, result: StepResult<O>) -> StepResult<O> {
+        if let (StepResult::Output(output), Some(writer)) = (&result, &mut self.writer)
+            && let Err(error) = catch(|| writer.prepare_output(output))
+        {
+            let _ = drop_with(|| drop(result));
+            let message = format!("an output does not fit the journal: {}", error.message());
+            return StepResult::Failed(Error::fatal(message));
+        }
+        result
+    }
+
+    fn emit_end_of_step(
+        &mut self,
+        item: &Item<C, O>,
+        step: Step,
+        throttled: Option<(Duration, Error)>,
+        next: Next,
+    ) {
+        if step == Step::Attempt {
+            self.emit(Event::AttemptEnded(item));
+        }
+        if let Some((wait, cause)) = throttled {
+            self.emit(Event::Throttled(item, wait, &cause));
+        }
+        match next {
+            Next::Action(Action { step: Step::Attempt, .. }) => {
+                self.emit(Event::AttemptStarted(item))
+            }
+            Next::Parked(delay) => self.emit(Event::Parked(item, delay)),
+            Next::Finished(_) => self.emit(Event::Finished(item)),
+            Next::Action(_) | Next::Queued | Next::Dropped => {}
+        }
+    }
+
+    fn count_finished(&mut self, item: &Item<C, O>) {
+        self.finished += 1;
+        if let Some(early_stop) = &mut self.early_stop {
+            early_stop.add(item);
+        }
+    }
+
+    fn limit_launches(&mut self) {
+        match self.early_stop.as_mut().map(EarlyStop::launch) {
+            Some(Launch::UpTo(limit)) => self.machine.launch_up_to(limit),
+            Some(Launch::Stop) => self.machine.stop_launching(),
+            None => {}
+        }
+    }
+
+    /// The steps that workers are doing.
+    pub(super) fn steps_under_way(&self) -> impl Iterator<Item = Action> {
+        self.workers.busy_slots().filter_map(|slot| self.machine.action_in(slot))
+    }
+
+    /// The next step whose time is up.
+    pub(super) fn next_interrupt(&mut self, now: Instant) -> Option<Interrupt> {
+        let now = self.advance_to(now);
+        let interrupt = self.machine.poll_interrupt(now)?;
+        let (ticket, call) = match interrupt {
+            Interrupt::Signal(ticket) => (ticket, MachineCall::Signal),
+            Interrupt::Abandon(ticket) => (ticket, MachineCall::Abandon),
+        };
+        self.write_call(self.machine.action_in(ticket.slot).map(|action| action.sequence), call);
+        Some(interrupt)
+    }
+
+    /// Changes the timeout of `action`, and tells its trial the new deadline.
+    pub(super) fn adjust_timeout(&mut self, now: Instant, action: &Action, change: Adjustment) {
+        let now = self.advance_to(now);
+        self.machine.adjust(now, action.ticket, change).expect("the step is under way");
+        self.write_call(Some(action.sequence), MachineCall::Adjust(change));
+        let deadline = self.machine.action_in(action.ticket.slot).map(|action| action.deadline);
+        self.workers.doing(action.ticket).trial.set_deadline(deadline.unwrap_or(Instant::NEVER));
+    }
+
+    /// Extends the timeout of `action` by the time that it has waited for a thread. Says whether
+    /// there was any.
+    pub(super) fn extend_for_thread_wait(&mut self, now: Instant, action: &Action) -> bool {
+        let thread_wait = &self.workers.doing(action.ticket).trial.thread_wait;
+        let waited = thread_wait.take(self.run.clock.without_stalls(now));
+        if !waited.is_zero() {
+            self.adjust_timeout(now, action, Adjustment::Extend(waited));
+        }
+        !waited.is_zero()
+    }
+
+    /// The same for each step that is about to time out.
+    pub(super) fn extend_overdue_steps(&mut self, now: Instant) {
+        while self.machine.overdue(now).is_some_and(|it| self.extend_for_thread_wait(now, &it)) {}
+    }
+
+    /// Gives a stall back to every step but that of the `worker` which caused it, if one did.
+    pub(super) fn excuse_stall(&mut self, stall: Duration, worker: Option<u32>) {
+        let blocker = worker.and_then(|id| self.machine.action_in(self.workers.slot_of(id)?));
+        self.machine.excuse(stall, blocker.map(|it| it.ticket)).expect("the step is under way");
+        self.write_call(blocker.map(|it| it.sequence), MachineCall::Excuse(stall));
+        if let Some(blocker) = blocker.filter(|_| self.machine.load().live > 1) {
+            self.stalls.add(stall, blocker.sequence);
+        }
+    }
+
+    /// Comes before every call to the machine, so that a cancellation outranks any result that is
+    /// reported after it.
+    fn advance_to(&mut self, now: Instant) -> Instant {
+        self.now = self.now.max(now);
+        if self.run.context.caller_signal().is_canceled() && !self.is_stopped() {
+            self.machine.cancel(self.now);
+            self.write_call(None, MachineCall::Cancel);
+        }
+        self.now
+    }
+
+    fn write_call(&mut self, sequence: Option<u32>, call: MachineCall) {
+        if let Some(writer) = &mut self.writer {
+            writer.call(self.now, sequence, call);
+        }
+    }
+
+    fn emit(&mut self, event: Event<'_, C, O>) {
+        if !self.observers.is_empty() {
+            self.observers.emit(event, self.progress());
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        let load = self.machine.load();
+        let (running, evaluating) = (load.attempting, load.evaluating + load.backlog);
+        let parked = load.live - running - evaluating - load.closing;
+        Progress { planned: self.planned, finished: self.finished, running, parked, evaluating }
+    }
+
+    pub(super) fn end(&mut self) -> EndOfItems<C, O> {
+        let items = self.take_items();
+        EndOfItems {
+            items,
+            notices: mem::take(&mut self.observers.notices),
+            writer: self.writer.take(),
+        }
+    }
+
+    fn take_items(&mut self) -> Result<Vec<Item<C, O>>, RunError> {
+        let cleanup = mem::take(&mut self.recorder.cleanup_failures);
+        let cause = match (self.machine.phase(), self.recorder.fatal.take()) {
+            (Phase::Finished, _) => {
+                self.report_stalls();
+                return Ok(self.items.take_finished());
+            }
+            (Phase::Stopped(Stop::Canceled), _) => return Err(RunError::Canceled { cleanup }),
+            (Phase::Stopped(Stop::Throttled), Some(error)) => {
+                let budget = self.config.throttle_budget;
+                format!("throttling would last beyond its budget of {budget:?}: {error}")
+            }
+            (_, error) => error.unwrap_or_else(|| "the runtime dropped a worker".into()),
+        };
+        Err(RunError::Fatal { cause, cleanup })
+    }
+
+    fn report_stalls(&mut self) {
+        if let Some((longest, sequence)) = self.stalls.worth_reporting(self.now.since(Instant(0))) {
+            let (case_id, trial) = self.run.name_of(sequence);
+            let (case_id, total) = (case_id.into(), self.stalls.total());
+            self.observers
+                .add_notice(Notice::Stall { case_id, trial, longest, total }, self.progress());
+        }
+    }
+}

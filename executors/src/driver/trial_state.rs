@@ -1,0 +1,164 @@
+//! What a worker shares with the [`Trial`](crate::Trial) that it gives to user code.
+
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering, fence},
+};
+
+use parking_lot::{Mutex, MutexGuard};
+use trialrun_core::{machine::Action, plan::TrialKey, time::Instant};
+
+use super::{clock::Clock, thread_wait::ThreadWait};
+use crate::{Features, Plan, RunContext, Usage, cancel::Signal, runtime::Hooks};
+
+/// What is fixed for a whole run.
+pub(crate) struct RunInfo<C> {
+    pub context: RunContext,
+    pub plan: Plan<C>,
+    pub(super) clock: Clock,
+    pub(super) hooks: Arc<dyn Hooks>,
+}
+
+impl<C> RunInfo<C> {
+    /// The case ID and the trial number of the item with this sequence.
+    pub(super) fn name_of(&self, sequence: u32) -> (&str, u32) {
+        let key = self.plan.key(sequence);
+        (&self.plan.cases()[key.case as usize].id, key.trial)
+    }
+}
+
+/// Carries interrupts to the step under way, and its usage and untimed waits back.
+///
+/// A worker reuses it for the next step only if it is unchanged and no `Trial` is left that has it.
+/// So most steps allocate nothing, and nothing can leak from one step into the next.
+pub(crate) struct TrialState<C> {
+    pub run: Arc<RunInfo<C>>,
+    pub signal: Signal,
+    pub features: OnceLock<Arc<Features>>,
+    pub(super) thread_wait: Arc<ThreadWait>,
+    sequence: AtomicU32,
+    attempt: AtomicU32,
+    /// By the clock that leaves out stalls.
+    deadline: AtomicU64,
+    is_changed: AtomicBool,
+    changes: Mutex<Changes>,
+}
+
+/// What has happened to a step since it started.
+#[derive(Default)]
+pub(super) struct Changes {
+    pub is_abandoned: bool,
+    pub usage: Usage,
+    untimed: UntimedWaits,
+}
+
+/// The waits of a step that [`Trial::untimed`](crate::Trial::untimed) keeps out of its timeout.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct UntimedWaits {
+    pub under_way: u32,
+    pub last_ended_at: Option<Instant>,
+}
+
+impl<C> TrialState<C> {
+    pub(super) fn new(run: Arc<RunInfo<C>>, thread_wait: Arc<ThreadWait>) -> Arc<Self> {
+        let (signal, features, sequence, attempt, deadline, is_changed, changes) =
+            Default::default();
+        Arc::new(Self {
+            run,
+            signal,
+            features,
+            thread_wait,
+            sequence,
+            attempt,
+            deadline,
+            is_changed,
+            changes,
+        })
+    }
+
+    /// Sets it up for a step that is starting.
+    pub(super) fn start(&self, action: &Action) {
+        self.sequence.store(action.sequence, Ordering::Relaxed);
+        self.attempt.store(action.attempt, Ordering::Relaxed);
+        self.set_deadline(action.deadline);
+        self.thread_wait.reset();
+    }
+
+    /// Whether the next step can have it. The worker and the worker list each hold it once, and any
+    /// other holder is a `Trial` that user code has kept.
+    pub(super) fn is_reusable(self: &Arc<Self>) -> bool {
+        let is_kept = Arc::strong_count(self) > 2;
+        // Makes visible whatever the last `Trial` did before it was dropped.
+        fence(Ordering::Acquire);
+        !is_kept && !self.is_changed()
+    }
+
+    pub(super) fn set_deadline(&self, deadline: Instant) {
+        self.deadline.store(self.run.clock.without_stalls(deadline).0, Ordering::Relaxed);
+    }
+
+    /// Lets this step use the features of its item's scopes.
+    pub(super) fn set_features(&self, features: Option<&Arc<Features>>) {
+        if let Some(features) = features.filter(|features| !features.is_empty()) {
+            self.features.get_or_init(|| features.clone());
+            self.is_changed.store(true, Ordering::Release);
+        }
+    }
+
+    pub(crate) fn sequence(&self) -> u32 {
+        self.sequence.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn key(&self) -> TrialKey {
+        self.run.plan.key(self.sequence())
+    }
+
+    pub(crate) fn attempt(&self) -> u32 {
+        self.attempt.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn is_changed(&self) -> bool {
+        self.is_changed.load(Ordering::Acquire)
+    }
+
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.is_changed() && self.changes().is_abandoned
+    }
+
+    /// Gives access to the changes, and marks this state as changed.
+    pub(super) fn changes(&self) -> MutexGuard<'_, Changes> {
+        let changes = self.changes.lock();
+        self.is_changed.store(true, Ordering::Release);
+        changes
+    }
+
+    pub(crate) fn add_usage(&self, usage: Usage) {
+        self.changes().usage += usage;
+    }
+
+    pub(super) fn untimed_waits(&self) -> UntimedWaits {
+        self.changes.lock().untimed
+    }
+
+    /// Whether the deadline has passed, outside an untimed wait.
+    pub(crate) fn is_overdue(&self) -> bool {
+        let deadline = Instant(self.deadline.load(Ordering::Relaxed)) + self.thread_wait.so_far();
+        self.untimed_waits().under_way == 0 && self.run.clock.now_without_stalls() >= deadline
+    }
+
+    pub(crate) fn start_untimed_wait(&self) -> UntimedWaitGuard<'_, C> {
+        self.changes().untimed.under_way += 1;
+        UntimedWaitGuard(self)
+    }
+}
+
+/// Ends an untimed wait when it is dropped.
+pub(crate) struct UntimedWaitGuard<'a, C>(&'a TrialState<C>);
+
+impl<C> Drop for UntimedWaitGuard<'_, C> {
+    fn drop(&mut self) {
+        let untimed = &mut self.0.changes().untimed;
+        untimed.under_way -= 1;
+        untimed.last_ended_at = Some(self.0.run.clock.now());
+    }
+}

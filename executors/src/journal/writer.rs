@@ -1,0 +1,225 @@
+//! Writing the journal of a run.
+
+use std::io;
+
+use trialrun_core::{
+    internal::{BuildItem, Fact},
+    machine::Config,
+    time::Instant,
+};
+
+use super::{
+    JournalError,
+    codec::OutputCodec,
+    format::{Begin, Concluded, Entry, Header, MACHINE_VERSION, MachineCall, Record},
+    lines::{Checksum, LineEnd},
+    recorded_items::Recorded,
+    settings::UserSettings,
+    storage::Storage,
+};
+use crate::{Case, Error, Item, Json, Outcome, Plan, Timestamp, layout::compact};
+
+/// Records that nobody is waiting for are written once they add up to this many bytes.
+const BATCH: usize = 256 * 1024;
+
+/// Appends to the journal of a run whose outputs are of type `O`. After an error it writes nothing
+/// more, so that only the last line can be incomplete.
+pub(crate) struct JournalWriter<O> {
+    storage: Storage,
+    codec: OutputCodec<O>,
+    checksum: Checksum,
+    /// The length of the journal, and the lines that are still to be appended.
+    written: u64,
+    buffer: Vec<u8>,
+    /// The JSON of the output that was [prepared](Self::prepare_output) last.
+    output: Vec<u8>,
+    /// What a resume has changed the settings to, until that is written.
+    pub(super) new_settings: Option<UserSettings>,
+    error: Option<JournalError>,
+}
+
+impl<O> JournalWriter<O> {
+    /// Continues after the line that ends at `end`, and drops whatever follows that.
+    pub(super) fn new(
+        mut storage: Storage,
+        LineEnd { offset: written, checksum }: LineEnd,
+        codec: OutputCodec<O>,
+    ) -> Result<Self, JournalError> {
+        storage.truncate(written).map_err(|error| write_error(&storage, error))?;
+        let (buffer, output, new_settings, error) = Default::default();
+        Ok(Self { storage, codec, checksum, written, buffer, output, new_settings, error })
+    }
+
+    /// Writes what a new journal starts with: its header, its cases, and any items that it takes
+    /// over from other journals.
+    pub(super) fn start<C>(
+        &mut self,
+        header: Header,
+        plan: &Plan<C>,
+        to_json: fn(&C) -> serde_json::Result<Json>,
+        imported: &[Recorded],
+    ) -> Result<(), JournalError> {
+        self.checked_record("a setting", &Record::Journal(Box::new(header)));
+        for case in plan.cases() {
+            let value = to_json(&case.value).map_err(|it| JournalError::bad_case(&case.id, it))?;
+            let (id, tags, trials) = (case.id.clone(), case.tags.clone(), case.trials);
+            let record: Record<'_> = Record::Case(Case { id, value, tags, trials });
+            self.line("a case", |buffer| compact(buffer, &record));
+        }
+        for Recorded { item, finished, .. } in imported {
+            self.output.clear();
+            if let Some(output) = item.output() {
+                compact(&mut self.output, output).map_err(|error| {
+                    JournalError::bad_output(&item.case().id, item.trial(), error)
+                })?;
+            }
+            self.entry(Entry::of_facts(item, &item.facts(), *finished), item.output().is_some());
+        }
+        Ok(())
+    }
+
+    /// Reopens an item, in the journal and in memory.
+    pub(super) fn reopen(&mut self, recorded: &mut Recorded) {
+        self.entry(Entry::of_facts(&recorded.item, &[Fact::Reopened], false), false);
+        recorded.record(Fact::Reopened).expect("any item can be reopened");
+    }
+
+    /// Notes that a machine begins. No item may start unless this succeeds.
+    pub(crate) fn begin(
+        &mut self,
+        anchor: Timestamp,
+        config: &Config,
+        launches_fresh: bool,
+    ) -> Result<(), JournalError> {
+        let bad_option = |error| JournalError::Payload { what: "an option".into(), error };
+        let begin = Begin {
+            anchor,
+            concurrency: config.concurrency,
+            machine: MACHINE_VERSION,
+            launches_fresh,
+            config: Json::new(config).map_err(bad_option)?,
+            settings: self.new_settings.take(),
+        };
+        self.checked_record("a setting", &Record::Begin(Box::new(begin)));
+        self.flush();
+        self.error.take().map_or(Ok(()), Err)
+    }
+
+    /// Notes a call to the machine that adds nothing to any item's record.
+    pub(crate) fn call(&mut self, at: Instant, item: Option<u32>, call: MachineCall) {
+        self.entry(Entry::of_call(at, item, call), false);
+    }
+
+    /// Turns `output` into JSON for the next [`step`](Self::step), or refuses one that a resumed run
+    /// could not read. This calls the user's `serde` code.
+    pub(crate) fn prepare_output(&mut self, output: &O) -> Result<(), Error> {
+        Ok((self.codec.write)(&mut self.output, output)?)
+    }
+
+    /// Notes the end of a step, and says whether the journal still works. If the step has facts or
+    /// finishes its item, it is in the file when this returns. A large output among `facts` is
+    /// replaced by a handle into that file.
+    pub(crate) fn step<C>(
+        &mut self,
+        at: Instant,
+        call: MachineCall,
+        item: &Item<C, O>,
+        facts: &mut [Fact<O>],
+        finished: bool,
+    ) -> bool {
+        if facts.is_empty() && !finished {
+            self.call(at, Some(item.sequence()), call);
+            return self.error.is_none();
+        }
+        let has_output = output_among(facts).is_some();
+        let entry = Entry { at, call: Some(call), ..Entry::of_facts(item, facts, finished) };
+        let offset = self.entry(entry, has_output);
+        self.flush();
+        if self.error.is_none()
+            && let Some(output) = output_among(facts).and_then(self.codec.as_json)
+            && let Some(file) = self.storage.reader()
+            && let Some(handle) = Json::in_file(file, offset, self.output.len())
+        {
+            *output = handle;
+        }
+        self.error.is_none()
+    }
+
+    /// Ends the journal, with the outcome if the run has one, and waits for the disk.
+    pub(crate) fn close<C>(mut self, outcome: Option<&Outcome<C, O>>) -> Result<(), JournalError> {
+        if let Some(outcome) = outcome {
+            let record = Record::Concluded(Box::new(Concluded::of(outcome)));
+            self.checked_record("the evidence of a policy", &record);
+        }
+        self.flush();
+        let synced = self.storage.close().map_err(|error| write_error(&self.storage, error));
+        self.error.map_or(synced, Err)
+    }
+
+    /// For a record that holds values of the user's choosing. One that could not be read again is
+    /// an error, since it would make the rest of the journal unreadable too.
+    fn checked_record(&mut self, what: &str, record: &Record<'_>) {
+        self.line(what, |buffer| {
+            let start = buffer.len();
+            compact(buffer, record)?;
+            serde_json::from_slice::<Record<'_>>(&buffer[start..]).map(drop)
+        });
+    }
+
+    /// Adds `entry`, with the prepared output if it `has_output`, and gives that output's offset.
+    fn entry(&mut self, entry: Entry<'_>, has_output: bool) -> u64 {
+        let (output, written, mut offset) = (std::mem::take(&mut self.output), self.written, 0);
+        self.line("an entry", |buffer| {
+            compact(buffer, &Record::Entry(entry))?;
+            if has_output {
+                buffer.truncate(buffer.len() - "}}".len());
+                buffer.extend(br#","output":"#);
+                offset = written + buffer.len() as u64;
+                buffer.extend(&output);
+                buffer.extend(b"}}");
+            }
+            Ok(())
+        });
+        self.output = output;
+        offset
+    }
+
+    /// Adds the object that `fill` writes, as a line.
+    fn line(&mut self, what: &str, fill: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()>) {
+        if self.error.is_some() {
+            return;
+        }
+        let start = self.buffer.len();
+        let added = match fill(&mut self.buffer) {
+            Ok(()) => (self.checksum.end_line(&mut self.buffer, start))
+                .map_err(|error| write_error(&self.storage, error)),
+            Err(error) => Err(JournalError::Payload { what: what.into(), error }),
+        };
+        if let Err(error) = added {
+            self.buffer.truncate(start);
+            self.flush();
+            self.error.get_or_insert(error);
+        } else if self.buffer.len() >= BATCH {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        if self.error.is_none() && !self.buffer.is_empty() {
+            let appended = self.storage.append(&self.buffer);
+            self.error = appended.err().map(|error| write_error(&self.storage, error));
+            self.written += self.buffer.len() as u64;
+            self.buffer.clear();
+        }
+    }
+}
+
+fn write_error(storage: &Storage, error: io::Error) -> JournalError {
+    JournalError::Io { journal: storage.name(), verb: "write", error }
+}
+
+fn output_among<O>(facts: &mut [Fact<O>]) -> Option<&mut O> {
+    facts
+        .iter_mut()
+        .find_map(|fact| if let Fact::Attempted(_, it) = fact { it.as_mut() } else { None })
+}

@@ -1,0 +1,50 @@
+//! What the driver does differently on tokio and in a simulation. It is not part of [`Runtime`],
+//! because no other runtime needs any of it.
+//!
+//! [`Runtime`]: crate::Runtime
+
+use futures::future::BoxFuture;
+use trialrun_core::machine::Action;
+
+use crate::{Error, RunContext};
+
+/// What a simulation does before a step. If it gives an error, the step is not called.
+pub(crate) type InjectedFault = BoxFuture<'static, Result<(), Error>>;
+
+/// A step, and the trial that it is part of.
+#[cfg_attr(not(feature = "sim"), expect(dead_code, reason = "only a simulation reads it"))]
+pub(crate) struct StepInfo<'a> {
+    pub case_id: &'a str,
+    pub trial: u32,
+    pub action: Action,
+}
+
+pub(crate) trait Hooks: Send + Sync {
+    /// Which of the `ready` workers of a local run to poll next, from 0 for the one that has waited
+    /// longest, or `None` if the runtime wants its thread back first.
+    fn pick_worker(&self, _ready: usize) -> Option<usize> {
+        Some(0)
+    }
+
+    /// A worker of a parallel run has woken a task, which should not wait for this thread.
+    fn after_wake(&self) {}
+
+    /// The fault to inject into a step that is about to start.
+    fn fault(&self, _step: StepInfo<'_>, _run: &RunContext) -> Option<InjectedFault> {
+        None
+    }
+
+    /// Whether the clock has just been moved past a step that only ever yields. That time counts
+    /// toward the step's timeout, although it was not being polled.
+    fn has_skipped_a_spin(&self) -> bool {
+        false
+    }
+
+    /// The run was dropped while this step was under way.
+    fn left_unfinished(&self, _step: StepInfo<'_>) {}
+}
+
+/// The hooks of any other runtime.
+pub(crate) struct NoHooks;
+
+impl Hooks for NoHooks {}

@@ -1,0 +1,46 @@
+//! The trait that an async runtime implements, and what the adapters share.
+
+use std::time::{Duration, SystemTime};
+
+use futures::future::BoxFuture;
+
+/// What a run needs from an async runtime: a clock, a timer and a way to spawn.
+///
+/// Give one to [`Options::runtime`](crate::Options::runtime).
+pub trait Runtime: Send + Sync + 'static {
+    /// The time since any fixed origin, by a clock that never goes back on any one thread.
+    fn now(&self) -> Duration;
+
+    /// A future that is ready once [`now`](Self::now) has reached `deadline`.
+    fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()>;
+
+    /// Runs `future` to its end in the background. Only parallel runs call this.
+    fn spawn(&self, future: BoxFuture<'static, ()>);
+
+    /// The date and time. All the timestamps of a run derive from its first reading.
+    fn wall_clock(&self) -> SystemTime {
+        SystemTime::now()
+    }
+}
+
+/// Runs `future` on this thread, for a `main` or a `#[test]` that has no runtime of its own.
+///
+/// It uses smol's reactor or, without the `smol` feature, a new single-threaded tokio runtime.
+#[cfg(any(feature = "smol", feature = "tokio"))]
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    #[cfg(feature = "smol")]
+    return async_io::block_on(future);
+    #[cfg(not(feature = "smol"))]
+    return tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("the system has room for a tokio runtime")
+        .block_on(future);
+}
+
+/// One origin for the process, so that runs which share a limiter agree on the time.
+#[cfg(any(feature = "smol", feature = "tokio"))]
+pub(super) fn origin() -> std::time::Instant {
+    static ORIGIN: std::sync::OnceLock<std::time::Instant> = std::sync::OnceLock::new();
+    *ORIGIN.get_or_init(std::time::Instant::now)
+}
