@@ -18,6 +18,7 @@
 //! | Module | Job | Needs |
 //! |---|---|---|
 //! | [`machine`] | admission, deadlines, retries, scope steps and clean-up | |
+//! | [`backoff`] | growing delays, and a budget for pauses | |
 //! | [`plan`] | cases × trials, and shards | `alloc` for `Plan` |
 //! | [`stats`] | intervals and tests on plain counts | |
 //! | [`threshold`] | fixed bounds | `alloc` for metrics by name |
@@ -37,6 +38,7 @@ extern crate alloc;
 
 #[cfg(feature = "serde")]
 mod artifact;
+pub mod backoff;
 #[cfg(feature = "alloc")]
 pub mod compare;
 #[cfg(feature = "alloc")]

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use crate::{AttemptStatus, Invalid, seed, time::MAX_WAIT};
+use crate::{AttemptStatus, Invalid, backoff::Backoff, seed, time::MAX_WAIT};
 
 /// When an unsuccessful attempt is repeated, and after how long.
 ///
@@ -103,11 +103,8 @@ impl Retry {
 
     /// The wait after `made` attempts, for the item whose seed is `item_seed`.
     pub(crate) fn delay(&self, made: u32, item_seed: u64) -> Duration {
-        let mut delay = self.delay.min(self.longest);
-        if self.backoff != 1.0 && !delay.is_zero() {
-            let grown = delay.as_secs_f64() * libm::pow(self.backoff, f64::from(made) - 1.0);
-            delay = Duration::try_from_secs_f64(grown).unwrap_or(Duration::MAX).min(self.longest);
-        }
+        let backoff = Backoff { first: self.delay, factor: self.backoff, longest: self.longest };
+        let mut delay = backoff.delay(made);
         if self.jitter {
             delay = delay.mul_f64(1.0 - seed::uniform(item_seed, made.into()) / 2.0);
         }
