@@ -23,7 +23,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Outcome, layout};
+use crate::{Outcome, json::layout};
 
 const BUFFER: usize = 128 * 1024;
 

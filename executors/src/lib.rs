@@ -54,7 +54,6 @@ mod evaluate;
 mod experiment;
 pub mod journal;
 mod json;
-mod layout;
 mod limiter;
 mod observe;
 mod options;
@@ -69,7 +68,7 @@ mod trial;
 
 pub use trialrun_core::{
     AttemptStatus, Decision, Error, ErrorKind, Invalid, ItemStatus, PublicationStatus, Retry,
-    compare, measure,
+    backoff, compare, measure,
     plan::{Plan, Shard},
     policy::{self, Mean, Policy, SuccessRate},
     publish::Published,
@@ -79,7 +78,7 @@ pub use trialrun_core::{
         RunResult, Severity, SourceInfo, Timestamp, Usage,
     },
     stats, summary, threshold,
-    time::{millis, minutes, seconds},
+    time::{self, millis, minutes, seconds},
 };
 
 pub use self::{

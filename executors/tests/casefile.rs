@@ -4,7 +4,7 @@
 use serde::{Deserialize, de::DeserializeOwned};
 use trialrun::{
     Cases, Json,
-    casefile::{CaseFile, FileError, MAX_CASE_BYTES, MAX_DEPTH},
+    casefile::{CaseFile, FileError},
 };
 
 fn read<C: DeserializeOwned>(
@@ -38,6 +38,7 @@ fn every_way_of_saving_a_table_gives_the_same_cases() {
         "Cases,\nq,n\n",
         "Cases\n\nq,n\n",
         "March cases,\n,\nq,n\n",
+        "March cases\n# Exported: today\n\nq,n\n",
         "# Exported: today\n# Source: Paris, France\nq,n\n",
     ];
     for header in headers {
@@ -69,6 +70,34 @@ fn text_that_looks_like_layout_stays_text() {
     assert_eq!(rows("a.csv", "q,n\n a ,5\" disk\n"), [r#"1 {"q":" a ","n":"5\" disk"}"#]);
     assert_eq!(rows("a.csv", "q\nselect name, id\nhi\n").len(), 2);
     assert_eq!(rows("a.csv", "q,n\nid,tags\n"), [r#"1 {"q":"id","n":"tags"}"#]);
+}
+
+#[test]
+fn a_column_with_no_name_makes_no_case_the_header() {
+    let text = "text,,lang\nHello,,en\nBonjour,,fr\nSelamat pagi,,id\nHola,,es\n";
+    let found = rows("a.csv", text);
+    assert_eq!(found.len(), 4);
+    assert_eq!(found[0], r#"1 {"text":"Hello","lang":"en"}"#);
+    assert_eq!(found[2], r#"3 {"text":"Selamat pagi","lang":"id"}"#);
+    assert_eq!(rows("a.csv", "my text,lang\na;b;c,en\nd;e;f,fr\n").len(), 2);
+}
+
+#[test]
+fn a_row_that_may_be_a_case_is_never_skipped() {
+    let (no_header, title) = ("add a header row", "may be a title");
+    for (text, line, cause) in [
+        ("What is 1 + 1?,0,1,2,3,C\nWhat is 2 + 2?,4,5,6,7,A\n", 1, no_header),
+        ("Two and two make,3,4,B\nParis is in,France,Peru,A\n", 1, no_header),
+        ("A cat is a,fish,mammal,B\nParis is in,Peru,France,B\n", 1, no_header),
+        ("March cases\nWhat is it?,cat\nWho is it?,Ada\n", 2, no_header),
+        ("text,,\nHello,,\nSelamat pagi,pagi,id\nHola,sol,es\n", 2, title),
+        ("user question\nHello there\n\nParis,France\nRome,Italy\n", 2, title),
+        ("user question\nHello, world\nGoodbye, moon\n", 1, title),
+        ("Cases, March\n\nid,q\n1,a\n", 1, title),
+    ] {
+        let error = read::<Json>("a.csv", text).unwrap_err();
+        assert!(error.line == Some(line) && error.cause.contains(cause), "{text:?}: {error}");
+    }
 }
 
 #[test]
@@ -169,10 +198,10 @@ fn a_bad_file_is_refused_with_its_line_and_cause() {
 #[test]
 fn limits_are_named() {
     let nested = |depth| format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
-    assert!(read::<Json>("a.jsonl", nested(MAX_DEPTH)).is_ok());
-    for depth in [MAX_DEPTH + 1, 100_000] {
-        assert!(read::<Json>("a.jsonl", nested(depth)).unwrap_err().cause.contains("64 levels"));
+    assert!(read::<Json>("a.jsonl", nested(Json::MAX_DEPTH)).is_ok());
+    for depth in [Json::MAX_DEPTH + 1, 100_000] {
+        assert!(read::<Json>("a.jsonl", nested(depth)).unwrap_err().cause.contains("100 levels"));
     }
-    let large = format!("\"{}\"", "x".repeat(MAX_CASE_BYTES));
+    let large = format!("\"{}\"", "x".repeat(16 << 20));
     assert!(read::<Json>("a.jsonl", large).unwrap_err().cause.contains("16 MiB"));
 }

@@ -13,20 +13,16 @@ use serde::{
 };
 use serde_json::{Error, Value};
 
-use super::{json, quote};
+use super::error::{message, quote};
 
 pub(super) struct Columns {
     /// The names in the header. A column with an empty one is left out of the row.
     pub names: Vec<String>,
     /// The same names as the struct that is being read spells them.
-    as_fields: OnceCell<Vec<String>>,
+    pub as_fields: OnceCell<Vec<String>>,
 }
 
 impl Columns {
-    pub(super) fn new(names: Vec<String>) -> Self {
-        Self { names, as_fields: OnceCell::new() }
-    }
-
     /// Lets the column `Expected Answer` fill the field `expected_answer`.
     fn spelled_as(&self, fields: &[&str]) -> &[String] {
         let letters = |name: &str| name.to_lowercase().replace([' ', '_', '-'], "");
@@ -43,16 +39,16 @@ impl Columns {
 pub(super) struct Row<'a> {
     pub columns: &'a Columns,
     pub cells: &'a StringRecord,
-    /// Room for the row as JSON, for a type that wants it so.
+    /// Holds the row as JSON text, for a type that borrows raw JSON.
     pub json: &'a OnceCell<String>,
 }
 
 impl<'a> Row<'a> {
     fn cells(self) -> impl Iterator<Item = Cell<'a>> {
-        self.under(&self.columns.names).map(|(_, cell)| cell)
+        self.keyed_by(&self.columns.names).map(|(_, cell)| cell)
     }
 
-    fn under(self, keys: &'a [String]) -> impl Iterator<Item = (&'a str, Cell<'a>)> {
+    fn keyed_by(self, keys: &'a [String]) -> impl Iterator<Item = (&'a str, Cell<'a>)> {
         let texts = self.cells.iter().chain(iter::repeat(""));
         let cells =
             self.columns.names.iter().zip(texts).map(|(column, text)| Cell { column, text });
@@ -76,7 +72,7 @@ impl<'de> Deserializer<'de> for Row<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        MapDeserializer::new(self.under(&self.columns.names)).deserialize_any(visitor)
+        MapDeserializer::new(self.keyed_by(&self.columns.names)).deserialize_any(visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -85,7 +81,8 @@ impl<'de> Deserializer<'de> for Row<'de> {
         fields: &[&str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        MapDeserializer::new(self.under(self.columns.spelled_as(fields))).deserialize_any(visitor)
+        MapDeserializer::new(self.keyed_by(self.columns.spelled_as(fields)))
+            .deserialize_any(visitor)
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
@@ -131,29 +128,19 @@ fn boolean(text: &str) -> Option<bool> {
     }
 }
 
-fn number<T: FromStr>(text: &str) -> Option<T> {
-    text.parse().ok()
-}
-
 #[derive(Clone, Copy)]
 struct Cell<'a> {
     column: &'a str,
     text: &'a str,
 }
 
-impl<'a> Cell<'a> {
+impl Cell<'_> {
     fn refuse(self, cause: &str) -> Error {
         Error::custom(format!("column {} holds {}: {cause}", quote(self.column), quote(self.text)))
     }
 
     fn explain<T>(self, result: Result<T, Error>) -> Result<T, Error> {
-        result.map_err(|error| self.refuse(&json::message(&error)))
-    }
-
-    /// A list or a record in a cell is written as JSON.
-    fn nested<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        let mut json = serde_json::Deserializer::from_str(self.text);
-        self.explain(json.deserialize_any(visitor).and_then(|value| json.end().map(|()| value)))
+        result.map_err(|error| self.refuse(&message(&error)))
     }
 }
 
@@ -166,7 +153,7 @@ impl<'de> IntoDeserializer<'de, Error> for Cell<'de> {
 }
 
 macro_rules! parse_cell {
-    ($($parse:ident, $expected:literal: $($method:ident $visit:ident),+;)+) => {$($(
+    ($($parse:expr, $expected:literal: $($method:ident $visit:ident),+;)+) => {$($(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
             visitor.$visit($parse(self.text.trim()).ok_or_else(|| self.refuse($expected))?)
         }
@@ -182,7 +169,8 @@ impl<'de> Deserializer<'de> for Cell<'de> {
 
     parse_cell! {
         boolean, "expected true or false": deserialize_bool visit_bool;
-        number, "expected a number such as 1234.5": deserialize_f32 visit_f32, deserialize_f64 visit_f64;
+        |text: &str| text.parse().ok(), "expected a number such as 1234.5":
+            deserialize_f32 visit_f32, deserialize_f64 visit_f64;
         whole_number, "expected a whole number that fits the field":
             deserialize_i8 visit_i8, deserialize_i16 visit_i16, deserialize_i32 visit_i32,
             deserialize_i64 visit_i64, deserialize_i128 visit_i128,
@@ -219,7 +207,7 @@ impl<'de> Deserializer<'de> for Cell<'de> {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if self.text.trim_start().starts_with('[') {
-            return self.nested(visitor);
+            return self.deserialize_map(visitor);
         }
         // Only tags have an agreed separator: in `1,5` a comma may be a decimal point.
         if !self.text.trim().is_empty() && !self.column.eq_ignore_ascii_case("tags") {
@@ -230,11 +218,13 @@ impl<'de> Deserializer<'de> for Cell<'de> {
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {
-        self.nested(visitor)
+        self.deserialize_map(visitor)
     }
 
+    /// A list or a record in a cell is written as JSON.
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.nested(visitor)
+        let mut json = serde_json::Deserializer::from_str(self.text);
+        self.explain(json.deserialize_any(visitor).and_then(|value| json.end().map(|()| value)))
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -243,7 +233,7 @@ impl<'de> Deserializer<'de> for Cell<'de> {
         _: &[&str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        self.nested(visitor)
+        self.deserialize_map(visitor)
     }
 
     forward_to_deserialize_any! {

@@ -4,47 +4,46 @@ use std::{borrow::Cow, fmt};
 
 use serde::{
     Deserialize,
-    de::{DeserializeOwned, Deserializer, MapAccess, Visitor},
+    de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
 use super::{
-    CaseFile, Fault, Lines, MAX_DEPTH, check_size, quote,
-    special::{Field, Special},
+    error::{FileError, message, quote},
+    metadata::{Field, Metadata},
+    text::{LineCounter, check_size},
 };
+use crate::json::{Json, scanner::Scanner};
 
-/// What the name of a file promises. Either form is read under either name.
-#[derive(PartialEq)]
-pub(super) enum Form {
-    Lines,
-    Array,
-}
-
+/// Reads either form. With `expects_array`, a file of one value that is no array is refused.
 pub(super) fn read<C: DeserializeOwned>(
     text: &str,
-    form: Form,
-    file: &mut CaseFile<C>,
-) -> Result<(), Fault> {
-    let (mut lines, mut buffer) = (Lines::new(text), String::new());
-    for row in rows(text, form)? {
+    expects_array: bool,
+    mut add: impl FnMut(usize, Metadata, C),
+) -> Result<(), FileError> {
+    let (mut lines, mut buffer) = (LineCounter::new(text), String::new());
+    for row in rows(text, expects_array)? {
         let line = lines.at(row.get().as_ptr().addr() - text.as_ptr().addr());
-        let (special, value) = case(row.get(), &mut buffer).map_err(|it| Fault::at(line, it))?;
-        file.push(line, special, value);
+        let (metadata, value) =
+            case(row.get(), &mut buffer).map_err(|it| FileError::at(line, it))?;
+        add(line, metadata, value);
     }
     Ok(())
 }
 
 /// The text of each case, borrowed from `text`.
-fn rows(text: &str, form: Form) -> Result<Vec<&RawValue>, Fault> {
+fn rows(text: &str, expects_array: bool) -> Result<Vec<&RawValue>, FileError> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let mut values = Vec::new();
     while let Some(value) = stream.next() {
-        values.push(value.map_err(|error| syntax(text, stream.byte_offset(), &error))?);
+        values.push(value.map_err(|error| syntax_error(text, stream.byte_offset(), &error))?);
     }
     match values[..] {
-        [only] if only.get().starts_with('[') => serde_json::from_str(text).map_err(Fault::of_file),
+        [only] if only.get().starts_with('[') => {
+            serde_json::from_str(text).map_err(FileError::of_file)
+        }
         // More likely a wrapper around the cases than a case.
-        [_] if form == Form::Array => Err(Fault::of_file(
+        [_] if expects_array => Err(FileError::of_file(
             "the file holds one value, not an array of cases; write it as [{…}, {…}]",
         )),
         _ => Ok(values),
@@ -52,79 +51,50 @@ fn rows(text: &str, form: Form) -> Result<Vec<&RawValue>, Fault> {
 }
 
 /// Describes an error in the value that starts at the offset `start`.
-fn syntax(text: &str, start: usize, error: &serde_json::Error) -> Fault {
+fn syntax_error(text: &str, start: usize, error: &serde_json::Error) -> FileError {
     let mut line = error.line();
     // A row that is cut short is only noticed on a later line.
     let first = text[start..].lines().next().unwrap_or_default().trim();
     if first.starts_with('{') && first.len() > 1 {
-        line = Lines::new(text).at(start);
+        line = LineCounter::new(text).at(start);
     }
     let cause = message(error);
     if line != error.line() || error.is_eof() {
-        return Fault::at(line, format!("not valid JSON: the value is not complete ({error})"));
+        return FileError::at(line, format!("not valid JSON: the value is not complete ({error})"));
     }
     let content = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let above: usize = text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
     let (before, after) =
         text.split_at(text.floor_char_boundary(above + error.column().saturating_sub(1)));
     if after.starts_with([']', '}']) && before.trim_end().ends_with(',') {
-        return Fault::at(line, "not valid JSON: remove the comma after the last item");
+        return FileError::at(line, "not valid JSON: remove the comma after the last item");
     }
     let near = quote(&content[content.floor_char_boundary(error.column().saturating_sub(20))..]);
-    Fault::at(line, format!("not valid JSON: {cause} at column {}, near {near}", error.column()))
+    let column = error.column();
+    FileError::at(line, format!("not valid JSON: {cause} at column {column}, near {near}"))
 }
 
-/// The text of an error without its position.
-pub(super) fn message(error: &serde_json::Error) -> String {
-    let text = error.to_string();
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    text.strip_suffix(&position).unwrap_or(&text).chars().take(300).collect()
-}
-
-fn case<C: DeserializeOwned>(row: &str, buffer: &mut String) -> Result<(Special, C), String> {
+fn case<C: DeserializeOwned>(row: &str, buffer: &mut String) -> Result<(Metadata, C), String> {
     check_size(row)?;
-    compact(row, buffer)?;
-    let special = match buffer.starts_with('{') {
-        true => serde_json::Deserializer::from_str(buffer).deserialize_map(Special::default()),
-        false => Ok(Special::default()),
-    };
-    special.and_then(|it| Ok((it, serde_json::from_str(buffer)?))).map_err(|it| message(&it))
-}
-
-/// Copies valid JSON without the space between its tokens, so that a case is the same single line
-/// however its file was laid out.
-fn compact(json: &str, to: &mut String) -> Result<(), String> {
-    to.clear();
-    let (mut depth, mut copied) = (0, 0);
-    let mut bytes = json.bytes().enumerate();
-    while let Some((at, byte)) = bytes.next() {
-        match byte {
-            b'"' => {
-                while let Some((_, b'\\')) = bytes.find(|(_, byte)| matches!(byte, b'"' | b'\\')) {
-                    bytes.next();
-                }
-            }
-            b'[' | b'{' if depth == MAX_DEPTH => {
-                return Err(format!("the case nests deeper than the limit of {MAX_DEPTH} levels"));
-            }
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth -= 1,
-            b' ' | b'\t' | b'\n' => {
-                to.push_str(&json[copied..at]);
-                copied = at + 1;
-            }
-            _ => {}
-        }
+    // Without its white space, a case is the same single line however its file was laid out.
+    let mut scanner = Scanner::new(row);
+    buffer.clear();
+    buffer.extend(&mut scanner);
+    if scanner.deepest > Json::MAX_DEPTH {
+        return Err(format!("the case nests deeper than the limit of {} levels", Json::MAX_DEPTH));
     }
-    to.push_str(&json[copied..]);
-    Ok(())
+    let metadata = match buffer.starts_with('{') {
+        true => serde_json::Deserializer::from_str(buffer).deserialize_map(Metadata::default()),
+        false => Ok(Metadata::default()),
+    };
+    metadata.and_then(|it| Ok((it, serde_json::from_str(buffer)?))).map_err(|it| message(&it))
 }
 
 /// A key, which is copied only if it has an escape.
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> Visitor<'de> for Special {
+impl<'de> Visitor<'de> for Metadata {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -132,8 +102,6 @@ impl<'de> Visitor<'de> for Special {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        use serde::de::Error;
-
         while let Some((Name(name), value)) = map.next_entry::<_, &RawValue>()? {
             let (Some(field), json) = (Field::named(&name), value.get()) else { continue };
             let set = match (field, json.as_bytes()[0]) {

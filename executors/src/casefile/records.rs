@@ -1,9 +1,9 @@
 //! The rows of a table, with the two things that the `csv` crate does not tell: the line on which
-//! each starts, and whether its quotes are sound.
+//! each starts, and whether its quotes are balanced.
 
 use csv::StringRecord;
 
-use super::Lines;
+use super::text::LineCounter;
 
 #[derive(Clone, Default)]
 pub(super) struct Record<'a> {
@@ -43,7 +43,7 @@ impl Record<'_> {
 pub(super) struct Records<'a> {
     text: &'a str,
     reader: csv::Reader<&'a [u8]>,
-    lines: Lines<'a>,
+    lines: LineCounter<'a>,
     current: Record<'a>,
 }
 
@@ -55,10 +55,10 @@ impl<'a> Records<'a> {
             .delimiter(separator)
             .quoting(quoting)
             .from_reader(text.as_bytes());
-        Self { text, reader, lines: Lines::new(text), current: Record::default() }
+        Self { text, reader, lines: LineCounter::new(text), current: Record::default() }
     }
 
-    /// Lends the next row, so that one buffer serves them all.
+    /// The next row. It is borrowed, so that all rows reuse one buffer.
     pub(super) fn advance(&mut self) -> Option<&Record<'a>> {
         let record = &mut self.current;
         record.after_gap = false;

@@ -5,25 +5,25 @@ use std::{cell::OnceCell, collections::HashSet};
 use serde::de::DeserializeOwned;
 
 use super::{
-    CaseFile, Fault,
     cell::{Columns, Row},
-    check_size,
-    header::{self, Header},
-    json, quote,
+    error::{FileError, message, quote},
+    header,
+    metadata::{Field, Metadata},
     records::{Record, Records, unpad},
-    special::{Field, Special},
+    text::check_size,
 };
 
 pub(super) fn read<C: DeserializeOwned>(
     text: &str,
     usual_separator: u8,
-    file: &mut CaseFile<C>,
-) -> Result<(), Fault> {
-    let Some(Header { separator, record: header }) = header::find(text, usual_separator)? else {
-        return Ok(());
-    };
+    mut add: impl FnMut(usize, Metadata, C),
+) -> Result<(), FileError> {
+    if text.lines().next().is_some_and(|line| line.contains('\0')) {
+        return Err(FileError::at(1, "this is not UTF-8 text; save the file as UTF-8"));
+    }
+    let Some((separator, header)) = header::find(text, usual_separator)? else { return Ok(()) };
     let (text, lines_above) = (&text[header.offset..], header.line - 1);
-    // A header typed as `a, b, c` shows that those spaces are layout.
+    // A header typed as `a, b, c` shows that the space after each separator is not data.
     let is_padded = header.width() > 1
         && header.cells.iter().take(header.width()).skip(1).all(|it| it.starts_with(' '));
     let unpadded = is_padded.then(|| unpad(text, separator));
@@ -31,27 +31,28 @@ pub(super) fn read<C: DeserializeOwned>(
 
     let quoting = separator != b'\t' || is_well_quoted(text, separator);
     let mut records = Records::new(text, separator, quoting);
-    let (mut columns, mut totals) = (None, None);
+    let (mut columns, mut totals, mut count) = (None, None, 0);
     while let Some(record) = records.advance() {
         let line = lines_above + record.line;
-        let fault = |cause| Fault::at(line, cause);
+        let at_line = |cause| FileError::at(line, cause);
         if quoting && !record.is_well_quoted() {
             let cause = "a cell opens with a quote that does not close it; put the whole cell in quotes and write each quote inside it twice";
-            return Err(Fault::at(line, cause));
+            return Err(FileError::at(line, cause));
         }
-        check_size(record.text).map_err(fault)?;
+        check_size(record.text).map_err(at_line)?;
         match &columns {
-            None => columns = Some(names(record).map_err(fault)?),
+            None => columns = Some(names(record).map_err(at_line)?),
             Some(columns) => {
-                check_shape(record, columns, header.line).map_err(fault)?;
-                let (special, value) = case(record, columns).map_err(fault)?;
-                file.push(line, special, value);
+                check_shape(record, columns, header.line).map_err(at_line)?;
+                let (metadata, value) = case(record, columns).map_err(at_line)?;
+                add(line, metadata, value);
+                count += 1;
                 totals = is_totals(record).then_some(line);
             }
         }
     }
     let cause = "the last row looks like totals; remove it, or move it up if it is a case";
-    totals.filter(|_| file.lines.len() > 2).map_or(Ok(()), |line| Err(Fault::at(line, cause)))
+    totals.filter(|_| count > 2).map_or(Ok(()), |line| Err(FileError::at(line, cause)))
 }
 
 fn is_totals(record: &Record<'_>) -> bool {
@@ -68,18 +69,16 @@ fn is_totals(record: &Record<'_>) -> bool {
 /// quote is part of the text.
 fn is_well_quoted(text: &str, separator: u8) -> bool {
     let mut records = Records::new(text, separator, true);
-    std::iter::from_fn(|| records.advance().map(Record::is_well_quoted)).all(|sound| sound)
+    std::iter::from_fn(|| records.advance().map(Record::is_well_quoted)).all(|is_well| is_well)
 }
 
 fn names(header: &Record<'_>) -> Result<Columns, String> {
-    if header.text.contains('\0') {
-        return Err("this is not UTF-8 text; save the file as UTF-8".into());
-    }
-    let names: Vec<_> = header.cells.iter().take(header.width()).map(str::trim).collect();
+    let names: Vec<_> =
+        header.cells.iter().take(header.width()).map(|it| it.trim().to_owned()).collect();
     let mut seen = HashSet::new();
-    match names.iter().find(|name| !name.is_empty() && !seen.insert(**name)) {
+    match names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
         Some(name) => Err(format!("two columns are named {}", quote(name))),
-        None => Ok(Columns::new(names.into_iter().map(Into::into).collect())),
+        None => Ok(Columns { names, as_fields: OnceCell::new() }),
     }
 }
 
@@ -96,10 +95,10 @@ fn check_shape(record: &Record<'_>, columns: &Columns, header_line: usize) -> Re
     }
     // pandas and R save their row numbers as a first column with no name.
     let is_index = |at, cell: &str| at == 0 && cell.bytes().all(|byte| byte.is_ascii_digit());
-    let lost = names.iter().zip(cells).enumerate().find(|&(at, (name, cell))| {
+    let unnamed = names.iter().zip(cells).enumerate().find(|&(at, (name, cell))| {
         name.is_empty() && !cell.trim().is_empty() && !is_index(at, cell)
     });
-    lost.map_or(Ok(()), |(at, (_, cell))| {
+    unnamed.map_or(Ok(()), |(at, (_, cell))| {
         let (column, cell) = (at + 1, quote(cell));
         Err(format!(
             "column {column} holds {cell} but has no name in the header on line {header_line}"
@@ -110,11 +109,11 @@ fn check_shape(record: &Record<'_>, columns: &Columns, header_line: usize) -> Re
 fn case<C: DeserializeOwned>(
     record: &Record<'_>,
     columns: &Columns,
-) -> Result<(Special, C), String> {
-    let mut special = Special::default();
+) -> Result<(Metadata, C), String> {
+    let mut metadata = Metadata::default();
     for (name, cell) in columns.names.iter().zip(&record.cells) {
-        Field::named(name).map_or(Ok(()), |field| special.set(field, cell))?;
+        Field::named(name).map_or(Ok(()), |field| metadata.set(field, cell))?;
     }
     let row = Row { columns, cells: &record.cells, json: &OnceCell::new() };
-    Ok((special, C::deserialize(row).map_err(|error| json::message(&error))?))
+    Ok((metadata, C::deserialize(row).map_err(|error| message(&error))?))
 }

@@ -8,7 +8,7 @@ use super::{
     lines::Chain,
     store::Store,
 };
-use crate::{Json, layout::compact};
+use crate::{Json, json::layout::compact};
 
 /// Records that nobody is waiting for are written once there is this much of them.
 const BATCH: usize = 256 * 1024;

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     Case, Cases, Json, RunContext, RunError, Severity, Shard, SourceInfo, Timestamp,
-    layout::compact,
+    json::layout::compact,
 };
 
 /// What a run has to do with journals.

@@ -1,6 +1,6 @@
 //! The fields that also describe the case: `id`, `trials` and `tags`.
 
-use super::{cell::whole_number, quote};
+use super::{cell::whole_number, error::quote};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Field {
@@ -16,27 +16,24 @@ impl Field {
     }
 }
 
-/// What the special fields of one row say.
+/// The `id`, `trials` and `tags` of one row.
 #[derive(Default)]
-pub(super) struct Special {
+pub(super) struct Metadata {
     pub id: Option<String>,
     pub trials: Option<u32>,
     pub tags: Vec<String>,
 }
 
-impl Special {
-    /// Reads the text of a field. A blank one says nothing.
+impl Metadata {
+    /// Reads the text of a field. A blank one counts as absent.
     pub(super) fn set(&mut self, field: Field, text: &str) -> Result<(), String> {
         let text = text.trim();
         match field {
             _ if text.is_empty() => {}
             Field::Id => {
                 if let Some(other) = self.id.replace(text.into()) {
-                    return Err(format!(
-                        "the row has two IDs, {} and {}",
-                        quote(&other),
-                        quote(text)
-                    ));
+                    let (first, second) = (quote(&other), quote(text));
+                    return Err(format!("the row has two IDs, {first} and {second}"));
                 }
             }
             Field::Trials => {
@@ -55,7 +52,7 @@ impl Special {
 
 /// Reads `a, b`, `a; b`, a JSON array, or a list as Python prints it.
 fn tags(text: &str) -> Result<Vec<String>, String> {
-    let mut tags: Vec<String> = match text.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
+    let tags: Vec<String> = match text.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
         None => text.split([',', ';']).map(Into::into).collect(),
         Some(list) if list.contains(['{', '[']) && !list.trim_start().starts_with('"') => {
             return Err(format!("`tags` must be a list of names, not {}", quote(text)));
@@ -64,7 +61,5 @@ fn tags(text: &str) -> Result<Vec<String>, String> {
             list.split(',').map(|tag| tag.trim().trim_matches(['\'', '"']).into()).collect()
         }),
     };
-    tags.iter_mut().for_each(|tag| *tag = tag.trim().into());
-    tags.retain(|tag| !tag.is_empty());
-    Ok(tags)
+    Ok(tags.iter().map(|tag| tag.trim().to_owned()).filter(|tag| !tag.is_empty()).collect())
 }

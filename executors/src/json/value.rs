@@ -12,26 +12,31 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned, ser};
 use serde_json::value::RawValue;
 
+use super::scanner::Scanner;
+
 /// Any JSON value, kept as the text it came in, so that numbers stay exact and keys stay in order.
 ///
 /// As the output of a run with a journal, a large one moves out of memory once it is recorded and
-/// becomes a handle into that file. The memory of the run then does not follow the size of its outputs.
+/// becomes a handle into that file. Large outputs then take no memory.
 #[derive(Clone)]
-pub struct Json(Place);
+pub struct Json(Storage);
 
 #[derive(Clone)]
-enum Place {
+enum Storage {
     Memory(Box<RawValue>),
-    File(Arc<Span>),
+    File(Arc<FileRange>),
 }
 
-struct Span {
+struct FileRange {
     file: Arc<Mutex<File>>,
     offset: u64,
     length: usize,
 }
 
 impl Json {
+    /// How deep the arrays and objects of a case, or of a worker's output, may nest.
+    pub const MAX_DEPTH: usize = 100;
+
     /// The JSON form of `value`.
     pub fn new(value: &(impl Serialize + ?Sized)) -> serde_json::Result<Self> {
         serde_json::value::to_raw_value(value).map(Self::from)
@@ -39,12 +44,12 @@ impl Json {
 
     /// The text. Only reading it from a journal can fail.
     pub fn text(&self) -> io::Result<Cow<'_, str>> {
-        let span = match &self.0 {
-            Place::Memory(raw) => return Ok(raw.get().into()),
-            Place::File(span) => span,
+        let range = match &self.0 {
+            Storage::Memory(raw) => return Ok(raw.get().into()),
+            Storage::File(range) => range,
         };
-        let (mut file, mut bytes) = (span.file.lock(), vec![0; span.length]);
-        file.seek(SeekFrom::Start(span.offset))?;
+        let (mut file, mut bytes) = (range.file.lock(), vec![0; range.length]);
+        file.seek(SeekFrom::Start(range.offset))?;
         file.read_exact(&mut bytes)?;
         String::from_utf8(bytes).map(Cow::Owned).map_err(io::Error::other)
     }
@@ -61,22 +66,30 @@ impl Json {
         Ok(content.unwrap_or_else(|| text.into_owned()))
     }
 
-    /// A handle to the `length` bytes at `offset`, unless so few are better kept in memory.
+    /// How deep its arrays and objects nest: 0 for any other value.
+    pub fn depth(&self) -> io::Result<usize> {
+        let text = self.text()?;
+        let mut scanner = Scanner::new(&text);
+        for _token in &mut scanner {}
+        Ok(scanner.deepest)
+    }
+
+    /// A handle to the `length` bytes at `offset`, or `None` for a value small enough for memory.
     pub(crate) fn in_file(file: &Arc<Mutex<File>>, offset: u64, length: usize) -> Option<Self> {
-        (length > 512)
-            .then(|| Self(Place::File(Arc::new(Span { file: file.clone(), offset, length }))))
+        let range = || Arc::new(FileRange { file: file.clone(), offset, length });
+        (length > 512).then(|| Self(Storage::File(range())))
     }
 }
 
 impl From<Box<RawValue>> for Json {
     fn from(raw: Box<RawValue>) -> Self {
-        Self(Place::Memory(raw))
+        Self(Storage::Memory(raw))
     }
 }
 
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if let Place::Memory(raw) = &self.0 {
+        if let Storage::Memory(raw) = &self.0 {
             return raw.serialize(serializer);
         }
         let text = self.text().map_err(ser::Error::custom)?;
@@ -100,8 +113,8 @@ impl PartialEq for Json {
 impl fmt::Debug for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Place::Memory(raw) => f.write_str(raw.get()),
-            Place::File(span) => write!(f, "<{} bytes of JSON in a journal>", span.length),
+            Storage::Memory(raw) => f.write_str(raw.get()),
+            Storage::File(range) => write!(f, "<{} bytes of JSON in a journal>", range.length),
         }
     }
 }

@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
+use super::scanner::Scanner;
+
 /// Writes `value` on one line.
 pub(crate) fn compact(out: &mut Vec<u8>, value: &impl Serialize) -> serde_json::Result<()> {
     value.serialize(&mut Serializer::with_formatter(out, Layout::<false>::default()))
@@ -23,7 +25,7 @@ struct Layout<const INDENT: bool> {
     is_empty: bool,
 }
 
-/// A comma, a line break and indentation, to be cut to size.
+/// A comma, a line break and indentation, of which `separate` writes a slice.
 const BREAK: &[u8; 66] = b",\n                                                                ";
 
 impl<const INDENT: bool> Layout<INDENT> {
@@ -87,14 +89,13 @@ impl<const INDENT: bool> Formatter for Layout<INDENT> {
         out.write_all(if INDENT { b": " } else { b":" })
     }
 
-    /// `json` is known to be valid, so telling strings from the rest is all that this takes.
     fn write_raw_fragment<W: ?Sized + Write>(&mut self, out: &mut W, json: &str) -> io::Result<()> {
-        let mut rest = json.trim_ascii().as_bytes();
-        if !matches!(rest.first(), Some(b'[' | b'{')) {
-            return out.write_all(rest);
+        let json = json.trim_ascii();
+        if !json.starts_with(['[', '{']) {
+            return out.write_all(json.as_bytes());
         }
-        while let Some(&byte) = rest.first() {
-            let length = token_length(rest);
+        for token in Scanner::new(json).map(str::as_bytes) {
+            let byte = token[0];
             if self.is_empty && !matches!(byte, b']' | b'}') {
                 self.separate(out, true)?;
             }
@@ -103,23 +104,9 @@ impl<const INDENT: bool> Formatter for Layout<INDENT> {
                 b']' | b'}' => self.close(out, byte)?,
                 b',' => self.separate(out, false)?,
                 b':' => self.begin_object_value(out)?,
-                _ => out.write_all(&rest[..length])?,
+                _ => out.write_all(token)?,
             }
-            rest = rest[length..].trim_ascii_start();
         }
         Ok(())
     }
-}
-
-/// The length of the string, word, number or punctuation at the start of `json`.
-fn token_length(json: &[u8]) -> usize {
-    let is_plain = |byte: &u8| !byte.is_ascii_whitespace() && !b"[]{},:".contains(byte);
-    if json[0] != b'"' {
-        return json.iter().take_while(|byte| is_plain(byte)).count().max(1);
-    }
-    let mut end = 1;
-    while json[end] != b'"' {
-        end += if json[end] == b'\\' { 2 } else { 1 };
-    }
-    end + 1
 }

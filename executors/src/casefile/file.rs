@@ -1,0 +1,97 @@
+//! Reading a file in the format that its extension names.
+
+use std::{fs, path::Path};
+
+use serde::de::DeserializeOwned;
+
+use super::{
+    error::{FileError, quote},
+    json,
+    metadata::Metadata,
+    table,
+    text::decode,
+};
+use crate::{Case, Cases, Invalid, Plan};
+
+impl<C: DeserializeOwned> Cases<C> {
+    /// Reads a `.jsonl`, `.json`, `.csv` or `.tsv` file, each row of which is the value of a case.
+    ///
+    /// The fields `id`, `trials` and `tags`, in any letter case, also set those of the [`Case`].
+    /// Without `id`, the ID is the row's number from 1. A table's cells are text, unless `C` asks
+    /// for a number or a boolean.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize)]
+    /// struct Sum {
+    ///     question: String,
+    ///     expected: i64,
+    /// }
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("sums.csv");
+    /// std::fs::write(&path, "ID;Question;Expected\nsmall;1 + 2;3\n")?;
+    /// let sums = trialrun::Cases::<Sum>::from_file(&path)?;
+    /// assert_eq!((&*sums.cases[0].id, sums.cases[0].value.expected), ("small", 3));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the file is missing, has no cases, repeats an ID, or has a row that is not a `C`.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, FileError> {
+        CaseFile::read(path).map(|file| file.cases)
+    }
+}
+
+/// The cases of a file, and where in it they are.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CaseFile<C> {
+    /// The cases in the order of the file, from a source with the file's name.
+    pub cases: Cases<C>,
+    /// The line on which each case starts, from 1.
+    pub lines: Vec<usize>,
+}
+
+impl<C: DeserializeOwned> CaseFile<C> {
+    /// Reads a file as [`Cases::from_file`] does.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, FileError> {
+        let path = path.as_ref();
+        Self::load(path).map_err(|error| FileError { path: path.into(), ..error })
+    }
+
+    fn load(path: &Path) -> Result<Self, FileError> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut file = Self { cases: Cases::new(name, []), lines: Vec::new() };
+        let bytes = || fs::read(path).map_err(FileError::of_file);
+        let add = |line, metadata, value| file.push(line, metadata, value);
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some(form @ ("jsonl" | "ndjson" | "json")) => {
+                json::read(&decode(&bytes()?)?, form == "json", add)?
+            }
+            Some("csv") => table::read(&decode(&bytes()?)?, b',', add)?,
+            Some("tsv" | "txt") => table::read(&decode(&bytes()?)?, b'\t', add)?,
+            _ => return Err(FileError::of_file("a case file ends in .jsonl, .json, .csv or .tsv")),
+        }
+        if file.lines.is_empty() {
+            return Err(FileError::of_file("the file has no cases"));
+        }
+        file.refuse_repeated_ids()?;
+        Ok(file)
+    }
+
+    fn push(&mut self, line: usize, Metadata { id, trials, tags }: Metadata, value: C) {
+        self.lines.push(line);
+        let id = id.unwrap_or_else(|| self.lines.len().to_string());
+        self.cases.cases.push(Case { id, value, tags, trials });
+    }
+
+    fn refuse_repeated_ids(&self) -> Result<(), FileError> {
+        let cases = &self.cases.cases;
+        let Err(Invalid::Repeated { name, .. }) = Plan::check(cases, 1) else { return Ok(()) };
+        let repeats = cases.iter().zip(&self.lines).filter(|(case, _)| case.id == name);
+        let lines: Vec<_> = repeats.map(|(_, &line)| line).take(2).collect();
+        let (id, first, line) = (quote(&name), lines[0], lines[1]);
+        Err(FileError::at(line, format!("the ID {id} is on lines {first} and {line}")))
+    }
+}

@@ -1,0 +1,7 @@
+//! JSON kept as text: the value, its layout when written, and a scanner of its tokens.
+
+pub(crate) mod layout;
+pub(crate) mod scanner;
+mod value;
+
+pub use self::value::Json;
