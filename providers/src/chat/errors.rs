@@ -1,16 +1,9 @@
 //! Which kind of error each failed call is.
 
-use std::{
-    sync::{
-        OnceLock,
-        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde_json::Value;
-use trialrun::{ErrorKind, millis, seconds};
+use trialrun::{ErrorKind, backoff::Backoff, millis, seconds};
 
 use crate::http::{NoReply, Response};
 
@@ -19,30 +12,26 @@ const SETUP_CODES: [&str; 4] =
     ["invalid_api_key", "model_not_found", "unsupported_parameter", "unsupported_value"];
 
 /// How long a server that has never answered may go on hanging up, or being unavailable.
-const PATIENCE: Duration = seconds(5);
+const STARTUP_GRACE: Duration = seconds(5);
 
 /// How many different trials in a row must find the server unavailable for that to be an outage.
-const WITNESSES: usize = 3;
+const OUTAGE_TRIALS: usize = 3;
 
 /// What a client has seen of its server.
 #[derive(Debug, Default)]
 pub(super) struct History {
-    reached: AtomicBool,
-    /// Calls turned away since the last that got through.
-    turned_away: AtomicU32,
-    /// By the run's clock.
-    first_absence: OnceLock<Duration>,
-    outage: Mutex<Outage>,
-}
-
-/// Tells a server that is down from a request that it cannot handle.
-#[derive(Debug, Default)]
-struct Outage {
-    /// The trials that have found the server unavailable since its last answer.
-    witnesses: Vec<u32>,
-    /// When they became enough.
-    since: Option<Duration>,
+    /// Whether it has ever sent a completion or an error status.
+    reached: bool,
+    /// Whether it has ever sent a completion.
     has_answered: bool,
+    /// Calls that were throttled since the last completion.
+    throttled_calls: u32,
+    /// When it first hung up or was unavailable, by the run's clock.
+    first_unavailable: Option<Duration>,
+    /// The trials that have found it unavailable since the last completion.
+    failed_trials: Vec<u32>,
+    /// When those became enough for an outage.
+    outage_since: Option<Duration>,
 }
 
 /// One call to the server.
@@ -56,27 +45,24 @@ pub(super) struct Call {
 }
 
 impl History {
-    pub(super) fn got_through(&self, call: Call) {
-        self.reached.store(true, Relaxed);
-        self.turned_away.store(0, Relaxed);
-        let mut outage = self.outage.lock();
-        outage.has_answered = true;
+    pub(super) fn record_answer(&mut self, call: Call) {
+        (self.reached, self.has_answered, self.throttled_calls) = (true, true, 0);
         // A slow answer to a call from before the outage does not show that it is over.
-        if outage.since.is_none_or(|since| call.sent >= since) {
-            outage.witnesses.clear();
-            outage.since = None;
+        if self.outage_since.is_none_or(|since| call.sent >= since) {
+            self.failed_trials.clear();
+            self.outage_since = None;
         }
     }
 
     /// A request that reached no model is never a sample: the address is wrong or, if it has
-    /// worked before, the server is away and the run waits for it.
-    pub(super) fn kind_of_silence(&self, silence: &NoReply, now: Duration) -> ErrorKind {
-        match silence {
-            NoReply::Unreachable(_) if self.reached.load(Relaxed) => self.throttled(None),
+    /// worked before, the server is down and the run waits for it.
+    pub(super) fn kind_of_no_reply(&mut self, no_reply: &NoReply, now: Duration) -> ErrorKind {
+        match no_reply {
+            NoReply::Unreachable(_) if self.reached => self.throttled(None),
             NoReply::Unreachable(_) => ErrorKind::Fatal,
             // Throttling halves the concurrency.
             NoReply::OutOfFiles => ErrorKind::Throttled(millis(100)),
-            NoReply::Broken(_) if !self.reached.load(Relaxed) => self.kind_of_early_absence(now),
+            NoReply::Broken(_) if !self.reached => self.kind_before_first_answer(now),
             NoReply::TimedOut(_) | NoReply::Broken(_) => ErrorKind::Ordinary,
             NoReply::TooLarge => ErrorKind::Permanent,
         }
@@ -84,8 +70,8 @@ impl History {
 
     /// A server that hangs up or is unavailable before it has ever answered may be starting, or
     /// overloaded. If that goes on, no model is there, as behind a forwarded port that leads nowhere.
-    fn kind_of_early_absence(&self, now: Duration) -> ErrorKind {
-        match now.saturating_sub(*self.first_absence.get_or_init(|| now)) < PATIENCE {
+    fn kind_before_first_answer(&mut self, now: Duration) -> ErrorKind {
+        match now.saturating_sub(*self.first_unavailable.get_or_insert(now)) < STARTUP_GRACE {
             true => ErrorKind::Throttled(millis(500)),
             false => ErrorKind::Fatal,
         }
@@ -93,27 +79,26 @@ impl History {
 
     /// A 502, 503 or 529 may be about its one request. Once several trials in a row have had one, it
     /// is about the server, and the run waits instead of spending every trial's attempts.
-    fn kind_of_unavailable(&self, call: Call, wait: Option<Duration>) -> ErrorKind {
-        let mut outage = self.outage.lock();
-        if outage.since.is_none() && !outage.witnesses.contains(&call.trial) {
-            outage.witnesses.push(call.trial);
-            outage.since = (outage.witnesses.len() == WITNESSES).then_some(call.ended);
+    fn kind_of_unavailable(&mut self, call: Call, wait: Option<Duration>) -> ErrorKind {
+        if self.outage_since.is_none() && !self.failed_trials.contains(&call.trial) {
+            self.failed_trials.push(call.trial);
+            self.outage_since = (self.failed_trials.len() == OUTAGE_TRIALS).then_some(call.ended);
         }
-        match outage.since {
+        match self.outage_since {
             None => ErrorKind::Ordinary,
-            Some(_) if outage.has_answered || wait.is_some() => self.throttled(wait),
-            Some(_) => self.kind_of_early_absence(call.ended),
+            Some(_) if self.has_answered || wait.is_some() => self.throttled(wait),
+            Some(_) => self.kind_before_first_answer(call.ended),
         }
     }
 
     /// A web page from a server that has never answered as a model means that the URL is wrong.
-    pub(super) fn kind_of_nonsense(&self, response: &Response) -> ErrorKind {
+    pub(super) fn kind_of_unreadable(&self, response: &Response) -> ErrorKind {
         let is_page = response.header("content-type").is_some_and(|it| it.starts_with("text/html"));
-        if is_page && !self.reached.load(Relaxed) { ErrorKind::Fatal } else { ErrorKind::Ordinary }
+        if is_page && !self.reached { ErrorKind::Fatal } else { ErrorKind::Ordinary }
     }
 
-    pub(super) fn kind_of_error(&self, response: &Response, call: Call) -> ErrorKind {
-        self.reached.store(true, Relaxed);
+    pub(super) fn kind_of_error(&mut self, response: &Response, call: Call) -> ErrorKind {
+        self.reached = true;
         let body = serde_json::from_str::<Value>(&response.body).unwrap_or_default();
         let error = &body["error"];
         let is = |word: &str| error["type"] == word || error["code"] == word;
@@ -152,9 +137,9 @@ impl History {
         }
     }
 
-    /// The server's wait, or else one that doubles from half a second to eight.
-    fn throttled(&self, wait: Option<Duration>) -> ErrorKind {
-        let doublings = self.turned_away.fetch_add(1, Relaxed).min(4);
-        ErrorKind::Throttled(wait.unwrap_or(millis(500 << doublings)))
+    /// The server's wait, or else one that grows with each throttled call.
+    fn throttled(&mut self, wait: Option<Duration>) -> ErrorKind {
+        self.throttled_calls = self.throttled_calls.saturating_add(1);
+        ErrorKind::Throttled(wait.unwrap_or_else(|| Backoff::SERVER.delay(self.throttled_calls)))
     }
 }

@@ -64,6 +64,7 @@ impl<T: Into<String>> From<T> for Request {
 
 /// A function that a model may call.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Tool {
     /// Up to 64 letters, digits, `_` and `-`.
     pub name: String,
@@ -75,6 +76,7 @@ pub struct Tool {
 
 /// The shape of a structured reply.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Schema {
     /// Up to 64 letters, digits, `_` and `-`.
     pub name: String,
@@ -124,6 +126,7 @@ impl Message {
 /// Who speaks in a [`Message`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum Role {
     System,

@@ -3,16 +3,18 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::future::{Either, select};
-use serde::Deserialize;
+use parking_lot::Mutex;
 use trialrun::{Error, ErrorKind, Trial, minutes};
 
 use super::{
-    Chat, Model, Reply, Request, SetupError,
     errors::{Call, History},
-    wire::{self, Completion},
+    message::Request,
+    model::{Chat, Model},
+    reply::Reply,
+    wire::{self, Completion, Price},
 };
 use crate::{
-    http::{self, Response, Server},
+    http::{self, Response, Server, SetupError},
     secrets::Secrets,
 };
 
@@ -27,19 +29,7 @@ pub struct OpenAi {
     server: Server,
     model: String,
     price: Price,
-    history: Arc<History>,
-}
-
-/// What a million tokens cost, in any currency.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    /// Tokens sent.
-    pub input: f64,
-    /// Tokens received, reasoning included.
-    pub output: f64,
-    /// Tokens sent that the server had cached. The default is `input`.
-    pub cached_input: Option<f64>,
+    history: Arc<Mutex<History>>,
 }
 
 impl OpenAi {
@@ -82,7 +72,7 @@ impl OpenAi {
         let completion = serde_json::from_str::<Completion>(&response.body);
         let (kind, problem) = match completion {
             Ok(completion) if response.status == 200 && completion.error.is_none() => {
-                self.history.got_through(call);
+                self.history.lock().record_answer(call);
                 match completion.into_reply(self.price) {
                     Some(reply) => return Ok(reply),
                     None => (ErrorKind::Ordinary, "the reply has no choices".into()),
@@ -90,9 +80,9 @@ impl OpenAi {
             }
             Err(error) if response.status == 200 => {
                 let problem = format!("not a chat completion ({error}): {}", response.complaint());
-                (self.history.kind_of_nonsense(response), problem)
+                (self.history.lock().kind_of_unreadable(response), problem)
             }
-            _ => (self.history.kind_of_error(response, call), response.complaint()),
+            _ => (self.history.lock().kind_of_error(response, call), response.complaint()),
         };
         let id = response.header("x-request-id").filter(|_| kind == ErrorKind::Fatal);
         let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
@@ -100,11 +90,8 @@ impl OpenAi {
     }
 
     fn error(&self, kind: ErrorKind, problem: &str) -> Error {
-        Error::named(
-            kind,
-            "chat::CallFailed",
-            format!("{} at {}: {problem}", self.model, self.server),
-        )
+        let message = format!("{} at {}: {problem}", self.model, self.server);
+        Error::named(kind, "chat::CallFailed", message)
     }
 }
 
@@ -131,9 +118,9 @@ impl Chat for OpenAi {
             Either::Left((Ok(response), _)) => {
                 self.read(&response, Call { trial: trial.sequence(), sent, ended: clock.now() })
             }
-            Either::Left((Err(silence), _)) => {
-                let kind = self.history.kind_of_silence(&silence, clock.now());
-                Err(self.error(kind, &silence.to_string()))
+            Either::Left((Err(no_reply), _)) => {
+                let kind = self.history.lock().kind_of_no_reply(&no_reply, clock.now());
+                Err(self.error(kind, &no_reply.to_string()))
             }
         }
     }

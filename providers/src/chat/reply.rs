@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use trialrun::{Error, ErrorKind, Usage};
 
-use super::Message;
+use super::message::Message;
 
 /// What a model answers.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,15 +60,8 @@ impl Reply {
         Ok(serde_json::from_str(json).map_err(|error| format!("unexpected reply: {error}"))?)
     }
 
-    pub(crate) fn spent(&self) -> Usage {
-        match self.replayed {
-            true => Usage { replayed: 1, ..Usage::default() },
-            false => self.usage.unwrap_or_default(),
-        }
-    }
-
-    /// Refuses a reply that holds no answer. A model that chooses to say nothing has answered.
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    /// Refuses a reply with no content. An empty text that the model ended by itself is an answer.
+    pub(crate) fn require_content(&self) -> Result<(), Error> {
         let is_blank = self.text().is_empty() && self.message.tool_calls.is_empty();
         if is_blank && (self.is_cut_off() || self.message.content.is_none()) {
             let message = format!("the reply has no content ({})", self.ending());

@@ -6,22 +6,31 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trialrun::{Json, Usage};
 
-use super::{Message, Price, Reply, Request, Role, Schema, Tool, ToolCall};
+use super::{
+    message::{Message, Request, Role, Schema, ToolCall},
+    reply::Reply,
+};
 
-#[derive(Serialize)]
-struct Function<'a> {
-    r#type: &'static str,
-    function: &'a Tool,
+/// What a million tokens cost, in any currency.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    /// Tokens sent.
+    pub input: f64,
+    /// Tokens received, reasoning included.
+    pub output: f64,
+    /// Tokens sent that the server had cached. The default is `input`.
+    pub cached_input: Option<f64>,
+}
+
+/// `{"type": kind, kind: value}`, the form of a tool and of a response format.
+fn tagged(kind: &str, value: &impl Serialize) -> serde_json::Result<Json> {
+    let value = serde_json::to_string(value)?;
+    serde_json::from_str(&format!(r#"{{"type":"{kind}","{kind}":{value}}}"#))
 }
 
 #[derive(Serialize)]
-struct Format<'a> {
-    r#type: &'static str,
-    json_schema: Strict<'a>,
-}
-
-#[derive(Serialize)]
-struct Strict<'a> {
+struct StrictSchema<'a> {
     name: &'a str,
     strict: bool,
     schema: &'a Json,
@@ -37,13 +46,12 @@ pub(super) fn body(model: &str, seed: u64, request: &Request) -> serde_json::Res
         ("seed", Json::new(&(seed % (1 << 31)))?),
     ]);
     if !request.tools.is_empty() {
-        let tools = request.tools.iter().map(|function| Function { r#type: "function", function });
-        fields.insert("tools", Json::new(&tools.collect::<Vec<_>>())?);
+        let tools = request.tools.iter().map(|tool| tagged("function", tool));
+        fields.insert("tools", Json::new(&tools.collect::<Result<Vec<_>, _>>()?)?);
     }
     if let Some(Schema { name, schema }) = &request.schema {
-        let json_schema = Strict { name, strict: true, schema };
-        fields
-            .insert("response_format", Json::new(&Format { r#type: "json_schema", json_schema })?);
+        let schema = StrictSchema { name, strict: true, schema };
+        fields.insert("response_format", tagged("json_schema", &schema)?);
     }
     for (name, value) in &request.params {
         match value {
@@ -75,18 +83,18 @@ pub(super) struct Completion {
     id: Option<String>,
     model: Option<String>,
     choices: Option<Vec<Choice>>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
     pub error: Option<Value>,
 }
 
 #[derive(Deserialize)]
 struct Choice {
-    message: Said,
+    message: ChoiceMessage,
     finish_reason: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Said {
+struct ChoiceMessage {
     content: Option<String>,
     refusal: Option<String>,
     reasoning: Option<String>,
@@ -97,17 +105,17 @@ struct Said {
 #[derive(Deserialize)]
 struct Call {
     id: Option<String>,
-    function: Called,
+    function: Function,
 }
 
 #[derive(Deserialize)]
-struct Called {
+struct Function {
     name: String,
     arguments: String,
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct TokenCounts {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     prompt_tokens_details: Option<Details>,
@@ -121,21 +129,22 @@ struct Details {
 impl Completion {
     /// The first choice, if there is one.
     pub(super) fn into_reply(self, price: Price) -> Option<Reply> {
-        let Choice { message: said, finish_reason } = self.choices?.into_iter().next()?;
-        let calls = said.tool_calls.into_iter().flatten().map(|Call { id, function }| ToolCall {
-            id: id.unwrap_or_default(),
-            name: function.name,
-            arguments: function.arguments,
-        });
+        let Choice { message, finish_reason } = self.choices?.into_iter().next()?;
+        let calls =
+            message.tool_calls.into_iter().flatten().map(|Call { id, function }| ToolCall {
+                id: id.unwrap_or_default(),
+                name: function.name,
+                arguments: function.arguments,
+            });
         let filled = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         Some(Reply {
             message: Message {
                 role: Role::Assistant,
-                content: said.content,
+                content: message.content,
                 tool_calls: calls.collect(),
                 tool_call_id: None,
-                refusal: filled(said.refusal),
-                reasoning: filled(said.reasoning.or(said.reasoning_content)),
+                refusal: filled(message.refusal),
+                reasoning: filled(message.reasoning.or(message.reasoning_content)),
             },
             id: self.id,
             model: self.model,
@@ -146,7 +155,7 @@ impl Completion {
     }
 }
 
-impl Counts {
+impl TokenCounts {
     fn priced(self, price: Price) -> Usage {
         let (input, output) =
             (self.prompt_tokens.unwrap_or(0), self.completion_tokens.unwrap_or(0));

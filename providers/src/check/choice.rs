@@ -63,11 +63,8 @@ fn pick(text: &str) -> Pick {
     }
     let stated = STATED.captures_iter(text).filter_map(|it| Some(it.get(1)?.start()));
     if let Some(at) = stated.filter(|&at| !is_word(&text[at..])).last() {
-        return if ANOTHER.is_match(&text[at + 1..]) {
-            Pick::Unclear
-        } else {
-            Pick::Letter(letter(at))
-        };
+        let is_alone = !ANOTHER.is_match(&text[at + 1..]);
+        return if is_alone { Pick::Letter(letter(at)) } else { Pick::Unclear };
     }
     let marked = MARKED
         .captures_iter(text)
@@ -88,7 +85,7 @@ fn pick(text: &str) -> Pick {
     }
 }
 
-/// Whether the letter that starts `text` is English, as in `a prime`, `I think` and `I'm`.
+/// Whether the letter that starts `text` is a word, as in `a prime`, `I think` and `I'm`.
 fn is_word(text: &str) -> bool {
     let (letter, rest) = text.split_at(1);
     let next = rest.strip_prefix([' ', '\'', '’', '-']).unwrap_or_default();

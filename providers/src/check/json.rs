@@ -3,15 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::{from_str as parse, value::RawValue};
+use trialrun::Json;
 
 use super::{
     finding::{Finding, canonical},
     number::Decimal,
 };
 use crate::template::excerpt;
-
-/// How deep two values are compared. Each level reads its part of the text again.
-const MAX_DEPTH: usize = 64;
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 type Array<'a> = Vec<&'a RawValue>;
@@ -36,29 +34,28 @@ fn child<'a>(parent: &'a RawValue, step: &str) -> Option<&'a RawValue> {
     }
 }
 
-/// Compares a string with the `expected` text, and any other value with what that text spells.
+/// Compares a string with the `expected` text, and any other value with that text read as JSON.
 pub(super) fn compare(expected: &str, json: &str) -> Finding {
     let expected = expected.trim();
     if let Ok(text) = parse::<String>(json) {
-        return Finding::compared(
-            canonical(text.trim()) == canonical(expected),
-            &excerpt(expected),
-            &excerpt(&text),
-        );
+        let are_equal = canonical(text.trim()) == canonical(expected);
+        return Finding::compared(are_equal, &excerpt(expected), &excerpt(&text));
     }
     let are_equal = match parse::<&RawValue>(expected) {
-        Ok(expected) => are_equal(expected.get(), json, MAX_DEPTH),
+        Ok(expected) => are_equal(expected.get(), json, Json::MAX_DEPTH),
         // Spreadsheets write `TRUE`.
         Err(_) => Some(matches!(json, "true" | "false") && expected.eq_ignore_ascii_case(json)),
     };
     match are_equal {
         Some(are_equal) => Finding::compared(are_equal, &excerpt(expected), &excerpt(json)),
         None => Finding::unknown(format!(
-            "the values nest deeper than {MAX_DEPTH} levels, or cannot be read"
+            "the values nest deeper than {} levels, or cannot be read",
+            Json::MAX_DEPTH
         )),
     }
 }
 
+/// Each level reads its part of the text again, so it gives up below `depth` levels.
 fn are_equal(a: &str, b: &str, depth: usize) -> Option<bool> {
     let pairs: Vec<(&RawValue, &RawValue)> = match (a.as_bytes()[0], b.as_bytes()[0]) {
         _ if a == b => return Some(true),

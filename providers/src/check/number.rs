@@ -17,8 +17,8 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A whole text such as `1 250`, `(3)` or `3-`. It may be one number, grouped with spaces or negative
-/// as in a ledger, or it may not.
-static DOUBTFUL: LazyLock<Regex> = LazyLock::new(|| {
+/// as accountants write it, or it may not.
+static AMBIGUOUS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:-?[0-9]{1,3}(?: [0-9]{3})+(?:[.,][0-9]+)?|\(\p{Sc}?[0-9.,]+\)|[0-9.,]+-)$")
         .expect("the pattern is valid")
 });
@@ -26,7 +26,7 @@ static DOUBTFUL: LazyLock<Regex> = LazyLock::new(|| {
 /// Compares the last number of each text.
 pub(super) fn last(expected: &str, output: &str) -> Finding {
     let (expected, output) = (&*ascii_digits(expected.trim()), &*ascii_digits(output));
-    if DOUBTFUL.is_match(expected) {
+    if AMBIGUOUS.is_match(expected) {
         let expected = excerpt(expected);
         return Finding::unknown(format!(
             "the expected {expected} is unclear; write it like -1250.5"
@@ -58,7 +58,7 @@ pub(super) fn within(text: &str, output: &str) -> Option<Finding> {
     let is_code = text.len() > 1 && text.starts_with('0') && !text.starts_with("0.");
     let wanted = Decimal::parse(numbers(text).next().filter(|&it| it == text && !is_code)?)?;
     let is_wanted = |number: &str| Decimal::parse(number).is_some_and(|it| it == wanted);
-    // A list such as `3,4,5`, a score such as `3/5` and a version hold their parts.
+    // A list such as `3,4,5`, a score such as `3/5` and a version contain each of their parts.
     let holds = |number: &str| {
         let is_whole = Decimal::parse(number).is_some() && !number.contains('/');
         is_wanted(number)
@@ -149,10 +149,7 @@ impl Decimal {
 impl PartialEq for Decimal {
     fn eq(&self, other: &Self) -> bool {
         self.is_negative == other.is_negative
-            && match self.divisor == other.divisor {
-                true => self.digits == other.digits && self.exponent == other.exponent,
-                false => self.times(other.divisor) == other.times(self.divisor),
-            }
+            && self.times(other.divisor) == other.times(self.divisor)
     }
 }
 

@@ -9,27 +9,38 @@ use futures::{
 use parking_lot::Mutex;
 use trialrun::{Error, ErrorKind, Evaluator, Item, Json, Metric, Severity, Trial};
 
-use super::Finding;
+use super::finding::Finding;
 
 #[derive(Default)]
 pub(super) struct Outside {
-    checks: Vec<(Arc<str>, Box<dyn AnyCheck>)>,
+    checks: Vec<(Arc<str>, Box<AnyCheck>)>,
     /// By run ID, case ID and trial.
-    put_off: Mutex<HashMap<(String, String, u32), PutOff>>,
+    postponed: Mutex<HashMap<(String, String, u32), Postponed>>,
 }
 
-/// A trial with a throttled check. The answers of its other checks are not paid for twice.
-struct PutOff {
+/// A trial with a throttled check. Its other checks keep their answers, and do not run again.
+struct Postponed {
     output: Json,
     answers: Vec<Answer>,
 }
+
+/// An [`Evaluator`] of any type.
+type AnyCheck = dyn for<'a> Fn(Trial<Json>, &'a Json, &'a Item<Json, Json>) -> BoxFuture<'a, Answer>
+    + Send
+    + Sync;
 
 /// A check's metrics, or the error that says it is throttled.
 type Answer = Result<Vec<Metric>, Error>;
 
 impl Outside {
     pub(super) fn add(&mut self, name: Arc<str>, check: impl Evaluator<Json, Json> + 'static) {
-        self.checks.push((name, Box::new(check)));
+        let check = Arc::new(check);
+        let start: Box<AnyCheck> = Box::new(move |trial, output, item| {
+            let check = check.clone();
+            // Called inside the future, so that a panic before its first wait is caught too.
+            async move { check.evaluate(trial, output, item).await }.boxed()
+        });
+        self.checks.push((name, start));
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &Arc<str>> {
@@ -47,14 +58,14 @@ impl Outside {
             return Ok(Vec::new());
         }
         let key = (trial.run().id().into(), trial.case_id().into(), trial.index());
-        let earlier = self.put_off.lock().remove(&key).filter(|it| it.output == *output);
+        let earlier = self.postponed.lock().remove(&key).filter(|it| it.output == *output);
         let mut earlier = earlier.into_iter().flat_map(|it| it.answers);
         let asking = self.checks.iter().map(|(name, check)| {
             let answered = earlier.next().filter(Result::is_ok);
             async move {
                 match answered {
                     Some(answer) => Ok(answer),
-                    None => contain(name, check.start(trial.clone(), output, item)).await,
+                    None => run_isolated(name, check(trial.clone(), output, item)).await,
                 }
             }
         });
@@ -67,13 +78,14 @@ impl Outside {
         let Some(throttled) = longest.cloned() else {
             return answers.into_iter().collect();
         };
-        self.put_off.lock().insert(key, PutOff { output: output.clone(), answers });
+        self.postponed.lock().insert(key, Postponed { output: output.clone(), answers });
         Err(throttled)
     }
 }
 
-/// Only a fatal error cuts the other checks short. Any but a throttled one is an unknown metric.
-async fn contain(name: &Arc<str>, check: BoxFuture<'_, Answer>) -> Result<Answer, Error> {
+/// Runs one check. A fatal error stops them all, and a throttled one is kept as the answer. Any
+/// other error, or a panic, gives an unknown metric.
+async fn run_isolated(name: &Arc<str>, check: BoxFuture<'_, Answer>) -> Result<Answer, Error> {
     let reason: String = match AssertUnwindSafe(check).catch_unwind().await {
         Ok(Ok(metrics)) => return Ok(Ok(metrics)),
         Ok(Err(error)) => match error.kind() {
@@ -84,26 +96,4 @@ async fn contain(name: &Arc<str>, check: BoxFuture<'_, Answer>) -> Result<Answer
         Err(_) => "the check panicked".into(),
     };
     Ok(Ok(vec![Finding::unknown(&reason).named(name).with_diagnostic(Severity::Error, reason)]))
-}
-
-/// [`Evaluator`] as a trait object.
-trait AnyCheck: Send + Sync {
-    fn start<'a>(
-        &'a self,
-        trial: Trial<Json>,
-        output: &'a Json,
-        item: &'a Item<Json, Json>,
-    ) -> BoxFuture<'a, Answer>;
-}
-
-impl<E: Evaluator<Json, Json>> AnyCheck for E {
-    fn start<'a>(
-        &'a self,
-        trial: Trial<Json>,
-        output: &'a Json,
-        item: &'a Item<Json, Json>,
-    ) -> BoxFuture<'a, Answer> {
-        // Called inside the future, so that a panic before its first wait is caught too.
-        async move { self.evaluate(trial, output, item).await }.boxed()
-    }
 }

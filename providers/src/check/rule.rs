@@ -28,10 +28,8 @@ enum Rule {
     Regex(Template, Option<Regex>),
     Number(Template),
     Choice(Template),
-    Json {
-        pointer: String,
-        expected: Option<Template>,
-    },
+    /// A JSON pointer, and the value that is expected there.
+    Json(String, Option<Template>),
     MaxLatency(Duration),
 }
 
@@ -74,7 +72,7 @@ impl Check {
 
     /// The output is valid JSON.
     pub fn json() -> Self {
-        Self(Rule::Json { pointer: String::new(), expected: None })
+        Self(Rule::Json(String::new(), None))
     }
 
     /// The output is JSON with a value at `pointer`, such as `/items/0/name`, which equals
@@ -86,7 +84,7 @@ impl Check {
             return Err(TemplateError::Invalid(cause));
         }
         let expected = expected.map(Template::new).transpose()?;
-        Ok(Self(Rule::Json { pointer: pointer.into(), expected }))
+        Ok(Self(Rule::Json(pointer.into(), expected)))
     }
 
     /// The attempt that gave the output took no longer than this. It is unknown if any of that
@@ -99,7 +97,7 @@ impl Check {
     pub(super) fn answer(&self) -> Option<&Template> {
         match &self.0 {
             Rule::Equals(it) | Rule::Contains(it) | Rule::Number(it) | Rule::Choice(it) => Some(it),
-            Rule::Json { expected, .. } => expected.as_ref(),
+            Rule::Json(_, expected) => expected.as_ref(),
             Rule::NotContains(_) | Rule::Regex(..) | Rule::MaxLatency(_) => None,
         }
     }
@@ -131,16 +129,18 @@ impl Check {
         Ok(match &self.0 {
             Rule::Equals(expected) => equals(&subject.render(expected)?, subject.output()?),
             Rule::Contains(text) => {
-                let text = subject.sought(text)?;
+                let text = subject.search_text(text)?;
                 let output = output()?;
                 number::within(&text, output).unwrap_or_else(|| search(&text, output, true))
             }
-            Rule::NotContains(text) => search(&subject.sought(text)?, output()?, false),
+            Rule::NotContains(text) => search(&subject.search_text(text)?, output()?, false),
             Rule::Regex(_, Some(regex)) => matches(regex, output()?),
-            Rule::Regex(pattern, None) => matches(&compile(&subject.sought(pattern)?)?, output()?),
+            Rule::Regex(pattern, None) => {
+                matches(&compile(&subject.search_text(pattern)?)?, output()?)
+            }
             Rule::Number(expected) => number::last(&subject.render(expected)?, output()?),
             Rule::Choice(expected) => choice::check(&subject.render(expected)?, output()?),
-            Rule::Json { pointer, expected } => {
+            Rule::Json(pointer, expected) => {
                 let expected = expected.as_ref().map(|it| subject.render(it)).transpose()?;
                 json::check(pointer, expected.as_deref(), output()?)
             }
@@ -162,7 +162,7 @@ fn equals(expected: &str, output: &Output) -> Finding {
     if expected == found {
         return Finding::new(true, "equal");
     }
-    // Long texts are shown from just before where they part.
+    // Long texts are shown from just before where they differ.
     let shared = expected.bytes().zip(found.bytes()).take_while(|(a, b)| a == b).count();
     let start = if shared > 40 { found.floor_char_boundary(shared - 20) } else { 0 };
     let show =

@@ -9,11 +9,11 @@ use crate::template::{Row, Run, Template, TemplateError, excerpt};
 /// What the checks of one evaluation share. The row and the output are each read at most once.
 pub(super) struct Subject<'a> {
     case: &'a Json,
-    raw_output: &'a Json,
+    output: &'a Json,
     run: Run<'a>,
     pub latency: Result<Duration, &'static str>,
     row: OnceCell<Result<Row, TemplateError>>,
-    output: OnceCell<Result<Output, TemplateError>>,
+    parsed_output: OnceCell<Result<Output, TemplateError>>,
 }
 
 pub(super) struct Output {
@@ -29,14 +29,8 @@ impl<'a> Subject<'a> {
         latency: Result<Duration, &'static str>,
     ) -> Self {
         let run = run.with_output(output);
-        Self {
-            case,
-            raw_output: output,
-            run,
-            latency,
-            row: OnceCell::new(),
-            output: OnceCell::new(),
-        }
+        let (row, parsed_output) = Default::default();
+        Self { case, output, run, latency, row, parsed_output }
     }
 
     pub(super) fn render(&self, template: &Template) -> Result<String, TemplateError> {
@@ -45,7 +39,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Text to look for. Every output holds the empty text, so an empty cell would decide the check.
-    pub(super) fn sought(&self, template: &Template) -> Result<String, TemplateError> {
+    pub(super) fn search_text(&self, template: &Template) -> Result<String, TemplateError> {
         let text = self.render(template)?;
         if text.is_empty() || text.trim().is_empty() && !template.is_constant() {
             let cause = format!("{} gives nothing to look for", excerpt(template.source()));
@@ -57,12 +51,12 @@ impl<'a> Subject<'a> {
 
     pub(super) fn output(&self) -> Result<&Output, TemplateError> {
         let read = || -> std::io::Result<_> {
-            let json = self.raw_output.text()?;
+            let json = self.output.text()?;
             let is_string = json.starts_with('"');
             let text = if is_string { serde_json::from_str(&json)? } else { json.into_owned() };
             Ok(Output { text, is_string })
         };
         let unreadable = |error| TemplateError::Value(format!("cannot read the output: {error}"));
-        self.output.get_or_init(|| read().map_err(unreadable)).as_ref().map_err(Clone::clone)
+        self.parsed_output.get_or_init(|| read().map_err(unreadable)).as_ref().map_err(Clone::clone)
     }
 }

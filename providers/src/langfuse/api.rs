@@ -5,7 +5,12 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use reqwest::RequestBuilder;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use trialrun::{Runtime, millis, minutes, seconds};
+use trialrun::{
+    Runtime,
+    backoff::{Backoff, PauseBudget},
+    minutes, seconds,
+    time::Instant,
+};
 
 use crate::http::{NoReply, Response, Server};
 
@@ -24,30 +29,30 @@ pub(super) struct Api {
 
 #[derive(Debug, Default)]
 struct Budget {
-    spent: Duration,
-    /// Calls that wait together pay once.
-    paid_until: Duration,
+    pauses: PauseBudget,
     /// The timeout that used it up, after which no call is made.
-    last_straw: Option<Failed>,
+    exhausted_by: Option<Failed>,
 }
 
 impl Budget {
-    /// Pays for the time from `start` to `end`, unless there is too little left.
-    fn pay(&mut self, start: Duration, end: Duration) -> bool {
-        let spent = self.spent.saturating_add(end.saturating_sub(start.max(self.paid_until)));
-        if spent <= BUDGET {
-            (self.spent, self.paid_until) = (spent, end.max(self.paid_until));
-        }
-        spent <= BUDGET
+    fn try_spend(&mut self, start: Duration, end: Duration) -> bool {
+        self.pauses.try_spend(Instant(0) + start, Instant(0) + end, BUDGET)
     }
 }
 
+/// The most parts, and about the most bytes, of one request.
+pub(super) struct BatchLimit {
+    pub count: usize,
+    pub bytes: usize,
+}
+
+/// When a failed call may be made again.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Repeat {
     /// The call is idempotent.
     Freely,
     /// Only where the server cannot have acted on it.
-    IfUnheard,
+    IfNotReceived,
     /// The caller would rather fail than wait.
     Never,
 }
@@ -61,13 +66,13 @@ pub(super) struct Failed {
 }
 
 impl Failed {
-    /// A reply that says all is well, and is not what it should be.
-    pub(super) fn odd(message: impl Into<String>) -> Self {
+    /// A failure that no HTTP status reports, such as a 200 with the wrong content.
+    pub(super) fn other(message: impl Into<String>) -> Self {
         Self { status: Some(200), message: message.into() }
     }
 
     /// Whether the server refused this one request, and may well take another.
-    pub(super) fn is_particular(&self) -> bool {
+    pub(super) fn is_about_one_request(&self) -> bool {
         matches!(self.status, Some(200..300 | 400 | 413))
     }
 }
@@ -111,7 +116,7 @@ impl Api {
         // A login page in front of the server answers 200 too.
         if !response.body.trim().is_empty() && parse::<IgnoredAny>(&response).is_err() {
             let (server, said) = (&self.server, response.complaint());
-            return Err(Failed::odd(format!("{server}: the reply is not JSON: {said}")));
+            return Err(Failed::other(format!("{server}: the reply is not JSON: {said}")));
         }
         Ok(response)
     }
@@ -124,12 +129,14 @@ impl Api {
     ) -> Result<Response, Failed> {
         let mut failures = 0;
         loop {
-            self.budget.lock().last_straw.clone().map_or(Ok(()), Err)?;
-            self.wait_out_limits(clock, repeat).await?;
-            let sent = clock.now();
-            let (status, problem, is_worth_repeating) = match self.server.send(request()).await {
+            if let Some(failed) = &self.budget.lock().exhausted_by {
+                return Err(failed.clone());
+            }
+            self.wait_for_rate_limit(clock, repeat).await?;
+            let (server, sent) = (&self.server, clock.now());
+            let (status, problem, may_repeat) = match server.send(request()).await {
                 Ok(response) if response.status / 100 == 2 => {
-                    self.budget.lock().spent = Duration::ZERO;
+                    self.budget.lock().pauses.renew();
                     return Ok(response);
                 }
                 Ok(response) => {
@@ -137,50 +144,45 @@ impl Api {
                     if let Some(wait) =
                         response.retry_after().or(is_throttled.then_some(seconds(5)))
                     {
-                        let mut not_before = self.not_before.lock();
                         // With no floor, brief waits could make a great many calls within the budget.
-                        *not_before =
-                            clock.now().saturating_add(wait.max(seconds(1))).max(*not_before);
+                        let end = clock.now().saturating_add(wait.max(seconds(1)));
+                        let mut not_before = self.not_before.lock();
+                        *not_before = end.max(*not_before);
                     }
                     if is_throttled && repeat != Repeat::Never {
                         continue;
                     }
-                    let is_passing = matches!(response.status, 408 | 409 | 500..);
-                    (
-                        Some(response.status),
-                        response.complaint(),
-                        is_passing && repeat == Repeat::Freely,
-                    )
+                    let is_temporary = matches!(response.status, 408 | 409 | 500..);
+                    let may_repeat = is_temporary && repeat == Repeat::Freely;
+                    (Some(response.status), response.complaint(), may_repeat)
                 }
-                Err(silence) => {
+                Err(error) => {
                     let mut budget = self.budget.lock();
-                    if matches!(silence, NoReply::TimedOut(_)) && !budget.pay(sent, clock.now()) {
-                        let message = format!(
-                            "{}: {silence}, and {BUDGET:?} of waiting are used up",
-                            self.server
-                        );
-                        budget.last_straw = Some(Failed { status: None, message });
+                    if matches!(error, NoReply::TimedOut(_)) && !budget.try_spend(sent, clock.now())
+                    {
+                        let message =
+                            format!("{server}: {error}, and {BUDGET:?} of waiting are used up");
+                        budget.exhausted_by = Some(Failed { status: None, message });
                     }
-                    let is_unheard =
-                        matches!(silence, NoReply::Unreachable(_) | NoReply::OutOfFiles);
-                    (None, silence.to_string(), is_unheard || repeat == Repeat::Freely)
+                    let is_unsent = matches!(error, NoReply::Unreachable(_) | NoReply::OutOfFiles);
+                    (None, error.to_string(), is_unsent || repeat == Repeat::Freely)
                 }
             };
             failures += 1;
-            if !is_worth_repeating || repeat == Repeat::Never || failures == ATTEMPTS {
-                return Err(Failed { status, message: format!("{}: {problem}", self.server) });
+            if !may_repeat || repeat == Repeat::Never || failures == ATTEMPTS {
+                return Err(Failed { status, message: format!("{server}: {problem}") });
             }
-            clock.sleep_until(clock.now() + millis(250 << failures)).await;
+            clock.sleep_until(clock.now() + Backoff::SERVER.delay(failures)).await;
         }
     }
 
-    async fn wait_out_limits(&self, clock: &dyn Runtime, repeat: Repeat) -> Result<(), Failed> {
+    async fn wait_for_rate_limit(&self, clock: &dyn Runtime, repeat: Repeat) -> Result<(), Failed> {
         loop {
             let until = *self.not_before.lock();
             let Some(wait) = until.checked_sub(clock.now()).filter(|wait| !wait.is_zero()) else {
                 return Ok(());
             };
-            if repeat == Repeat::Never || !self.budget.lock().pay(until - wait, until) {
+            if repeat == Repeat::Never || !self.budget.lock().try_spend(until - wait, until) {
                 let message = format!(
                     "{} is rate limited for another {wait:.0?}, and waits with no success between may take {BUDGET:?}",
                     self.server
@@ -194,5 +196,5 @@ impl Api {
 
 pub(super) fn parse<T: DeserializeOwned>(response: &Response) -> Result<T, Failed> {
     serde_json::from_str(&response.body)
-        .map_err(|error| Failed::odd(format!("unexpected reply: {error}")))
+        .map_err(|error| Failed::other(format!("unexpected reply: {error}")))
 }

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use trialrun::{Case, Cases, Error, Json, RunContext, Runtime, Source, SourceInfo, Timestamp};
 
 use super::{
-    Langfuse,
     api::{Api, Failed},
-    utc,
+    client::Langfuse,
+    text::utc,
 };
 
 /// The most that the server allows.
@@ -28,7 +28,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 #[must_use]
 pub struct Dataset<I = Json, E = Json> {
     pub(super) langfuse: Langfuse,
-    pub(super) hosted: Hosted,
+    pub(super) dataset: DatasetRef,
     items: PhantomData<fn() -> (I, E)>,
 }
 
@@ -43,17 +43,17 @@ pub struct DatasetItem<I = Json, E = Json> {
     pub metadata: Option<Json>,
 }
 
-/// Which dataset, for the source and the publisher alike.
+/// A dataset's name and version, and its IDs once known. The source and the publisher share them.
 #[derive(Clone, Debug)]
-pub(super) struct Hosted {
+pub(super) struct DatasetRef {
     name: String,
     pub version: Option<String>,
-    found: Arc<OnceLock<Found>>,
+    found: Arc<OnceLock<DatasetIds>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Found {
+pub(super) struct DatasetIds {
     pub id: String,
     pub project_id: String,
     name: String,
@@ -95,15 +95,15 @@ enum Status {
 impl Langfuse {
     /// The latest items of the dataset called `name`.
     pub fn dataset<I, E>(&self, name: impl Into<String>) -> Dataset<I, E> {
-        let hosted = Hosted { name: name.into(), version: None, found: Arc::default() };
-        Dataset { langfuse: self.clone(), hosted, items: PhantomData }
+        let dataset = DatasetRef { name: name.into(), version: None, found: Arc::default() };
+        Dataset { langfuse: self.clone(), dataset, items: PhantomData }
     }
 }
 
 impl<I, E> Dataset<I, E> {
     /// The items as they were at `version`, whatever is edited later or during the load.
     pub fn at(mut self, version: Timestamp) -> Self {
-        self.hosted.version = Some(utc(version));
+        self.dataset.version = Some(utc(version));
         self
     }
 }
@@ -111,27 +111,22 @@ impl<I, E> Dataset<I, E> {
 impl<I: DeserializeOwned, E: DeserializeOwned> Dataset<I, E> {
     /// Loads the cases outside a run, waiting by `clock`.
     pub async fn fetch(&self, clock: &dyn Runtime) -> Result<Cases<DatasetItem<I, E>>, Error> {
-        let Hosted { name, version, .. } = &self.hosted;
+        let DatasetRef { name, version, .. } = &self.dataset;
         let failed = |problem: String| Error::from(format!("Langfuse dataset {name:?}: {problem}"));
         let Some(api) = &self.langfuse.0 else {
             let keys = [Langfuse::PUBLIC_KEY, Langfuse::SECRET_KEY].join(" and ");
             return Err(failed(format!("Langfuse is disabled; set {keys}")));
         };
-        let (id, rows) = self
-            .hosted
-            .rows(&api.with_own_budget(), clock)
-            .await
-            .map_err(|it| failed(it.message))?;
+        let api = api.with_own_budget();
+        let (id, rows) = self.dataset.rows(&api, clock).await.map_err(|it| failed(it.message))?;
         let active = rows.into_iter().filter(|row| row.status == Status::Active);
         let cases = active.map(Row::into_case).collect::<Result<Vec<_>, _>>().map_err(failed)?;
         if cases.is_empty() {
             let when = version.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
             return Err(failed(format!("it has no active items{when}")));
         }
-        Ok(Cases {
-            source: SourceInfo { name: name.clone(), id: Some(id), version: version.clone() },
-            cases,
-        })
+        let source = SourceInfo { name: name.clone(), id: Some(id), version: version.clone() };
+        Ok(Cases { source, cases })
     }
 }
 
@@ -157,23 +152,21 @@ impl Row {
     }
 }
 
-impl Hosted {
-    pub(super) async fn find(&self, api: &Api, clock: &dyn Runtime) -> Result<&Found, Failed> {
+impl DatasetRef {
+    pub(super) async fn find(&self, api: &Api, clock: &dyn Runtime) -> Result<&DatasetIds, Failed> {
         if let Some(found) = self.found.get() {
             return Ok(found);
         }
         // A blank name would list the items of every dataset.
         if matches!(self.name.trim(), "" | "." | "..") {
-            return Err(Failed::odd("that is not a name"));
+            return Err(Failed::other("that is not a name"));
         }
         // The server decodes this segment twice.
         let segment = utf8_percent_encode(&self.name.replace('%', "%25"), RESERVED).to_string();
-        let found: Found = api.get(clock, &format!("v2/datasets/{segment}"), &[]).await?;
-        if found.name != self.name || found.id.trim().is_empty() {
-            return Err(Failed::odd(format!(
-                "the server gave {:?}, with the ID {:?}",
-                found.name, found.id
-            )));
+        let found: DatasetIds = api.get(clock, &format!("v2/datasets/{segment}"), &[]).await?;
+        let DatasetIds { name, id, .. } = &found;
+        if *name != self.name || id.trim().is_empty() {
+            return Err(Failed::other(format!("the server gave {name:?}, with the ID {id:?}")));
         }
         Ok(self.found.get_or_init(|| found))
     }
@@ -182,11 +175,8 @@ impl Hosted {
     /// during the load shows as a repeated ID or a new total.
     async fn rows(&self, api: &Api, clock: &dyn Runtime) -> Result<(String, Vec<Row>), Failed> {
         let id = &self.find(api, clock).await?.id;
-        let changed = |how: String| {
-            Failed::odd(format!(
-                "it changed while it was read ({how}); pin a version, or try again"
-            ))
-        };
+        let fix = "pin a version, or try again";
+        let changed = |how| Failed::other(format!("it changed while it was read ({how}); {fix}"));
         let (mut rows, mut seen, mut first_total) = (Vec::new(), HashSet::new(), None);
         for page in 1.. {
             let mut query = vec![
@@ -200,21 +190,20 @@ impl Hosted {
 
             let total_items = *first_total.get_or_insert(meta.total_items);
             let total_pages = total_items.div_ceil(PAGE_SIZE);
-            let due = (total_items - rows.len() as u64).min(PAGE_SIZE);
+            let wanted = (total_items - rows.len() as u64).min(PAGE_SIZE);
             if total_items > MOST_ITEMS {
-                return Err(Failed::odd(format!(
-                    "it has {total_items} items; the most is {MOST_ITEMS}"
-                )));
+                let message = format!("it has {total_items} items; the most is {MOST_ITEMS}");
+                return Err(Failed::other(message));
             } else if meta.total_items != total_items {
                 return Err(changed(format!("from {total_items} items to {}", meta.total_items)));
             } else if meta != (Paging { page, limit: PAGE_SIZE, total_items, total_pages }) {
-                return Err(Failed::odd(format!("the server did not give page {page} as asked")));
-            } else if data.len() as u64 != due {
-                return Err(changed(format!("page {page} has {} items, not {due}", data.len())));
+                return Err(Failed::other(format!("the server did not give page {page} as asked")));
+            } else if data.len() as u64 != wanted {
+                return Err(changed(format!("page {page} has {} items, not {wanted}", data.len())));
             }
             for row in data {
                 if row.dataset_id != *id || row.id.trim().is_empty() {
-                    return Err(Failed::odd(format!("item {:?} is not one of its own", row.id)));
+                    return Err(Failed::other(format!("item {:?} is not one of its own", row.id)));
                 } else if !seen.insert(row.id.clone()) {
                     return Err(changed(format!("item {:?} came twice", row.id)));
                 }
@@ -230,12 +219,12 @@ impl Hosted {
 
 impl<I, E> Clone for Dataset<I, E> {
     fn clone(&self) -> Self {
-        Self { langfuse: self.langfuse.clone(), hosted: self.hosted.clone(), items: PhantomData }
+        Self { langfuse: self.langfuse.clone(), dataset: self.dataset.clone(), items: PhantomData }
     }
 }
 
 impl<I, E> fmt::Debug for Dataset<I, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Dataset").field(&self.hosted.name).field(&self.hosted.version).finish()
+        f.debug_tuple("Dataset").field(&self.dataset.name).field(&self.dataset.version).finish()
     }
 }

@@ -2,13 +2,17 @@
 
 use std::{fmt, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use trialrun::{Experiment, Json};
 
 use super::{
-    Dataset, DatasetItem, Langfuse, SetupError, dataset::Hosted, destination::Destination,
-    scope::Traces, sink::Scores,
+    client::Langfuse,
+    dataset::{Dataset, DatasetItem},
+    destination::{Destination, Link, Settings, Shown},
+    scope::Traces,
+    sink::Scores,
 };
+use crate::http::SetupError;
 
 /// Publishes a run as a Langfuse experiment: a trace for each trial, and a score for each metric.
 #[must_use]
@@ -16,42 +20,6 @@ pub struct Publisher<C> {
     langfuse: Langfuse,
     required: bool,
     settings: Settings<C>,
-}
-
-type Show<C> = dyn Fn(&C) -> serde_json::Result<Shown> + Send + Sync;
-
-pub(super) struct Settings<C> {
-    pub hosted: Option<Hosted>,
-    pub show: Box<Show<C>>,
-    pub link: Link,
-    pub per_trial: bool,
-    pub decision: bool,
-    pub environment: String,
-    pub tags: Vec<String>,
-}
-
-/// What a trace shows of its case.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Shown {
-    /// The input of the trace.
-    pub input: Json,
-    /// The expected output of the experiment's item.
-    pub expected: Option<Json>,
-}
-
-/// When each trial is also linked to its dataset item by a call of its own.
-///
-/// Version 3 needs that call, and so does version 4 in its `legacy` and `dual` modes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Link {
-    /// If the server reports a version below 4.
-    #[default]
-    Auto,
-    /// Whatever the version.
-    Always,
-    /// Never, and the server is not asked for its version.
-    Never,
 }
 
 impl Langfuse {
@@ -66,7 +34,7 @@ impl Langfuse {
         show: impl Fn(&C) -> serde_json::Result<Shown> + Send + Sync + 'static,
     ) -> Publisher<C> {
         let settings = Settings {
-            hosted: None,
+            dataset: None,
             show: Box::new(show),
             link: Link::Auto,
             per_trial: false,
@@ -93,7 +61,7 @@ impl<I: Serialize, E: Serialize> Dataset<I, E> {
         show: impl Fn(&C) -> serde_json::Result<Shown> + Send + Sync + 'static,
     ) -> Publisher<C> {
         let mut publisher = self.langfuse.publisher_with(show);
-        publisher.settings.hosted = Some(self.hosted.clone());
+        publisher.settings.dataset = Some(self.dataset.clone());
         publisher
     }
 }

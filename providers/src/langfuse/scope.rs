@@ -1,7 +1,7 @@
 //! What happens as each trial ends: its link, and now and then an export of the traces so far.
 //!
-//! An export here is tried once, and holds up only the trial that set it off. That trial notes
-//! what went, in a correlation, so the journal remembers it; the sink sends all the rest.
+//! An export here is tried once, and holds up only the trial that set it off. That trial lists
+//! the exported traces in a correlation, which the journal keeps; the sink sends all the rest.
 
 use std::{mem, pin::pin, sync::Arc, time::Duration};
 
@@ -17,26 +17,32 @@ use trialrun::{
 use super::{
     api::{Failed, Repeat, parse},
     destination::{
-        Destination, EXPORTED, LINK, LINKED_RUN, NAME, Names, TRACE, UNANSWERED, noted, receipt,
+        Destination, EXPORTED, LINK, LINKED_RUN, NAME, Names, TRACE, UNANSWERED, export_key,
+        recorded,
     },
     span::{self, BATCH},
 };
 
 /// The shortest time between exports of batches that are not full.
-const LINGER: Duration = seconds(5);
+const SHORTEST_GAP: Duration = seconds(5);
 /// How long a call under way may hold up a run that has been stopped.
 const GRACE: Duration = seconds(2);
 /// The most link calls at once.
-const LANES: u32 = 16;
+const LINK_CONCURRENCY: u32 = 16;
 
 pub(super) struct Traces<C> {
-    destination: Option<Arc<Destination<C>>>,
+    shared: Option<Arc<Shared<C>>>,
     required: bool,
-    lanes: FairLimiter,
-    waiting: Arc<Mutex<Waiting>>,
 }
 
-/// Traces that are ready to go.
+/// What the scopes of all trials share.
+struct Shared<C> {
+    destination: Arc<Destination<C>>,
+    link_limiter: FairLimiter,
+    waiting: Mutex<Waiting>,
+}
+
+/// Traces that wait to be exported.
 #[derive(Default)]
 struct Waiting {
     batch: Batch,
@@ -47,30 +53,32 @@ struct Waiting {
 #[derive(Default)]
 struct Batch {
     traces: Vec<String>,
-    receipts: Vec<String>,
+    export_keys: Vec<String>,
     bytes: usize,
 }
 
 impl Waiting {
     /// Adds a trace, and gives the batch if it is time to send it. The gaps grow with the run, so
     /// that a long one makes few requests.
-    fn add(&mut self, now: Duration, receipt: String, trace: String) -> Option<Batch> {
+    fn add(&mut self, now: Duration, export_key: String, trace: String) -> Option<Batch> {
         let Self { batch, times } = self;
         batch.bytes += trace.len();
         batch.traces.push(trace);
-        batch.receipts.push(receipt);
-        let (first, due) = times.get_or_insert((now, now + LINGER));
-        (now >= *due || batch.traces.len() >= BATCH.0 || batch.bytes >= BATCH.1).then(|| {
-            *due = now + (now.saturating_sub(*first) / 2).max(LINGER);
-            mem::take(batch)
-        })
+        batch.export_keys.push(export_key);
+        let (first, due) = times.get_or_insert((now, now + SHORTEST_GAP));
+        if now < *due && batch.traces.len() < BATCH.count && batch.bytes < BATCH.bytes {
+            return None;
+        }
+        *due = now + (now.saturating_sub(*first) / 2).max(SHORTEST_GAP);
+        Some(mem::take(batch))
     }
 }
 
 impl<C> Traces<C> {
     pub(super) fn new(destination: Option<Arc<Destination<C>>>, required: bool) -> Self {
-        let lanes = FairLimiter::new(LANES).expect("there are some");
-        Self { destination, required, lanes, waiting: Arc::default() }
+        let link_limiter = FairLimiter::new(LINK_CONCURRENCY).expect("the size is not zero");
+        let share = |destination| Shared { destination, link_limiter, waiting: Mutex::default() };
+        Self { shared: destination.map(share).map(Arc::new), required }
     }
 }
 
@@ -86,16 +94,12 @@ impl<C: Send + Sync + 'static, O: Serialize + Sync> ScopeProvider<C, O> for Trac
     }
 
     async fn enter(&self, trial: Trial<C>) -> Result<Trace<C>, Error> {
-        let (destination, waiting) = (self.destination.clone(), self.waiting.clone());
-        let (lanes, run) = (self.lanes.clone(), trial.run().clone());
-        Ok(Trace { destination, lanes, waiting, run, was_active: false })
+        Ok(Trace { shared: self.shared.clone(), run: trial.run().clone(), was_active: false })
     }
 }
 
 pub(super) struct Trace<C> {
-    destination: Option<Arc<Destination<C>>>,
-    lanes: FairLimiter,
-    waiting: Arc<Mutex<Waiting>>,
+    shared: Option<Arc<Shared<C>>>,
     run: RunContext,
     was_active: bool,
 }
@@ -110,32 +114,28 @@ impl<C: Send + Sync, O: Serialize + Sync> Scope<C, O> for Trace<C> {
         &mut self,
         item: &Item<C, O>,
     ) -> Result<(Published, Vec<Correlation>), Error> {
-        let Some(destination) = &self.destination else {
+        let Some(shared) = &self.shared else {
             return Ok((Published::NotAttempted, Vec::new()));
         };
-        let trace = destination.trace(&self.run, item);
-        let mut notes = vec![(TRACE, trace.clone())];
+        let trace = shared.destination.trace(&self.run, item);
+        let mut ids = vec![(TRACE, trace.clone())];
         for name in [LINK, LINKED_RUN, UNANSWERED, EXPORTED] {
-            notes.extend(noted(item, &trace, name).map(|earlier| (name, earlier.into())));
+            ids.extend(recorded(item, &trace, name).map(|earlier| (name, earlier.into())));
         }
         let stopped = async {
             self.run.canceled().await;
             self.run.sleep(GRACE).await;
         };
-        let linked =
-            match select(pin!(self.publish(destination, item, &mut notes)), pin!(stopped)).await {
-                Either::Left((linked, _)) => linked,
-                // The notes tell a resumed run how far this got.
-                Either::Right(_) => Ok(()),
+        let published =
+            match select(pin!(self.publish(shared, item, &mut ids)), pin!(stopped)).await {
+                Either::Left((Err(failed), _)) => {
+                    Published::Failed(format!("cannot link the trace: {failed}").into())
+                }
+                // If the run was stopped, the correlations tell a resumed one how far this got.
+                _ => Published::Succeeded,
             };
-        let published = linked.map_or_else(
-            |failed| Published::Failed(format!("cannot link the trace: {failed}").into()),
-            |()| Published::Succeeded,
-        );
-        Ok((
-            published,
-            notes.into_iter().map(|(name, value)| Correlation::new(NAME, name, value)).collect(),
-        ))
+        let ids = ids.into_iter().map(|(name, value)| Correlation::new(NAME, name, value));
+        Ok((published, ids.collect()))
     }
 }
 
@@ -149,45 +149,47 @@ struct Linked {
     trace_id: String,
 }
 
-type Notes = Vec<(&'static str, String)>;
+/// The name and value of each correlation that the item will get.
+type Correlations = Vec<(&'static str, String)>;
 
 impl<C> Trace<C> {
-    /// Fails if a link is missing. The trace goes either way.
+    /// Fails if a link is missing. The trace is exported either way.
     async fn publish<O: Serialize>(
         &self,
-        to: &Destination<C>,
+        shared: &Shared<C>,
         item: &Item<C, O>,
-        notes: &mut Notes,
+        ids: &mut Correlations,
     ) -> Result<(), Failed> {
-        let run = &self.run;
-        let site = to.site(run).await?;
-        let mut names = to.names(run, &site, item);
-        let is_noted = noted(item, &names.trace, TRACE).is_some();
-        // The item ended in a process that was killed before it could note what it had published.
-        let is_orphan = !is_noted && !self.was_active && item.attempt_count() > 0;
-        let has = |name| notes.iter().any(|note| note.0 == name);
-        let linked = match &site.needs_links {
+        let (run, to) = (&self.run, &*shared.destination);
+        let info = to.info(run).await?;
+        let mut names = to.names(run, &info, item);
+        let was_completed = recorded(item, &names.trace, TRACE).is_some();
+        // The item ended in a process that was killed before it could record what it had published.
+        let was_interrupted = !was_completed && !self.was_active && item.attempt_count() > 0;
+        let has = |name| ids.iter().any(|it| it.0 == name);
+        let linked = match &info.needs_links {
             Ok(true) if has(LINK) => Ok(()),
             // Each call makes a new link.
-            Ok(true) if has(UNANSWERED) || is_orphan => {
-                notes.retain(|note| note.0 != UNANSWERED);
-                notes.push((UNANSWERED, "unanswered".into()));
-                Err(Failed::odd("an earlier call may have made a link, so none is made again"))
+            Ok(true) if has(UNANSWERED) || was_interrupted => {
+                ids.retain(|it| it.0 != UNANSWERED);
+                ids.push((UNANSWERED, "unanswered".into()));
+                let cause = "an earlier call may have made a link, so none is made again";
+                Err(Failed::other(cause))
             }
-            Ok(true) => self.link(to, &mut names, item, notes).await,
+            Ok(true) => self.link(shared, &mut names, item, ids).await,
             unneeded_or_unknown => unneeded_or_unknown.clone().map(drop),
         };
 
-        // Only the sink can tell whether the trace of a trial that has been here before has gone.
-        if is_noted || is_orphan {
+        // If an earlier process completed this trial, only the sink can tell whether it was exported.
+        if was_completed || was_interrupted {
             return linked;
         }
-        let trace = to.spans(run, &site, &names, item);
-        let batch = self.waiting.lock().add(run.runtime().now(), receipt(item), trace);
-        if let Some(Batch { traces, receipts, .. }) = batch
+        let trace = to.spans(run, &names, item);
+        let batch = shared.waiting.lock().add(run.runtime().now(), export_key(item), trace);
+        if let Some(Batch { traces, export_keys, .. }) = batch
             && span::export(&to.api, run, Repeat::Never, &traces).await.is_ok()
         {
-            notes.push((EXPORTED, receipts.join(" ")));
+            ids.push((EXPORTED, export_keys.join(" ")));
         }
         linked
     }
@@ -195,11 +197,12 @@ impl<C> Trace<C> {
     /// Links the trace, and takes the server's ID for the experiment.
     async fn link<O>(
         &self,
-        to: &Destination<C>,
+        shared: &Shared<C>,
         names: &mut Names,
         item: &Item<C, O>,
-        notes: &mut Notes,
+        ids: &mut Correlations,
     ) -> Result<(), Failed> {
+        let to = &shared.destination;
         let mut body = json!({
             "runName": names.experiment,
             "datasetItemId": item.case().id,
@@ -209,22 +212,22 @@ impl<C> Trace<C> {
         if let Some(version) = to.version() {
             body["datasetVersion"] = json!(version);
         }
-        let _lane = self.lanes.acquire(&self.run).await;
+        let _lease = shared.link_limiter.acquire(&self.run).await;
         if self.run.is_canceled() {
-            return Err(Failed::odd("the run was stopped"));
+            return Err(Failed::other("the run was stopped"));
         }
-        notes.push((UNANSWERED, "unanswered".into()));
+        ids.push((UNANSWERED, "unanswered".into()));
         let (clock, body) = (self.run.runtime(), body.to_string());
         let made: Linked =
-            parse(&to.api.post(clock, Repeat::IfUnheard, "dataset-run-items", &body).await?)?;
+            parse(&to.api.post(clock, Repeat::IfNotReceived, "dataset-run-items", &body).await?)?;
         let echo = [&made.dataset_run_name, &made.dataset_item_id, &made.trace_id];
         let has_ids = [&made.id, &made.dataset_run_id].iter().all(|id| !id.trim().is_empty());
         if !has_ids || echo != [&names.experiment, &item.case().id, &names.trace] {
-            return Err(Failed::odd("the reply is not about this trial"));
+            return Err(Failed::other("the reply is not about this trial"));
         }
-        notes.pop();
+        ids.pop();
         names.experiment_id.clone_from(&made.dataset_run_id);
-        notes.extend([(LINK, made.id), (LINKED_RUN, made.dataset_run_id)]);
+        ids.extend([(LINK, made.id), (LINKED_RUN, made.dataset_run_id)]);
         Ok(())
     }
 }

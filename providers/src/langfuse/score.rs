@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use trialrun::{Metric, MetricValue, Runtime, Severity, Timestamp};
 
 use super::{
-    api::{Api, Failed, Repeat, parse},
-    clip, id_of, utc,
+    api::{Api, BatchLimit, Failed, Repeat, parse},
+    text::{clip, id_of, utc},
 };
 
-/// The most scores, and about the most bytes, of one request. The server's limit is 1,000,000.
-pub(super) const BATCH: (usize, usize) = (500, 800_000);
+/// The server's limit is 1,000,000 bytes.
+pub(super) const BATCH: BatchLimit = BatchLimit { count: 500, bytes: 800_000 };
 const TEXT_LIMIT: usize = 10_000;
 
 /// What a score is about.
@@ -49,18 +49,14 @@ pub(super) fn score(
             json!({ "id": id_of(json!([experiment_id, evaluator, name]), 32), "datasetRunId": experiment_id })
         }
     };
-    let fields = [
-        ("name", json!(name)),
-        ("dataType", json!(kind)),
-        ("value", value),
-        ("comment", json!(metric.reason().map(|reason| clip(reason.into(), TEXT_LIMIT)))),
-        ("environment", json!(environment)),
-        ("timestamp", json!(utc(at))),
-    ];
-    fields
-        .into_iter()
-        .filter(|(_, value)| !value.is_null())
-        .for_each(|(key, value)| score[key] = value);
+    score["name"] = json!(name);
+    score["dataType"] = json!(kind);
+    score["value"] = value;
+    score["environment"] = json!(environment);
+    score["timestamp"] = json!(utc(at));
+    if let Some(reason) = metric.reason() {
+        score["comment"] = json!(clip(reason.into(), TEXT_LIMIT));
+    }
     Some(score.to_string())
 }
 
@@ -73,7 +69,7 @@ pub(super) struct Sender {
 
 /// The body of a 207, which is also what a request gets when all of it failed.
 #[derive(Deserialize)]
-struct Mixed {
+struct MultiStatus {
     errors: Vec<Value>,
     rejected: Option<usize>,
 }
@@ -86,26 +82,20 @@ impl Sender {
         scores: &[String],
     ) -> Result<(), Failed> {
         for way in self.ways_refused.load(Relaxed)..2 {
+            let events = scores.iter().map(event);
             let (path, body) = match way {
                 0 => ("scores", format!("[{}]", scores.join(","))),
-                _ => (
-                    "ingestion",
-                    json!({ "batch": Value::from_iter(scores.iter().map(event)) }).to_string(),
-                ),
+                _ => ("ingestion", json!({ "batch": events.collect::<Value>() }).to_string()),
             };
             match api.post(clock, Repeat::Freely, path, &body).await {
                 Err(Failed { status: Some(400 | 404 | 405 | 410), .. }) => {
                     self.ways_refused.fetch_max(way + 1, Relaxed);
                 }
                 Ok(response) if response.status == 207 => {
-                    let Mixed { errors, rejected } = parse(&response)?;
-                    return match rejected.unwrap_or(errors.len()) {
-                        0 => Ok(()),
-                        count => Err(Failed::odd(format!(
-                            "{count} were rejected: {}",
-                            response.complaint()
-                        ))),
-                    };
+                    let MultiStatus { errors, rejected } = parse(&response)?;
+                    let (count, said) = (rejected.unwrap_or(errors.len()), response.complaint());
+                    let failed = Failed::other(format!("{count} were rejected: {said}"));
+                    return if count == 0 { Ok(()) } else { Err(failed) };
                 }
                 result => return result.map(drop),
             }
@@ -113,7 +103,7 @@ impl Sender {
         let mut result = Ok(());
         for score in scores {
             match api.post(clock, Repeat::Freely, "scores", score).await {
-                Err(failed) if !failed.is_particular() => return Err(failed),
+                Err(failed) if !failed.is_about_one_request() => return Err(failed),
                 sent => result = result.and(sent.map(drop)),
             }
         }

@@ -11,12 +11,11 @@ use sha2::{Digest, Sha384};
 use trialrun::{Error, Trial};
 
 use super::{
-    Reporting, Reuse, after,
     messages::Response,
     names,
+    reporting::{Reporting, Reuse, utc},
     scope::Calls,
-    store::{Turn, at},
-    utc,
+    store::{Turn, naming},
 };
 use crate::chat::{Chat, Model, Reply, Request};
 
@@ -39,12 +38,6 @@ struct Entry {
     expiration: String,
 }
 
-/// Where one reply is, or would be.
-struct Slot {
-    key: String,
-    folder: PathBuf,
-}
-
 impl Reporting {
     /// Puts `model` behind the cache, as far as [`reuse`](Self::reuse) allows. The cache needs no
     /// [`scope`](Self::scope); with one, each call is also listed in the trial's result.
@@ -52,13 +45,14 @@ impl Reporting {
         Recorded { model, reporting: self.clone() }
     }
 
+    /// The folder of a reply, which is named by its key.
     /// The trial's seed is no part of the key, or no other run could find the reply.
-    fn slot<C>(
+    fn cache_folder<C>(
         &self,
         trial: &Trial<C>,
         model: &Model,
         request: &Request,
-    ) -> Result<Option<Slot>, Error> {
+    ) -> Result<Option<PathBuf>, Error> {
         let run = match self.reuse {
             Reuse::Never => return Ok(None),
             Reuse::WithinRun => Some(trial.run().id()),
@@ -67,12 +61,11 @@ impl Reporting {
         let (case, index) = (trial.case_id(), trial.index());
         let key = hash(&serde_json::to_vec(&("trialrun-1", model, request, case, index, run))?);
         let case = names::problem(case).map_or_else(|| case.into(), |_| hash(case.as_bytes()));
-        let folder = self.root.join("cache").join(case).join(index.to_string()).join(&key);
-        Ok(Some(Slot { key, folder }))
+        Ok(Some(self.root.join("cache").join(case).join(index.to_string()).join(key)))
     }
 
     /// Builds the entry outside `cache/`, so that no reader finds half of one.
-    fn keep<C>(
+    fn write_entry<C>(
         &self,
         folder: &Path,
         trial: &Trial<C>,
@@ -83,15 +76,13 @@ impl Reporting {
             scenario_name: trial.case_id().into(),
             iteration_name: trial.index().to_string(),
             creation: now.to_string(),
-            expiration: after(now, self.lifetime).to_string(),
+            expiration: now.checked_add(self.lifetime).unwrap_or(Timestamp::MAX).to_string(),
         };
         fs::create_dir_all(folder.parent().unwrap_or(folder))?;
         let draft = tempfile::tempdir_in(&self.root)?;
         fs::write(draft.path().join(ENTRY), serde_json::to_vec_pretty(&entry)?)?;
-        fs::write(
-            draft.path().join(CONTENTS),
-            serde_json::to_vec_pretty(&Response::from(Some(reply)))?,
-        )?;
+        let contents = serde_json::to_vec_pretty(&Response::from(reply))?;
+        fs::write(draft.path().join(CONTENTS), contents)?;
         if look_up(folder, now).is_none() {
             let _absent = fs::remove_dir_all(folder);
         }
@@ -106,7 +97,8 @@ fn look_up(folder: &Path, now: Timestamp) -> Option<Reply> {
     let entry: Entry = serde_json::from_slice(&fs::read(folder.join(ENTRY)).ok()?).ok()?;
     entry.expiration.parse().ok().filter(|expiration: &Timestamp| now < *expiration)?;
     let response: Response = serde_json::from_slice(&fs::read(folder.join(CONTENTS)).ok()?).ok()?;
-    Some(Reply { replayed: true, ..response.into() }).filter(|reply| reply.check().is_ok())
+    let reply = Reply { replayed: true, ..response.into() };
+    reply.require_content().is_ok().then_some(reply)
 }
 
 fn hash(bytes: &[u8]) -> String {
@@ -125,18 +117,18 @@ impl<M: Chat> Chat for Recorded<M> {
     ) -> Result<Reply, Error> {
         let (model, clock) = (self.model(), trial.run().runtime());
         let (started, now) = (clock.now(), utc(clock.wall_clock()));
-        let slot = self.reporting.slot(trial, &model, request)?;
-        let reply = match slot.as_ref().and_then(|slot| look_up(&slot.folder, now)) {
+        let folder = self.reporting.cache_folder(trial, &model, request)?;
+        let reply = match folder.as_ref().and_then(|folder| look_up(folder, now)) {
             Some(reply) => reply,
             None => self.model.reply(trial, request).await?,
         };
         let latency = (clock.now() - started).as_secs_f64();
 
-        // A reply is kept whatever it says: to ask again only for those that were of no use would
-        // select on the result. And it is never lost to a cache that cannot be written.
-        let fresh = slot.as_ref().filter(|_| !reply.replayed && reply.check().is_ok());
-        let unkept = fresh.and_then(|Slot { folder, .. }| {
-            self.reporting.keep(folder, trial, now, &reply).map_err(at(folder)).err()
+        // A reply is cached whatever it says: asking again only after a bad one would bias the
+        // results. If the cache cannot be written, the reply is still returned.
+        let fresh = folder.as_ref().filter(|_| !reply.replayed && reply.require_content().is_ok());
+        let cache_error = fresh.and_then(|folder| {
+            self.reporting.write_entry(folder, trial, now, &reply).map_err(naming(folder)).err()
         });
         if let Ok(calls) = trial.feature::<Calls>() {
             let turn = Turn {
@@ -144,10 +136,10 @@ impl<M: Chat> Chat for Recorded<M> {
                 model: Some(reply.model.clone().unwrap_or(model.name)).filter(|it| !it.is_empty()),
                 model_provider: Some(model.provider).filter(|it| !it.is_empty()),
                 usage: reply.usage.map(Into::into),
-                cache_hit: slot.is_some().then_some(reply.replayed),
-                cache_key: slot.map(|slot| slot.key),
+                cache_hit: folder.is_some().then_some(reply.replayed),
+                cache_key: folder.and_then(|it| Some(it.file_name()?.to_str()?.into())),
             };
-            calls.note(turn, unkept);
+            calls.record(turn, cache_error);
         }
         Ok(reply)
     }

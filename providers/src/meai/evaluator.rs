@@ -1,8 +1,8 @@
-//! The evaluator that goes with the scope.
+//! An evaluator whose failure leaves the trial's other metrics in place.
 
 use trialrun::{Error, ErrorKind, Evaluator, Item, Metric, MetricValue, Severity, Trial};
 
-use super::Reporting;
+use super::reporting::Reporting;
 
 /// An [`Evaluator`] whose failure is a result, as in MEAI: each metric that it declared gets no
 /// value and an error diagnostic, and the trial keeps its other metrics.

@@ -1,8 +1,8 @@
 //! Messages and replies in MEAI's JSON, which leaves nulls out.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
-use trialrun::Usage;
+use serde_json::{Value, json};
+use trialrun::{Json, Usage};
 
 use crate::chat::{Message, Reply, Role, ToolCall};
 
@@ -11,7 +11,7 @@ const RAW_ARGUMENTS: &str = "rawArguments";
 /// .NET refuses JSON that is nested over 64 deep, and a report adds levels around the arguments.
 const DEEPEST_ARGUMENTS: usize = 48;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Response {
     messages: Vec<ChatMessage>,
@@ -37,73 +37,46 @@ pub(super) struct Tokens {
 pub(super) struct ChatMessage {
     role: String,
     #[serde(default)]
-    contents: Vec<Content>,
+    /// .NET reads `$type` only as the first key. It is written first here, and it sorts first.
+    contents: Vec<Value>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Content {
-    /// .NET reads this only as the first key.
-    #[serde(rename = "$type")]
-    kind: String,
-    #[serde(flatten)]
-    fields: Map<String, Value>,
+fn function_call(ToolCall { id, name, arguments }: &ToolCall) -> Value {
+    let mut call = json!({
+        "$type": "functionCall",
+        "name": name,
+        "informationalOnly": false,
+        "callId": id,
+        "additionalProperties": { RAW_ARGUMENTS: arguments },
+    });
+    if let Ok(json) = serde_json::from_str::<Json>(arguments)
+        && json.depth().is_ok_and(|depth| depth <= DEEPEST_ARGUMENTS)
+        && let Ok(object @ Value::Object(_)) = json.parse()
+    {
+        call["arguments"] = object;
+    }
+    call
 }
 
-impl Content {
-    fn new<const N: usize>(kind: &str, fields: [(&str, Value); N]) -> Self {
-        let fields = fields.into_iter().filter(|(_, value)| !value.is_null());
-        Self { kind: kind.into(), fields: fields.map(|(key, value)| (key.into(), value)).collect() }
-    }
-
-    fn call(ToolCall { id, name, arguments }: &ToolCall) -> Self {
-        let object = serde_json::from_str(arguments).ok();
-        let object = object.filter(|it: &Value| it.is_object() && depth(it) <= DEEPEST_ARGUMENTS);
-        let fields = [
-            ("name", json!(name)),
-            ("arguments", json!(object)),
-            ("informationalOnly", json!(false)),
-            ("callId", json!(id)),
-            ("additionalProperties", json!({ RAW_ARGUMENTS: arguments })),
-        ];
-        Self::new("functionCall", fields)
-    }
-
-    fn text(&self, key: &str) -> &str {
-        self.fields.get(key).and_then(Value::as_str).unwrap_or_default()
-    }
-
-    fn arguments(&self) -> String {
-        let raw =
-            self.fields.get("additionalProperties").and_then(|more| more[RAW_ARGUMENTS].as_str());
-        let parsed = || self.fields.get("arguments").map(Value::to_string);
-        raw.map(str::to_owned).or_else(parsed).unwrap_or_default()
-    }
-}
-
-fn depth(json: &Value) -> usize {
-    match json {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
+fn arguments(call: &Value) -> String {
+    let raw = call["additionalProperties"][RAW_ARGUMENTS].as_str().map(str::to_owned);
+    raw.or_else(|| call.get("arguments").map(Value::to_string)).unwrap_or_default()
 }
 
 impl From<&Message> for ChatMessage {
     fn from(message: &Message) -> Self {
-        let reasoning =
-            message.reasoning.iter().map(|text| Content::new("reasoning", [("text", json!(text))]));
-        let said = message.content.iter().map(|text| match &message.tool_call_id {
-            Some(id) => {
-                Content::new("functionResult", [("result", json!(text)), ("callId", json!(id))])
-            }
-            None => Content::new("text", [("text", json!(text))]),
+        let Message { reasoning, content, refusal, .. } = message;
+        let reasoning = reasoning.iter().map(|text| json!({ "$type": "reasoning", "text": text }));
+        let content = content.iter().map(|text| match &message.tool_call_id {
+            Some(id) => json!({ "$type": "functionResult", "result": text, "callId": id }),
+            None => json!({ "$type": "text", "text": text }),
         });
-        let refusal = message.refusal.iter().map(|text| {
-            Content::new("error", [("message", json!(text)), ("errorCode", json!("Refusal"))])
-        });
-        let calls = message.tool_calls.iter().map(Content::call);
+        let refusal = refusal
+            .iter()
+            .map(|it| json!({ "$type": "error", "message": it, "errorCode": "Refusal" }));
+        let calls = message.tool_calls.iter().map(function_call);
         let role = format!("{:?}", message.role).to_lowercase();
-        Self { role, contents: reasoning.chain(said).chain(calls).chain(refusal).collect() }
+        Self { role, contents: reasoning.chain(content).chain(calls).chain(refusal).collect() }
     }
 }
 
@@ -119,16 +92,14 @@ impl From<Usage> for Tokens {
     }
 }
 
-impl From<Option<&Reply>> for Response {
-    fn from(reply: Option<&Reply>) -> Self {
+impl From<&Reply> for Response {
+    fn from(reply: &Reply) -> Self {
         Self {
-            messages: reply.iter().map(|reply| (&reply.message).into()).collect(),
-            response_id: reply.and_then(|reply| reply.id.clone()),
-            model_id: reply.and_then(|reply| reply.model.clone()),
-            finish_reason: reply
-                .and_then(|reply| reply.finish_reason.clone())
-                .filter(|it| !it.trim().is_empty()),
-            usage: reply.and_then(|reply| reply.usage).map(Tokens::from),
+            messages: vec![(&reply.message).into()],
+            response_id: reply.id.clone(),
+            model_id: reply.model.clone(),
+            finish_reason: reply.finish_reason.clone().filter(|it| !it.trim().is_empty()),
+            usage: reply.usage.map(Tokens::from),
         }
     }
 }
@@ -138,24 +109,22 @@ impl From<Response> for Reply {
     fn from(response: Response) -> Self {
         let mut message = Message { role: Role::Assistant, ..Message::default() };
         for content in response.messages.iter().flat_map(|message| &message.contents) {
-            let (text, key) = match content.kind.as_str() {
+            let field = |key: &str| content[key].as_str().unwrap_or_default();
+            let (text, key) = match field("$type") {
                 "text" => (&mut message.content, "text"),
                 "reasoning" => (&mut message.reasoning, "text"),
                 "error" => (&mut message.refusal, "message"),
                 "functionCall" => {
-                    let (id, name) = (content.text("callId").into(), content.text("name").into());
-                    message.tool_calls.push(ToolCall { id, name, arguments: content.arguments() });
+                    let (id, name) = (field("callId").into(), field("name").into());
+                    message.tool_calls.push(ToolCall { id, name, arguments: arguments(content) });
                     continue;
                 }
                 _ => continue,
             };
-            text.get_or_insert_default().push_str(content.text(key));
+            text.get_or_insert_default().push_str(field(key));
         }
-        let usage = response.usage.map(|tokens| {
-            Usage::tokens(
-                tokens.input_token_count.unwrap_or(0),
-                tokens.output_token_count.unwrap_or(0),
-            )
+        let usage = response.usage.map(|it| {
+            Usage::tokens(it.input_token_count.unwrap_or(0), it.output_token_count.unwrap_or(0))
         });
         let Response { response_id: id, model_id: model, finish_reason, .. } = response;
         Self { message, id, model, finish_reason, usage, replayed: false }

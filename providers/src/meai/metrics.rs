@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trialrun::{Diagnostic, Interpretation, Item, Metric, MetricValue, Rating, Severity};
 
-/// The name of the metric that stands in for those of a trial that did not succeed.
+/// The name of the metric that holds the status of a trial that did not succeed.
 const STATUS: &str = "trial";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Evaluation {
-    metrics: BTreeMap<String, Stored>,
+    metrics: BTreeMap<String, StoredMetric>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredMetric {
     /// .NET reads this only as the first key.
     #[serde(rename = "$type", default)]
     kind: String,
@@ -28,7 +28,7 @@ struct Stored {
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    interpretation: Option<Opinion>,
+    interpretation: Option<StoredInterpretation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     diagnostics: Option<Vec<Diagnostic>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -36,7 +36,7 @@ struct Stored {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Opinion {
+struct StoredInterpretation {
     rating: Rating,
     failed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,7 +58,7 @@ impl Evaluation {
     }
 }
 
-impl From<&Metric> for Stored {
+impl From<&Metric> for StoredMetric {
     fn from(metric: &Metric) -> Self {
         let mut diagnostics = metric.diagnostics().to_vec();
         diagnostics.retain(|diagnostic| diagnostic.severity != Severity::Unknown);
@@ -73,13 +73,13 @@ impl From<&Metric> for Stored {
             MetricValue::Text(text) => ("string", json!(text)),
             MetricValue::None | MetricValue::Unknown => ("none", Value::Null),
         };
-        let miss = |rating| Some(Opinion { rating, failed: true, reason: None });
+        let failed_as = |rating| Some(StoredInterpretation { rating, failed: true, reason: None });
         let interpretation = match (metric.interpretation().cloned(), metric.value()) {
             (Some(Interpretation { rating, failed, reason }), _) => {
-                Some(Opinion { rating, failed, reason })
+                Some(StoredInterpretation { rating, failed, reason })
             }
-            (None, MetricValue::Boolean(Some(false))) => miss(Rating::Unacceptable),
-            (None, MetricValue::Boolean(None)) => miss(Rating::Inconclusive),
+            (None, MetricValue::Boolean(Some(false))) => failed_as(Rating::Unacceptable),
+            (None, MetricValue::Boolean(None)) => failed_as(Rating::Inconclusive),
             (None, _) => None,
         };
         Self {
@@ -94,8 +94,8 @@ impl From<&Metric> for Stored {
     }
 }
 
-impl From<Stored> for Metric {
-    fn from(stored: Stored) -> Self {
+impl From<StoredMetric> for Metric {
+    fn from(stored: StoredMetric) -> Self {
         let value = match stored.kind.as_str() {
             "numeric" => MetricValue::Numeric(stored.value.as_f64()),
             "boolean" => MetricValue::Boolean(stored.value.as_bool()),
@@ -107,13 +107,15 @@ impl From<Stored> for Metric {
         if let Some(reason) = stored.reason {
             metric = metric.because(reason);
         }
-        if let Some(Opinion { rating, failed, reason }) = stored.interpretation {
+        if let Some(StoredInterpretation { rating, failed, reason }) = stored.interpretation {
             metric = metric.with_interpretation(Interpretation { rating, failed, reason });
         }
         for Diagnostic { severity, message } in stored.diagnostics.into_iter().flatten() {
             metric = metric.with_diagnostic(severity, message);
         }
-        let metadata = stored.metadata.into_iter().flatten();
-        metadata.fold(metric, |metric, (key, value)| metric.with_metadata(key, value))
+        for (key, value) in stored.metadata.into_iter().flatten() {
+            metric = metric.with_metadata(key, value);
+        }
+        metric
     }
 }

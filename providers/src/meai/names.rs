@@ -10,9 +10,8 @@ pub(super) fn check<'a>(
     case_ids: impl Iterator<Item = &'a str>,
 ) -> Result<(), Error> {
     let refuse = |what: &str, id: &str, why: &str| {
-        Err(Error::fatal(format!(
-            "the {what} {id:?} cannot name a folder of the MEAI store: it {why}"
-        )))
+        let message = format!("the {what} {id:?} cannot name a folder of the MEAI store: it {why}");
+        Err(Error::fatal(message))
     };
     if let Some(why) = problem(run_id) {
         return refuse("run ID", run_id, why);
@@ -29,22 +28,16 @@ pub(super) fn check<'a>(
     Ok(())
 }
 
+/// Why `name` cannot name a folder, if it cannot.
 pub(super) fn problem(name: &str) -> Option<&'static str> {
     let stem = name.split('.').next().unwrap_or(name).to_ascii_uppercase();
-    let is_device = matches!(
-        stem.as_bytes(),
-        b"CON"
-            | b"PRN"
-            | b"AUX"
-            | b"NUL"
-            | [b'C', b'O', b'M', b'1'..=b'9']
-            | [b'L', b'P', b'T', b'1'..=b'9']
-    );
+    let is_device = match stem.as_bytes() {
+        [port @ .., b'1'..=b'9'] => matches!(port, b"COM" | b"LPT"),
+        stem => matches!(stem, b"CON" | b"PRN" | b"AUX" | b"NUL"),
+    };
+    let is_reserved = |c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c);
     let problems = [
-        (
-            name.contains(|c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c)),
-            r#"holds a control character or one of / \ : * ? " < > |"#,
-        ),
+        (name.contains(is_reserved), r#"holds a control character or one of / \ : * ? " < > |"#),
         (name.trim() != name, "starts or ends with white space"),
         (name.starts_with('.'), "starts with a dot, and Microsoft's reader skips hidden folders"),
         (name.ends_with('.'), "ends with a dot"),

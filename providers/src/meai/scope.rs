@@ -12,11 +12,10 @@ use trialrun::{
 };
 
 use super::{
-    Reporting,
     metrics::Evaluation,
     names,
+    reporting::{Reporting, utc},
     store::{ChatDetails, ResultFile, Turn},
-    utc,
 };
 use crate::chat::{Message, Reply};
 
@@ -48,10 +47,8 @@ impl Reporting {
         self.scope_with(|item: &Item<C, O>| {
             let question = Json::new(&item.case().value)?.plain()?;
             let answer = item.output().map(|output| Json::new(output)?.plain()).transpose()?;
-            Ok(Conversation {
-                messages: vec![Message::user(question)],
-                reply: answer.map(Reply::new),
-            })
+            let messages = vec![Message::user(question)];
+            Ok(Conversation { messages, reply: answer.map(Reply::new) })
         })
     }
 
@@ -108,30 +105,30 @@ pub struct Scenario<C, O> {
 pub(super) struct Calls(Arc<Mutex<(Vec<Turn>, Option<io::Error>)>>);
 
 impl Calls {
-    pub(super) fn note(&self, turn: Turn, unkept: Option<io::Error>) {
+    pub(super) fn record(&self, turn: Turn, cache_error: Option<io::Error>) {
         let (turns, first) = &mut *self.0.lock();
         turns.push(turn);
-        *first = first.take().or(unkept);
+        *first = first.take().or(cache_error);
     }
 }
 
 impl<C, O> Scenario<C, O> {
     fn store(&self, item: &Item<C, O>) -> Result<(), Error> {
         let Conversation { messages, reply } = (self.show)(item)?;
-        let (turn_details, unkept) = mem::take(&mut *self.calls.0.lock());
+        let (turn_details, cache_error) = mem::take(&mut *self.calls.0.lock());
         self.reporting.store(&ResultFile {
             scenario_name: item.case().id.clone(),
             iteration_name: item.trial().to_string(),
             execution_name: self.run.id().into(),
             creation_time: utc(self.run.runtime().wall_clock()).to_string(),
             messages: messages.iter().map(Into::into).collect(),
-            model_response: reply.as_ref().into(),
+            model_response: reply.as_ref().map(Into::into).unwrap_or_default(),
             evaluation_result: Evaluation::of(item),
             chat_details: (!turn_details.is_empty()).then_some(ChatDetails { turn_details }),
             tags: Some(item.case().tags.clone()).filter(|tags| !tags.is_empty()),
             format_version: Some(1),
         })?;
-        unkept.map_or(Ok(()), |error| Err(format!("cannot cache a reply: {error}").into()))
+        cache_error.map_or(Ok(()), |error| Err(format!("cannot cache a reply: {error}").into()))
     }
 }
 
@@ -159,11 +156,5 @@ impl<C: Send + Sync, O: Sync> Scope<C, O> for Scenario<C, O> {
 impl<C, O> fmt::Debug for Scenarios<C, O> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Scenarios").field(&self.reporting).finish_non_exhaustive()
-    }
-}
-
-impl<C, O> fmt::Debug for Scenario<C, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Scenario").field(&self.run).finish_non_exhaustive()
     }
 }

@@ -13,10 +13,9 @@ use serde::{Deserialize, Serialize};
 use trialrun::{Metric, artifact};
 
 use super::{
-    Reporting,
     messages::{ChatMessage, Response, Tokens},
     metrics::Evaluation,
-    utc,
+    reporting::{Reporting, utc},
 };
 use crate::chat::Reply;
 
@@ -112,10 +111,8 @@ impl Reporting {
                 write!(out, "{}\n{}", if index == 0 { "" } else { "," }, read(file)?.1)?;
             }
             let (now, version) = (utc(SystemTime::now()), env!("CARGO_PKG_VERSION"));
-            writeln!(
-                out,
-                "\n], \"createdAt\": \"{now}\", \"generatorVersion\": \"trialrun {version}\"}}"
-            )?;
+            write!(out, "\n], \"createdAt\": \"{now}\", ")?;
+            writeln!(out, "\"generatorVersion\": \"trialrun {version}\"}}")?;
             out.flush()
         })
     }
@@ -123,12 +120,12 @@ impl Reporting {
     pub(super) fn store(&self, file: &ResultFile) -> io::Result<()> {
         let folder = self.root.join("results").join(&file.execution_name).join(&file.scenario_name);
         let path = folder.join(format!("{}.json", file.iteration_name));
-        // One torn `.json` file would fail every read of the store.
+        // One half-written `.json` file would fail every read of the store.
         let draft = path.with_extension(format!("{}.tmp", process::id()));
         fs::create_dir_all(&folder)
             .and_then(|()| fs::write(&draft, serde_json::to_vec_pretty(file)?))
             .and_then(|()| fs::rename(&draft, &path))
-            .map_err(at(&path))
+            .map_err(naming(&path))
     }
 
     fn files(&self) -> io::Result<Vec<PathBuf>> {
@@ -148,13 +145,13 @@ impl Reporting {
 }
 
 fn read(path: &Path) -> io::Result<(ResultFile, String)> {
-    let text = fs::read_to_string(path).map_err(at(path))?;
-    Ok((serde_json::from_str(&text).map_err(io::Error::from).map_err(at(path))?, text))
+    let text = fs::read_to_string(path).map_err(naming(path))?;
+    Ok((serde_json::from_str(&text).map_err(io::Error::from).map_err(naming(path))?, text))
 }
 
 /// The wanted entries of `folder`, by name.
 fn list(folder: &Path, is_wanted: fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).map_err(at(folder))?;
+    let entries = fs::read_dir(folder).map_err(naming(folder))?;
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| is_wanted(path));
     paths.sort();
@@ -162,6 +159,6 @@ fn list(folder: &Path, is_wanted: fn(&Path) -> bool) -> io::Result<Vec<PathBuf>>
 }
 
 /// Names `path` in an error.
-pub(super) fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+pub(super) fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -17,12 +17,16 @@ use futures::{
 };
 use trialrun::{Error, Trial};
 
-use super::{Program, pipe::Pipe, room::Place, unix};
+use super::{capacity::Permit, pipe::Pipe, program::Program, spill::Spill, unix};
 
+/// The most bytes in the stdout of a command, or in one line from a worker.
+pub(super) const MAX_OUTPUT: usize = 16 << 20;
+/// The most bytes that a program may log during one attempt.
+pub(super) const MAX_LOGS: usize = 256 << 20;
 /// How long a child has to clean up after SIGTERM. It is within a run's default grace period.
-const WIND_DOWN: Duration = Duration::from_secs(1);
-/// How often to ask about something that the system gives no notice of.
-pub(super) const TICK: Duration = Duration::from_millis(2);
+const TERMINATION_GRACE: Duration = Duration::from_secs(1);
+/// How often to check for a change that the system does not signal.
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// A child that leads its own process group. Dropping it kills the group.
 pub(super) struct Child {
@@ -31,10 +35,10 @@ pub(super) struct Child {
     pub stdin: Option<Async<PipeWriter>>,
     /// The child's own end of its stdin. It shows how much has been read, and while it is open no
     /// write can raise SIGPIPE.
-    inbox: PipeReader,
+    pub stdin_reader: PipeReader,
     pub stdout: Pipe,
     pub stderr: Pipe,
-    _place: Place,
+    _permit: Permit,
 }
 
 struct Group {
@@ -42,7 +46,7 @@ struct Group {
     leader: Option<process::Child>,
     status: Option<ExitStatus>,
     notice: Option<unix::ExitNotice>,
-    tick: Timer,
+    timer: Timer,
 }
 
 /// What a child has just done.
@@ -51,7 +55,7 @@ pub(super) enum Activity {
     Stdout(usize),
     /// This many bytes were added to `stderr`.
     Stderr(usize),
-    /// It is over: the group is killed and the pipes are drained.
+    /// The child has exited: its group is killed and the pipes are drained.
     Exited(ExitStatus),
 }
 
@@ -60,22 +64,17 @@ impl Child {
     pub(super) fn spawn<V: AsRef<OsStr>>(
         program: &Program,
         env: impl IntoIterator<Item = (&'static str, V)>,
-        place: Place,
+        permit: Permit,
     ) -> io::Result<Self> {
         let mut command = program.command();
-        let ((inbox, stdin), stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-        command.envs(env).stdin(inbox.try_clone()?).stdout(stdout.1).stderr(stderr.1);
-        let pipe = |reader| Pipe::new(reader, program.spill());
+        let ((stdin_reader, stdin), stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        command.envs(env).stdin(stdin_reader.try_clone()?).stdout(stdout.1).stderr(stderr.1);
+        let pipe = |reader| Pipe::new(reader, Spill::new(program.spill_dir.clone()));
         let (stdin, stdout, stderr) = (Some(Async::new(stdin)?), pipe(stdout.0)?, pipe(stderr.0)?);
         let leader = unix::spawn_leader(&mut command)?;
         let notice = unix::exit_notice(&leader);
-        let group = Group { leader: Some(leader), status: None, notice, tick: Timer::never() };
-        Ok(Self { group, stdin, inbox, stdout, stderr, _place: place })
-    }
-
-    /// How many bytes of its stdin the child has yet to read.
-    pub(super) fn unread(&self) -> io::Result<usize> {
-        unix::unread(&self.inbox)
+        let group = Group { leader: Some(leader), status: None, notice, timer: Timer::never() };
+        Ok(Self { group, stdin, stdin_reader, stdout, stderr, _permit: permit })
     }
 
     /// Writes as much of `input` as the pipe takes, and leaves the rest in it.
@@ -111,7 +110,7 @@ impl Child {
     pub(super) async fn terminate<C>(&mut self, trial: &Trial<C>) {
         self.group.leader.iter().for_each(unix::terminate_group);
         let exit = poll_fn(|cx| self.group.poll_exit(cx));
-        trial.run().timeout(WIND_DOWN, exit).await;
+        trial.run().timeout(TERMINATION_GRACE, exit).await;
     }
 }
 
@@ -121,8 +120,8 @@ impl Group {
             if let Some(notice) = &self.notice {
                 std::task::ready!(notice.poll_readable(cx))?;
             } else if !unix::has_exited(leader) {
-                self.tick.set_after(TICK);
-                std::task::ready!(self.tick.poll_unpin(cx));
+                self.timer.set_after(POLL_INTERVAL);
+                std::task::ready!(self.timer.poll_unpin(cx));
                 continue;
             }
             unix::kill_group(leader);
@@ -152,5 +151,17 @@ pub(super) async fn unless_canceled<C, T>(
     match select(pin!(work), pin!(trial.canceled())).await {
         Either::Left((result, _)) => result,
         Either::Right(_) => Err(Error::canceled()),
+    }
+}
+
+/// Awaits `work`. If it is not done at once, the wait is outside the attempt's timeout.
+pub(super) async fn untimed_if_waiting<C, T>(
+    trial: &Trial<C>,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let mut work = pin!(work);
+    match work.as_mut().now_or_never() {
+        Some(result) => result,
+        None => trial.untimed(unless_canceled(trial, work)).await,
     }
 }

@@ -20,17 +20,17 @@
 //! ```
 //!
 //! Every child leads a process group of its own, which is killed when the child ends, when its
-//! attempt does, or when the future that waits for it is dropped. An attempt that the limit on open
-//! files or processes leaves no room for waits, off the clock, until there is. Long output waits
-//! in a [file](Program::spill_dir) until it is whole, so memory does not follow how much children print.
+//! attempt does, or when the future that waits for it is dropped. At the limit on open files or
+//! processes, an attempt waits, outside its timeout. Long output is kept in a
+//! [file](Program::spill_dir) until it is complete, so it takes little memory.
 
+mod capacity;
 mod child;
-mod limits;
+mod command;
 mod pipe;
+mod pool;
 mod program;
 mod protocol;
-mod room;
-mod roster;
 mod scorer;
 mod spill;
 mod tail;
@@ -39,21 +39,9 @@ mod worker;
 mod workers;
 
 pub use self::{
-    limits::check_limits,
+    capacity::{check_limits, reserve_files},
     program::Program,
-    room::reserve_files,
     scorer::Scorer,
-    workers::{Log, Workers},
+    worker::Log,
+    workers::Workers,
 };
-
-/// The most bytes in the stdout of a command, or in one line from a worker.
-pub const MAX_OUTPUT: usize = 16 << 20;
-
-/// The most bytes that a program may log during one attempt.
-pub const MAX_LOGS: usize = 256 << 20;
-
-/// The most bytes that are kept of a worker's error, or of a scorer's reason.
-pub const MAX_MESSAGE: usize = 16 << 10;
-
-/// The deepest that arrays and objects may nest in the output of a worker.
-pub const MAX_DEPTH: usize = 100;

@@ -15,8 +15,8 @@ use super::{
     unix,
 };
 
-/// The most that is read at once, so that a flood cannot keep the thread.
-const CHUNK: u64 = 64 << 10;
+/// The most that is read at once, so that a child that prints without end cannot block the thread.
+const CHUNK: usize = 64 << 10;
 
 /// The stdout or stderr of a child.
 pub(super) struct Pipe {
@@ -35,7 +35,7 @@ impl Pipe {
 
     /// How much has been read and not yet taken.
     pub(super) fn len(&self) -> usize {
-        self.spill.len() + self.bytes.len()
+        self.spill.length + self.bytes.len()
     }
 
     pub(super) fn take_all(&mut self) -> Result<Vec<u8>, Error> {
@@ -66,33 +66,21 @@ impl Pipe {
 
     /// Reads what is in the pipe now. A process that has left its group may hold it open for ever.
     pub(super) fn drain(&mut self) -> io::Result<()> {
-        self.fill(unix::unread(self.reader.get_ref())? as u64).map(drop)
+        let end = self.bytes.len() + unix::unread(self.reader.get_ref())?;
+        while self.bytes.len() < end && self.read_once()? > 0 {}
+        Ok(())
     }
 
-    /// A reply is one system call this way, where reading until the pipe is empty takes three.
     fn read_once(&mut self) -> io::Result<usize> {
-        let mut first = [0; 4096];
-        let read = match self.reader.get_ref().read(&mut first) {
-            Ok(read) => read,
-            Err(error)
-                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
-            {
-                return Ok(0);
+        let mut chunk = [0; CHUNK];
+        match self.reader.get_ref().read(&mut chunk) {
+            Ok(read) => {
+                self.is_closed = read == 0;
+                self.bytes.extend(&chunk[..read]);
+                Ok(read)
             }
-            Err(error) => return Err(error),
-        };
-        self.is_closed = read == 0;
-        self.bytes.extend(&first[..read]);
-        Ok(read + if read == first.len() { self.fill(CHUNK)? } else { 0 })
-    }
-
-    fn fill(&mut self, most: u64) -> io::Result<usize> {
-        let before = self.bytes.len();
-        match self.reader.get_ref().take(most).read_to_end(&mut self.bytes) {
-            Ok(read) => self.is_closed |= (read as u64) < most,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            Err(error) => return Err(error),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(0),
+            Err(error) => Err(error),
         }
-        Ok(self.bytes.len() - before)
     }
 }

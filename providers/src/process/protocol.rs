@@ -6,10 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use trialrun::{Error, Json, Usage};
 
-use super::{
-    MAX_DEPTH,
-    tail::{abridged, tail},
-};
+use super::tail::{abridged, tail};
 
 #[derive(Serialize)]
 pub(super) struct Request<'a, T: ?Sized> {
@@ -20,7 +17,16 @@ pub(super) struct Request<'a, T: ?Sized> {
     pub seed: u64,
 }
 
-/// What a line on a worker's stdout is to the request under way.
+/// `value` as one line of JSON, for a child's stdin.
+pub(super) fn line(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> {
+    let mut line = serde_json::to_vec(value).map_err(Error::permanent)?;
+    // Raw JSON keeps its layout. A line break in it is never inside a string.
+    line.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// A line on a worker's stdout, as it relates to the current request.
 pub(super) enum Line {
     Reply(Reply),
     /// A log that has the `id` of a reply, or its `output`, but not both.
@@ -33,12 +39,12 @@ pub(super) struct Reply {
     pub usage: Usage,
 }
 
-/// Each part is left raw, so that a bad one is an error in a reply and does not make a log of it.
+/// Each field is left raw, so that a wrong type fails the reply instead of making the line a log.
 #[derive(Deserialize)]
-struct Parts<'a> {
+struct RawReply<'a> {
     #[serde(borrow)]
     id: Option<&'a RawValue>,
-    #[serde(default, deserialize_with = "even_null")]
+    #[serde(default, deserialize_with = "some_even_if_null")]
     output: Option<&'a RawValue>,
     error: Option<&'a RawValue>,
     usage: Option<&'a RawValue>,
@@ -47,13 +53,15 @@ struct Parts<'a> {
     fatal: Option<&'a RawValue>,
 }
 
-fn even_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, D::Error> {
+fn some_even_if_null<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(from).map(Some)
 }
 
 /// Takes the names that the common model APIs use, so that their `usage` can be passed on as it is.
 #[derive(Default, Deserialize)]
-struct Spent {
+struct RawUsage {
     #[serde(alias = "prompt_tokens", alias = "inputTokens")]
     input_tokens: Option<u64>,
     #[serde(alias = "completion_tokens", alias = "outputTokens")]
@@ -67,21 +75,21 @@ impl Line {
             return Self::Log;
         }
         let id = id.to_string();
-        let parts = match serde_json::from_str::<Parts<'_>>(line) {
-            Ok(parts) => parts,
+        let raw = match serde_json::from_str::<RawReply<'_>>(line) {
+            Ok(raw) => raw,
             Err(error) if opens_a_reply(line, &id) => {
                 let line = tail(line.as_bytes());
-                // The column goes with the length of the ID, and would keep like errors apart.
+                // The column varies with the length of the ID, and would keep equal errors from being grouped.
                 let error = error.to_string().replacen(" at line 1 column", "\nat column", 1);
                 return Self::failed(format!("the reply is not valid JSON: {error} of {line}"));
             }
             Err(_) => return Self::Log,
         };
-        let is_ours = parts.id.is_some_and(|theirs| theirs.get().trim_matches('"') == id);
-        match (is_ours, parts.error.or(parts.output)) {
-            (true, Some(content)) => parts.reply(content).map_or_else(Self::failed, Self::Reply),
+        let is_ours = raw.id.is_some_and(|theirs| theirs.get().trim_matches('"') == id);
+        match (is_ours, raw.error.or(raw.output)) {
+            (true, Some(content)) => raw.reply(content).map_or_else(Self::failed, Self::Reply),
             (true, None) => Self::NearReply,
-            (false, _) if parts.id.is_none() && parts.output.is_some() => Self::NearReply,
+            (false, _) if raw.id.is_none() && raw.output.is_some() => Self::NearReply,
             (false, _) => Self::Log,
         }
     }
@@ -93,15 +101,15 @@ impl Line {
 
 /// Looks among the logs of one request for a reply that does not have a line to itself.
 #[derive(Default)]
-pub(super) struct Misprint {
+pub(super) struct MisprintDetector {
     /// What is wrong with it, once there is one.
     pub cause: Option<&'static str>,
     /// The least indentation of a line with the request's `id`, and of one with a result.
     indents: [Option<usize>; 2],
 }
 
-impl Misprint {
-    pub(super) fn look_at(&mut self, log: &str, id: u64) {
+impl MisprintDetector {
+    pub(super) fn inspect_log(&mut self, log: &str, id: u64) {
         let text = log.trim_start();
         if let Some((key, value)) = text.split_once(':').filter(|_| text.starts_with('"')) {
             let is_ours = || value.trim_matches([' ', ',', '"']).parse() == Ok(id);
@@ -123,18 +131,19 @@ impl Misprint {
     }
 }
 
-impl Parts<'_> {
+impl RawReply<'_> {
     fn reply(&self, content: &RawValue) -> Result<Reply, String> {
-        let spent: Spent = optional("usage", self.usage)?.unwrap_or_default();
+        let spent: RawUsage = optional("usage", self.usage)?.unwrap_or_default();
         let usage =
             Usage::tokens(spent.input_tokens.unwrap_or(0), spent.output_tokens.unwrap_or(0))
                 .cost(spent.cost.unwrap_or(0.0));
+        let output = Json::from(content.to_owned());
         let result = if self.error.is_some() {
             Err(self.error(content)?)
-        } else if depth(content.get()) > MAX_DEPTH {
-            Err(format!("the output nests deeper than the limit of {MAX_DEPTH}").into())
+        } else if output.depth().is_ok_and(|depth| depth > Json::MAX_DEPTH) {
+            Err(format!("the output nests deeper than the limit of {}", Json::MAX_DEPTH).into())
         } else {
-            Ok(content.to_owned().into())
+            Ok(output)
         };
         Ok(Reply { result, usage })
     }
@@ -146,7 +155,7 @@ impl Parts<'_> {
             Error::fatal(message)
         } else if let Some(seconds) = optional("retry_after", self.retry_after)? {
             let wait = Duration::try_from_secs_f64(seconds);
-            Error::throttled(wait.map_err(|error| bad("retry_after", error))?, message)
+            Error::throttled(wait.map_err(|error| bad_field("retry_after", error))?, message)
         } else if optional("permanent", self.permanent)? == Some(true) {
             Error::permanent(message)
         } else {
@@ -159,10 +168,12 @@ fn optional<'a, T: Deserialize<'a>>(
     key: &str,
     part: Option<&'a RawValue>,
 ) -> Result<Option<T>, String> {
-    part.map(|part| serde_json::from_str(part.get())).transpose().map_err(|error| bad(key, error))
+    part.map(|part| serde_json::from_str(part.get()))
+        .transpose()
+        .map_err(|error| bad_field(key, error))
 }
 
-fn bad(key: &str, error: impl std::fmt::Display) -> String {
+fn bad_field(key: &str, error: impl std::fmt::Display) -> String {
     abridged(format!("the reply has a bad {key:?}: {error}"))
 }
 
@@ -172,24 +183,4 @@ fn opens_a_reply(line: &str, id: &str) -> bool {
     let start: String = line.chars().filter(|c| !c.is_whitespace()).take(48).collect();
     let start = start.replace('\'', "\"");
     ["output", "error"].iter().any(|key| start.starts_with(&format!(r#"{{"id":{id},"{key}":"#)))
-}
-
-/// How deep valid JSON nests.
-fn depth(json: &str) -> usize {
-    if json.starts_with('"') {
-        return 0;
-    }
-    let (mut depth, mut deepest, mut in_string) = (0, 0, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match (byte, in_string) {
-            (b'"', _) => in_string = !in_string,
-            (b'\\', true) => drop(bytes.next()),
-            (b'[' | b'{', false) => depth += 1,
-            (b']' | b'}', false) => depth -= 1,
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
 }

@@ -9,8 +9,8 @@ use trialrun::{
 };
 
 use super::{
-    Program,
-    program::Finished,
+    command::Finished,
+    program::Program,
     tail::{abridged, tail, with_tails},
 };
 
@@ -47,7 +47,7 @@ pub struct Scorer {
 }
 
 #[derive(Serialize)]
-struct Question<'a, C, O> {
+struct Input<'a, C, O> {
     case: &'a C,
     output: &'a O,
 }
@@ -79,8 +79,8 @@ impl Scorer {
         trial: &Trial<C>,
         output: &impl Serialize,
     ) -> Result<Metric, Error> {
-        let question = Question { case: trial.case(), output };
-        let finished = self.program.finish(trial, &question).await?;
+        let input = Input { case: trial.case(), output };
+        let finished = self.program.finish(trial, &input).await?;
         Ok(match Answer::of(&finished) {
             Ok(answer) => self.metric(answer),
             Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None))
@@ -100,10 +100,10 @@ impl Scorer {
         if !score.is_finite() {
             return metric.with_diagnostic(Severity::Error, format!("the score is {score}"));
         }
-        let clears = self.at_least.map(|bound| score >= bound);
-        let Some(passed) = pass.into_iter().chain(clears).reduce(|a, b| a && b) else {
+        if pass.is_none() && self.at_least.is_none() {
             return metric;
-        };
+        }
+        let passed = pass != Some(false) && self.at_least.is_none_or(|bound| score >= bound);
         let rating = if passed { Rating::Good } else { Rating::Unacceptable };
         metric.with_interpretation(Interpretation { rating, failed: !passed, reason: None })
     }
@@ -121,29 +121,25 @@ impl<C: Serialize + Send + Sync, O: Serialize + Send + Sync> Evaluator<C, O> for
 }
 
 impl Answer {
-    /// What the scorer said, or why that cannot be told.
+    /// The scorer's verdict, or why it gave none.
     fn of(finished: &Finished) -> Result<Self, String> {
         let stdout = String::from_utf8_lossy(&finished.stdout);
-        let stated = Self::stated(stdout.trim_end().lines().next_back().unwrap_or("").trim())?;
+        let printed = Self::printed(stdout.trim_end().lines().next_back().unwrap_or("").trim())?;
         // An uncaught exception is also status 1 in most languages, but never a silent one.
         let is_quiet = finished.stderr.trim_ascii().is_empty();
+        let says_fail = printed.as_ref().is_some_and(|it| it.pass == Some(false));
         let succeeded = match finished.status.code() {
             Some(0) => true,
-            Some(1) if is_quiet || stated.as_ref().is_some_and(|it| it.pass == Some(false)) => {
-                false
-            }
+            Some(1) if is_quiet || says_fail => false,
             _ => return Err(finished.describe("the scorer")),
         };
-        Ok(match stated {
+        Ok(match printed {
             Some(answer) if succeeded => answer,
             Some(answer) => Self { pass: Some(false), ..answer },
             // The text may well say that the output is wrong, in words that are not known here.
             None if succeeded && !stdout.trim().is_empty() => {
-                return Err(with_tails(
-                    "the scorer's last line is no verdict",
-                    &finished.stdout,
-                    &[],
-                ));
+                let headline = "the scorer's last line is no verdict";
+                return Err(with_tails(headline, &finished.stdout, &[]));
             }
             None => {
                 let reason = Some(tail(&finished.stdout)).filter(|text| !text.is_empty());
@@ -152,7 +148,7 @@ impl Answer {
         })
     }
 
-    fn stated(line: &str) -> Result<Option<Self>, String> {
+    fn printed(line: &str) -> Result<Option<Self>, String> {
         #[derive(Deserialize)]
         struct Object<'a> {
             #[serde(alias = "passed")]
@@ -170,11 +166,8 @@ impl Answer {
                 _ => None,
             };
             let score = line.parse().ok();
-            return Ok((pass.is_some() || score.is_some()).then_some(Self {
-                pass,
-                score,
-                reason: None,
-            }));
+            let is_verdict = pass.is_some() || score.is_some();
+            return Ok(is_verdict.then_some(Self { pass, score, reason: None }));
         }
         let unclear = |why: &dyn std::fmt::Display| {
             format!("the scorer's answer is unclear ({why}): {}", tail(line.as_bytes()))

@@ -1,16 +1,18 @@
 //! The part of what a child printed that a message keeps.
 
-use super::{MAX_MESSAGE, spill::IN_MEMORY};
+use super::spill::IN_MEMORY;
 
 /// How much of a stream a failure shows.
 const TAIL: usize = 2 << 10;
+/// The most bytes that are kept of a worker's error, or of a scorer's reason.
+const MAX_MESSAGE: usize = 16 << 10;
 
-/// How many bytes at the start of `bytes` no [`tail`] has a use for.
+/// How many bytes at the start of `bytes` come before its [`tail`].
 pub(super) fn before_tail(bytes: &[u8]) -> usize {
     bytes.len().saturating_sub(TAIL + 1)
 }
 
-/// Forgets all of `bytes` that [`with_tails`] has no use for.
+/// Drops the bytes that come before the [`tail`].
 pub(super) fn keep_tail(bytes: &mut Vec<u8>) {
     bytes.drain(..before_tail(bytes));
     bytes.shrink_to(2 * IN_MEMORY);
@@ -20,12 +22,12 @@ pub(super) fn keep_tail(bytes: &mut Vec<u8>) {
 /// the end of each stream that has more to say.
 pub(super) fn with_tails(headline: &str, stdout: &[u8], stderr: &[u8]) -> String {
     let mut tails = [stdout, stderr].map(tail);
-    let Some(telling) = tails.iter_mut().rfind(|tail| !tail.is_empty()) else {
+    let Some(last) = tails.iter_mut().rfind(|tail| !tail.is_empty()) else {
         return headline.into();
     };
-    let headline = format!("{headline}: {}", telling.lines().next_back().unwrap_or("").trim());
-    if !telling.contains('\n') {
-        telling.clear();
+    let headline = format!("{headline}: {}", last.lines().next_back().unwrap_or("").trim());
+    if !last.contains('\n') {
+        last.clear();
     }
     headline + &sections(&tails)
 }
@@ -56,7 +58,7 @@ pub(super) fn abridged(message: String) -> String {
     format!("{}…", start.trim_end_matches(is_in_word))
 }
 
-/// Compact JSON has no white space, so its quotes part words too.
+/// Compact JSON has no white space, so its quotes separate words too.
 fn is_in_word(character: char) -> bool {
     !character.is_whitespace() && character != '"'
 }

@@ -2,10 +2,7 @@
 
 use std::{
     io::{self, PipeReader},
-    os::{
-        fd::OwnedFd,
-        unix::process::{CommandExt, ExitStatusExt},
-    },
+    os::{fd::OwnedFd, unix::process::CommandExt},
     process::{Child, Command, ExitStatus},
 };
 
@@ -59,12 +56,11 @@ pub(super) fn unread(pipe: &PipeReader) -> io::Result<usize> {
     Ok(ioctl_fionread(pipe)? as usize)
 }
 
-/// How a process ended, as the predicate of a sentence.
-pub(super) fn ending(status: ExitStatus) -> String {
-    match (status.code(), status.signal()) {
-        (Some(code), _) => format!("exited with status {code}"),
-        (_, Some(_)) => format!("was killed by {status}"),
-        _ => format!("ended with {status}"),
+/// How a process ended, in words that follow its name.
+pub(super) fn describe_exit(status: ExitStatus) -> String {
+    match status.code() {
+        Some(code) => format!("exited with status {code}"),
+        None => format!("was killed by {status}"),
     }
 }
 
@@ -76,7 +72,7 @@ pub(super) fn is_shortage(error: &io::Error) -> bool {
 
 /// Whether this process may have `files` open files and its user `tasks` processes and threads.
 pub(super) fn allows(files: u64, tasks: u64) -> bool {
-    reaches(Resource::Nofile, files) && reaches(Resource::Nproc, tasks)
+    raise_to(Resource::Nofile, files) && raise_to(Resource::Nproc, tasks)
 }
 
 /// How many processes and threads the user may have.
@@ -88,11 +84,11 @@ pub(super) fn task_limit() -> u64 {
 pub(super) fn allow_up_to(files: u64) -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let files = files.min(maximum.unwrap_or(u64::MAX));
-    if reaches(Resource::Nofile, files) { files } else { current.unwrap_or(files) }
+    if raise_to(Resource::Nofile, files) { files } else { current.unwrap_or(files) }
 }
 
-/// Children inherit a limit, so it is raised only when it has to be.
-fn reaches(resource: Resource, wanted: u64) -> bool {
+/// Raises the soft limit to `wanted`, if it is lower. Children inherit it, so it is raised no further.
+fn raise_to(resource: Resource, wanted: u64) -> bool {
     let limit = getrlimit(resource);
     limit.current.is_none_or(|soft| soft >= wanted)
         || setrlimit(resource, Rlimit { current: Some(wanted), ..limit }).is_ok()

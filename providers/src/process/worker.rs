@@ -1,38 +1,45 @@
 //! One worker, and one exchange with it.
 
-use std::{process::ExitStatus, task::Poll, time::Duration};
+use std::{process::ExitStatus, time::Duration};
 
-use futures::{FutureExt, future::poll_fn};
+use futures::future::poll_fn;
 use trialrun::{Error, ErrorKind, RunContext};
 
 use super::{
-    Log, MAX_LOGS, MAX_OUTPUT,
-    child::{Activity, Child, TICK},
-    protocol::{Line, Misprint, Reply},
+    child::{Activity, Child, MAX_LOGS, MAX_OUTPUT, POLL_INTERVAL},
+    protocol::{Line, MisprintDetector, Reply},
     tail::{keep_tail, sections, tail, with_tails},
     unix,
 };
 
 /// How long a proper reply has to follow a misprinted one, before the worker's stdin is closed.
-const SECOND_CHANCE: Duration = Duration::from_millis(500);
+const MISPRINT_GRACE: Duration = Duration::from_millis(500);
+
+/// A line from a worker that is not a reply. See [`on_log`](super::Workers::on_log).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Log<'a> {
+    /// An ordinary line on its stdout or stderr.
+    Line(&'a str),
+    /// A line with the request's `id` but no `output` or `error`, or with an `output` but no `id`.
+    /// If it was meant as the reply, the attempt will wait for its timeout.
+    NearReply(&'a str),
+}
 
 pub(super) type Logger = dyn Fn(Log<'_>) + Send + Sync;
 
 pub(super) struct Worker {
     pub child: Child,
-    /// Whether it has ever read its stdin.
-    pub has_started: bool,
     /// The tails of the logs on stdout and on stderr, since the request was made.
     tails: [Vec<u8>; 2],
 }
 
-/// A request under way.
+/// One request to a worker, and what has been seen of its reply.
 pub(super) struct Exchange<'a> {
     id: u64,
     length: usize,
     unsent: &'a [u8],
     logged: usize,
-    misprint: Misprint,
+    misprint: MisprintDetector,
     logger: &'a Logger,
 }
 
@@ -40,64 +47,43 @@ pub(super) struct Exchange<'a> {
 pub(super) enum Ending {
     Replied(Reply),
     /// The worker exited without reading the request, which therefore is not to blame.
-    Left(ExitStatus),
+    ExitedUnread(ExitStatus),
 }
 
 impl<'a> Exchange<'a> {
     pub(super) fn new(id: u64, request: &'a [u8], logger: &'a Logger) -> Self {
-        Self {
-            id,
-            length: request.len(),
-            unsent: request,
-            logged: 0,
-            misprint: Misprint::default(),
-            logger,
-        }
+        let misprint = MisprintDetector::default();
+        Self { id, length: request.len(), unsent: request, logged: 0, misprint, logger }
     }
 }
 
 impl Worker {
     pub(super) fn new(child: Child) -> Self {
-        Self { child, has_started: false, tails: Default::default() }
+        Self { child, tails: Default::default() }
     }
 
     /// Waits until the worker reads from its stdin, which is the only sign that it has started. It
     /// may have replied by the time that is noticed.
-    pub(super) async fn start(
+    pub(super) async fn wait_for_start(
         &mut self,
         run: &RunContext,
         exchange: &mut Exchange<'_>,
         limit: Duration,
     ) -> Result<Option<Ending>, Error> {
-        let (began, mut tick) = (run.runtime().now(), run.sleep(TICK));
-        loop {
-            let activity = poll_fn(|cx| {
-                self.child.feed(cx, &mut exchange.unsent)?;
-                match self.child.poll_activity(cx) {
-                    Poll::Pending => tick.poll_unpin(cx).map(|()| Ok(None)),
-                    ready => ready.map_ok(Some),
-                }
-            });
-            let activity = activity.await?;
-            let waited = run.runtime().now() - began;
-            self.has_started = self.has_read(exchange)?;
-            match activity.map(|activity| self.take_in(activity, exchange)).transpose()? {
-                Some(Some(Ending::Left(status))) => {
-                    let headline = format!("the worker {} on start-up", unix::ending(status));
-                    return Err(Error::fatal(self.with_tails(&headline)));
-                }
-                Some(Some(ending)) => return Ok(Some(ending)),
-                Some(None) => {}
-                None => tick = run.sleep((waited / 16).clamp(TICK, 25 * TICK)),
-            }
-            if self.has_started {
-                return Ok(None);
-            }
-            if waited > limit {
-                let headline = format!("the worker did not read its stdin within {limit:?}");
+        let (began, mut waited) = (run.runtime().now(), Duration::ZERO);
+        while waited <= limit {
+            let interval = (waited / 16).clamp(POLL_INTERVAL, 25 * POLL_INTERVAL);
+            let ending = run.timeout(interval, self.step(exchange)).await.transpose()?.flatten();
+            if let Some(Ending::ExitedUnread(status)) = ending {
+                let headline = format!("the worker {} on start-up", unix::describe_exit(status));
                 return Err(Error::fatal(self.with_tails(&headline)));
+            } else if ending.is_some() || self.has_read(exchange)? {
+                return Ok(ending);
             }
+            waited = run.runtime().now() - began;
         }
+        let headline = format!("the worker did not read its stdin within {limit:?}");
+        Err(Error::fatal(self.with_tails(&headline)))
     }
 
     /// Sends what is left of the request, and waits for the reply.
@@ -114,15 +100,19 @@ impl Worker {
                 return Ok(ending);
             }
         }
-        if let Some(ending) = run.timeout(SECOND_CHANCE, self.ending(exchange)).await {
+        if let Some(ending) = run.timeout(MISPRINT_GRACE, self.wait_for_ending(exchange)).await {
             return ending;
         }
         self.child.stdin = None;
-        self.ending(exchange).await
+        self.wait_for_ending(exchange).await
     }
 
     /// The likely cause of a timeout and the last logs, if there is either.
-    pub(super) fn overdue(&self, exchange: &Exchange<'_>, any_has_replied: bool) -> Option<Error> {
+    pub(super) fn timeout_error(
+        &self,
+        exchange: &Exchange<'_>,
+        any_has_replied: bool,
+    ) -> Option<Error> {
         let (stdout, stderr) = (&self.child.stdout.bytes, &self.child.stderr.bytes);
         let hint = match exchange.misprint.cause {
             None if stdout.ends_with(b"}") => Some("the last line on stdout has no line end"),
@@ -140,13 +130,13 @@ impl Worker {
     }
 
     /// Closes the worker's stdin, and passes its logs on until it exits.
-    pub(super) async fn dismiss(mut self, logger: &Logger) {
+    pub(super) async fn close(mut self, logger: &Logger) {
         self.child.stdin = None;
         let mut nothing = Exchange::new(0, &[], logger);
-        while let Ok(Ending::Replied(_)) = self.ending(&mut nothing).await {}
+        while let Ok(Ending::Replied(_)) = self.wait_for_ending(&mut nothing).await {}
     }
 
-    async fn ending(&mut self, exchange: &mut Exchange<'_>) -> Result<Ending, Error> {
+    async fn wait_for_ending(&mut self, exchange: &mut Exchange<'_>) -> Result<Ending, Error> {
         loop {
             if let Some(ending) = self.step(exchange).await? {
                 return Ok(ending);
@@ -154,31 +144,19 @@ impl Worker {
         }
     }
 
+    /// Waits for the next thing that the worker does, and handles it.
     async fn step(&mut self, exchange: &mut Exchange<'_>) -> Result<Option<Ending>, Error> {
         let activity = poll_fn(|cx| {
             self.child.feed(cx, &mut exchange.unsent)?;
             self.child.poll_activity(cx)
         });
-        let activity = activity.await?;
-        self.take_in(activity, exchange)
-    }
-
-    fn has_read(&self, exchange: &Exchange<'_>) -> Result<bool, Error> {
-        Ok(self.child.unread()? < exchange.length - exchange.unsent.len())
-    }
-
-    fn take_in(
-        &mut self,
-        activity: Activity,
-        exchange: &mut Exchange<'_>,
-    ) -> Result<Option<Ending>, Error> {
-        let reply = match activity {
+        let reply = match activity.await? {
             Activity::Stdout(fresh) => self.read_stdout(fresh, exchange)?,
             Activity::Stderr(fresh) => {
                 self.read_stderr(fresh, exchange)?;
                 None
             }
-            Activity::Exited(status) => return self.last_words(status, exchange).map(Some),
+            Activity::Exited(status) => return self.handle_exit(status, exchange).map(Some),
         };
         if exchange.logged > MAX_LOGS {
             return Err(format!("the logs are over the limit of {} MiB", MAX_LOGS >> 20).into());
@@ -186,12 +164,16 @@ impl Worker {
         if reply.is_some() {
             self.tails.iter_mut().for_each(Vec::clear);
         }
-        // The rest of a request that was answered early would spoil the next.
+        // The rest of a request that was answered early would be read as part of the next.
         self.child.stdin.take_if(|_| reply.is_some() && !exchange.unsent.is_empty());
         Ok(reply.map(Ending::Replied))
     }
 
-    fn last_words(
+    fn has_read(&self, exchange: &Exchange<'_>) -> Result<bool, Error> {
+        Ok(unix::unread(&self.child.stdin_reader)? < exchange.length - exchange.unsent.len())
+    }
+
+    fn handle_exit(
         &mut self,
         status: ExitStatus,
         exchange: &mut Exchange<'_>,
@@ -205,12 +187,14 @@ impl Worker {
         self.read_stderr(self.child.stderr.bytes.len(), exchange)?;
         match self.read_stdout(self.child.stdout.bytes.len(), exchange)? {
             Some(reply) => Ok(Ending::Replied(reply)),
-            None if !self.has_read(exchange)? => Ok(Ending::Left(status)),
+            None if !self.has_read(exchange)? => Ok(Ending::ExitedUnread(status)),
             None if let Some(cause) = exchange.misprint.cause => {
-                Err(format!("{cause}{}", sections(&self.tails.each_ref().map(|it| tail(it))))
-                    .into())
+                let logs = sections(&self.tails.each_ref().map(|it| tail(it)));
+                Err(format!("{cause}{logs}").into())
             }
-            None => Err(self.with_tails(&format!("the worker {}", unix::ending(status))).into()),
+            None => {
+                Err(self.with_tails(&format!("the worker {}", unix::describe_exit(status))).into())
+            }
         }
     }
 
@@ -234,7 +218,7 @@ impl Worker {
                 Line::NearReply => (exchange.logger)(Log::NearReply(line)),
                 _ => (exchange.logger)(Log::Line(line)),
             }
-            exchange.misprint.look_at(line, exchange.id);
+            exchange.misprint.inspect_log(line, exchange.id);
             exchange.logged += line.len() + 1;
             self.tails[0].extend(line.bytes().chain([b'\n']));
         }

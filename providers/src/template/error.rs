@@ -2,8 +2,6 @@
 
 use minijinja::ErrorKind;
 
-use super::excerpt;
-
 /// Why a template gave no text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -47,5 +45,13 @@ impl TemplateError {
             | ErrorKind::UnknownFunction => Self::Invalid(text),
             _ => Self::Value(text),
         }
+    }
+}
+
+/// The start of a user's text, quoted so that it is safe in a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
     }
 }

@@ -1,11 +1,11 @@
 //! What a template reads, learnt from its compiled instructions.
 //!
 //! `Template::undeclared_variables` will not do: it misses `answer[:3]` and
-//! `{% set answer = answer | trim %}`, and a read that is missed shows the target an answer.
+//! `{% set answer = answer | trim %}`, and a missed read would let the target see an answer.
 
 use minijinja::machinery::{Instruction, get_compiled_template};
 
-use super::TemplateError;
+use super::error::TemplateError;
 
 #[derive(Default)]
 pub(super) struct Reads {
@@ -19,7 +19,7 @@ pub(super) struct Reads {
 
 pub(super) struct Field {
     pub name: String,
-    /// False if the template provides for its absence, or may mean a variable of its own.
+    /// False if the template handles its absence, or may mean a variable of its own.
     pub required: bool,
 }
 

@@ -11,11 +11,11 @@ use minijinja::{
     Error, ErrorKind, Value,
     value::{Enumerator, Object, ObjectRepr},
 };
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use trialrun::Json;
 
-use super::TemplateError;
+use super::error::{TemplateError, excerpt};
 
 /// The value of a case, parsed once for any number of templates. Clones are cheap.
 ///
@@ -54,7 +54,7 @@ impl Row {
 
     /// The content of a field that is a string, or else its JSON as the row spells it.
     pub(super) fn text(&self, name: &str) -> Result<String, TemplateError> {
-        let json = self.find(name).ok_or_else(|| self.lacks(name))?.1.get();
+        let json = self.find(name).ok_or_else(|| self.missing_field(name))?.1.get();
         if !json.starts_with('"') {
             return Ok(json.into());
         }
@@ -70,7 +70,7 @@ impl Row {
         self.0.clone()
     }
 
-    pub(crate) fn lacks(&self, field: &str) -> TemplateError {
+    pub(crate) fn missing_field(&self, field: &str) -> TemplateError {
         let names = || self.entries().into_iter().flatten().map(|(name, _)| name);
         let distance =
             |name: &str| strsim::osa_distance(&name.to_lowercase(), &field.to_lowercase());
@@ -93,20 +93,12 @@ impl Row {
     }
 }
 
-/// Whether two names differ at most as a column's heading and a variable do.
+/// Whether two names differ only in letter case, spaces, `_` and `-`.
 pub(crate) fn is_same_name(a: &str, b: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         name.chars().filter(|it| !matches!(it, ' ' | '_' | '-')).flat_map(char::to_lowercase)
     }
     letters(a).eq(letters(b))
-}
-
-/// The start of a user's text, quoted so that it is safe in a message.
-pub(crate) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{:?}…", &text[..end]),
-        None => format!("{text:?}"),
-    }
 }
 
 pub(super) fn to_json(value: &Value, indented: bool) -> Result<String, Error> {
@@ -138,9 +130,11 @@ fn value_of(json: &str, is_row: bool) -> serde_json::Result<Value> {
     })
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize)]
+#[serde(transparent)]
 struct Child {
     json: Box<RawValue>,
+    #[serde(skip)]
     value: OnceLock<Value>,
 }
 
@@ -150,12 +144,6 @@ impl Child {
             Error::new(ErrorKind::InvalidOperation, error.to_string()).into()
         };
         self.value.get_or_init(|| value_of(self.json.get(), false).unwrap_or_else(invalid)).clone()
-    }
-}
-
-impl<'de> Deserialize<'de> for Child {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Ok(Self { json: Deserialize::deserialize(from)?, value: OnceLock::new() })
     }
 }
 

@@ -3,7 +3,7 @@
 use minijinja::Value;
 use trialrun::{Json, Trial};
 
-use super::{Row, TemplateError};
+use super::{error::TemplateError, row::Row};
 
 /// What a template sees as `run`.
 #[derive(Clone, Copy, Debug)]

@@ -111,7 +111,7 @@ fn a_missing_empty_or_unnamed_dataset_is_refused() {
 }
 
 #[test]
-fn a_read_is_repeated_after_a_passing_failure() {
+fn a_read_is_repeated_after_a_temporary_failure() {
     let troubles = [Answer::new(503, ""), Answer::new(429, ""), Answer::HangUp];
     let fake =
         Fake::meddling(Current, "sums", 3, move |request, _| troubles.get(request.number).cloned());

@@ -129,11 +129,16 @@ fn a_rate_limit_that_lets_calls_through_loses_none_of_them() {
 
 #[test]
 fn a_server_that_hangs_is_not_waited_for_by_every_trial() {
-    let fake = troubled(V3, "dataset-run-items", u32::MAX, Answer::Silence);
+    // It hangs on every write, since one that got through would renew the budget.
+    let fake = Fake::meddling(V3, "sums", 3, |request, _| {
+        (request.method == "POST").then_some(Answer::Silence)
+    });
     // On the run's clock, that is 100 s.
     let dataset = connect(&fake).timeout(millis(500)).dataset("sums");
     let outcome = run(dataset, 20, |it| it, fast("run", 1));
-    assert!(outcome.to_string().contains("180s of waiting are used up"), "{outcome}");
+    let gave_up =
+        |line: &str| line.contains("cannot link") && line.contains("180s of waiting are used up");
+    assert!(outcome.to_string().lines().any(gave_up), "{outcome}");
 }
 
 #[test]

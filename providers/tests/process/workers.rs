@@ -160,6 +160,26 @@ fn slow_replies_get_a_worker_for_each_slot() {
 }
 
 #[test]
+fn quick_replies_share_workers_however_long_the_queue() {
+    let outputs =
+        results(run(r#"reply "\"output\":$$""#, &["0"; 5000], Options::new("test", 2000)));
+    let workers: std::collections::HashSet<_> = outputs.iter().collect();
+    assert!(outputs.iter().all(|pid| pid.parse::<u32>().is_ok()));
+    assert!(workers.len() < 500, "{} workers", workers.len());
+}
+
+#[test]
+fn a_worker_that_is_slow_to_start_holds_back_further_starts() {
+    let cores = std::thread::available_parallelism().unwrap().get();
+    let folder = tempfile::tempdir().unwrap();
+    let workers = Workers::new(sh("touch $$; sleep 1000").current_dir(folder.path()));
+    let options = Options::new("test", 4 * cores as u32);
+    fatal_cause(ask(&workers.start_timeout(millis(500)), &vec!["0"; 4 * cores], options));
+    // A start may follow each failure before the run has stopped.
+    assert!(fs::read_dir(folder.path()).unwrap().count() <= 2 * cores);
+}
+
+#[test]
 fn a_misprinted_reply_fails_without_a_timeout_unless_a_proper_one_follows() {
     let spread = r#"printf '{\n  "id": 1,\n  "output": 1\n}\n'"#;
     for (each, expected) in [
