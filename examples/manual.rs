@@ -22,6 +22,7 @@ pages! {
     langfuse: "docs/langfuse.md",
     meai: "docs/meai.md",
     processes: "docs/processes.md",
+    project: "docs/project.md",
     reports: "docs/reports.md",
     simulation: "docs/simulation.md",
     verdicts: "docs/verdicts.md",

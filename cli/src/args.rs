@@ -3,10 +3,8 @@
 use std::{num::NonZero, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use serde::{Deserialize, Serialize};
 use trialrun::Shard;
-
-use crate::config::Span;
+use trialrun_project::{GateOverrides, TimeSpan};
 
 /// Repeated trials of things that do not behave the same way twice, with an honest verdict.
 #[derive(Parser)]
@@ -134,13 +132,6 @@ pub(crate) struct Run {
     /// Check the experiment and show what would be sent, without running it
     #[arg(long)]
     pub dry_run: bool,
-    #[command(flatten)]
-    pub flags: Flags,
-}
-
-/// What the command line changes about an experiment. It is kept with the run.
-#[derive(Args, Clone, Serialize, Deserialize)]
-pub(crate) struct Flags {
     /// Trials of each case that has no count of its own
     #[arg(short = 'n', long, value_name = "N")]
     pub trials: Option<NonZero<u32>>,
@@ -149,7 +140,7 @@ pub(crate) struct Flags {
     pub concurrency: Option<NonZero<u32>>,
     /// The time for each attempt, such as 30s [default: 10m]
     #[arg(long, value_name = "TIME")]
-    pub timeout: Option<Span>,
+    pub timeout: Option<TimeSpan>,
     /// The seed of the run [default: from the run ID]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -172,8 +163,7 @@ pub(crate) struct Flags {
     pub verdict: Verdict,
 }
 
-#[derive(Args, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Args)]
 pub(crate) struct Verdict {
     /// Require this pass rate, from 0 to 1, in place of the config's gates
     #[arg(long, value_name = "RATE", help_heading = "Verdict")]
@@ -184,6 +174,16 @@ pub(crate) struct Verdict {
     /// Measure, and decide nothing
     #[arg(long, conflicts_with = "at_least", help_heading = "Verdict")]
     pub no_gate: bool,
+}
+
+impl From<Verdict> for GateOverrides {
+    fn from(flags: Verdict) -> Self {
+        let mut gates = Self::default();
+        gates.at_least = flags.at_least;
+        gates.stop_early = flags.stop_early;
+        gates.no_gate = flags.no_gate;
+        gates
+    }
 }
 
 #[derive(Args)]

@@ -1,14 +1,15 @@
-//! Results to stdout and remarks to stderr. Users' text stays text, and a closed pipe is no error.
+//! Results go to stdout, remarks to stderr. Control codes are escaped, and a closed pipe is no error.
 
 use std::{
     fmt::Display,
     io::{self, ErrorKind, Write},
-    path::Path,
 };
 
 use anyhow::{Context, Result};
 use console::Style;
 use trialrun::{Decision, summary::printable};
+
+pub(crate) use crate::run_dir::{counted, suggestion, word};
 
 /// Prints a result, and a line end.
 pub(crate) fn say(text: impl Display) -> Result<()> {
@@ -28,7 +29,7 @@ pub(crate) fn verdict(decision: Decision, summary: impl Display) -> Result<()> {
     put(&format!("{}{rest}", style.bold().apply_to(verdict)))
 }
 
-/// Prints a remark. There is nowhere to report that this failed.
+/// Prints to stderr. A failure is ignored, since there is nowhere left to report it.
 pub(crate) fn remark(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", harmless(&text.to_string()));
 }
@@ -39,29 +40,6 @@ pub(crate) fn warn(text: impl Display) {
 
 pub(crate) fn error(text: impl Display) {
     labelled(Style::new().red(), "error", text);
-}
-
-/// `text` as one word of a shell command.
-pub(crate) fn word(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or_default().into()
-}
-
-/// `path` as one word of a shell command.
-pub(crate) fn path_word(path: &Path) -> String {
-    word(&path.to_string_lossy())
-}
-
-/// `1 case`, `2 cases`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// `; did you mean ...?` with the most similar of `known`, if any is close.
-pub(crate) fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let given = given.to_lowercase();
-    let rated = known.into_iter().map(|it| (strsim::jaro(&given, &it.to_lowercase()), it));
-    let best = rated.filter(|(likeness, _)| *likeness > 0.75).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
 fn labelled(style: Style, label: &str, text: impl Display) {
@@ -76,7 +54,7 @@ fn put(text: &str) -> Result<()> {
     }
 }
 
-/// Keeps lines and tabs, and spells out whatever else could steer a terminal.
+/// Keeps line ends, turns tabs into spaces, and escapes every other control character.
 fn harmless(text: &str) -> String {
     let line = |line: &str| printable(&line.replace('\t', "    "), usize::MAX).to_string();
     text.lines().map(line).collect::<Vec<_>>().join("\n")

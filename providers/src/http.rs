@@ -19,7 +19,7 @@ use crate::secrets::{Secrets, is_placeholder};
 
 /// The most that a reply may hold.
 const REPLY_LIMIT: usize = 64 << 20;
-/// Well below any timeout, so that a host that is not there is told from one that is slow.
+/// Shorter than the usual timeouts, so that an unreachable host is not reported as a slow one.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Why a client cannot be set up. It never holds a key.
@@ -46,7 +46,8 @@ pub enum SetupError {
     Client(String),
 }
 
-/// The value of an environment variable. CI systems set an absent secret to nothing.
+/// The value of an environment variable. A blank one counts as unset, since that is what
+/// CI systems make of a secret that does not exist.
 pub(crate) fn variable(name: &str) -> Result<String, SetupError> {
     let value = env::var(name).ok().filter(|value| !value.trim().is_empty());
     value.ok_or_else(|| SetupError::Unset(name.into()))
@@ -58,13 +59,46 @@ pub(crate) struct Server {
     client: Client,
     base: Url,
     headers: HeaderMap,
-    /// The keys that are taken out of every reply.
-    keys: Secrets,
-    /// The same with placeholders, for what is only ever part of an error.
-    keys_in_errors: Secrets,
-    /// What else is taken out of every reply.
+    redactor: Redactor,
+    /// What is taken out of every reply besides the keys.
     pub secrets: Secrets,
     pub timeout: Duration,
+}
+
+/// Takes secrets out of what a server says. All redaction in this file happens here.
+#[derive(Clone, Default)]
+struct Redactor {
+    /// Leaves out placeholder keys such as `anything`, which a model may well say in an answer.
+    keys: Secrets,
+    /// Includes placeholder keys, since an error message has no answer to spoil.
+    keys_in_errors: Secrets,
+}
+
+impl Redactor {
+    fn new(keys: &[&str]) -> Self {
+        Self {
+            keys: Secrets::new(keys.iter().filter(|key| !is_placeholder(key))),
+            keys_in_errors: Secrets::from_length(4, keys),
+        }
+    }
+
+    /// The only way to make a [`Response`], so that no later step can keep a secret.
+    fn response(&self, head: &reqwest::Response, body: &[u8], others: &Secrets) -> Response {
+        let text = |bytes| others.text(&self.keys.text(&String::from_utf8_lossy(bytes))).into();
+        let headers = head.headers().iter();
+        Response {
+            status: head.status().as_u16(),
+            headers: headers.map(|(name, value)| (name.clone(), text(value.as_bytes()))).collect(),
+            body: text(body),
+            redactor: self.clone(),
+        }
+    }
+
+    /// Part of a response as one short line of an error. It is redacted before it is cut.
+    fn error_line(&self, text: &str) -> String {
+        let text = self.keys_in_errors.text(text);
+        text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(400).collect()
+    }
 }
 
 /// Why a request has no reply.
@@ -73,7 +107,7 @@ pub(crate) enum NoReply {
     /// The server cannot have seen the request.
     #[error("cannot connect: {0}")]
     Unreachable(String),
-    /// Nor can it here: this process, or the whole system, has no file left for a socket.
+    /// This process, or the whole system, has no file left for a socket, so nothing was sent.
     #[error("cannot connect: too many open files")]
     OutOfFiles,
     #[error("no reply within {0:?}")]
@@ -117,13 +151,13 @@ impl Server {
             .connect_timeout(CONNECT_TIMEOUT)
             .redirect(redirect::Policy::none());
         if base.scheme() == "http" {
-            // A proxy only tunnels HTTPS, but would read the key of a plain request.
+            // A proxy cannot read an HTTPS request, but it would see the key in a plain one.
             client = client.no_proxy().tls_built_in_root_certs(false);
         }
         let client =
             client.build().map_err(|error| SetupError::Client(root_cause(&error).to_string()))?;
-        let [keys, keys_in_errors, secrets] = Default::default();
-        Ok(Self { client, base, headers: HeaderMap::new(), keys, keys_in_errors, secrets, timeout })
+        let (headers, redactor, secrets) = Default::default();
+        Ok(Self { client, base, headers, redactor, secrets, timeout })
     }
 
     /// Sends `authorization` with each request, and takes `keys` out of each reply.
@@ -136,8 +170,7 @@ impl Server {
         let mut value = value.filter(|_| !keys.contains(&"")).ok_or(SetupError::Key)?;
         value.set_sensitive(true);
         self.headers.insert(AUTHORIZATION, value);
-        self.keys = Secrets::new(keys.iter().filter(|key| !is_placeholder(key)));
-        self.keys_in_errors = Secrets::from_length(4, keys);
+        self.redactor = Redactor::new(keys);
         Ok(())
     }
 
@@ -157,7 +190,7 @@ impl Server {
         self.client.post(self.url(path)).header(CONTENT_TYPE, "application/json").body(json)
     }
 
-    /// Sends `request` once. Its timeout is by the system's clock, as the network is.
+    /// Sends `request` once. Its timeout runs on the system's clock, even in a simulated run.
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, NoReply> {
         let failed = |error: reqwest::Error| match () {
             () if error.is_connect() => NoReply::unconnected(&error),
@@ -174,22 +207,9 @@ impl Server {
                 }
                 body.extend_from_slice(&chunk);
             }
-            let headers = response.headers().iter();
-            Ok(Response {
-                status: response.status().as_u16(),
-                headers: headers
-                    .map(|(name, it)| (name.clone(), self.read(it.as_bytes())))
-                    .collect(),
-                body: self.read(&body),
-                keys: self.keys_in_errors.clone(),
-            })
+            Ok(self.redactor.response(&response, &body, &self.secrets))
         };
         exchange.compat().await
-    }
-
-    /// All that the server says comes through here, so no later step can keep a secret.
-    fn read(&self, bytes: &[u8]) -> String {
-        self.secrets.text(&self.keys.text(&String::from_utf8_lossy(bytes))).into()
     }
 }
 
@@ -211,7 +231,7 @@ pub(crate) struct Response {
     pub status: u16,
     pub body: String,
     headers: HeaderMap<String>,
-    keys: Secrets,
+    redactor: Redactor,
 }
 
 impl Response {
@@ -244,9 +264,7 @@ impl Response {
             }
             _ => said.unwrap_or(&self.body).into(),
         };
-        let said = self.keys.text(&said);
-        let line = said.chars().map(|c| if c.is_control() { ' ' } else { c }).take(400);
-        format!("HTTP {}: {}", self.status, line.collect::<String>().trim())
+        format!("HTTP {}: {}", self.status, self.redactor.error_line(&said).trim())
     }
 }
 

@@ -11,7 +11,7 @@ use std::{borrow::Cow, cmp::Reverse, fmt, io, sync::Arc};
 
 use regex::{Regex, RegexBuilder};
 use serde_json::value::RawValue;
-use trialrun::{Error, Json};
+use trialrun::{Error, Json, Metric};
 
 const REDACTED: &str = "[redacted]";
 /// Taking out a shorter value would spoil ordinary text.
@@ -59,6 +59,28 @@ impl Secrets {
         Error::named(error.kind(), error.type_name(), self.text(error.message()))
     }
 
+    /// `metric` without them in its reason, its diagnostics and its metadata.
+    pub fn metric(&self, metric: Metric) -> Metric {
+        if self.0.is_none() {
+            return metric;
+        }
+        let mut clean = Metric::new(metric.name(), metric.value().clone())
+            .with_context_count(metric.context_count());
+        if let Some(reason) = metric.reason() {
+            clean = clean.because(self.text(reason));
+        }
+        if let Some(interpretation) = metric.interpretation() {
+            clean = clean.with_interpretation(interpretation.clone());
+        }
+        for diagnostic in metric.diagnostics() {
+            clean = clean.with_diagnostic(diagnostic.severity, self.text(&diagnostic.message));
+        }
+        for (key, value) in metric.metadata() {
+            clean = clean.with_metadata(key, self.text(value));
+        }
+        clean
+    }
+
     /// `json` without them. A value that is then no longer JSON becomes a string.
     pub fn json(&self, json: Json) -> io::Result<Json> {
         let Cow::Owned(clean) = self.text(&json.text()?) else { return Ok(json) };
@@ -72,14 +94,20 @@ impl fmt::Debug for Secrets {
     }
 }
 
+/// Whether `text` holds the mark that takes the place of a secret.
+pub fn is_redacted(text: &str) -> bool {
+    text.contains(REDACTED)
+}
+
 /// Whether `key` is one that people make up for a server that takes any, such as `x` or
 /// `anything`. A model may well say it too, so it must stay in answers.
 pub fn is_placeholder(key: &str) -> bool {
     key.len() < SHORTEST || (key.len() < 12 && key.chars().all(char::is_alphabetic))
 }
 
-/// A pattern for `character`. It takes all the backslashes in front, however deeply the JSON is
-/// nested, so that none is left to escape what replaces it.
+/// A pattern for every way to write `character`: as it is, percent-encoded, or as a JSON escape.
+/// JSON inside JSON adds backslashes. The pattern takes them all, so that none is left behind to
+/// escape the first character of the replacement.
 fn spellings(character: char) -> String {
     const BACKSLASH: &str = r"(?:\\(?:u005[cC])*)";
     let text = character.to_string();

@@ -10,18 +10,13 @@ use trialrun::{
     policy::{Evidence, Rule},
     stats::Bound,
 };
+use trialrun_project::{RunFolder, text::suggestion};
 use trialrun_providers::report;
 
-use crate::{
-    args,
-    exit::Exit,
-    out_file,
-    run_dir::RunDir,
-    terminal::{self, suggestion},
-};
+use crate::{args, exit::Exit, out_file, terminal};
 
 pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
-    let (base, new) = (RunDir::outcome(&args.base)?, RunDir::outcome(&args.new)?);
+    let (base, new) = (RunFolder::read_outcome(&args.base)?, RunFolder::read_outcome(&args.new)?);
     let mut quantity = quantity(args.metric.as_deref(), &base, &new)?;
     let mut lower_is_better = args.lower_is_better;
     if let Quantity::Mean { metric, range } = &mut quantity {
@@ -31,7 +26,10 @@ pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
         lower_is_better |= rule.is_some_and(|rule| matches!(rule.bound, Bound::AtMost(_)));
         ensure!(range.is_some() || args.margin.is_none(), "a margin on `{metric}` needs --range");
     }
-    let compare = args.margin.into_iter().fold(Compare::new(quantity), Compare::margin);
+    let mut compare = Compare::new(quantity);
+    if let Some(margin) = args.margin {
+        compare = compare.margin(margin);
+    }
     let compare = if lower_is_better { compare.lower_is_better() } else { compare };
     let comparison = compare.between(&base, &new)?;
     terminal::verdict(comparison.decision, &comparison)?;
@@ -43,7 +41,7 @@ pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
     Ok(comparison.decision.into())
 }
 
-/// A run in which every trial crashed has no metrics, so either run may name the quantity.
+/// What to compare. Both runs are searched, since one in which every trial crashed has no metrics.
 fn quantity(
     metric: Option<&str>,
     base: &Outcome<Json, Json>,
@@ -64,7 +62,7 @@ fn quantity(
     })
 }
 
-/// `passed` stands for all the checks of its run, so it is another thing under other checks.
+/// `passed` means that all of a run's checks passed, so runs with different checks do not compare.
 fn refuse_other_checks(base: &Outcome<Json, Json>, new: &Outcome<Json, Json>) -> Result<()> {
     let [base, new] =
         [base, new].map(|run| BTreeSet::from_iter(measure::by_metric(run.items()).into_keys()));

@@ -3,12 +3,9 @@
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
+use trialrun_project::{DEFAULT_CONFIG, text::shell_word};
 
-use crate::{
-    config::DEFAULT_CONFIG,
-    exit::Exit,
-    terminal::{path_word, say},
-};
+use crate::{exit::Exit, terminal::say};
 
 const FILES: [(&str, &str); 3] = [
     (DEFAULT_CONFIG, include_str!("starter/trialrun.toml")),
@@ -30,7 +27,7 @@ pub(crate) fn init(dir: &Path) -> Result<Exit> {
         let written = fs::create_dir_all(dir).and_then(|()| fs::write(&path, content));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    let config = (dir != ".").then(|| format!(" {}", path_word(&dir.join(DEFAULT_CONFIG))));
+    let config = (dir != ".").then(|| format!(" {}", shell_word(dir.join(DEFAULT_CONFIG))));
     let names = FILES.map(|(name, _)| name).join(", ");
     say(format!("Wrote {names}. Next: trialrun run{}", config.unwrap_or_default()))?;
     Ok(Exit::Passed)

@@ -2,14 +2,13 @@
 
 mod compare;
 mod init;
-mod replay;
 mod report;
-mod rework;
 mod run;
 mod show;
 
 use anyhow::Result;
 use clap::CommandFactory;
+use trialrun_project::{Resume, RunFolder};
 
 use crate::{
     args::{Cli, Verb},
@@ -25,18 +24,23 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
         Verb::Run(args) => run::run(args),
         Verb::Init { dir } => init::init(&dir),
         Verb::Resume { dir, retry_errors, recheck, concurrency } => {
-            run::resume(&RunDir::existing(dir)?, retry_errors, recheck, concurrency)
+            let (folder, mut how) = (RunFolder::open(dir)?, Resume::default());
+            (how.retry_errors, how.recheck, how.concurrency) = (retry_errors, recheck, concurrency);
+            run::watch(&folder, async |runner| runner.resume(&folder, how).await)
         }
         Verb::Score { dir, config, out, verdict } => {
-            rework::score(&RunDir::existing(dir)?, config, verdict, &RunDir(out))
+            let (run, out, config) =
+                (RunFolder::open(dir)?, RunFolder::new(out), config.as_deref());
+            run::watch(&out, async |runner| runner.score(&run, config, verdict.into(), &out).await)
         }
-        Verb::Replay { dir } => replay::replay(&RunDir::existing(dir)?),
+        Verb::Replay { dir } => run::replay(&RunFolder::open(dir)?),
         Verb::Merge { dirs, out } => {
-            let shards: Vec<_> = dirs.into_iter().map(RunDir::existing).collect::<Result<_>>()?;
-            rework::merge(&shards, &RunDir(out))
+            let shards: Vec<_> = dirs.into_iter().map(RunFolder::open).collect::<Result<_, _>>()?;
+            let out = RunFolder::new(out);
+            run::watch(&out, async |runner| runner.merge(&shards, &out).await)
         }
         Verb::Compare(args) => compare::compare(&args),
-        Verb::Show { dir, case } => show::show(&RunDir(dir), case.as_deref()),
+        Verb::Show { dir, case } => show::show(&RunDir::new(&dir), case.as_deref()),
         Verb::Report(args) => report::report(args),
         Verb::Completions { shell } => {
             let mut script = Vec::new();

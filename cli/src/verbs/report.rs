@@ -8,13 +8,13 @@ use std::{
 use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use trialrun::{Json, Outcome, artifact};
+use trialrun_project::RunFolder;
 use trialrun_providers::report;
 
 use crate::{
     args::{Format, Report},
     exit::Exit,
     out_file::save,
-    run_dir::RunDir,
     terminal,
 };
 
@@ -43,10 +43,10 @@ pub(super) fn report(Report { dir, format, out }: Report) -> Result<Exit> {
             format!("the name {} does not tell the kind of report; add --format", path.display())
         })?,
     };
-    let run = RunDir::outcome(&dir)?;
+    let run = RunFolder::read_outcome(&dir)?;
     match out {
         Some(path) => save(&path, &[&dir], |file| format.write(&run, file))?,
-        // JSON leaves some characters as they are that could steer a terminal.
+        // JSON does not escape every control character that a terminal obeys.
         None if format == Format::Json && io::stdout().is_terminal() => {
             terminal::say(serde_json::to_string_pretty(&run)?)?;
         }

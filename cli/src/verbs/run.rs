@@ -1,159 +1,114 @@
-//! `trialrun run` and `trialrun resume`.
+//! `trialrun run` and `replay`, and the terminal's side of `resume`, `score` and `merge`.
 
-use std::num::NonZero;
+use std::mem::ManuallyDrop;
 
-use anyhow::{Error, Result, anyhow, ensure};
-use trialrun::{
-    Cases, Json, Notice, Plan, Policy, RunError,
-    journal::{Journal, JournalError},
+use anyhow::{Context, Result};
+use trialrun::{Json, Outcome, runtime::block_on};
+use trialrun_project::{
+    DEFAULT_CONFIG, DryRun, Error, Project, Replay, RunFolder, Runner, Update,
+    text::{counted, shell_word},
 };
-use trialrun_providers::template::Run;
+use trialrun_providers::process;
 
-use super::rework;
 use crate::{
     args,
     exit::Exit,
-    recipe::Recipe,
+    progress::ProgressDisplay,
     run_dir::RunDir,
-    session::attend,
-    signals::Stops,
-    terminal::{counted, say, warn},
-    wiring::{Judging, Setup, Target},
+    signals::SignalHandler,
+    summary,
+    terminal::{self, remark, say},
 };
 
-/// How many cases a dry run shows.
-const PREVIEWS: usize = 5;
-/// How the names of the settings of checks start.
-const CHECKS: &str = "check.";
-
-pub(super) fn run(mut args: args::Run) -> Result<Exit> {
-    let (out, is_dry) = (args.out.take(), args.dry_run);
-    let setup = Setup::for_run(Recipe::of(args)?)?;
-    let dir = out.map_or_else(|| RunDir::of(&setup.recipe), RunDir);
-    let judging = setup.judging(&dir)?;
-    let target = setup.target(&dir)?;
-    let cases = load(&setup, &target, &judging)?;
-    if is_dry {
-        return preview(&setup, &target, cases);
+pub(super) fn run(args: args::Run) -> Result<Exit> {
+    let mut project = match args.command.is_empty() {
+        true => Project::load(args.config.unwrap_or(DEFAULT_CONFIG.into()))?,
+        false => Project::command(args.command)?,
+    };
+    project.run_id = args.run_id.unwrap_or(project.run_id);
+    project.overrides.trials = args.trials;
+    project.overrides.concurrency = args.concurrency;
+    project.overrides.timeout = args.timeout;
+    project.overrides.seed = args.seed;
+    project.overrides.shard = args.shard;
+    project.overrides.cases = args.cases;
+    project.overrides.tags = args.tags;
+    project.overrides.limit = args.limit;
+    project.overrides.gates = args.verdict.into();
+    if args.dry_run {
+        return dry_run(&project);
     }
-    let is_requeued = setup.recipe.flags.shard.is_some() && dir.journal().exists();
-    let kept = (is_requeued && !dir.is_blank()).then(|| Journal::resume(dir.journal()));
-    launch((&setup, &dir), (target, judging, cases), kept)
+    let folder = args.out.map_or_else(|| RunFolder::default_for(&project), RunFolder::new);
+    watch(&folder, async |runner| runner.run(&project, &folder).await)
 }
 
-pub(super) fn resume(
-    dir: &RunDir,
-    retry_errors: bool,
-    recheck: bool,
-    concurrency: Option<NonZero<u32>>,
+/// Runs `job`, which writes to `folder`, with progress and signal handling. Prints how it ended.
+pub(super) fn watch(
+    folder: &RunFolder,
+    job: impl AsyncFnOnce(&Runner) -> Result<Outcome<Json, Json>, Error>,
 ) -> Result<Exit> {
-    let mut recipe = dir.recipe()?;
-    recipe.flags.concurrency = concurrency.or(recipe.flags.concurrency);
-    if let Some(origin) = recipe.origin.clone() {
-        ensure!(
-            !retry_errors,
-            "{} was made by score or merge, which never call the target; retry the errors in the \
-             run that it came from",
-            dir.word()
-        );
-        ensure!(
-            !recheck,
-            "{} was made by score or merge; for other checks, use `trialrun score` with another --out",
-            dir.word()
-        );
-        return rework::resume(origin, recipe, dir);
-    }
-    let setup = Setup::for_run(recipe.refreshed()?)?;
-    let judging = setup.judging(dir)?;
-    let target = setup.target(dir)?;
-    // The file is read again so that a case which has been edited is noticed.
-    let cases = match setup.case_file() {
-        Some(file) if !file.exists() => dir.recording()?.cases(),
-        _ => load(&setup, &target, &judging)?,
-    };
-    let journal = Journal::resume(dir.journal());
-    let journal = if retry_errors { journal.retry_errors() } else { journal };
-    let journal = if recheck { journal.evaluate_again() } else { journal };
-    launch((&setup, dir), (target, judging, cases), (!dir.is_blank()).then_some(journal))
-}
-
-fn load(setup: &Setup, target: &Target<'_>, judging: &Judging) -> Result<Cases<Json>> {
-    setup.verify_secrets()?;
-    let cases =
-        setup.cases(|case| target.verify(case).and_then(|()| judging.verify(setup, case)))?;
-    target.warn_of_answers(&cases.cases[0].value)?;
-    target.warn_of_a_fixed_prompt();
-    setup.warn_of_single_braces(&cases.cases[0].value)?;
-    Ok(cases)
-}
-
-/// Carries on the `kept` journal, or else starts afresh.
-fn launch(
-    (setup, dir): (&Setup, &RunDir),
-    (target, judging, cases): (Target<'_>, Judging, Cases<Json>),
-    kept: Option<Journal>,
-) -> Result<Exit> {
-    let stops = Stops::listen()?;
-    let options = setup.options(&stops.clean)?;
-    let experiment = setup.experiment(cases, judging)?;
-    setup.prepare_caches()?;
-    let journal = match kept {
-        Some(kept) if shows_the_same(setup, dir) => kept.evaluator_settings(CHECKS),
-        Some(kept) => kept,
-        None => dir.claim(setup)?,
-    };
-    let experiment = experiment.journal(setup.describe(journal)?);
-    attend((setup, dir, &stops), async {
-        let outcome = experiment.task(|trial| target.attempt(trial)).run(options).await;
-        target.close().await;
-        outcome
-    })
-    .map_err(|error| advise(error, setup, dir))
-}
-
-/// Adds the way on, if `error` refuses a resume for its checks alone.
-fn advise(error: Error, setup: &Setup, dir: &RunDir) -> Error {
-    let Some(RunError::Journal(JournalError::Changed { differences, .. })) = error.downcast_ref()
-    else {
-        return error;
-    };
-    if !differences.iter().all(|difference| difference.starts_with(CHECKS)) {
-        error
-    } else if shows_the_same(setup, dir) {
-        anyhow!("{error}\n{}", rework::recheck_advice(dir))
-    } else {
-        anyhow!(
-            "{error}\nThese checks would show the target other fields. Finish the run with checks \
-             that hide the same ones, and then use `trialrun score`."
-        )
-    }
-}
-
-/// Whether the target gets the fields that it got when the run began, which depends on the checks.
-fn shows_the_same(setup: &Setup, dir: &RunDir) -> bool {
-    let compare = || anyhow::Ok(Setup::new(dir.recipe()?)?.view()? == setup.view()?);
-    compare().unwrap_or(false)
-}
-
-/// Refuses all that a run would, and shows what it would send.
-fn preview(setup: &Setup, target: &Target<'_>, cases: Cases<Json>) -> Result<Exit> {
-    drop(setup.options(&Default::default())?);
-    let plan = Plan::new(cases.cases, setup.trials())?;
-    for gate in setup.gates()? {
-        let policy: &dyn Policy<Json, Json> = &gate;
-        if let Some(reason) = policy.cannot_pass(&plan) {
-            warn(Notice::CannotPass { policy: policy.name().into(), reason });
+    process::check_limits()?;
+    let signals = SignalHandler::install().context("cannot handle signals")?;
+    let progress = ProgressDisplay::new(&signals.cancel);
+    let (handler, display) = (signals.clone(), progress.clone());
+    let runner = Runner::new().cancel_on(&signals.cancel).observe(move |update| {
+        if let Update::Starting = update {
+            handler.activate();
         }
+        display.update(update);
+    });
+    let ending = block_on(signals.unless_aborted(job(&runner)));
+    progress.stop();
+
+    let resume = format!("trialrun resume {}", shell_word(folder.path()));
+    match ending {
+        Some(Ok(outcome)) => {
+            // The process is about to end, which frees the items faster than dropping each.
+            let outcome = ManuallyDrop::new(outcome);
+            summary::print(&outcome, &RunDir::new(folder.path())).map(|()| Exit::of(&outcome))
+        }
+        None | Some(Err(Error::Canceled)) => {
+            let kept = progress.finished_trials();
+            remark(format!("Stopped with {kept} finished and kept. Continue with:\n  {resume}"));
+            Ok(signals.exit().unwrap_or(Exit::CouldNotRun))
+        }
+        Some(Err(Error::Stopped(cause))) => {
+            terminal::error(cause);
+            remark(format!("There is no verdict. Once that is fixed, continue with:\n  {resume}"));
+            Ok(Exit::CouldNotRun)
+        }
+        Some(Err(error)) => Err(error.into()),
     }
+}
+
+fn dry_run(project: &Project) -> Result<Exit> {
+    process::check_limits()?;
+    let runner = Runner::new().observe(|update| {
+        if let Update::Warning(text) = update {
+            terminal::warn(text);
+        }
+    });
+    let DryRun { plan, concurrency, previews, .. } = block_on(runner.dry_run(project))?;
     let (trials, count) = (counted(plan.len() as usize, "trial"), plan.cases().len());
-    let (cases, concurrency) = (counted(count, "case"), setup.concurrency());
+    let cases = counted(count, "case");
     say(format!("{trials} of {cases} would run, {concurrency} at once. The target would get:"))?;
-    for case in plan.cases().iter().take(PREVIEWS) {
-        let sent = target.preview(&case.value, Run { id: &setup.recipe.run_id, ..Run::PREVIEW })?;
-        say(format!("\n{}\n{}", case.id, setup.secrets.text(&sent)))?;
+    for case in &previews {
+        say(format!("\n{}\n{}", case.id, case.value))?;
     }
-    if count > PREVIEWS {
-        say(format!("\nand {} more; pick one with --case", count - PREVIEWS))?;
+    if count > previews.len() {
+        say(format!("\nand {} more; pick one with --case", count - previews.len()))?;
     }
     Ok(Exit::Passed)
+}
+
+pub(super) fn replay(folder: &RunFolder) -> Result<Exit> {
+    match folder.replay()? {
+        Replay::Identical(trials) => {
+            let (trials, path) = (counted(trials, "trial"), folder.artifact());
+            let path = path.display();
+            say(format!("IDENTICAL: the journal of {trials} gives {path} again, byte for byte."))?;
+            Ok(Exit::Passed)
+        }
+        Replay::Different(how) => say(format!("DIFFERENT: {how}.")).map(|()| Exit::Failed),
+    }
 }

@@ -1,0 +1,179 @@
+//! Reading a config, and pointing at the line of whatever is wrong with it.
+
+use std::{
+    fmt::{self, Display},
+    fs,
+    io::ErrorKind,
+    path::{self, Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use toml::de::DeTable;
+use trialrun::summary::printable;
+
+use super::{tables::Config, values::TimeSpan};
+use crate::{
+    Error, Result,
+    text::{relative, suggestion},
+};
+
+/// How serde's message about an unknown key starts. Its errors have no kinds to match on.
+const UNKNOWN_KEY: &str = "unknown field";
+
+/// The text of a config, and its absolute path.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct ConfigFile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl ConfigFile {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let shown = path.display();
+        let bytes = fs::read(path).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Error::Invalid(format!(
+                "there is no {shown}; `trialrun init` writes a config, and \
+                 `trialrun run -n 100 -- COMMAND` needs none"
+            )),
+            _ => Error::cannot(format!("read {shown}"))(error),
+        })?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return Err(Error::Invalid(format!("{shown} is not UTF-8 text; save it as UTF-8")));
+        }
+        if text.starts_with("#!") {
+            return Err(Error::Invalid(format!(
+                "{shown} is a script; to run it, put `--` before it"
+            )));
+        }
+        Ok(Self { path: path::absolute(path)?, text: text.into() })
+    }
+
+    pub(crate) fn parse(&self) -> Result<Config> {
+        toml::from_str(&self.text).map_err(|error| {
+            let (message, offset) = (error.message().trim_end(), error.span().map(|it| it.start));
+            self.error(offset, explain(message), message.starts_with(UNKNOWN_KEY))
+        })
+    }
+
+    /// An error that quotes the line at `offset`.
+    fn error(&self, offset: Option<usize>, message: impl Display, has_unknown_key: bool) -> Error {
+        let path = relative(&self.path).display();
+        let Some(before) = offset.and_then(|offset| self.text.get(..offset)) else {
+            return Error::Invalid(format!("{path}: {message}"));
+        };
+        let above = before.matches('\n').count();
+        let line = self.text.lines().nth(above).unwrap_or_default().trim();
+        let unseen = if line.contains('\u{a0}') { " (this line has a no-break space)" } else { "" };
+        let line = without_secrets(line, has_unknown_key);
+        Error::Invalid(format!(
+            "{path}:{}: {message}{unseen}\n    {}",
+            above + 1,
+            printable(&line, 160)
+        ))
+    }
+
+    /// The offset of the nested key `keys` or, if the file lacks it, of the nearest table around it.
+    fn find(&self, keys: &[String]) -> Option<usize> {
+        let root = DeTable::parse(&self.text).ok()?;
+        let (mut table, mut offset) = (Some(root.get_ref()), None);
+        for key in keys {
+            let Some((key, value)) = table.and_then(|table| table.get_key_value(&**key)) else {
+                break;
+            };
+            (table, offset) = (value.get_ref().as_table(), Some(key.span().start));
+        }
+        offset
+    }
+}
+
+/// A key of the config, for errors to point at. A project that is a bare command has no file.
+#[derive(Clone)]
+pub(crate) struct ConfigKey {
+    file: Option<Arc<ConfigFile>>,
+    names: Vec<String>,
+}
+
+impl ConfigKey {
+    pub(crate) fn new(file: Option<Arc<ConfigFile>>, name: &str) -> Self {
+        Self { file, names: vec![name.into()] }
+    }
+
+    /// The key `name` inside this table.
+    pub(crate) fn child(&self, name: &str) -> Self {
+        Self { file: self.file.clone(), names: [&self.names[..], &[name.into()]].concat() }
+    }
+
+    /// An error that names the file and line of this key.
+    pub(crate) fn error(&self, message: impl Display) -> Error {
+        match &self.file {
+            Some(file) => file.error(file.find(&self.names), message, false),
+            None => Error::invalid(message),
+        }
+    }
+
+    /// Adds the file and line of this key to the error of `result`.
+    pub(crate) fn locate<T>(&self, result: Result<T, impl Display>) -> Result<T> {
+        result.map_err(|error| self.error(error))
+    }
+
+    /// The timeout that was `given` for this key, which must not be zero, or else `default`.
+    pub(crate) fn timeout(&self, given: Option<TimeSpan>, default: Duration) -> Result<Duration> {
+        if given == Some(TimeSpan(Duration::ZERO)) {
+            return Err(self.error(format!("{} must be above 0", self.names[self.names.len() - 1])));
+        }
+        Ok(given.map_or(default, |span| span.0))
+    }
+}
+
+impl Display for ConfigKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.names.join("."))
+    }
+}
+
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Whether a key of the config, or a parameter of a URL, is named like one that holds a secret.
+pub(crate) fn names_a_credential(name: &str) -> bool {
+    let endings =
+        ["key", "token", "secret", "password", "auth", "authorization", "sig", "signature"];
+    let name = name.to_lowercase();
+    name == "code" || endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Cuts `line` before the first value that may be a secret. Any value of an unknown key may be one.
+fn without_secrets(line: &str, has_unknown_key: bool) -> String {
+    let is_risky = |before: &&str| {
+        let before = before.trim_end_matches([' ', '\t', '=', '"', '\'']);
+        let name = before.rsplit(['?', '&']).next().unwrap_or(before);
+        has_unknown_key || name.ends_with("env") || names_a_credential(name)
+    };
+    let mut starts = line.match_indices('=').map(|(at, _)| &line[..=at]);
+    starts.find(is_risky).map_or(line.into(), |start| format!("{start} …"))
+}
+
+/// Adds the likely fix to serde's message about a name that it does not know.
+fn explain(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let (true, Some(given)) = (message.starts_with("unknown "), quoted.next()) else {
+        return message
+            .replace("a nonzero u32", "a whole number from 1")
+            .replace("f64", "a number");
+    };
+    let known: Vec<_> = quoted.collect();
+    let is_key = message.starts_with(UNKNOWN_KEY);
+    // TOML puts a key that follows a table's heading in that table, even if it is meant for the top.
+    let at_the_top = toml::from_str::<Config>(&format!("{given} = {{}}")).err();
+    let belongs_at_the_top = at_the_top.is_none_or(|it| !it.message().starts_with(UNKNOWN_KEY));
+    let fix = match suggestion(given, known.iter().copied()) {
+        _ if is_key && belongs_at_the_top => " here; move it above the first [table]".into(),
+        fix if fix.is_empty() => format!("; expected one of {}", known.join(", ")),
+        fix => fix,
+    };
+    format!("unknown {} `{given}`{fix}", if is_key { "key" } else { "value" })
+}

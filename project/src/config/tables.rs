@@ -1,0 +1,125 @@
+//! The tables of a config.
+//!
+//! The serialised fields of the target, the checks and the gates are recorded in the journal, and
+//! a resume may not change them. A field marked `skip_serializing` is free to change.
+
+use std::{collections::BTreeMap, num::NonZero};
+
+use serde::{Deserialize, Serialize};
+use trialrun::policy::{Method, Over, Unknown};
+use trialrun_providers::chat::Price;
+
+use super::{
+    remote::{
+        CacheConfig, CasesConfig, JudgeConfig, LangfuseConfig, MeaiConfig, ModelConfig, Params,
+    },
+    values::{Argv, JsonCheck, Rate, Text, TimeSpan},
+};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Config {
+    pub name: Option<String>,
+    pub cases: Option<CasesConfig>,
+    pub trials: Option<NonZero<u32>>,
+    pub concurrency: Option<NonZero<u32>>,
+    pub timeout: Option<TimeSpan>,
+    pub check_timeout: Option<TimeSpan>,
+    pub rate: Option<Rate>,
+    /// The environment variables whose values are redacted.
+    #[serde(default)]
+    pub secrets: Vec<String>,
+    #[serde(default)]
+    pub target: TargetConfig,
+    pub retry: Option<RetryConfig>,
+    #[serde(default)]
+    pub check: BTreeMap<String, CheckConfig>,
+    #[serde(default)]
+    pub gate: BTreeMap<String, GateConfig>,
+    pub langfuse: Option<LangfuseConfig>,
+    pub meai: Option<MeaiConfig>,
+}
+
+impl Config {
+    /// The model of each judge, and that of the target if it has one.
+    pub(crate) fn models(&self) -> impl Iterator<Item = ModelConfig<'_>> {
+        let judges = self.check.values().filter_map(|check| check.judge.as_ref());
+        judges.map(JudgeConfig::model).chain(self.target.model())
+    }
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub(crate) struct TargetConfig {
+    pub command: Option<Argv>,
+    pub worker: Option<Argv>,
+    pub fields: Option<Vec<String>>,
+    #[serde(default)]
+    pub env: BTreeMap<String, Text>,
+    #[serde(skip_serializing)]
+    pub start_timeout: Option<TimeSpan>,
+    pub url: Option<String>,
+    pub model: Option<String>,
+    pub prompt: Option<String>,
+    pub system: Option<String>,
+    pub params: Option<Params>,
+    #[serde(skip_serializing)]
+    pub api_key_env: Option<String>,
+    #[serde(skip_serializing)]
+    pub price: Option<Price>,
+    #[serde(skip_serializing)]
+    pub cache: Option<CacheConfig>,
+}
+
+impl TargetConfig {
+    pub(crate) fn model(&self) -> Option<ModelConfig<'_>> {
+        Some(ModelConfig {
+            url: self.url.as_deref()?,
+            name: self.model.as_deref().unwrap_or_default(),
+            api_key_env: self.api_key_env.as_deref(),
+            price: self.price,
+            cache: self.cache.as_ref(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as [retry] with attempts = 3")]
+pub(crate) struct RetryConfig {
+    pub attempts: NonZero<u32>,
+    pub delay: Option<TimeSpan>,
+    pub backoff: Option<f64>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a name, such as [check.correct]")]
+pub(crate) struct CheckConfig {
+    pub equals: Option<Text>,
+    pub contains: Option<Text>,
+    pub not_contains: Option<Text>,
+    pub regex: Option<Text>,
+    pub number: Option<Text>,
+    pub choice: Option<Text>,
+    pub json: Option<JsonCheck>,
+    pub max_latency: Option<TimeSpan>,
+    pub command: Option<Argv>,
+    pub judge: Option<JudgeConfig>,
+    /// The score from which a scorer's number passes.
+    pub at_least: Option<f64>,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a name, such as [gate.quality]")]
+pub(crate) struct GateConfig {
+    pub metric: Option<String>,
+    pub at_least: Option<f64>,
+    pub at_most: Option<f64>,
+    pub range: Option<[f64; 2]>,
+    pub confidence: Option<f64>,
+    pub min_samples: Option<u32>,
+    pub unknown: Option<Unknown>,
+    pub required: Option<bool>,
+    pub over: Option<Over>,
+    pub method: Option<Method>,
+    pub stop_early: Option<bool>,
+}

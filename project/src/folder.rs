@@ -1,0 +1,160 @@
+//! The folder that holds one run.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use trialrun::{
+    Json, Outcome, artifact,
+    journal::{Journal, JournalError, Recording},
+};
+
+use crate::{Error, Project, Result, Settings, text::shell_word};
+
+/// Where runs go by default.
+const HOME: &str = ".trialrun";
+
+/// The folder that holds one run: its journal, its outcome and how it was started.
+#[derive(Clone, Debug)]
+pub struct RunFolder(PathBuf);
+
+impl RunFolder {
+    /// The folder at `path`, which need not exist yet.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    /// `.trialrun/<run ID>`, or a folder inside that for a shard.
+    pub fn default_for(project: &Project) -> Self {
+        // A run ID may be any text, such as the name of a branch.
+        let is_safe = |c: char| c.is_alphanumeric() || "-_.+@=,".contains(c);
+        let name = project.run_id.replace(|c| !is_safe(c), "_");
+        let name = if matches!(&*name, "." | "..") { name.replace('.', "_") } else { name };
+        let shard = project.overrides.shard.map(|it| format!("shard-{}-of-{}", it.index, it.count));
+        Self([HOME.into(), name].into_iter().chain(shard).collect())
+    }
+
+    /// The folder at `path`, which must hold a journal.
+    pub fn open(path: impl Into<PathBuf>) -> Result<Self> {
+        let folder = Self::new(path);
+        if folder.journal().exists() {
+            return Ok(folder);
+        }
+        let mut message =
+            format!("{} holds no run: it has no journal.jsonl", shell_word(&folder.0));
+        let by_id = Self(Path::new(HOME).join(&folder.0));
+        if by_id.journal().exists() {
+            message += &format!("; did you mean {}?", shell_word(by_id.0));
+        }
+        Err(Error::Invalid(message))
+    }
+
+    /// The outcome of a finished run, from its folder or from an artifact file.
+    pub fn read_outcome(path: &Path) -> Result<Outcome<Json, Json>> {
+        let folder = Self::new(path);
+        if path.is_file() {
+            Ok(artifact::load(path)?)
+        } else if !folder.journal().exists() && folder.artifact().exists() {
+            Ok(artifact::load(folder.artifact())?)
+        } else {
+            // The journal is preferred, since large outputs then stay on disk.
+            Ok(Self::open(path)?.recording()?.into_outcome()?)
+        }
+    }
+
+    /// The path of the folder itself.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// `journal.jsonl`, which is written as the run goes.
+    pub fn journal(&self) -> PathBuf {
+        self.0.join("journal.jsonl")
+    }
+
+    /// `outcome.json`, which is written at the end.
+    pub fn artifact(&self) -> PathBuf {
+        self.0.join("outcome.json")
+    }
+
+    /// `command.json`, the stored [`Project`].
+    pub fn project_file(&self) -> PathBuf {
+        self.0.join("command.json")
+    }
+
+    /// `report.html`, which is written at the end.
+    pub fn report(&self) -> PathBuf {
+        self.0.join("report.html")
+    }
+
+    /// `worker.log`, which exists if a worker printed anything besides its replies.
+    pub fn worker_log(&self) -> PathBuf {
+        self.0.join("worker.log")
+    }
+
+    /// Reads the journal, finished or not.
+    pub fn recording(&self) -> Result<Recording> {
+        Ok(Recording::open(self.journal())?)
+    }
+
+    pub(crate) fn finished_recording(&self) -> Result<Recording> {
+        let unfinished = JournalError::Unfinished { journal: self.journal().display().to_string() };
+        Ok(Some(self.recording()?).filter(Recording::is_finished).ok_or(unfinished)?)
+    }
+
+    pub(crate) fn project(&self) -> Result<Project> {
+        let path = self.project_file();
+        let project = fs::read(&path).and_then(|json| Ok(serde_json::from_slice(&json)?));
+        project.map_err(Error::cannot(format!("read {}", path.display())))
+    }
+
+    /// The journal to continue, unless there is none or it holds nothing worth keeping.
+    pub(crate) fn journal_to_resume(&self) -> Option<Journal> {
+        (self.journal().exists() && !self.is_blank()).then(|| Journal::resume(self.journal()))
+    }
+
+    /// Whether a run began here, but recorded nothing worth keeping.
+    fn is_blank(&self) -> bool {
+        !self.artifact().exists()
+            && match Recording::open(self.journal()) {
+                Ok(recording) => recording.is_blank(),
+                Err(error) => matches!(error, JournalError::NotBegun { .. }),
+            }
+    }
+
+    /// Prepares the folder for a new run, unless it holds one that is worth keeping.
+    pub(crate) fn claim(&self, settings: &Settings) -> Result<Journal> {
+        let name = shell_word(&self.0);
+        // A run that has only just begun is blank too. Its lock tells it from an abandoned one.
+        let old = File::options().write(true).open(self.journal()).ok();
+        if let Some(Err(TryLockError::WouldBlock)) = old.as_ref().map(File::try_lock) {
+            return Err(Error::FolderInUse(self.0.clone()));
+        }
+        if (self.journal().exists() || self.artifact().exists()) && !self.is_blank() {
+            return Err(Error::FolderTaken(self.0.clone()));
+        }
+        if let Some(old) = &old {
+            old.set_len(0).map_err(Error::cannot(format!("empty the journal in {name}")))?;
+        }
+        fs::create_dir_all(&self.0).map_err(Error::cannot(format!("create {name}")))?;
+        let home = self.0.ancestors().find(|path| path.ends_with(HOME));
+        if let Some(ignore) = home.map(|home| home.join(".gitignore")).filter(|it| !it.exists()) {
+            let action = format!("write {}", ignore.display());
+            fs::write(ignore, "*\n").map_err(Error::cannot(action))?;
+        }
+        let project = serde_json::to_string_pretty(&settings.project).map_err(Error::invalid)?;
+        let project = settings.redactor.text(&project);
+        artifact::replace_file(self.project_file(), |file| writeln!(file, "{project}"))?;
+        let journal = if old.is_some() { Journal::resume } else { Journal::create };
+        Ok(journal(self.journal()))
+    }
+
+    /// Undoes a [`claim`](Self::claim) for a run that was refused before it began.
+    pub(crate) fn release(&self) {
+        if !self.journal().exists() {
+            let _ = fs::remove_file(self.project_file()).and_then(|()| fs::remove_dir(&self.0));
+        }
+    }
+}

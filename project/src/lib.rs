@@ -1,0 +1,49 @@
+//! Runs an experiment from a TOML config, as the `trialrun` command does, but prints nothing.
+//!
+//! ```
+//! use trialrun_project::{Project, RunFolder, Runner};
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! let project = Project::load("../examples/sums/trialrun.toml")?;
+//! let folder = RunFolder::new(scratch.path().join("nightly"));
+//! let outcome = trialrun::runtime::block_on(Runner::new().run(&project, &folder))?;
+//! assert_eq!(outcome.items().len(), 400);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `project`, `config`, `settings` | what to run: a [`Project`] is a config and its [`Overrides`] |
+//! | `runner` | the [`Runner`], which prepares a run, a resume, a score or a merge |
+//! | `wiring` | builds the cases, target, checks, gates and publishers from the settings |
+//! | `job` | runs what was prepared, and saves the outcome |
+//! | `folder`, `replay` | the [`RunFolder`] that holds one run, and its [`Replay`] |
+//! | `redaction` | which values are secret, and where they are taken out |
+//! | `observer`, `error`, [`text`] | what the caller is told: each [`Update`], or an [`Error`] |
+
+#[cfg(not(unix))]
+compile_error!("trialrun-project and the trialrun command need a Unix system; on Windows, use WSL");
+
+mod config;
+mod error;
+mod folder;
+mod job;
+mod observer;
+mod project;
+mod redaction;
+mod replay;
+mod runner;
+mod settings;
+pub mod text;
+mod wiring;
+
+pub use self::{
+    config::TimeSpan,
+    error::Error,
+    folder::RunFolder,
+    observer::Update,
+    project::{DEFAULT_CONFIG, GateOverrides, Overrides, Project},
+    replay::Replay,
+    runner::{DryRun, Resume, Runner},
+};
+use self::{error::Result, observer::Observer, redaction::Redactor, settings::Settings};

@@ -1,0 +1,38 @@
+//! What the caller hears during a run.
+
+use std::{fmt::Display, sync::Arc};
+
+use trialrun::{Event, Json, Progress};
+
+/// Something that has just happened. See [`Runner::observe`](crate::Runner::observe).
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Update<'a> {
+    /// Something deserves the user's attention, but the run goes on.
+    Warning(&'a str),
+    /// The run will also wait for its results to reach this service.
+    PublishesTo(&'static str),
+    /// The config and the cases were accepted. Until now, no run folder has been changed.
+    Starting,
+    /// An event of the run, and how far the run is.
+    Event(Event<'a, Json, Json>, Progress),
+    /// The trials and publications are over. Only the outcome remains to be saved.
+    Ended,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Observer(pub Option<Arc<Callback>>);
+
+type Callback = dyn Fn(Update<'_>) + Send + Sync;
+
+impl Observer {
+    pub(crate) fn send(&self, update: Update<'_>) {
+        if let Some(callback) = &self.0 {
+            callback(update);
+        }
+    }
+
+    pub(crate) fn warn(&self, text: impl Display) {
+        self.send(Update::Warning(&text.to_string()));
+    }
+}

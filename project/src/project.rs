@@ -1,0 +1,128 @@
+//! What to run. A run folder stores it as `command.json`, for later resumes, scores and merges.
+
+use std::{
+    env,
+    num::NonZero,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+use trialrun::Shard;
+
+use crate::{
+    Error, Result,
+    config::{ConfigFile, TimeSpan},
+    redaction,
+};
+
+/// The name of the config that a folder stands for.
+pub const DEFAULT_CONFIG: &str = "trialrun.toml";
+
+/// An experiment to run once: a config or a bare command, and what the caller changes about it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Project {
+    /// The name of the run, and the source of its seed. By default, the time and a random suffix.
+    pub run_id: String,
+    /// The target's working folder, from which the config's paths start.
+    #[serde(rename = "folder")]
+    pub(crate) working_dir: PathBuf,
+    pub(crate) config: Option<Arc<ConfigFile>>,
+    /// What is run if there is no config.
+    pub(crate) command: Vec<String>,
+    /// Values that take the place of the config's.
+    #[serde(rename = "flags")]
+    pub overrides: Overrides,
+    /// Where the outputs came from, if not from the target.
+    pub(crate) origin: Option<Origin>,
+    /// The project that called the target, if this one only scores its outputs.
+    #[serde(rename = "ran")]
+    pub(crate) original: Option<Box<Project>>,
+}
+
+/// Values that take the place of a config's, as the flags of `trialrun run` do.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Overrides {
+    /// Trials of each case that has no count of its own.
+    pub trials: Option<NonZero<u32>>,
+    /// The most attempts at once.
+    pub concurrency: Option<NonZero<u32>>,
+    /// The time for each attempt.
+    pub timeout: Option<TimeSpan>,
+    /// The seed of the run.
+    pub seed: Option<u64>,
+    /// Only this part of the run. All parts need the same run ID.
+    pub shard: Option<Shard>,
+    /// If not empty, only the cases with these IDs.
+    pub cases: Vec<String>,
+    /// If not empty, only the cases with one of these tags.
+    pub tags: Vec<String>,
+    /// Only the first so many cases.
+    pub limit: Option<NonZero<usize>>,
+    /// Changes to the gates.
+    #[serde(rename = "verdict")]
+    pub gates: GateOverrides,
+}
+
+/// Changes to a config's gates.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct GateOverrides {
+    /// One gate on this pass rate, in place of the config's gates.
+    pub at_least: Option<f64>,
+    /// Stops as soon as the verdict is known.
+    pub stop_early: bool,
+    /// Drops every gate, so that the run measures and decides nothing.
+    pub no_gate: bool,
+}
+
+/// The operation that made a run from other runs, with the absolute paths of their folders.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Origin {
+    Score(PathBuf),
+    Merge(Vec<PathBuf>),
+}
+
+impl Project {
+    /// Reads the config at `path`, or the [`DEFAULT_CONFIG`] in that folder. A run checks it.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::command(Vec::new())?.with_config(path.as_ref())
+    }
+
+    /// A program and its arguments as the only case. Its exit status is the result of a trial.
+    pub fn command(command: Vec<String>) -> Result<Self> {
+        let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+        Ok(Self {
+            run_id: format!("{now}-{:06x}", fastrand::u32(..1 << 24)),
+            working_dir: env::current_dir()?,
+            config: None,
+            command,
+            overrides: Overrides::default(),
+            origin: None,
+            original: None,
+        })
+    }
+
+    pub(crate) fn with_config(self, path: &Path) -> Result<Self> {
+        let path = if path.is_dir() { path.join(DEFAULT_CONFIG) } else { path.into() };
+        let config = ConfigFile::read(&path)?;
+        let working_dir = config.path.parent().unwrap_or(&self.working_dir).into();
+        Ok(Self { working_dir, config: Some(config.into()), ..self })
+    }
+
+    /// Reads the config again. If it is gone, the stored copy is used, unless that was redacted.
+    pub(crate) fn reload(self) -> Result<Self> {
+        match self.config.clone() {
+            Some(copy) if copy.path.exists() => self.with_config(&copy.path),
+            Some(copy) if redaction::is_redacted(&copy.text) => Err(Error::Invalid(format!(
+                "{} is gone, and the run's copy of it lacks the secrets that it held; put it back",
+                copy.path.display()
+            ))),
+            _ => Ok(self),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The cases of a run: loaded, filtered, and tried against every template.
+
+use std::{collections::BTreeSet, fmt};
+
+use serde_json::json;
+use trialrun::{Case, Cases, Json, casefile::CaseFile};
+use trialrun_providers::template::Row;
+
+use super::{checks::CheckSet, publish, target::Target};
+use crate::{
+    Error, Observer, Overrides, Result, Settings,
+    config::ConfigFile,
+    text::{relative, suggestion},
+};
+
+/// The cases that the overrides pick. One that the target or a check cannot work on is refused.
+pub(crate) async fn load(
+    settings: &Settings,
+    target: &Target,
+    checks: &CheckSet,
+    observer: &Observer,
+) -> Result<Cases<Json>> {
+    let Settings { project, config, redactor } = settings;
+    redactor.verify(config, observer)?;
+    let Some(config_file) = &project.config else {
+        let cases =
+            Cases::numbered("command line", [Json::new(&json!({})).map_err(Error::invalid)?]);
+        return pick(cases.cases.clone(), &project.overrides).map(|_| cases);
+    };
+    let file = settings.case_file();
+    let (Cases { source, cases: all }, lines) = match &file {
+        Some(path) => {
+            let file = CaseFile::<Json>::read(relative(path)).map_err(Error::invalid)?;
+            (file.cases, file.lines)
+        }
+        None => (publish::fetch_dataset(settings).await?, Vec::new()),
+    };
+    let file = file.as_deref().map(relative);
+    let mut cases = Vec::new();
+    for (index, case) in pick(all, &project.overrides)? {
+        let label = fmt::from_fn(|f| match file {
+            Some(path) => write!(f, "case {:?} at {}:{}", case.id, path.display(), lines[index]),
+            None => write!(f, "case {:?} from Langfuse", case.id),
+        });
+        target.input.verify(&case.value, &label)?;
+        checks.verify(&case.value, &label)?;
+        cases.push(redactor.case(case)?);
+    }
+    let first = &cases[0].value;
+    target.input.warn_of_mistakes(first, settings, observer).map_err(Error::invalid)?;
+    warn_of_single_braces(config_file, &Row::parse(first).map_err(Error::invalid)?, observer);
+    Ok(Cases { source, cases })
+}
+
+/// The cases to run, each with its position. A filter that matches nothing is refused, since a typing
+/// error must not make a run pass.
+fn pick(all: Vec<Case<Json>>, filters: &Overrides) -> Result<Vec<(usize, Case<Json>)>> {
+    refuse_unknown("ID", &filters.cases, all.iter().map(|case| &*case.id))?;
+    refuse_unknown("tag", &filters.tags, all.iter().flat_map(|case| &case.tags).map(|it| &**it))?;
+    let ids = BTreeSet::from_iter(&filters.cases);
+    let matching = all.into_iter().enumerate().filter(|(_, Case { id, tags, .. })| {
+        (ids.is_empty() || ids.contains(id))
+            && (filters.tags.is_empty() || tags.iter().any(|tag| filters.tags.contains(tag)))
+    });
+    let picked = Vec::from_iter(matching.take(filters.limit.map_or(usize::MAX, usize::from)));
+    if picked.is_empty() {
+        return Err(Error::invalid(
+            "none of the cases given with --case has a tag given with --tag",
+        ));
+    }
+    Ok(picked)
+}
+
+fn refuse_unknown<'a>(
+    what: &str,
+    wanted: &[String],
+    known: impl Iterator<Item = &'a str>,
+) -> Result<()> {
+    let known: BTreeSet<_> = known.take_while(|_| !wanted.is_empty()).collect();
+    let Some(name) = wanted.iter().find(|name| !known.contains(name.as_str())) else {
+        return Ok(());
+    };
+    Err(Error::Invalid(format!("no case has the {what} {name:?}{}", suggestion(name, known))))
+}
+
+/// Warns of each `{field}` in the config, which is plain text and not a template.
+fn warn_of_single_braces(config: &ConfigFile, row: &Row, observer: &Observer) {
+    let lines = config.text.lines().zip(1..).filter(|it| !it.0.trim_start().starts_with('#'));
+    for (line, number) in lines {
+        let opens = line.match_indices('{').filter(|(at, _)| !line[..*at].ends_with(['{', '$']));
+        let names = opens.filter_map(|(at, _)| Some(line[at + 1..].split_once('}')?.0.trim()));
+        for name in names.filter(|name| row.has(name)) {
+            let path = relative(&config.path).display();
+            observer.warn(format!(
+                "{path}:{number}: {{{name}}} stays as it is; for the field, write {{{{ {name} }}}}"
+            ));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The gates.
+
+use trialrun::{Mean, SuccessRate, policy::Gate};
+use trialrun_providers::check::PASSED;
+
+use crate::{
+    Error, Result, Settings,
+    config::{Config, ConfigKey, GateConfig},
+    text::suggestion,
+};
+
+/// The config's gates, as the overrides change them. With none, every trial must pass.
+pub(crate) fn build(settings: &Settings) -> Result<Vec<Gate>> {
+    let configured = settings.config.gate.iter().map(|(name, config)| gate(name, config, settings));
+    let configured = configured.collect::<Result<Vec<_>>>()?;
+    let (overrides, passed) = (&settings.project.overrides.gates, SuccessRate::of(PASSED));
+    let mut gates = match overrides.at_least {
+        _ if overrides.no_gate => Vec::new(),
+        Some(rate) => vec![passed.at_least(rate)],
+        None if configured.is_empty() => vec![passed.every_trial()],
+        None => configured,
+    };
+    gates.iter().try_for_each(Gate::validate).map_err(Error::invalid)?;
+    if overrides.stop_early {
+        let can_stop = |gate: &Gate| gate.clone().stop_early().validate().is_ok();
+        if !gates.iter().any(can_stop) {
+            return Err(Error::invalid(
+                "--stop-early needs a gate on a rate over trials, above 0 and below 1, such as \
+                 --at-least 0.9",
+            ));
+        }
+        for gate in gates.iter_mut().filter(|gate| can_stop(gate)) {
+            *gate = gate.clone().stop_early();
+        }
+    }
+    Ok(gates)
+}
+
+fn gate(name: &str, config: &GateConfig, settings: &Settings) -> Result<Gate> {
+    let key = settings.key("gate").child(name);
+    let mut gate = bound(config, &key, &settings.config)?.named(name);
+    if let Some(confidence) = config.confidence {
+        gate = gate.confidence(confidence);
+    }
+    if let Some(samples) = config.min_samples {
+        gate = gate.min_samples(samples);
+    }
+    if let Some(unknown) = config.unknown {
+        gate = gate.unknown(unknown);
+    }
+    if let Some(over) = config.over {
+        gate = gate.over(over);
+    }
+    if let Some(method) = config.method {
+        gate = gate.method(method);
+    }
+    if config.required == Some(false) {
+        gate = gate.optional();
+    }
+    if config.stop_early == Some(true) {
+        gate = gate.stop_early();
+    }
+    key.locate(gate.validate().map(|()| gate))
+}
+
+/// A gate on a mean if the config gives a range or an upper bound, and otherwise on a rate.
+fn bound(gate: &GateConfig, key: &ConfigKey, config: &Config) -> Result<Gate> {
+    let (metric, checks) = (gate.metric.as_deref().unwrap_or(PASSED), &config.check);
+    if metric != PASSED && !checks.contains_key(metric) {
+        let fix = suggestion(metric, checks.keys().map(String::as_str).chain([PASSED]));
+        return Err(key.child("metric").error(format!("no check is named `{metric}`{fix}")));
+    }
+    let is_mean = gate.range.is_some() || gate.at_most.is_some();
+    if is_mean && checks.get(metric).is_none_or(|check| check.command.is_none()) {
+        let cause = "range and at_most are for a number from a scorer";
+        return Err(key.error(format!("{cause}, and `{metric}` is true or false")));
+    }
+    let mut mean = Mean::of(metric);
+    if let Some([least, most]) = gate.range {
+        mean = mean.within(least..=most);
+    }
+    match (gate.at_least, gate.at_most) {
+        (Some(bound), None) if is_mean => Ok(mean.at_least(bound)),
+        (Some(rate), None) => Ok(SuccessRate::of(metric).at_least(rate)),
+        (None, Some(bound)) => Ok(mean.at_most(bound)),
+        (None, None) => Err(key.error(format!("[{key}] needs a bound, as in at_least = 0.8"))),
+        _ => Err(key.error("a gate takes at_least or at_most, not both")),
+    }
+}

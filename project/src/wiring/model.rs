@@ -1,0 +1,84 @@
+//! The client of a chat model and its cache, for the `url` target and for judges.
+
+use std::{fs, path::PathBuf, time::Duration};
+
+use serde_json::Value;
+use trialrun_providers::{
+    chat::OpenAi,
+    meai::{Recorded, Reporting, Reuse},
+};
+
+use crate::{
+    Error, Result, Settings,
+    config::{CacheConfig, ConfigKey, ModelConfig, OPENAI_KEY, Params, is_variable_name},
+};
+
+const DEFAULT_CACHE: &str = ".trialrun/.replies";
+
+/// The client for the model in the table at `key`, whose caller gives each call `timeout`.
+pub(super) fn client(
+    model: ModelConfig<'_>,
+    timeout: Duration,
+    key: &ConfigKey,
+    settings: &Settings,
+) -> Result<Recorded<OpenAi>> {
+    let price = model.price.unwrap_or_default();
+    let rates = [price.input, price.output, price.cached_input.unwrap_or_default()];
+    if !rates.iter().all(|rate| rate.is_finite() && *rate >= 0.0) {
+        return Err(key.child("price").error("a price is a number from 0, for a million tokens"));
+    }
+    // A located error quotes its line, so a line that may hold a password or a key gets a plain one.
+    let client = match OpenAi::new(model.url, model.name) {
+        Err(error) if model.url.contains('@') => Err(Error::Invalid(format!("{key}.url: {error}"))),
+        client => key.child("url").locate(client),
+    };
+    // The caller's own timeout must expire first, so that the attempt is recorded as timed out.
+    let mut client = client?.price(price).timeout(timeout.saturating_mul(2));
+    let usual_name = model.url.starts_with("https://api.openai.com/").then_some(OPENAI_KEY);
+    if let Some(name) = model.api_key_env.or(usual_name) {
+        if !is_variable_name(name) {
+            let cause = "give the name of an environment variable, not the key";
+            return Err(Error::Invalid(format!("{key}.api_key_env: {cause}")));
+        }
+        client = key.child("api_key_env").locate(client.key_from(name))?;
+    }
+    let cache = model.cache.or(settings.config.target.cache.as_ref()).cloned().unwrap_or_default();
+    let store = Reporting::new(cache_folder(&cache, settings)).reuse(cache.reuse);
+    Ok(store.chat(settings.redactor.model(client)))
+}
+
+/// Makes the folder of each cache, so that one which cannot be written is found before any call.
+pub(crate) fn create_caches(settings: &Settings) -> Result<()> {
+    let caches = settings.config.models().filter_map(|model| model.cache);
+    for cache in caches.filter(|cache| cache.reuse != Reuse::Never) {
+        let root = cache_folder(cache, settings);
+        let mut made = fs::create_dir_all(root.join("cache"));
+        if root.ends_with(DEFAULT_CACHE) {
+            made = made.and_then(|()| fs::write(root.join(".gitignore"), "*\n"));
+        }
+        made.map_err(Error::cannot(format!("make the cache in {}", root.display())))?;
+    }
+    Ok(())
+}
+
+fn cache_folder(cache: &CacheConfig, settings: &Settings) -> PathBuf {
+    let store = settings.config.meai.as_ref().map(|meai| meai.path.clone());
+    settings.project.working_dir.join(cache.path.clone().or(store).unwrap_or(DEFAULT_CACHE.into()))
+}
+
+/// The further fields of each request. TOML has no null, so `seed = false` leaves the seed out.
+pub(super) fn params(given: Option<&Params>, key: &ConfigKey) -> Result<Params> {
+    let param = |(name, value): (&String, &Value)| {
+        let cause = match (name.as_str(), value) {
+            ("seed", Value::Bool(false)) => return Ok((name.clone(), Value::Null)),
+            ("seed", _) => {
+                "one seed for all would make the trials alike; each gets its own, from --seed"
+            }
+            ("stream", Value::Bool(true)) => "streamed replies are not supported",
+            ("model" | "messages", _) => "the model and the messages are not set in params",
+            _ => return Ok((name.clone(), value.clone())),
+        };
+        Err(key.child("params").child(name).error(cause))
+    };
+    given.into_iter().flatten().map(param).collect()
+}

@@ -1,0 +1,63 @@
+//! The options of a run: concurrency, timeouts, retries and the rate limit.
+
+use std::time::Duration;
+
+use trialrun::{AttemptStatus, Options, RateLimiter, Retry, seconds};
+use trialrun_providers::process;
+
+use crate::{Observer, Result, Settings};
+
+/// While an HTTP client opens a connection, another may become free, and it keeps both.
+const SOCKETS_PER_REQUEST: u64 = 2;
+
+pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options> {
+    let Settings { project, config, .. } = settings;
+    let timeout = settings.timeout()?;
+    let check_timeout = settings.key("check_timeout").timeout(config.check_timeout, timeout)?;
+    let mut options = Options::new(&project.run_id, reserve_sockets(settings, observer))
+        .timeout(timeout)
+        .evaluation_timeout(check_timeout);
+    if let Some(seed) = project.overrides.seed {
+        options = options.seed(seed);
+    }
+    if let Some(shard) = project.overrides.shard {
+        options = options.shard(shard.index, shard.count);
+    }
+    if let Some(given) = &config.retry {
+        let delay = given.delay.map_or(Duration::ZERO, |span| span.0);
+        let retry = Retry::attempts(given.attempts.get()).after(delay);
+        let retry = given.backoff.map_or(retry, |factor| retry.backoff(factor).jitter());
+        settings.key("retry").locate(retry.validate())?;
+        options = options.retry(retry);
+    } else if config.target.url.is_some() {
+        // This repeats only a server's temporary errors: the client marks all others as permanent.
+        let retry = Retry::attempts(3).on([AttemptStatus::Failed]);
+        options = options.retry(retry.after(seconds(1)).backoff(2.0).jitter());
+    }
+    if let Some(rate) = config.rate {
+        let limiter = RateLimiter::new(rate.count, rate.period);
+        options = options.limiter(settings.key("rate").locate(limiter)?);
+    }
+    Ok(options)
+}
+
+/// Reserves open files for the connections to models, and returns the concurrency that they allow.
+fn reserve_sockets(settings: &Settings, observer: &Observer) -> u32 {
+    let (config, wanted) = (&settings.config, settings.concurrency());
+    let sockets = config.models().count() as u64 * SOCKETS_PER_REQUEST;
+    let reserved = process::reserve_files(u64::from(wanted) * sockets);
+    // A client that runs out of files backs off by itself, but its idle connections then leave none
+    // for anything else. So the concurrency is lowered only if something else needs files.
+    let others_need_files =
+        config.check.values().any(|it| it.judge.is_some() || it.command.is_some())
+            || config.target.cache.is_some()
+            || config.langfuse.is_some()
+            || config.meai.is_some();
+    let slots = reserved.checked_div(sockets).filter(|_| others_need_files);
+    let allowed = slots.map_or(wanted, |slots| slots.max(1) as u32);
+    if allowed < wanted {
+        let limit = "the limit on open files (ulimit -n)";
+        observer.warn(format!("{limit} leaves room for {allowed} at once, not {wanted}"));
+    }
+    allowed
+}

@@ -1,0 +1,133 @@
+//! Langfuse, as a source of cases and a place to publish, and the MEAI Reporting store.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use trialrun::{
+    Case, Cases, Experiment, Json, Published, RunContext, RunResult, Sink, runtime::Smol,
+};
+use trialrun_providers::{
+    langfuse::{Dataset, DatasetItem, Langfuse, Publisher, Shown},
+    meai::Reporting,
+};
+
+use crate::{
+    Error, Observer, Result, Settings, Update,
+    config::{CasesConfig, Config, LangfuseConfig},
+};
+
+/// A dataset item as a case. What the item lacks is left out, so that a template which reads it fails.
+#[derive(Serialize)]
+struct Row<'a> {
+    id: &'a str,
+    input: Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expected: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metadata: Option<Json>,
+}
+
+/// The cases of a config that names no case file.
+pub(super) async fn fetch_dataset(settings: &Settings) -> Result<Cases<Json>> {
+    let key = settings.key("cases");
+    let missing = r#"there are no cases; add a line such as cases = "cases.jsonl" at the top"#;
+    let dataset = dataset(&settings.config)?.ok_or_else(|| key.error(missing))?;
+    // Smol's timers work under any executor.
+    let fetched = dataset.fetch(&Smol::new()).await;
+    let Cases { source, cases } = fetched.map_err(|error| key.error(error.message()))?;
+    let rows = cases.into_iter().map(|Case { id, value, .. }| {
+        let DatasetItem { input, expected, metadata } = value;
+        Json::new(&Row { id: &id, input, expected, metadata }).map(|row| Case::new(&*id, row))
+    });
+    Ok(Cases { source, cases: key.locate(rows.collect::<Result<_, _>>())? })
+}
+
+/// Adds the scopes and sinks that the config switches on.
+pub(crate) fn attach(
+    mut experiment: Experiment<'static, Json, Json>,
+    settings: &Settings,
+    observer: &Observer,
+) -> Result<Experiment<'static, Json, Json>> {
+    if let Some(config) = &settings.config.meai {
+        let (folder, required) = (&settings.project.working_dir, config.required);
+        let store = Reporting::new(folder.join(&config.path));
+        experiment = experiment.scope(store.scope().required(required));
+        if let Some(path) = &config.report {
+            experiment = experiment.sink(MeaiReport { store, path: folder.join(path), required });
+        }
+    }
+    if let Some(config) = &settings.config.langfuse {
+        experiment = publisher(config, settings, observer)?.attach(experiment);
+    }
+    Ok(experiment)
+}
+
+fn publisher(
+    config: &LangfuseConfig,
+    settings: &Settings,
+    observer: &Observer,
+) -> Result<Publisher<Json>> {
+    let (langfuse, key) = (langfuse(&settings.config)?, settings.key("langfuse"));
+    let no_keys = format!("{} and {} are not set", Langfuse::PUBLIC_KEY, Langfuse::SECRET_KEY);
+    if langfuse.is_enabled() {
+        observer.send(Update::PublishesTo("Langfuse"));
+    } else if config.required {
+        return Err(key.child("required").error(no_keys));
+    } else {
+        observer.warn(format!("nothing goes to Langfuse: {no_keys}"));
+    }
+    let publisher = match dataset(&settings.config)? {
+        None => langfuse.publisher(),
+        Some(dataset) => dataset.publisher_with(|row: &Json| {
+            let DatasetItem { input, expected, .. } = row.parse()?;
+            Ok(Shown { input, expected })
+        }),
+    };
+    let publisher = (config.tags.iter().fold(publisher, Publisher::tag))
+        .required(config.required)
+        .per_trial(config.per_trial)
+        .decision(config.decision.unwrap_or(true))
+        .link(config.link);
+    match &config.environment {
+        Some(name) => key.child("environment").locate(publisher.environment(name)),
+        None => Ok(publisher),
+    }
+}
+
+fn dataset(config: &Config) -> Result<Option<Dataset>> {
+    let Some(CasesConfig::Langfuse { name, version }) = &config.cases else { return Ok(None) };
+    let dataset = langfuse(config)?.dataset(name);
+    Ok(Some(if let Some(version) = version { dataset.at(*version) } else { dataset }))
+}
+
+fn langfuse(config: &Config) -> Result<Langfuse> {
+    let url = config.langfuse.as_ref().and_then(|langfuse| langfuse.url.as_deref());
+    url.map_or_else(Langfuse::from_env, Langfuse::from_env_at)
+        .map_err(|error| Error::Invalid(format!("Langfuse: {error}")))
+}
+
+/// Writes the JSON report of the whole store once the run is over.
+struct MeaiReport {
+    store: Reporting,
+    path: PathBuf,
+    required: bool,
+}
+
+impl Sink<Json, Json> for MeaiReport {
+    fn name(&self) -> &str {
+        "meai-report"
+    }
+
+    fn is_required(&self) -> bool {
+        self.required
+    }
+
+    async fn publish(
+        &self,
+        _: &RunContext,
+        _: &RunResult<Json, Json>,
+    ) -> Result<Published, trialrun::Error> {
+        self.store.write_report(&self.path)?;
+        Ok(Published::Succeeded)
+    }
+}

@@ -1,0 +1,125 @@
+//! The system under test: a command, a pool of workers or a chat model.
+
+use trialrun::{Json, Trial, minutes};
+use trialrun_providers::{process::Workers, template::Run};
+
+use super::{
+    chat::ChatTarget,
+    command::{Launcher, Part},
+    input::Input,
+    worker_log::WorkerLog,
+};
+use crate::{
+    Error, Observer, Result, RunFolder, Settings,
+    config::{ConfigKey, TargetConfig},
+    text::shell_word,
+};
+
+pub(crate) struct Target {
+    pub input: Input,
+    kind: Kind,
+}
+
+enum Kind {
+    Command(Launcher),
+    Worker(Workers),
+    Chat(Box<ChatTarget>),
+}
+
+impl Target {
+    pub(crate) fn new(
+        settings: &Settings,
+        folder: &RunFolder,
+        observer: &Observer,
+    ) -> Result<Self> {
+        let (config, key) = (&settings.config.target, settings.key("target"));
+        refuse_keys_of_other_kinds(config, &key)?;
+        let input = Input::new(settings)?;
+        let launcher = Launcher::new(settings, folder, config.env.clone());
+        let kind = match (&config.command, &config.worker, config.model()) {
+            (Some(_), None, None) if config.start_timeout.is_some() => {
+                return Err(key.child("start_timeout").error("only a worker has a start timeout"));
+            }
+            (Some(_), None, None) => Kind::Command(launcher),
+            (None, Some(argv), None) => {
+                let key = key.child("worker");
+                if Part::of_command(argv, &key, settings)?.iter().any(|it| it.template().is_some())
+                {
+                    let cause = "a worker serves many cases, so its arguments cannot be templates";
+                    return Err(key.error(format!("{cause}; it reads each case from stdin")));
+                }
+                let default_timeout = settings.timeout()?.max(minutes(1));
+                let log = WorkerLog::new(folder.worker_log(), &settings.redactor, observer);
+                let workers = Workers::new(launcher.program(&argv.0))
+                    .start_timeout(config.start_timeout.map_or(default_timeout, |span| span.0))
+                    .on_log(move |line| log.write(line));
+                Kind::Worker(workers)
+            }
+            (None, None, Some(model)) => Kind::Chat(ChatTarget::new(model, settings)?.into()),
+            _ => {
+                return Err(
+                    key.error("[target] needs exactly one of `command`, `worker` and `url`")
+                );
+            }
+        };
+        Ok(Self { input, kind })
+    }
+
+    /// What is sent for `case`, for people to read.
+    pub(crate) fn preview(&self, case: &Json, run_id: &str) -> Result<String> {
+        let visible = self.input.view.of(case).map_err(Error::invalid)?;
+        let run = Run { id: run_id, ..Run::PREVIEW };
+        let texts = self.input.render(case, &visible, run).map_err(Error::invalid)?;
+        Ok(match &self.kind {
+            Kind::Command(_) => {
+                let command = Vec::from_iter(texts.iter().map(shell_word)).join(" ");
+                format!("  command: {command}\n  stdin:   {}", visible.text()?)
+            }
+            Kind::Chat(_) => ChatTarget::preview(&texts),
+            Kind::Worker(_) => format!("  case: {}", visible.text()?),
+        })
+    }
+
+    pub(crate) async fn attempt(
+        &self,
+        trial: &Trial<Json>,
+        case: &Json,
+    ) -> Result<Json, trialrun::Error> {
+        // Every case was tried before the run, so a template that fails now is a broken set-up.
+        let fatal = trialrun::Error::fatal;
+        let visible = self.input.view.of(case).map_err(fatal)?;
+        let texts = self.input.render(case, &visible, Run::of(trial)).map_err(fatal)?;
+        match &self.kind {
+            Kind::Command(launcher) => launcher.program(&texts).run(trial, &visible).await,
+            Kind::Chat(chat) => chat.ask(trial, &texts).await,
+            Kind::Worker(workers) => workers.ask(trial, &visible).await,
+        }
+    }
+
+    /// Lets the workers exit, once the run is over.
+    pub(crate) async fn close(&self) {
+        if let Kind::Worker(workers) = &self.kind {
+            workers.close().await;
+        }
+    }
+}
+
+fn refuse_keys_of_other_kinds(config: &TargetConfig, key: &ConfigKey) -> Result<()> {
+    let of_chat = [
+        ("model", config.model.is_some()),
+        ("prompt", config.prompt.is_some()),
+        ("system", config.system.is_some()),
+        ("api_key_env", config.api_key_env.is_some()),
+        ("params", config.params.is_some()),
+        ("price", config.price.is_some()),
+        ("cache", config.cache.is_some()),
+    ];
+    let of_process =
+        [("env", !config.env.is_empty()), ("start_timeout", config.start_timeout.is_some())];
+    let (others, owner) = match config.url {
+        Some(_) => (&of_process[..], "a process"),
+        None => (&of_chat[..], "a `url`"),
+    };
+    let Some((name, _)) = others.iter().find(|(_, is_set)| *is_set) else { return Ok(()) };
+    Err(key.child(name).error(format!("`{name}` is only for {owner} target")))
+}
