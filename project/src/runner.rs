@@ -20,7 +20,7 @@ use crate::{
 /// How many cases a dry run shows.
 const PREVIEWS: usize = 5;
 
-/// Runs projects into run folders, on any async runtime. The futures are not `Send`.
+/// Runs projects into run folders, on any async runtime.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Runner {

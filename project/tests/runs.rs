@@ -87,12 +87,13 @@ fn changed_checks_need_a_recheck_and_a_changed_target_is_refused() {
 }
 
 #[test]
-fn shards_merge_and_are_scored_again_under_tokio_without_the_target() {
-    let scratch = Scratch::new();
-    let (mut project, runner) = (scratch.project(CONFIG), Runner::new());
-    let shards = [scratch.folder("1"), scratch.folder("2")];
-    let (merged, scored) = (scratch.folder("merged"), scratch.folder("scored"));
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+fn shards_merge_and_are_scored_again_in_a_tokio_task_without_the_target() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let task = runtime.spawn(async {
+        let scratch = Scratch::new();
+        let (mut project, runner) = (scratch.project(CONFIG), Runner::new());
+        let shards = [scratch.folder("1"), scratch.folder("2")];
+        let (merged, scored) = (scratch.folder("merged"), scratch.folder("scored"));
         for (folder, index) in shards.iter().zip(1..) {
             project.overrides.shard = Some(Shard { index, count: 2 });
             assert_eq!(runner.run(&project, folder).await.unwrap().items().len(), 3);
@@ -101,8 +102,10 @@ fn shards_merge_and_are_scored_again_under_tokio_without_the_target() {
         scratch.project(&format!("{CONFIG}check.other.contains = 'one'"));
         let outcome = runner.score(&merged, None, GateOverrides::default(), &scored).await;
         assert_eq!(outcome.unwrap().decision(), Decision::Failed);
+        let again = runner.resume(&scored, Resume::default()).await;
+        assert_eq!((again.unwrap().decision(), scratch.calls()), (Decision::Failed, 6));
     });
-    assert_eq!(scratch.calls(), 6);
+    runtime.block_on(task).unwrap();
 }
 
 #[test]
