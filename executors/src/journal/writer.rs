@@ -17,7 +17,7 @@ use super::{
     settings::UserSettings,
     storage::Storage,
 };
-use crate::{Case, Error, Item, Json, Outcome, Plan, Timestamp, layout::compact};
+use crate::{Case, Error, Item, Json, Outcome, Plan, Timestamp, json::layout::compact};
 
 /// Records that nobody is waiting for are written once they add up to this many bytes.
 const BATCH: usize = 256 * 1024;
