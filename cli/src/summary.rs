@@ -1,13 +1,12 @@
 //! The library's summary, with the rows that only the command line can add.
 
-use std::{cmp::Reverse, slice};
-
 use anyhow::Result;
 use trialrun::{
     Item, Json, Metric, Outcome,
-    measure::{Quantity, Scores},
+    measure::{Quantity, Scoring},
     policy::Evidence,
     summary::printable,
+    view::View,
 };
 use trialrun_providers::check::PASSED;
 
@@ -20,17 +19,16 @@ use crate::{
 const REPEATS: u32 = 8;
 
 pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunDir) -> Result<()> {
-    let mut page = outcome.summary(plain).to_string();
+    let mut page = outcome.summary(plain);
     let log = Some(dir.worker_log()).filter(|log| log.exists());
     let report = Some(dir.report()).filter(|report| report.is_file());
-    let success = Quantity::success(outcome.items());
-    let scores = Scores::new(outcome.items(), &success);
+    let view = View::of(&outcome.result);
     let rows = [
-        ("pass^k", repeats(outcome, &scores)),
-        ("Unknown", unbounded(outcome)),
+        ("pass^k", repeats(&view)),
+        ("Unknown", number_advice(outcome)),
         ("Logs", log.map(|log| log.display().to_string())),
         ("Report", report.map(|report| report.display().to_string())),
-        ("Next", Some(next(outcome, &scores, dir))),
+        ("Next", Some(next(&view, dir))),
     ];
     for (label, text) in rows {
         page.extend(text.map(|text| format!("\n{label:11}{text}")));
@@ -45,31 +43,27 @@ pub(crate) fn plain(output: &Json) -> String {
 
 /// Whether `item` counts as a success, if that is known.
 pub(crate) fn passed<C, O>(item: &Item<C, O>, success: &Quantity) -> Option<bool> {
-    let tally = Scores::new(slice::from_ref(item), success).total().tally;
-    (tally.samples() > 0).then_some(tally.successes > 0)
+    Scoring::new(success.clone()).sample(item)
 }
 
 /// How fast reliability falls as more trials of a case must all pass.
-fn repeats(outcome: &Outcome<Json, Json>, scores: &Scores<'_, Json, Json>) -> Option<String> {
-    let is_whole = outcome.result.stopped.is_none() && outcome.result.shard.is_none();
+fn repeats(view: &View<'_, Json, Json>) -> Option<String> {
+    let is_whole = view.run.stopped.is_none() && view.run.shard.is_none();
+    let cases = view.scoring.reliability(&view.run.items);
     let figures: Vec<_> =
-        (1..=REPEATS).map_while(|k| scores.pass_all(k)).map(|it| format!("{it:.3}")).collect();
-    let tells_more =
-        figures.len() > 2 && scores.by_case().count() > 1 && scores.consistency().flaky > 0;
-    (is_whole && tells_more)
+        (1..=REPEATS).map_while(|k| cases.pass_all(k)).map(|it| format!("{it:.3}")).collect();
+    (is_whole && figures.len() > 2 && cases.count > 1 && cases.flaky > 0)
         .then(|| format!("{} for k = 1 to {}", figures.join(", "), figures.len()))
 }
 
-/// What to do about a number that a gate on a rate cannot score. Only a run shows that a scorer
-/// gives numbers.
-fn unbounded(outcome: &Outcome<Json, Json>) -> Option<String> {
+/// What to do when a scorer gave a number to a gate on a rate, which needs true or false. The
+/// config alone cannot tell that a scorer gives numbers.
+fn number_advice(outcome: &Outcome<Json, Json>) -> Option<String> {
     outcome.result.policies.iter().find_map(|policy| {
         let Some(Evidence::Gate(gate)) = &policy.evidence else { return None };
         let Quantity::Rate { metric: gated } = &gate.rule.quantity else { return None };
-        let item = outcome
-            .items()
-            .iter()
-            .find(|item| item.metric(gated).is_some_and(|it| it.as_bool().is_none()))?;
+        let is_unusable = |metric: &Metric| metric.as_bool().is_none();
+        let item = outcome.items().iter().find(|it| it.metric(gated).is_some_and(is_unusable))?;
         let (is_sum, metrics) = (gated == PASSED, item.metrics().iter());
         let is_gated =
             |it: &&Metric| if is_sum { it.interpretation().is_none() } else { it.name() == gated };
@@ -78,23 +72,17 @@ fn unbounded(outcome: &Outcome<Json, Json>) -> Option<String> {
             true => "it is a number; say with at_least in its check what passes",
             false => "it is a number; give its gate a range, such as [0, 1]",
         };
-        Some(
-            printable(&format!("{} of case {}: {why}", cause.name(), item.case().id), 200)
-                .to_string(),
-        )
+        let advice = format!("{} of case {}: {why}", cause.name(), item.case().id);
+        Some(printable(&advice, 200).to_string())
     })
 }
 
-fn next(outcome: &Outcome<Json, Json>, scores: &Scores<'_, Json, Json>, dir: &RunDir) -> String {
-    if outcome.result.shard.is_some() {
+fn next(view: &View<'_, Json, Json>, dir: &RunDir) -> String {
+    if view.run.shard.is_some() {
         return format!("trialrun merge {} OTHER_SHARDS... --out DIR", dir.word());
     }
-    let misses =
-        scores.by_case().map(|(items, it)| (items.len() - it.tally.successes as usize, items));
-    match misses.filter(|(misses, _)| *misses > 0).min_by_key(|(misses, _)| Reverse(*misses)) {
-        Some((_, worst)) => {
-            format!("trialrun show {} --case {}", dir.word(), word(&worst[0].case().id))
-        }
+    match view.worst_cases(1).first.first() {
+        Some(worst) => format!("trialrun show {} --case {}", dir.word(), word(worst.id)),
         None => format!("trialrun show {}", dir.word()),
     }
 }

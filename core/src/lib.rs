@@ -25,7 +25,7 @@
 //! | `record` | items, attempts, metrics and the outcome | `alloc`; `serde` for the artifact |
 //! | `publish`, `resume` | what the steps of a scope add up to; what is left of an earlier run | `alloc` |
 //! | `measure`, `policy`, `compare` | figures, gates, early stopping and paired comparison | `alloc` |
-//! | `summary` | an outcome in words | `alloc` |
+//! | `view`, `summary` | the one reading of a run, and that reading in words | `alloc` |
 //!
 //! The design is that of NexusLabs Foundry's experiment runner.
 
@@ -60,8 +60,12 @@ pub mod stats;
 mod status;
 #[cfg(feature = "alloc")]
 pub mod summary;
+#[cfg(feature = "alloc")]
+mod text;
 pub mod threshold;
 pub mod time;
+#[cfg(feature = "alloc")]
+pub mod view;
 
 #[cfg(feature = "serde")]
 #[doc(hidden)] // For the journal in the `trialrun` crate.

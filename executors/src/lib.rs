@@ -80,6 +80,7 @@ pub use trialrun_core::{
     },
     stats, summary, threshold,
     time::{millis, minutes, seconds},
+    view,
 };
 
 pub use self::{

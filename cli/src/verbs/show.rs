@@ -1,27 +1,32 @@
 //! `trialrun show`.
 
-use std::slice;
-
 use anyhow::{Result, bail};
-use trialrun::{Item, ItemStatus, Json, Metric, MetricValue, measure::Quantity};
-use trialrun_providers::check::PASSED;
+use trialrun::{
+    Item, Json, Metric,
+    measure::{PASSED, Quantity, Scoring},
+    summary::{counted, metric_value},
+    view::{TrialResult, View},
+};
 
 use crate::{
     exit::Exit,
     run_dir::RunDir,
-    summary::{self, passed, plain},
-    terminal::{counted, say, suggestion},
+    summary::{self, plain},
+    terminal::{say, suggestion},
+    wiring::Setup,
 };
 
 pub(super) fn show(dir: &RunDir, case: Option<&str>) -> Result<Exit> {
     let recording = dir.journal().exists().then(|| dir.recording()).transpose()?;
     let outcome = match (recording, case) {
+        (None, _) => RunDir::outcome(&dir.0)?,
+        (Some(recording), _) if recording.is_finished() => recording.into_outcome()?,
         (Some(recording), Some(id)) => {
-            let items: Vec<_> = recording.finished_items().collect();
-            let checked = items.iter().find(|item| !item.metrics().is_empty());
-            return show_case(&items, checked.map_or(&[], |item| slice::from_ref(item)), id);
+            let guess = || Scoring::new(Quantity::success(recording.finished_items()));
+            let scoring = first_gate(dir).unwrap_or_else(guess);
+            return show_case(recording.finished_items().collect(), &scoring, id);
         }
-        (Some(recording), None) if !recording.is_finished() => {
+        (Some(recording), None) => {
             let finished = counted(recording.finished_items().count(), "trial");
             say(format!(
                 "UNFINISHED: {finished} finished so far. Unless it is still running, continue \
@@ -30,20 +35,24 @@ pub(super) fn show(dir: &RunDir, case: Option<&str>) -> Result<Exit> {
             ))?;
             return Ok(Exit::Passed);
         }
-        (Some(recording), None) => recording.into_outcome()?,
-        (None, _) => RunDir::outcome(&dir.0)?,
     };
     match case {
-        Some(id) => show_case(&Vec::from_iter(outcome.items()), outcome.items(), id),
+        Some(id) => {
+            show_case(Vec::from_iter(outcome.items()), &View::of(&outcome.result).scoring, id)
+        }
         None => summary::print(&outcome, dir).map(|()| Exit::Passed),
     }
 }
 
-/// The trials that did not pass come last, where the eye ends up. The metrics of `sample` tell what
-/// passing means.
-fn show_case(items: &[&Item<Json, Json>], sample: &[Item<Json, Json>], id: &str) -> Result<Exit> {
-    let success = Quantity::success(sample);
-    let has_passed = |item| passed(item, &success) == Some(true);
+/// No gate has decided an unfinished run, so it is scored by the first, if its folder tells which.
+fn first_gate(dir: &RunDir) -> Option<Scoring> {
+    let gates = dir.recipe().and_then(Setup::new).and_then(|setup| setup.gates()).ok()?;
+    Some(gates.first()?.scoring())
+}
+
+/// The trials that did not pass come last, so that they stay on the screen.
+fn show_case(items: Vec<&Item<Json, Json>>, scoring: &Scoring, id: &str) -> Result<Exit> {
+    let has_passed = |item| scoring.result(item) == TrialResult::Passed;
     let mut trials: Vec<_> = items.iter().copied().filter(|item| item.case().id == id).collect();
     let Some(first) = trials.first() else {
         let ids = items.iter().map(|item| &*item.case().id);
@@ -53,17 +62,14 @@ fn show_case(items: &[&Item<Json, Json>], sample: &[Item<Json, Json>], id: &str)
     say(format!("Case {id}: {passed} of {} passed", counted(trials.len(), "trial")))?;
     say(field("value", &first.case().value.text()?))?;
     trials.sort_by_key(|item| !has_passed(item));
-    trials.into_iter().try_for_each(|item| say(trial(item, &success)))?;
+    trials.into_iter().try_for_each(|item| say(trial(item, scoring)))?;
     Ok(Exit::Passed)
 }
 
-fn trial(item: &Item<Json, Json>, success: &Quantity) -> String {
-    let ending = match (item.status(), passed(item, success)) {
-        (ItemStatus::Succeeded, Some(true)) => "passed",
-        (ItemStatus::Succeeded, Some(false)) => "failed",
-        (ItemStatus::Succeeded | ItemStatus::EvaluationFailed, _) => "unknown",
-        (ItemStatus::TimedOut, _) => "timed out",
-        _ => "error",
+fn trial(item: &Item<Json, Json>, scoring: &Scoring) -> String {
+    let ending = match scoring.result(item) {
+        TrialResult::TimedOut => "timed out",
+        result => result.name(),
     };
     let took = item.attempts().next_back().map(|attempt| attempt.duration).unwrap_or_default();
     let mut lines = vec![format!("\nTrial {}: {ending} ({took:.1?})", item.trial())];
@@ -81,16 +87,11 @@ fn trial(item: &Item<Json, Json>, success: &Quantity) -> String {
 }
 
 fn finding(metric: &Metric) -> String {
-    let value = match metric.value() {
-        MetricValue::Boolean(Some(flag)) => flag.to_string(),
-        MetricValue::Numeric(Some(number)) => number.to_string(),
-        MetricValue::Text(Some(text)) => text.to_string(),
-        _ => "unknown".into(),
-    };
+    let value = metric_value(metric).unwrap_or("unknown".into());
     metric.reason().map(|reason| format!("{value}, {reason}")).unwrap_or(value)
 }
 
-/// Later lines are indented, so that an output cannot pass for a part of the page.
+/// Later lines are indented, so that an output cannot be mistaken for another field.
 fn field(label: &str, text: &str) -> String {
     format!("  {label}: {}", text.replace('\n', "\n    "))
 }

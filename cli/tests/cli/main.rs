@@ -1,5 +1,6 @@
 //! The real binary, from end to end.
 
+mod agreement;
 mod config;
 #[path = "../../../providers/tests/support/langfuse.rs"]
 mod fake;

@@ -6,9 +6,10 @@ use core::fmt;
 use super::{Change, Comparison, Table};
 use crate::{
     Decision,
-    policy::least,
+    policy::smallest_size,
     stats::{Interval, bounded},
-    summary::{Figures, Page, counted, id, percent, subject},
+    summary::{NumberFormat, Rows, limited, percent, subject},
+    text::{counted, id},
 };
 
 /// How many cases a row names.
@@ -16,32 +17,25 @@ const NAMED: usize = 5;
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut page = Page::new(f, self.decision, &self.reason())?;
-        page.row("Note", self.notes.iter().cloned())?;
-        let figures = Figures::of(self.quantity(), None);
+        let mut rows = Rows::new(self.decision, &self.reason());
+        rows.add("Note", self.notes.iter().cloned());
         if let Some(table @ Table { both, base_only, new_only, neither }) = self.table {
-            let p = Figures::PLAIN.show(table.p_value());
-            page.row(
-                "Passed in",
-                [
-                    format!(
-                        "both {both}, base only {base_only}, new only {new_only}, neither {neither}"
-                    ),
-                    format!("p = {p} (exact McNemar test, two-sided)"),
-                ],
-            )?;
+            let counts = format!(
+                "both {both}, base only {base_only}, new only {new_only}, neither {neither}"
+            );
+            let p = NumberFormat::PLAIN.show(table.p_value());
+            rows.add("Passed in", [counts, format!("p = {p} (exact McNemar test, two-sided)")]);
         }
-        let scale = self.settings.scale();
-        let losses = self.changes.partition_point(|it| scale.merit(it.new) < scale.merit(it.base));
-        let (worse, better) = self.changes.split_at(losses);
+        let ((worse, better), format) = (self.worse_and_better(), NumberFormat::of(self.scoring()));
         let line = |it: &Change| {
-            format!("{}: {} to {}", id(&it.id), figures.show(it.base), figures.show(it.new))
+            format!("{}: {} to {}", id(&it.id), format.show(it.base), format.show(it.new))
         };
-        page.top("Worse", worse.iter().map(line), NAMED, "case")?;
-        page.top("Better", better.iter().rev().map(line), NAMED, "case")?;
-        page.row("Removed", names(&self.only_in_base, "only in the base run"))?;
-        page.row("Added", names(&self.only_in_new, "only in the new run"))?;
-        page.row("Edited", names(&self.edited, "with another value in the new run"))
+        rows.add("Worse", limited(worse.iter().map(line), NAMED, "case"));
+        rows.add("Better", limited(better.iter().rev().map(line), NAMED, "case"));
+        rows.add("Removed", names(&self.only_in_base, "only in the base run"));
+        rows.add("Added", names(&self.only_in_new, "only in the new run"));
+        rows.add("Edited", names(&self.edited, "with another value in the new run"));
+        f.write_str(&rows.0)
     }
 }
 
@@ -55,12 +49,11 @@ fn names(ids: &[String], what: &str) -> Option<String> {
 impl Comparison {
     /// What changed and what follows from it, as a sentence without its full stop.
     pub fn reason(&self) -> String {
-        let (what, figures) = (subject(self.quantity()), Figures::of(self.quantity(), None));
+        let (what, format) = (subject(&self.scoring().quantity), NumberFormat::of(self.scoring()));
         let Some((base, new)) = self.means else {
             return format!("no case gives {what} in both runs");
         };
-        let (base, new, cases) =
-            (figures.show(base), figures.show(new), counted(self.cases, "case"));
+        let (base, new, cases) = (format.show(base), format.show(new), counted(self.cases, "case"));
         let seen = format!("{what} went from {base} to {new} on {cases}");
         match (self.interval, self.unscored) {
             _ if self.stopped_early => {
@@ -77,23 +70,29 @@ impl Comparison {
 
     /// About how many cases would settle the regression gate, if they differed as these do.
     pub fn cases_to_settle(&self) -> Option<u32> {
-        let (bound, [a, b]) = (self.bound()?, self.quantity().range()?);
+        let (bound, [a, b]) = (self.bound()?, self.scoring().quantity.range()?);
         let (mean, variance) = (self.difference()?, self.differences.variance()?);
-        least(self.cases + 1, |cases| {
+        smallest_size(self.cases + 1, |cases| {
             let interval = bounded(mean, variance, cases, [a - b, b - a], self.settings.confidence);
             interval.is_some_and(|interval| bound.decide(interval) != Decision::Inconclusive)
         })
     }
 
+    /// How to write a change between the runs.
+    pub fn change_format(&self) -> NumberFormat {
+        NumberFormat { is_change: true, bound: self.bound(), ..NumberFormat::of(self.scoring()) }
+    }
+
     fn claim(&self, Interval { lower, upper }: Interval) -> String {
-        let figures = Figures::of(self.quantity(), self.bound());
-        let (lower, upper) = (figures.change(lower), figures.change(upper));
+        let format = self.change_format();
+        let change = |value| format.show(value) + if format.is_rate { " points" } else { "" };
+        let (lower, upper) = (change(lower), change(upper));
         let sure = percent(self.settings.confidence);
         let claim = format!(
             "so the true change is between {lower} and {upper} (each end at {sure} confidence)"
         );
         let Some(bound) = self.bound() else { return claim };
-        let claim = format!("{claim}; the limit is {}", figures.change(bound.value()));
+        let claim = format!("{claim}; the limit is {}", change(bound.value()));
         match (self.decision, self.cases_to_settle()) {
             (Decision::Inconclusive, Some(cases)) => {
                 format!("{claim}, and about {cases} cases would settle it")

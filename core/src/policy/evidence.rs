@@ -5,21 +5,41 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 use super::{Kind, Rule};
 use crate::{
     Decision, ItemStatus,
+    record::Failure,
     stats::{Interval, Tally},
     threshold::Report,
 };
 
+/// The record of one policy's decision.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PolicyResult {
+    /// The name of the policy.
+    pub name: String,
+    /// Whether the decision allows for chance.
+    pub kind: Kind,
+    /// Whether the decision counts toward that of the run.
+    pub required: bool,
+    /// The decision.
+    pub decision: Decision,
+    /// What it rests on.
+    pub evidence: Option<Evidence>,
+    /// Why the policy could not decide.
+    pub failure: Option<Failure>,
+}
+
 /// What a decision rests on.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Evidence {
-    /// That of [`Thresholds`](super::Thresholds).
+    /// The evidence of [`Thresholds`](super::Thresholds).
     Thresholds {
         /// The name of the run evaluator.
         evaluation: String,
         /// How its metrics fared, or why there are none to look at.
         report: Result<Report, String>,
     },
-    /// That of a [`Gate`](super::Gate).
+    /// The evidence of a [`Gate`](super::Gate).
     Gate(Box<GateEvidence>),
 }
 
@@ -36,6 +56,7 @@ impl Evidence {
 /// What a gate saw. To draw it, set `estimate` and `interval` against `rule.bound`.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub struct GateEvidence {
     /// Its settings.
     pub rule: Rule,
@@ -43,7 +64,7 @@ pub struct GateEvidence {
     pub counts: Counts,
     /// The size of its sample: trials, cases, or the trials of the case that has fewest.
     pub samples: u32,
-    /// The rate or mean that was seen; on each case, that of the weakest.
+    /// The rate or mean that was seen; for a gate on each case, the weakest case's.
     pub estimate: Option<f64>,
     /// Where the true value plausibly lies. An observed gate has none, nor has a fixed-size gate
     /// that was cut short.
@@ -54,20 +75,23 @@ pub struct GateEvidence {
     pub detail: Option<Detail>,
 }
 
-/// Why a gate does not go by its estimate or interval.
+/// What a gate lacks in order to decide by its estimate or interval.
 #[derive(Clone, Copy)]
-pub(crate) enum Obstacle {
-    Partial,
-    Unscored(u32),
-    TooFewSamples,
+pub(crate) enum Missing {
+    /// The run stopped before all the trials that the gate needs.
+    Trials,
+    /// This many trials could not be scored.
+    Scores(u32),
+    /// There are fewer than `min_samples`.
+    Samples,
 }
 
 impl GateEvidence {
-    pub(crate) fn obstacle(&self) -> Option<Obstacle> {
+    pub(crate) fn missing(&self) -> Option<Missing> {
         match self.counts.trials().saturating_sub(self.counts.tally.samples()) {
-            _ if self.partial => Some(Obstacle::Partial),
-            0 => (self.samples < self.rule.min_samples).then_some(Obstacle::TooFewSamples),
-            trials => Some(Obstacle::Unscored(trials)),
+            _ if self.partial => Some(Missing::Trials),
+            0 => (self.samples < self.rule.min_samples).then_some(Missing::Samples),
+            trials => Some(Missing::Scores(trials)),
         }
     }
 }
@@ -80,9 +104,9 @@ pub struct Counts {
     pub statuses: [u32; ItemStatus::ALL.len()],
     /// Their attempts.
     pub attempts: u64,
-    /// Those that were scored, as in [`Score`](crate::measure::Score).
+    /// The trials that were scored, as in [`Score`](crate::measure::Score).
     pub tally: Tally,
-    /// Those that could not be, whether or not they then counted as failures.
+    /// The trials that could not be scored, whether or not they then counted as failures.
     pub unknown: u32,
 }
 
@@ -97,13 +121,14 @@ impl Counts {
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+#[non_exhaustive]
 pub enum Detail {
-    /// That of an interval across cases or on a mean.
+    /// For a gate with an interval across cases or on a mean.
     Spread {
         /// The sample variance.
         variance: f64,
     },
-    /// That of a gate on each case.
+    /// For a gate on each case.
     EachCase {
         /// How many cases there are.
         cases: u32,
@@ -114,15 +139,15 @@ pub enum Detail {
         /// Up to ten of them: the failed, the undecided, then the rest, each from the worst.
         weakest: Vec<CaseEvidence>,
     },
-    /// That of a gate that stops early.
+    /// For a gate that stops early.
     Sequential {
         /// The trials in the plan.
         budget: u32,
         /// Whether the evidence became decisive. If so, the interval holds at any stopping point.
         early: bool,
-        /// The level at which it does, on the scale of the steps.
+        /// The value of a step's `pass` or `fail` at which the gate decides.
         decisive: f64,
-        /// How it grew, at up to 64 evenly spaced points that end at the last trial looked at.
+        /// How the evidence grew, at up to 64 evenly spaced points that end at the last trial looked at.
         steps: Vec<Step>,
     },
 }
@@ -130,6 +155,7 @@ pub enum Detail {
 /// How one case fared in a gate on each case.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub struct CaseEvidence {
     /// The ID of the case.
     pub id: String,
@@ -146,6 +172,7 @@ pub struct CaseEvidence {
 /// The evidence of a gate that stops early, part of the way through.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub struct Step {
     /// The trials so far, in launch order.
     pub trials: u32,

@@ -1,15 +1,12 @@
 //! Gates on what the items scored.
 
-use alloc::{boxed::Box, string::String};
+use alloc::string::String;
 use core::ops::RangeInclusive;
 
-use super::{
-    Evidence, Kind, Measured, Method, Over, Policy, Rule, Unknown, Verdict, judge, planning,
-};
+use super::{Method, Over, Rule};
 use crate::{
-    Error, Invalid,
-    measure::Quantity,
-    plan::Plan,
+    Invalid, Unknown,
+    measure::{Quantity, Scoring},
     stats::{Bound, DEFAULT_CONFIDENCE},
 };
 
@@ -99,8 +96,8 @@ impl From<Mean> for Quantity {
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Gate {
-    name: String,
-    required: bool,
+    pub(super) name: String,
+    pub(super) required: bool,
     pub(super) rule: Rule,
 }
 
@@ -169,41 +166,14 @@ impl Gate {
         self
     }
 
+    /// How it scores trials.
+    pub fn scoring(&self) -> Scoring {
+        self.rule.scoring()
+    }
+
     /// Refuses bad settings.
     pub fn validate(&self) -> Result<(), Invalid> {
         self.rule.validate()?;
         Invalid::check_name("policy name", &self.name)
-    }
-}
-
-impl<C, O> Policy<C, O> for Gate {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn kind(&self) -> Kind {
-        self.rule.kind()
-    }
-
-    fn is_required(&self) -> bool {
-        self.required
-    }
-
-    fn sequential(&self) -> Option<&Gate> {
-        self.rule.stop_early.then_some(self)
-    }
-
-    fn validate(&self) -> Result<(), Invalid> {
-        Gate::validate(self)
-    }
-
-    fn cannot_pass(&self, plan: &Plan<C>) -> Option<String> {
-        planning::cannot_pass(&self.rule, plan)
-    }
-
-    fn decide(&self, run: &Measured<'_, C, O>) -> Result<Verdict, Error> {
-        self.validate()?;
-        let (decision, evidence) = judge::judge(&self.rule, run);
-        Ok(Verdict { decision, evidence: Some(Evidence::Gate(Box::new(evidence))) })
     }
 }

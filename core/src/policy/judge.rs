@@ -3,12 +3,11 @@
 use alloc::vec::Vec;
 
 use super::{
-    CaseEvidence, Counts, Detail, GateEvidence, Measured, Method, Obstacle, Over, Rule, Step,
-    early::Watch, order,
+    CaseEvidence, Counts, Detail, GateEvidence, Measured, Method, Missing, Over, Rule, Step, order,
 };
 use crate::{
     Decision,
-    measure::{Score, same_case, smallest},
+    measure::{Top, same_case},
     record::Item,
     stats::{self, Interval, Moments, Sequential, Tally},
 };
@@ -20,21 +19,20 @@ const STEPS: usize = 64;
 pub(super) fn judge<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence) {
     let (decision, evidence) = match rule.sequential() {
         Some(test) => sequential(rule, test, run),
-        None => fixed(rule, run),
+        None => fixed_size(rule, run),
     };
-    let decision = match evidence.obstacle() {
+    let decision = match evidence.missing() {
         None => decision,
-        Some(Obstacle::Unscored(_)) => rule.unknown.decision(),
-        Some(Obstacle::Partial | Obstacle::TooFewSamples) => Decision::Inconclusive,
+        Some(Missing::Scores(_)) => rule.unknown.decision(),
+        Some(Missing::Trials | Missing::Samples) => Decision::Inconclusive,
     };
     (decision, evidence)
 }
 
-/// The evidence of a gate over trials, short of its interval.
-fn survey<C, O>(rule: &Rule, items: &[&Item<C, O>]) -> GateEvidence {
-    let (mut score, mut counts) = (Score::default(), Counts::default());
+/// The evidence that every gate has: all but the interval and the detail.
+fn count_trials<C, O>(rule: &Rule, items: &[&Item<C, O>]) -> GateEvidence {
+    let (score, mut counts) = (rule.scoring().score(items.iter().copied()), Counts::default());
     for item in items {
-        rule.scale().add(&mut score, item);
         counts.statuses[item.status() as usize] += 1;
         counts.attempts += u64::from(item.attempt_count());
     }
@@ -49,12 +47,12 @@ fn survey<C, O>(rule: &Rule, items: &[&Item<C, O>]) -> GateEvidence {
     }
 }
 
-fn fixed<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence) {
+fn fixed_size<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence) {
     let items = match run.stopped.and_then(|stopped| stopped.decided_at) {
         Some(_) => order::pick(run.items, &order::up_to_decision(run)),
         None => run.items.iter().collect(),
     };
-    let mut evidence = GateEvidence { partial: run.is_partial(), ..survey(rule, &items) };
+    let mut evidence = GateEvidence { partial: run.is_partial(), ..count_trials(rule, &items) };
     let cases = items.chunk_by(|a, b| same_case(a, b));
     let decision = match rule.over {
         Over::EachCase => each_case(&mut evidence, cases),
@@ -78,11 +76,11 @@ fn mean_of<'a, C: 'a, O: 'a>(
     evidence: &mut GateEvidence,
     groups: impl Iterator<Item = &'a [&'a Item<C, O>]>,
 ) -> Decision {
-    let rule = &evidence.rule;
-    let values = groups.filter_map(|items| rule.scale().score(items.iter().copied()).value());
+    let (rule, scoring) = (&evidence.rule, evidence.rule.scoring());
+    let values = groups.filter_map(|items| scoring.score(items.iter().copied()).value());
     let moments: Moments = values.collect();
     evidence.samples = moments.count();
-    evidence.estimate = moments.mean().map(|mean| round_off(rule, mean));
+    evidence.estimate = moments.mean().map(|mean| snap_to_bound(rule, mean));
     if let (Method::Wilson, Some(range)) = (rule.method, rule.quantity.range()) {
         evidence.interval = moments.bounded(range, rule.confidence);
         evidence.detail = moments.variance().map(|variance| Detail::Spread { variance });
@@ -91,7 +89,7 @@ fn mean_of<'a, C: 'a, O: 'a>(
 }
 
 /// The mean of 0.7, 0.8 and 0.9 must meet a bound of 0.8, whichever way the arithmetic rounded.
-fn round_off(rule: &Rule, mean: f64) -> f64 {
+fn snap_to_bound(rule: &Rule, mean: f64) -> f64 {
     let bound = rule.bound.value();
     if (mean - bound).abs() <= bound.abs() * 1e-13 { bound } else { mean }
 }
@@ -108,7 +106,7 @@ fn against_bound(evidence: &GateEvidence) -> Decision {
 pub(super) struct CaseTest {
     rate: f64,
     z: f64,
-    /// Any one case can fail the gate, so they share the allowed error. To pass, all must.
+    /// This case's share of the allowed error. The cases share it because any one can fail the gate.
     error: f64,
 }
 
@@ -141,10 +139,10 @@ fn each_case<'a, C: 'a, O: 'a>(
 ) -> Decision {
     let (rule, cases) = (&evidence.rule, groups.clone().count() as u32);
     let test = (rule.method == Method::Wilson).then(|| CaseTest::new(rule, cases));
-    let (mut passed, mut failed, mut fewest) = (0, 0, evidence.samples);
+    let (scoring, mut passed, mut failed, mut fewest) = (rule.scoring(), 0, 0, evidence.samples);
     let judged = groups.map(|items| {
-        let score = rule.scale().score(items.iter().copied());
-        let value = score.value().map(|value| round_off(rule, value));
+        let score = scoring.score(items.iter().copied());
+        let value = score.value().map(|value| snap_to_bound(rule, value));
         let decision = match (&test, value) {
             (_, None) => Decision::Inconclusive,
             (Some(test), _) => test.decide(score.tally),
@@ -155,15 +153,15 @@ fn each_case<'a, C: 'a, O: 'a>(
         fewest = fewest.min(score.tally.samples());
         (&items[0].case().id, decision, score.tally, value)
     });
-    let weakest = smallest(judged, WEAKEST_CASES, |&(_, decision, _, value)| {
-        let merit = value.map(|value| rule.scale().merit(value));
-        (decision != Decision::Failed, decision == Decision::Passed, merit)
+    let weakest = Top::smallest(judged, WEAKEST_CASES, |&(_, decision, _, value)| {
+        (decision != Decision::Failed, decision == Decision::Passed, scoring.sort_key(value))
     });
-    let weakest = Vec::from_iter(weakest.into_iter().map(|(id, decision, tally, estimate)| {
-        let test = test.as_ref().filter(|_| !evidence.partial);
-        let interval = test.and_then(|test| test.interval(tally));
-        CaseEvidence { id: id.clone(), decision, tally, estimate, interval }
-    }));
+    let weakest =
+        Vec::from_iter(weakest.first.into_iter().map(|(id, decision, tally, estimate)| {
+            let test = test.as_ref().filter(|_| !evidence.partial);
+            let interval = test.and_then(|test| test.interval(tally));
+            CaseEvidence { id: id.clone(), decision, tally, estimate, interval }
+        }));
     let worst = weakest.first();
     let decision = worst.map_or(Decision::Inconclusive, |case| case.decision);
     evidence.samples = fewest;
@@ -178,22 +176,25 @@ fn sequential<C, O>(
     test: Sequential,
     run: &Measured<'_, C, O>,
 ) -> (Decision, GateEvidence) {
-    let (prefix, mut watch) = (order::up_to_decision(run), Watch::new(rule.clone(), test.clone()));
-    let (samples, mut tallies) = (watch.samples(run.items), Vec::with_capacity(prefix.len()));
-    let (mut answer, mut early) = (None, None);
+    let (prefix, scoring) = (order::up_to_decision(run), rule.scoring());
+    let samples = Vec::from_iter(run.items.iter().map(|item| scoring.sample(item)));
+    let (mut tally, mut tallies) = (Tally::default(), Vec::with_capacity(prefix.len()));
+    let (mut all_scored, mut early) = (true, None);
     for &at in &prefix {
+        match samples[at as usize] {
+            Some(success) => tally.add(success),
+            None => all_scored = false,
+        }
+        tallies.push(tally);
         // Trials after an unknown one cannot bring a decision, but they are still reported.
-        answer = answer.or(watch.feed(samples[at as usize]));
-        tallies.push(watch.fed);
-        early = answer.filter(|&decision| decision != Decision::Inconclusive);
+        early = test.early(tally).filter(|_| all_scored);
         if early.is_some() {
             break;
         }
     }
     let items = order::pick(run.items, &prefix[..tallies.len()]);
 
-    let (mut evidence, budget) = (survey(rule, &items), run.plan.len());
-    let tally = evidence.counts.tally;
+    let (mut evidence, budget) = (count_trials(rule, &items), run.plan.len());
     evidence.partial = early.is_none() && items.len() < budget as usize;
     let (decision, interval) = match early {
         Some(decision) => (decision, test.interval(tally)),

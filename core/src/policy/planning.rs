@@ -2,12 +2,11 @@
 
 use alloc::{format, string::String};
 
-use super::{Detail, GateEvidence, Method, Obstacle, Over, Rule, judge::CaseTest};
+use super::{Detail, GateEvidence, Method, Missing, Over, Rule, judge::CaseTest};
 use crate::{
     Decision,
     plan::{MAX_ITEMS, Plan},
     stats::{self, Interval, Tally},
-    summary::sample_size,
 };
 
 /// What a sample looks like, apart from its size.
@@ -26,15 +25,15 @@ pub(super) fn cannot_pass<C>(rule: &Rule, plan: &Plan<C>) -> Option<String> {
         Over::EachCase => plan.sequences().map(|case| case.len() as u32).min().unwrap_or_default(),
     };
     let best = match rule.quantity.range() {
-        Some(range) => range[usize::from(!rule.scale().lower_is_better)],
+        Some(range) => range[usize::from(!rule.scoring().lower_is_better)],
         None => rule.bound.value(),
     };
     let perfect = Shape { value: best, variance: 0.0, cases };
-    match least(rule.min_samples, |size| decide(rule, perfect, size) == Decision::Passed) {
+    match smallest_size(rule.min_samples, |size| decide(rule, perfect, size) == Decision::Passed) {
         Some(needed) if needed <= planned => None,
         Some(needed) => Some(format!(
             "even with perfect results it needs {}, and the plan has {planned}",
-            sample_size(rule.over, needed)
+            rule.over.counted(needed)
         )),
         None => Some("no sample can prove a perfect result; use an observed gate".into()),
     }
@@ -54,8 +53,8 @@ impl GateEvidence {
         }
         let decides = |size| decide(&self.rule, shape, size) != Decision::Inconclusive;
         let from = self.rule.min_samples.max(self.samples.saturating_add(1));
-        let more_helps = matches!(self.obstacle(), None | Some(Obstacle::TooFewSamples));
-        least(from, decides).filter(|_| more_helps)
+        let more_helps = matches!(self.missing(), None | Some(Missing::Samples));
+        smallest_size(from, decides).filter(|_| more_helps)
     }
 }
 
@@ -77,8 +76,8 @@ fn decide(rule: &Rule, Shape { value, variance, cases }: Shape, size: u32) -> De
     claim.map_or(Decision::Inconclusive, |claim| rule.bound.decide(claim))
 }
 
-/// The least size, `from` or more, that is `enough`. Larger ones are taken to be enough too.
-pub(crate) fn least(from: u32, enough: impl Fn(u32) -> bool) -> Option<u32> {
+/// The smallest size, `from` or more, that is `enough`. It assumes that larger ones are too.
+pub(crate) fn smallest_size(from: u32, enough: impl Fn(u32) -> bool) -> Option<u32> {
     let (mut low, mut high) = (from, from);
     while !enough(high) {
         if high >= MAX_ITEMS {

@@ -1,17 +1,19 @@
 //! The settings of a gate.
 
-use super::{Kind, Unknown};
+use alloc::string::String;
+
 use crate::{
-    Invalid,
-    measure::{Quantity, Scale, Scores},
-    record::Item,
+    Invalid, Unknown,
+    measure::{Quantity, Scoring},
     stats::{Bound, Requirement, Sequential, check_confidence},
+    text::counted,
 };
 
 /// The settings of a [`Gate`](super::Gate), whose methods explain them.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+#[non_exhaustive]
 pub struct Rule {
     /// What is measured of each trial.
     pub quantity: Quantity,
@@ -35,6 +37,7 @@ pub struct Rule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
 pub enum Over {
     /// These cases together. A sample is a trial.
     Trials,
@@ -44,10 +47,33 @@ pub enum Over {
     EachCase,
 }
 
+impl Over {
+    /// A number of samples with its unit: `268 trials`.
+    pub(crate) fn counted(self, samples: u32) -> String {
+        match self {
+            Self::Trials => counted(samples, "trial"),
+            Self::Cases => counted(samples, "case"),
+            Self::EachCase => counted(samples, "trial") + " of each case",
+        }
+    }
+}
+
+/// Whether a policy's decision allows for chance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+pub enum Kind {
+    /// It is about this run alone.
+    Deterministic,
+    /// It is a claim at a stated confidence.
+    Statistical,
+}
+
 /// Whether a gate's claim allows for chance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
+#[non_exhaustive]
 pub enum Method {
     /// A confidence interval must meet the bound: Wilson's for a rate over trials, and
     /// [its generalisation](crate::stats::Moments::bounded) across cases and for a mean.
@@ -58,9 +84,11 @@ pub enum Method {
 }
 
 impl Rule {
-    /// Scores `items` as the gate does.
-    pub fn scores<'a, C, O>(&'a self, items: &'a [Item<C, O>]) -> Scores<'a, C, O> {
-        Scores::on(items, self.scale())
+    /// How the gate scores trials.
+    pub fn scoring(&self) -> Scoring {
+        let Self { ref quantity, bound, unknown, .. } = *self;
+        let lower_is_better = matches!(bound, Bound::AtMost(_));
+        Scoring { quantity: quantity.clone(), bound: Some(bound), lower_is_better, unknown }
     }
 
     /// The test of a gate that stops early, if it is one and is valid.
@@ -80,9 +108,8 @@ impl Rule {
         }
     }
 
-    pub(super) fn scale(&self) -> Scale<'_> {
-        let lower_is_better = matches!(self.bound, Bound::AtMost(_));
-        Scale { quantity: &self.quantity, lower_is_better, unknown: self.unknown }
+    pub(super) fn scale(&self) -> Scoring {
+        self.scoring()
     }
 
     pub(super) fn validate(&self) -> Result<(), Invalid> {

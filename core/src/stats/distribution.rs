@@ -25,7 +25,7 @@ fn symmetric_quantile(p: f64, tail: impl Fn(f64) -> f64) -> f64 {
 /// The largest number in `0.0..limit` that is `inside`, which must hold up to some point and not
 /// after it. Zero if there is none.
 ///
-/// Positive floats are ordered as their bits are, so halving those finds the last digit at any scale.
+/// Positive floats sort as their bits do, so a binary search on the bits is exact at any scale.
 pub(super) fn boundary(limit: f64, inside: impl Fn(f64) -> bool) -> f64 {
     let (mut low, mut high) = (0, limit.to_bits());
     for _ in 0..u64::BITS {

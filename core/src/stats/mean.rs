@@ -63,12 +63,12 @@ pub(crate) fn bounded(
 ) -> Option<Interval> {
     let t = t_quantile(confidence, count.checked_sub(1).filter(|&freedom| freedom > 0)?);
     let g = t * t / f64::from(count);
-    let reach = |room: f64| {
-        let b = g * (room - variance / room);
+    let margin = |to_end: f64| {
+        let b = g * (to_end - variance / to_end);
         let root = libm::sqrt(b * b + 4.0 * g * (1.0 + g) * variance);
         (b + root) / (2.0 * (1.0 + g))
     };
-    // With no room the reach is NaN, which `max` and `min` pass over.
-    let (lower, upper) = (mean - reach(mean - least), mean + reach(most - mean));
+    // If the mean is at an end of the range the margin is NaN, which `max` and `min` ignore.
+    let (lower, upper) = (mean - margin(mean - least), mean + margin(most - mean));
     Some(Interval { lower: lower.max(least), upper: upper.min(most) })
 }

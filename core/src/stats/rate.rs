@@ -92,9 +92,9 @@ pub fn mcnemar(one_way: u32, other_way: u32) -> f64 {
 /// The Wilson bounds for a rate `p` seen in `n` samples, `z` standard errors wide.
 pub(crate) fn wilson(p: f64, n: f64, z: f64) -> Interval {
     let g = z * z / n;
-    let reach = libm::sqrt(g * (p * (1.0 - p) + g / 4.0));
-    // The textbook form, times its conjugate: nothing cancels, so a rate of 0 gives exactly 0.
-    let lower = |p: f64| if p == 0.0 { 0.0 } else { p * p / (p + g / 2.0 + reach) };
+    let spread = libm::sqrt(g * (p * (1.0 - p) + g / 4.0));
+    // The textbook formula, rearranged to avoid a subtraction, so a rate of 0 gives exactly 0.
+    let lower = |p: f64| if p == 0.0 { 0.0 } else { p * p / (p + g / 2.0 + spread) };
     Interval { lower: lower(p), upper: 1.0 - lower(1.0 - p) }
 }
 

@@ -1,15 +1,15 @@
-//! A test of a success rate that may be looked at after every trial.
+//! A test of a success rate that stays valid when it is applied after every trial.
 
 use super::{Interval, Requirement, Tally, distribution::boundary};
 use crate::{Decision, Invalid};
 
-/// The share of the allowed error that early decisions get. The last look gets the rest.
+/// The share of the allowed error that early decisions get. The final test gets the rest.
 const EARLY_SHARE: f64 = 0.2;
 
 /// How many true rates the evidence is averaged over, on each side of the required one.
 const ALTERNATIVES: usize = 12;
 
-/// A test of a success rate that may be looked at after every trial.
+/// A test of a success rate that stays valid when it is applied after every trial.
 ///
 /// Call [`early`](Self::early) after each trial, in an order that was fixed beforehand, and stop at
 /// its first answer. If the budget runs out first, call [`last`](Self::last), once.
@@ -62,7 +62,7 @@ impl Sequential {
         self.decide(tally, passes, fails).unwrap_or(Decision::Inconclusive)
     }
 
-    /// Bounds on the true rate that hold whenever the trials were stopped: the rates against which
+    /// Bounds on the true rate that hold no matter when the trials stopped: the rates against which
     /// the evidence is not decisive.
     pub fn interval(&self, tally: Tally) -> Interval {
         let bound = |side: fn(f64) -> Mixture, tally| {
@@ -87,7 +87,8 @@ impl Sequential {
     }
 }
 
-/// Rates above a given one, each as the evidence that one success and one failure add.
+/// Alternative rates above a given one. Each is stored as the evidence for it that one success adds,
+/// and the evidence that one failure adds.
 #[derive(Clone, Debug, PartialEq)]
 struct Mixture([(f64, f64); ALTERNATIVES]);
 
@@ -122,7 +123,7 @@ impl Mixture {
     }
 
     fn reaches(&self, tally: Tally, level: f64) -> bool {
-        // An average is no more than its largest term, which spares most looks the exponentials.
+        // An average is no more than its largest term, so most calls can skip the exponentials.
         self.each(tally).any(|ratio| ratio >= level) && self.evidence(tally) >= level
     }
 }

@@ -1,19 +1,62 @@
-//! A policy's decision in one sentence.
+//! The decision of a run or a policy, in one sentence.
 
 use alloc::{
     format,
     string::{String, ToString},
 };
 
-use super::{Figures, counted, id, percent, printable};
+use super::numbers::{NumberFormat, percent};
 use crate::{
     Decision,
     measure::{PASSED, Quantity},
-    policy::{
-        CaseEvidence, Detail, Evidence, GateEvidence, Method, Obstacle, Over, PolicyResult, Rule,
-    },
+    policy::{Detail, Evidence, GateEvidence, Method, Missing, Over, PolicyResult, Rule},
+    record::{Item, RunResult},
     stats::{Bound, Interval, Tally},
+    text::{counted, id, printable},
 };
+
+impl<C, O> RunResult<C, O> {
+    /// Why the run has its decision: one sentence without its full stop, safe to print to a
+    /// terminal.
+    pub fn reason(&self) -> String {
+        match (self.deciding_policy(), self.shard) {
+            (Some(policy), _) => policy.reason(),
+            (None, Some(shard)) => format!("this is shard {shard}; merge the shards for a verdict"),
+            (None, None) => "no policy is required".into(),
+        }
+    }
+
+    /// What to say beside the verdict if any trial's output came from a cache, whole or in part: one
+    /// sentence without its full stop.
+    pub fn replay_note(&self) -> Option<String> {
+        let is_replayed = |item: &&Item<C, O>| {
+            let usage = item.output().and_then(|_| item.attempts().next_back()?.usage);
+            usage.is_some_and(|usage| usage.replayed > 0)
+        };
+        let replayed = self.items.iter().filter(is_replayed).count();
+        let trials = format!("{replayed} of {}", counted(self.items.len(), "trial"));
+        (replayed > 0).then(|| {
+            format!("the outputs of {trials} came from the cache, and are not new samples")
+        })
+    }
+}
+
+impl Rule {
+    /// How the gate decides, in a few words: `over trials, at 95% confidence`.
+    pub fn method_in_words(&self) -> String {
+        let over = match self.over {
+            Over::Trials => "over trials",
+            Over::Cases => "over cases",
+            Over::EachCase => "on each case",
+        };
+        let confidence = percent(self.confidence);
+        match self.method {
+            Method::Observed => format!("as observed, {over}"),
+            Method::Wilson if self.stop_early => format!("sequential, at {confidence} confidence"),
+            Method::Wilson => format!("{over}, at {confidence} confidence"),
+        }
+    }
+}
 
 impl PolicyResult {
     /// Why it decided as it did: one sentence without its full stop, safe to print to a terminal.
@@ -28,7 +71,9 @@ impl PolicyResult {
             (None, Some(Evidence::Thresholds { report: Err(why), .. })) => {
                 printable(why.trim_end_matches('.'), 200).to_string()
             }
-            (None, Some(Evidence::Gate(gate))) => seen(gate) + &conclusion(gate, self.decision),
+            (None, Some(Evidence::Gate(gate))) => {
+                observation(gate) + &conclusion(gate, self.decision)
+            }
         }
     }
 }
@@ -42,18 +87,14 @@ pub(crate) fn subject(quantity: &Quantity) -> String {
     }
 }
 
-/// `268 trials`, in the unit of a gate.
-pub(crate) fn sample_size(over: Over, size: u32) -> String {
-    match over {
-        Over::Trials => counted(size, "trial"),
-        Over::Cases => counted(size, "case"),
-        Over::EachCase => counted(size, "trial") + " of each case",
-    }
-}
-
 /// `97 of 100 trials (97%) passed "correct"`.
-pub(super) fn tallied(quantity: &Quantity, figures: Figures, tally: Tally, value: f64) -> String {
-    let (trials, value) = (counted(tally.samples(), "trial"), figures.show(value));
+pub(super) fn score_sentence(
+    quantity: &Quantity,
+    format: NumberFormat,
+    tally: Tally,
+    value: f64,
+) -> String {
+    let (trials, value) = (counted(tally.samples(), "trial"), format.show(value));
     let verb = match quantity {
         Quantity::Mean { .. } => return format!("{} was {value} in {trials}", subject(quantity)),
         Quantity::Task => "succeeded".into(),
@@ -63,57 +104,51 @@ pub(super) fn tallied(quantity: &Quantity, figures: Figures, tally: Tally, value
     format!("{} of {trials} ({value}) {verb}", tally.successes)
 }
 
-fn figures(rule: &Rule) -> Figures {
-    Figures::of(&rule.quantity, Some(rule.bound))
+fn format_of(rule: &Rule) -> NumberFormat {
+    NumberFormat::of(&rule.scoring())
 }
 
-fn seen(gate: &GateEvidence) -> String {
-    let GateEvidence { rule: rule @ Rule { quantity, .. }, counts, samples, .. } = gate;
-    match (gate.estimate, &gate.detail) {
-        (Some(value), Some(Detail::EachCase { cases, passed, weakest, .. }))
-            if let [CaseEvidence { id: name, tally, .. }, ..] = &weakest[..] =>
-        {
-            let (cases, there) =
-                (counted(cases, "case"), tallied(quantity, figures(rule), *tally, value));
-            format!(
-                "{passed} of {cases} cleared the gate; in the weakest, \"{}\", {there}",
-                id(name)
-            )
-        }
-        (Some(value), _) if rule.over == Over::Cases => {
-            let (value, cases) = (figures(rule).show(value), counted(samples, "case"));
-            format!("{} was {value} across {cases}", subject(quantity))
-        }
-        (Some(value), _) => tallied(quantity, figures(rule), counts.tally, value),
-        (None, _) if rule.over == Over::EachCase => {
-            format!("{} is unknown for a case", subject(quantity))
-        }
-        (None, _) => format!("{} is unknown", subject(quantity)),
+/// The first half of a gate's sentence: what it saw.
+fn observation(gate: &GateEvidence) -> String {
+    let (quantity, over, format) = (&gate.rule.quantity, gate.rule.over, format_of(&gate.rule));
+    let Some(value) = gate.estimate else {
+        let which = if over == Over::EachCase { " for a case" } else { "" };
+        return format!("{} is unknown{which}", subject(quantity));
+    };
+    if let Some(Detail::EachCase { cases, passed, weakest, .. }) = &gate.detail
+        && let Some(case) = weakest.first()
+    {
+        let (cases, name) = (counted(cases, "case"), id(&case.id));
+        let score = score_sentence(quantity, format, case.tally, value);
+        format!("{passed} of {cases} cleared the gate; in the weakest, \"{name}\", {score}")
+    } else if over == Over::Cases {
+        let (value, cases) = (format.show(value), counted(gate.samples, "case"));
+        format!("{} was {value} across {cases}", subject(quantity))
+    } else {
+        score_sentence(quantity, format, gate.counts.tally, value)
     }
 }
 
+/// The second half: what follows from that.
 fn conclusion(gate: &GateEvidence, decision: Decision) -> String {
     let rule = &gate.rule;
-    let required = match (rule.bound, figures(rule).show(rule.bound.value())) {
-        (Bound::AtLeast(_), least) => format!("{least} is required"),
-        (Bound::AtMost(_), most) => format!("{most} is the limit"),
+    let required = match rule.bound {
+        Bound::AtLeast(least) => format_of(rule).show(least) + " is required",
+        Bound::AtMost(most) => format_of(rule).show(most) + " is the limit",
     };
-    match (gate.obstacle(), gate.interval) {
-        (Some(Obstacle::Partial), _) => ", but the run stopped before this gate could tell".into(),
-        (Some(Obstacle::Unscored(trials)), _) => {
+    match (gate.missing(), gate.interval) {
+        (Some(Missing::Trials), _) => ", but the run stopped before this gate could tell".into(),
+        (Some(Missing::Scores(trials)), _) => {
             format!(", and {} could not be scored", counted(trials, "trial"))
         }
-        (Some(Obstacle::TooFewSamples), _) => {
-            format!(", and the gate needs {}", sample_size(rule.over, rule.min_samples))
+        (Some(Missing::Samples), _) => {
+            format!(", and the gate needs {}", rule.over.counted(rule.min_samples))
         }
         (None, _) if rule.method == Method::Observed => format!("; {required}"),
-        (None, None) => format!(", and an interval needs {}", sample_size(rule.over, 2)),
+        (None, None) => format!(", and an interval needs {}", rule.over.counted(2)),
         (None, Some(interval)) => {
-            format!(
-                ", so {}; {required}{}",
-                claim(rule, interval, decision),
-                advice(gate, decision)
-            )
+            let (claim, advice) = (claim(rule, interval, decision), advice(gate, decision));
+            format!(", so {claim}; {required}{advice}")
         }
     }
 }
@@ -130,9 +165,9 @@ fn claim(rule: &Rule, interval: Interval, decision: Decision) -> String {
             ("least", interval.lower)
         }
         (Decision::Passed | Decision::Failed, _) => ("most", interval.upper),
-        _ => return format!("{what} may be anywhere from {}", figures(rule).span(interval)),
+        _ => return format!("{what} may be anywhere from {}", format_of(rule).span(interval)),
     };
-    let (value, sure) = (figures(rule).show(value), percent(rule.confidence));
+    let (value, sure) = (format_of(rule).show(value), percent(rule.confidence));
     format!("{what} is at {side} {value} with {sure} confidence")
 }
 
@@ -143,7 +178,7 @@ fn advice(gate: &GateEvidence, decision: Decision) -> String {
     let rule = &gate.rule;
     let is_perfect = rule.quantity.range().is_some_and(|ends| ends.contains(&rule.bound.value()));
     match gate.samples_to_settle() {
-        Some(size) => format!(", and about {} would settle it", sample_size(rule.over, size)),
+        Some(size) => format!(", and about {} would settle it", rule.over.counted(size)),
         None if is_perfect => ", which only an observed gate can pass".into(),
         None => ", which is too close to what was seen for any sample to settle".into(),
     }

@@ -8,7 +8,7 @@ use alloc::{
 use core::fmt;
 
 use super::{Expect, Reading, Status, evaluate};
-use crate::{Decision, Invalid, Unknown, record::Metric, stats::Bound, summary::printable};
+use crate::{Decision, Invalid, Unknown, record::Metric, stats::Bound, text::printable};
 
 /// A list of thresholds. It serves alone, or in a run as [`Thresholds`](crate::policy::Thresholds).
 ///
@@ -70,7 +70,7 @@ impl QualityGate {
         })
     }
 
-    /// Holds `metrics` against every threshold, or refuses a gate that is not valid.
+    /// Compares `metrics` with every threshold, or refuses a gate that is not valid.
     pub fn evaluate(&self, metrics: &[Metric]) -> Result<Report, Invalid> {
         self.validate()?;
         let checks: Vec<_> = self.thresholds.iter().map(|each| each.check(metrics)).collect();
@@ -135,6 +135,7 @@ impl Threshold {
 /// What a [`QualityGate`] found. It prints the thresholds that were not met.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub struct Report {
     /// The decision.
     pub decision: Decision,
@@ -145,17 +146,18 @@ pub struct Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut unmet = self.checks.iter().filter(|check| !check.is_met());
+        let mut unmet = self.checks.iter().filter(|check| !check.status.is_met(check.is_required));
         let Some(first) = unmet.next() else { return f.write_str("every threshold is met") };
         write!(f, "{}", printable(&first.message, 200))?;
         unmet.try_for_each(|check| write!(f, "; {}", printable(&check.message, 200)))
     }
 }
 
-/// One metric held against one threshold.
+/// One metric compared with one threshold.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+#[non_exhaustive]
 pub struct Check {
     /// The metric.
     pub metric_name: String,
@@ -175,12 +177,6 @@ pub struct Check {
     pub boolean_value: Option<bool>,
     /// The same in words.
     pub message: String,
-}
-
-impl Check {
-    fn is_met(&self) -> bool {
-        self.status.is_met(self.is_required)
-    }
 }
 
 /// The kind of a threshold.

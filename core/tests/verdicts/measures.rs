@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use trialrun_core::{
     Decision::{self, Failed, Inconclusive, Passed},
-    measure::{self, Consistency, Latency, Quantity, Scores},
+    measure::{self, Latency, Quantity, Scoring},
     plan::Plan,
     policy::{Mean, SuccessRate},
     record::{Case, Fact, Metric, MetricValue, Severity, Usage},
@@ -19,7 +19,7 @@ fn rate() -> Quantity {
 #[test]
 fn tau_bench_has_its_published_reliability() {
     let (run, rate) = (tau_bench(), rate());
-    let scores = Scores::new(&run.items, &rate);
+    let scores = Scoring::new(rate).reliability(&run.items);
     for (k, all, any) in
         [(1, 0.420, 0.420), (2, 0.273, 0.567), (3, 0.220, 0.660), (4, 0.200, 0.720)]
     {
@@ -31,27 +31,28 @@ fn tau_bench_has_its_published_reliability() {
 #[test]
 fn a_case_with_too_few_samples_is_never_dropped() {
     let (run, rate) = (Run::of("+++ ++?"), rate());
-    let scores = Scores::new(&run.items, &rate);
+    let scores = Scoring::new(rate).reliability(&run.items);
     assert_eq!(
         (scores.pass_all(2), scores.pass_all(3), scores.pass_any(3)),
         (Some(1.0), None, None)
     );
-    assert_eq!(Scores::new(&Run::of("11").items, &Mean::of("m").into()).pass_all(1), None);
+    let mean = Scoring::new(Mean::of("m").into());
+    assert_eq!(mean.reliability(&Run::of("11").items).pass_all(1), None);
 }
 
 #[test]
 fn cases_are_sorted_by_how_they_vary() {
     let run = Run::of("++ +? rw +- x+ -t ??");
-    let expected = Consistency { always_pass: 3, flaky: 2, always_fail: 1 };
-    assert_eq!(Scores::new(&run.items, &rate()).consistency(), expected);
+    let cases = Scoring::new(rate()).reliability(&run.items);
+    assert_eq!((cases.always_pass, cases.flaky, cases.always_fail), (3, 2, 1));
 }
 
 #[test]
 fn retries_hide_no_flakiness_and_rate_limits_add_none() {
     let run = Run::of("+ r r w i - ?");
-    let first = Scores::new(&run.items, &rate()).first_attempt();
+    let first = Scoring::new(rate()).first_attempt(&run.items);
     assert_eq!((first.tally, first.unknown), (Tally { successes: 3, failures: 3 }, 1));
-    let first = Scores::new(&Run::of("3 r").items, &Mean::of("m").into()).first_attempt();
+    let first = Scoring::new(Mean::of("m").into()).first_attempt(&Run::of("3 r").items);
     assert_eq!((first.value(), first.unknown), (Some(3.0), 1));
 }
 
@@ -83,11 +84,9 @@ fn success_means_passed_or_else_the_first_boolean() {
 #[test]
 fn latency_is_by_nearest_rank() {
     let trials = (1..=201).rev().map(|millis| vec![answered("", millis)]).collect();
-    let [p50, p90, p99, max] = [101, 181, 199, 201].map(Duration::from_millis);
-    assert_eq!(
-        Latency::of(&Run::scripted(vec![trials]).items),
-        Some(Latency { p50, p90, p99, max })
-    );
+    let Latency { p50, p90, p99, max, .. } =
+        Latency::of(&Run::scripted(vec![trials]).items).unwrap();
+    assert_eq!([p50, p90, p99, max], [101, 181, 199, 201].map(Duration::from_millis));
     assert_eq!(Latency::of(&Run::of("r").items).unwrap().max, Duration::from_millis(100));
     assert_eq!(Latency::of(&Run::of("p").items), None);
 }
@@ -115,7 +114,7 @@ fn the_measures_serve_as_a_run_evaluator() {
          latency_max_ms=900 input_tokens=10 output_tokens=20 cost=0.5 replayed_replies=3"
     );
     assert!(listed(&[]).ends_with("always_fail_cases=0"));
-    assert_eq!(Scores::new(&run.items, &rate()).by_tag()["easy"].tally.samples(), 2);
+    assert_eq!(Scoring::new(rate()).by_tag(&run.items)["easy"].tally.samples(), 2);
 }
 
 fn held(run: &Run, metric: &str, expect: Expect) -> Decision {

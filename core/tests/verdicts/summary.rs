@@ -237,9 +237,8 @@ fn the_reason_is_that_of_a_required_gate_that_decided_as_the_run_did() {
 #[test]
 fn an_unknown_sum_of_checks_is_explained_by_the_check_that_could_not_tell() {
     use trialrun_core::{
-        measure::Quantity,
+        measure::{Quantity, Scoring},
         record::{Metric, MetricValue},
-        summary::why,
     };
     let blank = |name| Metric::new(name, MetricValue::Boolean(None));
     let run = Run::scripted(vec![vec![crate::runs::measured([
@@ -248,6 +247,7 @@ fn an_unknown_sum_of_checks_is_explained_by_the_check_that_could_not_tell() {
         blank("c"),
         blank("passed"),
     ])]]);
-    let reason = |metric: &str| why(&run.items[0], &Quantity::Rate { metric: metric.into() });
+    let reason =
+        |metric: &str| Scoring::new(Quantity::Rate { metric: metric.into() }).why(&run.items[0]);
     assert_eq!([reason("passed"), reason("c")], [Some("the judge is silent"), None]);
 }

@@ -33,7 +33,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use trialrun::{Error, Evaluator, Item, Json, Metric, MetricValue, Severity, Trial};
+use trialrun::{Error, Evaluator, Item, Json, Metric, MetricValue, Trial, measure::metric_passed};
 
 use self::{finding::Finding, outside::Outside, subject::Subject};
 pub use self::{rule::Check, view::View};
@@ -161,7 +161,7 @@ impl Checks {
     }
 
     fn passed(&self, metrics: &[Metric]) -> Metric {
-        let verdict_of = |name| metrics.iter().find(|it| it.name() == name).and_then(verdict);
+        let verdict_of = |name| metrics.iter().find(|it| it.name() == name).and_then(metric_passed);
         for (value, label) in [(Some(false), "failed"), (None, "unknown")] {
             let names: Vec<_> = self.names().filter(|&name| verdict_of(name) == value).collect();
             if !names.is_empty() {
@@ -195,19 +195,6 @@ impl fmt::Debug for Checks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.names()).finish()
     }
-}
-
-/// What a check's own metric says. As in a gate, one that contradicts itself says nothing.
-fn verdict(metric: &Metric) -> Option<bool> {
-    let is_sound = metric.diagnostics().iter().all(|it| it.severity != Severity::Error);
-    let opinion = metric.interpretation().map(|it| !it.failed);
-    let verdict = match metric.value() {
-        MetricValue::Boolean(value) => value.filter(|&value| !value || opinion != Some(false)),
-        MetricValue::Numeric(_) => metric.as_number().and(opinion),
-        MetricValue::Text(Some(_)) => opinion,
-        _ => None,
-    };
-    verdict.filter(|_| is_sound)
 }
 
 /// Why checks cannot be set up, or cannot work on a case.

@@ -4,13 +4,15 @@ use std::{collections::BTreeSet, io};
 
 use csv::{QuoteStyle, WriterBuilder};
 use serde::Serialize;
-use trialrun::{Attempt, Item, Metric, RunResult};
+use trialrun::{
+    Attempt, Item, Metric,
+    summary::{message, metric_value},
+    view::View,
+};
 
 use super::{
-    Out,
-    figure::millis,
-    focus::Focus,
-    text::{Excerpt, clipped, message, metric_value},
+    numbers::millis,
+    text::{Excerpt, clipped},
 };
 
 /// With its note, a text that is cut here stays within 32,000 bytes. A cell of Excel holds 32,767.
@@ -35,22 +37,21 @@ const COLUMNS: [&str; 15] = [
 ];
 
 pub(super) fn write<C: Serialize, O: Serialize>(
-    run: &RunResult<C, O>,
-    out: &mut Out<'_>,
+    view: &View<'_, C, O>,
+    out: impl io::Write,
 ) -> io::Result<()> {
-    let focus = Focus::of(run);
     let mut metrics = BTreeSet::new();
-    metrics.extend(run.items.iter().flat_map(Item::metrics).map(Metric::name));
+    metrics.extend(view.run.items.iter().flat_map(Item::metrics).map(Metric::name));
     // Quotes keep a cell whole in a spreadsheet that also splits at semicolons or tabs.
     let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
     let titles =
         metrics.iter().flat_map(|name| [format!("metric.{name}"), format!("reason.{name}")]);
     let titles = COLUMNS.map(String::from).into_iter().chain(titles.map(|title| cell(&title)));
-    csv.write_record(titles).map_err(unwrapped)?;
+    csv.write_record(titles).map_err(io_error)?;
 
-    for (items, _) in focus.scores(&run.items).by_case() {
+    for items in view.cases().map(|case| case.items) {
         let case = items[0].case();
-        let input = inert(Excerpt::of(&case.value, CELL)?.to_string());
+        let input = without_formula(Excerpt::of(&case.value, CELL)?.to_string());
         for item in items {
             let (last, usage) = (item.attempts().rfind(Attempt::counts), item.usage());
             let output = item.output().map(|output| Excerpt::of(output, CELL)).transpose()?;
@@ -59,7 +60,7 @@ pub(super) fn write<C: Serialize, O: Serialize>(
                 cell(&case.id),
                 item.trial().to_string(),
                 cell(&case.tags.join(", ")),
-                focus.mark(item).name().into(),
+                view.scoring.result(item).name().into(),
                 item.status().to_string(),
                 item.attempt_count().to_string(),
                 last.as_ref().map(|last| last.started_at.to_string()).unwrap_or_default(),
@@ -69,24 +70,24 @@ pub(super) fn write<C: Serialize, O: Serialize>(
                 usage.cost.to_string(),
                 item.failure().map(message).map(cell).unwrap_or_default(),
                 input.clone(),
-                output.map(|output| inert(output.to_string())).unwrap_or_default(),
+                output.map(|output| without_formula(output.to_string())).unwrap_or_default(),
             ];
             let measured = metrics.iter().map(|name| item.metric(name)).flat_map(|metric| {
                 let value = metric.and_then(metric_value).map(|value| cell(&value));
                 [value, metric.and_then(Metric::reason).map(cell)].map(Option::unwrap_or_default)
             });
-            csv.write_record(fixed.into_iter().chain(measured)).map_err(unwrapped)?;
+            csv.write_record(fixed.into_iter().chain(measured)).map_err(io_error)?;
         }
     }
     csv.flush()
 }
 
 fn cell(text: &str) -> String {
-    inert(clipped(text, CELL).into())
+    without_formula(clipped(text, CELL).into())
 }
 
 /// Puts an apostrophe before what a spreadsheet would run as a formula. A number is not one.
-fn inert(mut text: String) -> String {
+fn without_formula(mut text: String) -> String {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if is_formula && !text.parse().is_ok_and(f64::is_finite) {
         text.insert(0, '\'');
@@ -95,7 +96,7 @@ fn inert(mut text: String) -> String {
 }
 
 /// Keeps the kind of the writer's error, by which callers know a closed pipe.
-fn unwrapped(error: csv::Error) -> io::Error {
+fn io_error(error: csv::Error) -> io::Error {
     match error.kind() {
         csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
         _ => error.into(),

@@ -1,4 +1,4 @@
-//! JUnit XML: a suite of gates, which holds the verdict, and a suite of cases, which holds the facts.
+//! JUnit XML: a suite of gates, which holds the verdict, and a suite of cases, which holds their results.
 
 use std::{
     io::{self, Write},
@@ -9,13 +9,17 @@ use quick_junit::{
     NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite, XmlString,
 };
 use serde::Serialize;
-use trialrun::{Attempt, Decision, Item, RunResult, policy::PolicyResult};
+use trialrun::{
+    Attempt, Decision, Item, RunResult,
+    measure::Scoring,
+    policy::PolicyResult,
+    summary::{counted, message},
+    view::{TrialResult, View},
+};
 
 use super::{
-    Out,
-    figure::counted,
-    focus::{Focus, Mark},
-    text::{Excerpt, clipped, legible, message},
+    numbers::count,
+    text::{Excerpt, clipped, escaped},
 };
 
 /// How many trials and retries of a case are described, and how many bytes of each text.
@@ -23,17 +27,16 @@ const TRIALS: usize = 5;
 const RETRIES: usize = 20;
 const TEXT: usize = 1000;
 
-pub(super) fn write<C, O: Serialize>(run: &RunResult<C, O>, out: &mut Out<'_>) -> io::Result<()> {
-    let focus = Focus::of(run);
+pub(super) fn write<C, O: Serialize>(view: &View<'_, C, O>, mut out: impl Write) -> io::Result<()> {
+    let run = view.run;
     let replay = run.replay_note().map(|note| format!("; {note}")).unwrap_or_default();
     let gates = run.policies.iter().map(|policy| Ok(gate(policy, &replay)));
-    let cases = focus.scores(&run.items).by_case().map(|(items, _)| case(&focus, items));
+    let cases = view.cases().map(|it| case(&view.scoring, it.items));
     let mut report = Report::new(xml(&run.experiment));
     report.add_test_suites([suite(run, "gates", gates)?, suite(run, "cases", cases)?]);
     report.set_time(run.duration);
-    let mut out = Watched { out, error: None };
-    let written = report.serialize(&mut out);
-    written.map_err(|error| io::Error::new(out.error.unwrap_or(io::ErrorKind::Other), error))
+    // Given the writer, the library would hide the kind of its error, such as a closed pipe.
+    out.write_all(report.to_string().map_err(io::Error::other)?.as_bytes())
 }
 
 fn suite<C, O>(
@@ -50,12 +53,12 @@ fn suite<C, O>(
     }
     suite.timestamp = run.started_at.to_string().parse().ok();
     suite.set_time(suite.test_cases.iter().filter_map(|test| test.time).sum());
-    suite.add_property(("run_id", &*legible(&run.run_id)));
+    suite.add_property(("run_id", &*escaped(&run.run_id)));
     suite.add_property(("decision", &*run.decision().to_string()));
     Ok(suite)
 }
 
-/// A required gate is green only if it passed. An optional one that did not is skipped.
+/// A required gate succeeds only if it passed. An optional one that did not is skipped.
 fn gate(policy: &PolicyResult, replay: &str) -> TestCase {
     let mut status = match policy.decision {
         Decision::Passed => TestCaseStatus::success(),
@@ -71,19 +74,22 @@ fn gate(policy: &PolicyResult, replay: &str) -> TestCase {
 }
 
 /// A case is a failure if an output fell short, and else an error if any trial did not pass.
-fn case<C, O: Serialize>(focus: &Focus<'_>, items: &[Item<C, O>]) -> io::Result<TestCase> {
-    let marked = items.iter().map(|item| (focus.mark(item), item));
-    let mut missed = Vec::from_iter(marked.filter(|&(mark, _)| mark != Mark::Passed));
-    missed.sort_by_key(|&(mark, _)| mark != Mark::Failed);
+fn case<C, O: Serialize>(scoring: &Scoring, items: &[Item<C, O>]) -> io::Result<TestCase> {
+    let results = items.iter().map(|item| (scoring.result(item), item));
+    let mut missed = Vec::from_iter(results.filter(|&(result, _)| result != TrialResult::Passed));
+    missed.sort_by_key(|&(result, _)| result != TrialResult::Failed);
     let mut status = match missed.first() {
         None => TestCaseStatus::success(),
-        Some(&(mark, item)) => {
-            let kind =
-                if mark == Mark::Failed { NonSuccessKind::Failure } else { NonSuccessKind::Error };
-            let why = focus.why(item).map(|why| format!(": {}", clipped(why, 200)));
-            let (all, why) = (counted(items.len(), "trial"), why.unwrap_or_default());
+        Some(&(result, item)) => {
+            let kind = if result == TrialResult::Failed {
+                NonSuccessKind::Failure
+            } else {
+                NonSuccessKind::Error
+            };
+            let why = scoring.why(item).map(|why| format!(": {}", clipped(why, 200)));
+            let (all, why) = (counted(count(items.len()), "trial"), why.unwrap_or_default());
             let mut status = TestCaseStatus::non_success(kind);
-            status.set_type(mark.name()).set_description(xml(&describe(focus, &missed)?));
+            status.set_type(result.name()).set_description(xml(&describe(scoring, &missed)?));
             status.set_message(xml(&format!("{} of {all} did not pass{why}", missed.len())));
             status
         }
@@ -95,19 +101,19 @@ fn case<C, O: Serialize>(focus: &Focus<'_>, items: &[Item<C, O>]) -> io::Result<
 }
 
 fn describe<C, O: Serialize>(
-    focus: &Focus<'_>,
-    missed: &[(Mark, &Item<C, O>)],
+    scoring: &Scoring,
+    missed: &[(TrialResult, &Item<C, O>)],
 ) -> io::Result<String> {
     let mut lines = Vec::new();
-    for &(mark, item) in missed.iter().take(TRIALS) {
-        lines.push(format!("trial {}: {}", item.trial(), mark.name()));
-        lines.extend(focus.why(item).map(|why| format!("  why: {}", clipped(why, TEXT))));
+    for &(result, item) in missed.iter().take(TRIALS) {
+        lines.push(format!("trial {}: {}", item.trial(), result.name()));
+        lines.extend(scoring.why(item).map(|why| format!("  why: {}", clipped(why, TEXT))));
         if let Some(output) = item.output() {
             lines.push(format!("  output: {}", Excerpt::of(output, TEXT)?));
         }
     }
     if missed.len() > TRIALS {
-        lines.push(format!("and {}", counted(missed.len() - TRIALS, "more trial")));
+        lines.push(format!("and {}", counted(count(missed.len() - TRIALS), "more trial")));
     }
     Ok(lines.join("\n"))
 }
@@ -126,21 +132,5 @@ fn retries<C, O>(item: &Item<C, O>) -> impl Iterator<Item = TestRerun> {
 
 /// The library would drop tabs and escape sequences, which can make two names one.
 fn xml(text: &str) -> XmlString {
-    legible(text).replace('\t', r"\t").into()
-}
-
-/// Notes the kind of the writer's error, by which callers know a closed pipe. The library hides it.
-struct Watched<W> {
-    out: W,
-    error: Option<io::ErrorKind>,
-}
-
-impl<W: Write> Write for Watched<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.out.write(bytes).inspect_err(|error| self.error = Some(error.kind()))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
-    }
+    escaped(text).replace('\t', r"\t").into()
 }

@@ -3,14 +3,16 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use trialrun::{Decision, Publication, PublicationStatus, RunResult, summary::printable};
+use trialrun::{
+    Decision, Publication, PublicationStatus,
+    summary::{counted, printable},
+    view::View,
+};
 
 use super::{
-    Out,
-    figure::{count, counted},
-    focus::{Focus, Mark},
-    overview::{Errors, Gate, Health, Overview},
-    text::{Excerpt, legible},
+    numbers::{count, short_score},
+    overview::{Gate, Overview, Publications},
+    text::{Excerpt, escaped},
 };
 
 /// How many rows a table has, and how many characters of a text a cell shows.
@@ -18,13 +20,12 @@ const ROWS: usize = 10;
 const WIDTH: usize = 120;
 
 pub(super) fn write<C, O: Serialize>(
-    run: &RunResult<C, O>,
+    view: &View<'_, C, O>,
     sinks: &[Publication],
-    out: &mut Out<'_>,
+    out: &mut impl Write,
 ) -> io::Result<()> {
-    let focus = Focus::of(run);
     let Overview { decision, reason, replay, about, facts, gates, errors, publication, notices } =
-        Overview::of(run, sinks, &focus);
+        Overview::of(view, sinks);
     writeln!(out, "## {}: {}\n", verdict(decision), code(&about.experiment))?;
     writeln!(out, "**Why:** {}.\n", prose(&reason))?;
     if let Some(replay) = replay {
@@ -40,9 +41,11 @@ pub(super) fn write<C, O: Serialize>(
         writeln!(out, "- **Note:** {}", prose(notice))?;
     }
     gate_table(gates, out)?;
-    worst_cases(run, &focus, out)?;
-    error_table(&errors, out)?;
-    health(&publication, out)
+    worst_cases(view, out)?;
+    let rows =
+        errors.first.iter().map(|it| Ok([cell(&it.message), count(it.ended), count(it.retried)]));
+    table("Errors", ["Message", "Final", "Retried"], rows, (errors.total, "error"), out)?;
+    publication_table(&publication, out)
 }
 
 fn verdict(decision: Decision) -> &'static str {
@@ -54,7 +57,7 @@ fn verdict(decision: Decision) -> &'static str {
     }
 }
 
-fn gate_table(mut gates: Vec<Gate<'_>>, out: &mut Out<'_>) -> io::Result<()> {
+fn gate_table(mut gates: Vec<Gate<'_>>, out: &mut impl Write) -> io::Result<()> {
     gates.sort_by_key(|gate| (gate.decision == Decision::Passed, !gate.required));
     let rows = gates.iter().map(|gate| {
         let name = cell(&gate.name) + if gate.required { "" } else { " (optional)" };
@@ -63,30 +66,22 @@ fn gate_table(mut gates: Vec<Gate<'_>>, out: &mut Out<'_>) -> io::Result<()> {
     table("Gates", ["Gate", "Decision", "Why"], rows, (gates.len(), "gate"), out)
 }
 
-fn worst_cases<C, O: Serialize>(
-    run: &RunResult<C, O>,
-    focus: &Focus<'_>,
-    out: &mut Out<'_>,
-) -> io::Result<()> {
-    let falls_short = |items: &[_]| items.iter().any(|item| focus.mark(item) != Mark::Passed);
-    let (worst, total) = focus.worst(&run.items, ROWS, falls_short);
-    let worst = worst.iter().filter_map(|case| Some((case.score, focus.culprit(case.items)?)));
-    let rows = worst.map(|(score, item)| {
+fn worst_cases<C, O: Serialize>(view: &View<'_, C, O>, out: &mut impl Write) -> io::Result<()> {
+    let (worst, scoring) = (view.worst_cases(ROWS), &view.scoring);
+    let examples = worst.first.iter().filter_map(|it| Some((it.score, scoring.example(it.items)?)));
+    let rows = examples.map(|(score, item)| {
         let output = item.output().map(|output| Excerpt::of(output, 8 * WIDTH)).transpose()?;
         let output = output.map(|output| cell(&output.text)).unwrap_or_default();
-        let why = focus.why(item).map(cell).unwrap_or_default();
-        Ok([cell(&item.case().id), focus.result(score), why, output])
+        let why = scoring.why(item).map(cell).unwrap_or_default();
+        Ok([cell(&item.case().id), short_score(scoring, score), why, output])
     });
-    table("Worst cases", ["Case", "Result", "Why", "Output"], rows, (total, "case"), out)
+    table("Worst cases", ["Case", "Result", "Why", "Output"], rows, (worst.total, "case"), out)
 }
 
-fn error_table(errors: &Errors<'_>, out: &mut Out<'_>) -> io::Result<()> {
-    let rows =
-        errors.groups.iter().map(|it| Ok([cell(&it.message), count(it.ended), count(it.retried)]));
-    table("Errors", ["Message", "Final", "Retried"], rows, (errors.kinds, "error"), out)
-}
-
-fn health(Health { status, targets }: &Health<'_>, out: &mut Out<'_>) -> io::Result<()> {
+fn publication_table(
+    Publications { status, targets }: &Publications<'_>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let title = match status {
         PublicationStatus::NotRequested => return Ok(()),
         PublicationStatus::Succeeded => "Publication: everything arrived",
@@ -106,7 +101,7 @@ fn table<const N: usize>(
     header: [&str; N],
     rows: impl Iterator<Item = io::Result<[String; N]>>,
     (total, noun): (usize, &str),
-    out: &mut Out<'_>,
+    out: &mut impl Write,
 ) -> io::Result<()> {
     if total == 0 {
         return Ok(());
@@ -116,7 +111,7 @@ fn table<const N: usize>(
         writeln!(out, "| {} |", row?.join(" | "))?;
     }
     if total > ROWS {
-        let more = counted(total - ROWS, &format!("more {noun}"));
+        let more = counted(count(total - ROWS), &format!("more {noun}"));
         writeln!(out, "\nAnd {more}, in the run's `outcome.json`.")?;
     }
     Ok(())
@@ -124,7 +119,7 @@ fn table<const N: usize>(
 
 /// A code span, in which nothing is markup, a link or a mention.
 fn code(text: &str) -> String {
-    let text = legible(&printable(text, WIDTH).to_string()).into_owned();
+    let text = escaped(&printable(text, WIDTH).to_string()).into_owned();
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
     if text.is_empty() { "*empty*".into() } else { format!("{fence}{gap}{text}{gap}{fence}") }
@@ -144,8 +139,8 @@ fn prose(text: &str) -> String {
             safe.push('\\');
         }
         safe.push(c);
-        // Hosts find mentions, references and addresses after they have undone the escapes, but
-        // not across a word joiner.
+        // GitHub and its like link mentions, issue numbers and addresses even when they are escaped.
+        // An invisible word joiner prevents that.
         if "@#".contains(c) || safe.ends_with(":/") || safe.ends_with("www") {
             safe.push('\u{2060}');
         }

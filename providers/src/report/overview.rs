@@ -1,41 +1,40 @@
 //! What the page and the Markdown both say about a run as a whole.
 
-use std::{borrow::Cow, cmp::Reverse, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde::Serialize;
 use trialrun::{
-    Decision, Delivery, Item, Publication, PublicationStatus, RunResult,
-    policy::{Detail, Evidence, GateEvidence, Method, Over, PolicyResult},
+    Decision, Delivery, Item, Publication, PublicationStatus,
+    measure::Top,
+    policy::{Detail, Evidence, GateEvidence, PolicyResult},
     stats::Bound,
-    summary::{headline, percent},
+    summary::{NumberFormat, counted, message},
     threshold::{self, Check, Status},
+    view::{ErrorGroup, View},
 };
 
 use super::{
     facts::{Fact, facts},
-    figure::{Axis, Bar, count, counted, duration},
-    focus::Focus,
-    text::{clipped, message},
+    numbers::{Axis, Bar, count, duration},
+    text::{NAME, clipped},
 };
 
 /// How many different errors are named.
 const ERRORS: usize = 50;
-/// How many bytes of a name and of a message are shown.
-pub(super) const NAME: usize = 200;
+/// How many bytes of a message are shown.
 const MESSAGE: usize = 600;
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 pub(super) struct Overview<'a> {
     pub decision: Decision,
     pub reason: String,
-    /// That outputs came from a cache.
+    /// The note that some outputs came from a cache.
     pub replay: Option<String>,
     pub about: About<'a>,
     pub facts: Vec<Fact>,
     pub gates: Vec<Gate<'a>>,
-    pub errors: Errors<'a>,
-    pub publication: Health<'a>,
+    pub errors: Top<ErrorGroup>,
+    pub publication: Publications<'a>,
     pub notices: Vec<String>,
 }
 
@@ -65,26 +64,9 @@ pub(super) struct Gate<'a> {
     detail: Option<&'a Detail>,
 }
 
-/// The first lines of messages, with how often each was given, commonest first.
-#[derive(Serialize)]
-pub(super) struct Errors<'a> {
-    pub groups: Vec<ErrorGroup<'a>>,
-    /// How many different ones there are, named or not.
-    pub kinds: usize,
-}
-
-#[derive(Default, Serialize)]
-pub(super) struct ErrorGroup<'a> {
-    pub message: Cow<'a, str>,
-    /// How often it ended a trial or a step of the run.
-    pub ended: u32,
-    /// How often another attempt followed.
-    pub retried: u32,
-}
-
 /// Whether results reached the places that scopes and sinks send them to.
 #[derive(Serialize)]
-pub(super) struct Health<'a> {
+pub(super) struct Publications<'a> {
     pub status: PublicationStatus,
     pub targets: Vec<Target<'a>>,
 }
@@ -100,30 +82,32 @@ pub(super) struct Target<'a> {
 }
 
 impl<'a> Overview<'a> {
-    pub(super) fn of<C, O>(
-        run: &'a RunResult<C, O>,
-        sinks: &'a [Publication],
-        focus: &Focus<'_>,
-    ) -> Self {
+    pub(super) fn of<C, O>(view: &View<'a, C, O>, sinks: &'a [Publication]) -> Self {
+        let (run, mut errors) = (view.run, Top::of(view.errors().into_iter(), ERRORS));
+        for group in &mut errors.first {
+            group.message = clipped(&group.message, MESSAGE).into();
+        }
         let notices = run.notices.iter().map(|it| clipped(&it.to_string(), MESSAGE).into_owned());
         Self {
             decision: run.decision(),
             reason: run.reason(),
             replay: run.replay_note(),
-            about: About::of(run),
-            facts: facts(run, focus),
+            about: About::of(view),
+            facts: facts(view),
             gates: run.policies.iter().map(Gate::of).collect(),
-            errors: Errors::of(run),
-            publication: Health::of(run.items.iter().flat_map(Item::publications).chain(sinks)),
+            errors,
+            publication: Publications::of(
+                run.items.iter().flat_map(Item::publications).chain(sinks),
+            ),
             notices: notices.collect(),
         }
     }
 }
 
 impl<'a> About<'a> {
-    pub(super) fn of<C, O>(run: &'a RunResult<C, O>) -> Self {
-        let cases = run.items.chunk_by(|a, b| a.case().id == b.case().id).count();
-        let (trials, cases) = (counted(run.items.len(), "trial"), counted(cases, "case"));
+    pub(super) fn of<C, O>(view: &View<'a, C, O>) -> Self {
+        let (run, cases) = (view.run, counted(count(view.cases().count()), "case"));
+        let trials = counted(count(run.items.len()), "trial");
         let mut extent = vec![format!("{trials} of {cases} in {}", duration(run.duration))];
         extent
             .extend(run.stopped.map(|it| format!("stopped early ({} planned)", count(it.planned))));
@@ -166,18 +150,8 @@ impl<'a> Gate<'a> {
 
     fn add_evidence(&mut self, evidence: &'a GateEvidence) {
         let GateEvidence { rule, estimate, interval, detail, .. } = evidence;
-        let over = match rule.over {
-            Over::Trials => "over trials",
-            Over::Cases => "over cases",
-            Over::EachCase => "on each case",
-        };
-        let sure = percent(rule.confidence);
-        self.method = match rule.method {
-            Method::Observed => format!("as observed, {over}"),
-            Method::Wilson if rule.stop_early => format!("sequential, at {sure} confidence"),
-            Method::Wilson => format!("{over}, at {sure} confidence"),
-        };
-        let axis = Axis::of(&rule.quantity, Some(rule.bound));
+        self.method = rule.method_in_words();
+        let axis = Axis { format: NumberFormat::of(&rule.scoring()), range: rule.quantity.range() };
         if let Some(Detail::EachCase { weakest, .. }) = detail {
             self.bars.extend(weakest.iter().take(5).filter_map(|case| {
                 let mut bar = axis.bar(case.decision, case.estimate?, case.interval);
@@ -200,37 +174,14 @@ impl<'a> Gate<'a> {
         };
         let decision =
             if check.status == Status::Passed { Decision::Passed } else { Decision::Failed };
-        let mut bar = Axis { bound: Some(bound), ..Axis::PLAIN }.bar(decision, value, None);
+        let axis = Axis { format: NumberFormat::new(false, Some(bound)), range: None };
+        let mut bar = axis.bar(decision, value, None);
         bar.label = Some(clipped(&check.metric_name, NAME).into());
         self.bars.push(bar);
     }
 }
 
-impl<'a> Errors<'a> {
-    fn of<C, O>(run: &'a RunResult<C, O>) -> Self {
-        let mut counts = BTreeMap::<Cow<'a, str>, (u32, u32)>::new();
-        let evaluators = run.evaluations.iter().filter_map(|it| it.metrics.as_ref().err());
-        for failure in evaluators.chain(run.items.iter().filter_map(Item::failure)) {
-            counts.entry(headline(message(failure)).into()).or_default().0 += 1;
-        }
-        for item in run.items.iter().filter(|item| item.attempt_count() > 1) {
-            let earlier = item.attempts().rev().skip(1).filter(|attempt| attempt.counts());
-            for failure in earlier.filter_map(|attempt| attempt.failure) {
-                counts.entry(headline(message(&failure)).to_owned().into()).or_default().1 += 1;
-            }
-        }
-        let mut counts = Vec::from_iter(counts);
-        counts.sort_by_key(|&(_, counts)| Reverse(counts));
-        let groups = counts.iter().take(ERRORS).map(|&(ref text, (ended, retried))| ErrorGroup {
-            message: clipped(text, MESSAGE).into_owned().into(),
-            ended,
-            retried,
-        });
-        Self { groups: groups.collect(), kinds: counts.len() }
-    }
-}
-
-impl<'a> Health<'a> {
+impl<'a> Publications<'a> {
     fn of(publications: impl Iterator<Item = &'a Publication>) -> Self {
         let (mut status, mut targets) = (PublicationStatus::NotRequested, BTreeMap::new());
         for publication @ Publication { name, required, delivery, .. } in publications {

@@ -7,8 +7,10 @@ use std::{
 };
 
 use serde::Serialize;
-pub(super) use trialrun::summary::message;
-use trialrun::{Metric, MetricValue, summary::printable};
+use trialrun::summary::printable;
+
+/// How many bytes of a name are shown.
+pub(super) const NAME: usize = 200;
 
 /// The start of a case or an output, as a person would read it.
 #[derive(Debug, Serialize)]
@@ -24,19 +26,19 @@ pub(super) struct Excerpt {
 impl Excerpt {
     /// What the first `limit` bytes of the value's JSON say. The rest is never serialised.
     pub(super) fn of(value: &impl Serialize, limit: usize) -> io::Result<Self> {
-        let mut start = Start { bytes: Vec::new(), limit, cut: false };
-        let written = serde_json::to_writer(&mut start, value);
-        if !start.cut {
+        let mut prefix = Prefix { bytes: Vec::new(), limit, cut: false };
+        let written = serde_json::to_writer(&mut prefix, value);
+        if !prefix.cut {
             written?;
         }
-        let Start { bytes, cut, .. } = start;
+        let Prefix { bytes, cut, .. } = prefix;
         let json = bytes.utf8_chunks().next().map_or("", |whole| whole.valid());
         let content = match (json.starts_with('"'), cut) {
             (false, _) => None,
             (true, false) => serde_json::from_str::<String>(json).ok(),
             (true, true) => unfinished_string(json),
         };
-        let text = legible(content.as_deref().unwrap_or(json)).into_owned();
+        let text = escaped(content.as_deref().unwrap_or(json)).into_owned();
         Ok(Self { text, json: content.is_none(), cut })
     }
 }
@@ -49,20 +51,21 @@ impl fmt::Display for Excerpt {
     }
 }
 
-/// The cut may have fallen inside an escape, of which the longest is a surrogate pair.
+/// The content of a JSON string that was cut. The cut may have split an escape, so this drops up to
+/// as many bytes as the longest escape has.
 fn unfinished_string(json: &str) -> Option<String> {
     let mut ends = (0..=json.len()).rev().take(r"\ud83d\ude00".len());
     ends.find_map(|end| serde_json::from_str(&format!("{}\"", json.get(..end)?)).ok())
 }
 
 /// A writer that keeps the first bytes, and fails after that so as to stop its caller.
-struct Start {
+struct Prefix {
     bytes: Vec<u8>,
     limit: usize,
     cut: bool,
 }
 
-impl io::Write for Start {
+impl io::Write for Prefix {
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
         let kept = more.len().min(self.limit - self.bytes.len());
         self.bytes.extend_from_slice(&more[..kept]);
@@ -76,7 +79,7 @@ impl io::Write for Start {
 }
 
 /// Keeps line breaks and tabs, and spells out whatever else is not [printable] or not XML.
-pub(super) fn legible(text: &str) -> Cow<'_, str> {
+pub(super) fn escaped(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
         return text.into();
     }
@@ -89,21 +92,11 @@ pub(super) fn legible(text: &str) -> Cow<'_, str> {
     shown.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}").into()
 }
 
-/// The first `limit` bytes, [legible], and `…` if there were more.
+/// The first `limit` bytes, [escaped], and `…` if there were more.
 pub(super) fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
     match text.len() <= limit {
-        true => legible(text),
-        false => format!("{}…", legible(&text[..text.floor_char_boundary(limit)])).into(),
-    }
-}
-
-/// The value in full, if there is one.
-pub(super) fn metric_value(metric: &Metric) -> Option<Cow<'_, str>> {
-    match metric.value() {
-        MetricValue::Boolean(flag) => flag.map(|flag| if flag { "true" } else { "false" }.into()),
-        MetricValue::Numeric(number) => number.map(|number| number.to_string().into()),
-        MetricValue::Text(text) => text.as_deref().map(Cow::from),
-        MetricValue::None | MetricValue::Unknown => None,
+        true => escaped(text),
+        false => format!("{}…", escaped(&text[..text.floor_char_boundary(limit)])).into(),
     }
 }
 

@@ -1,25 +1,30 @@
 //! The page that compares two runs.
 
-use std::{borrow::Cow, collections::HashMap, io};
+use std::{
+    borrow::Cow,
+    collections::HashMap,
+    io::{self, Write},
+};
 
 use serde::Serialize;
 use trialrun::{
-    Decision, Item, Outcome,
+    Decision, Item, Outcome, Timestamp,
     compare::{Change, Compare},
+    measure::{Scoring, Top},
+    policy::Unknown,
+    summary::NumberFormat,
+    view::View,
 };
 
 use super::{
-    List, block, embed,
     grid::{marks, text_limit},
     page,
     trial::Trial,
 };
 use crate::report::{
-    Out,
-    figure::{Axis, Bar},
-    focus::Focus,
-    overview::{About, NAME},
-    text::{Excerpt, clipped},
+    numbers::{Axis, Bar, short_score},
+    overview::About,
+    text::{Excerpt, NAME, clipped},
 };
 
 /// How many cases each list names, and how many trials of a case are drawn.
@@ -38,16 +43,16 @@ struct Data<'a> {
     difference: Option<Bar>,
     /// The cases that passed in both, the base alone, the new run alone and neither, and McNemar's p.
     table: Option<([u32; 4], String)>,
-    regressed: List<Changed<'a>>,
-    improved: List<Changed<'a>>,
-    only_in_base: List<Cow<'a, str>>,
-    only_in_new: List<Cow<'a, str>>,
-    edited: List<Cow<'a, str>>,
+    regressed: Top<Changed<'a>>,
+    improved: Top<Changed<'a>>,
+    only_in_base: Top<Cow<'a, str>>,
+    only_in_new: Top<Cow<'a, str>>,
+    edited: Top<Cow<'a, str>>,
 }
 
 #[derive(Serialize)]
 struct Changed<'a> {
-    id: Cow<'a, str>,
+    id: String,
     input: Excerpt,
     base: Side<'a>,
     new: Side<'a>,
@@ -57,92 +62,99 @@ struct Changed<'a> {
 #[derive(Serialize)]
 struct Side<'a> {
     result: String,
-    /// Of every trial, if they are few and can pass or fail.
+    /// A letter for each trial, if there are few and they can pass or fail.
     marks: String,
     number: u32,
     trial: Trial<'a>,
 }
 
-pub(in crate::report) fn write<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
+/// Streams a page that shows how `new` differs from `base`. Settings that `compare` refuses are an
+/// error of the kind [`InvalidInput`](io::ErrorKind::InvalidInput).
+pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
     compare: &Compare,
     base: &Outcome<C, A>,
     new: &Outcome<C, B>,
-    out: &mut Out<'_>,
+    mut out: impl Write,
 ) -> io::Result<()> {
     let found = compare.between(base, new);
     let found = found.map_err(|invalid| io::Error::new(io::ErrorKind::InvalidInput, invalid))?;
-    let lower_is_better = found.is_lower_better();
-    let focus = Focus { quantity: found.quantity().clone(), rule: None, lower_is_better };
-    let losses = found.changes.partition_point(|it| (it.new < it.base) != lower_is_better);
-    let (regressed, improved) = found.changes.split_at(losses);
+    // Each side shows its unknown trials as unknown, however the comparison counted them.
+    let mut scoring = found.scoring().clone();
+    scoring.unknown = Unknown::Inconclusive;
+    let (regressed, improved) = found.worse_and_better();
     let (mut improved, size) = (Vec::from_iter(improved), |it: &Change| (it.new - it.base).abs());
     improved.sort_by(|a, b| size(b).total_cmp(&size(a)));
 
     let limit = text_limit(3 * found.changes.len().min(2 * LISTED));
-    let (before, after) = (Run::new(base, &focus, limit), Run::new(new, &focus, limit));
-    let changed = |Change { id, .. }: &Change, is_gain: bool| {
-        let case = after.cases[&**id][0].case();
-        Ok(Changed {
-            id: clipped(&case.id, NAME),
-            input: Excerpt::of(&case.value, limit)?,
-            base: before.side(id, !is_gain)?,
-            new: after.side(id, is_gain)?,
-        })
+    let (before, after) = (by_id(&scoring, base), by_id(&scoring, new));
+    let list = |changes: Vec<&Change>, is_gain: bool| {
+        let mut first = Vec::new();
+        for Change { id, .. } in changes.iter().take(LISTED) {
+            first.push(Changed {
+                id: clipped(id, NAME).into(),
+                input: Excerpt::of(&after[&**id][0].case().value, limit)?,
+                base: side(&scoring, before[&**id], !is_gain, base.result.started_at, limit)?,
+                new: side(&scoring, after[&**id], is_gain, new.result.started_at, limit)?,
+            });
+        }
+        io::Result::Ok(Top { first, total: changes.len() })
     };
-    let range = focus.quantity.range().map(|[least, most]| [least - most, most - least]);
-    let change = Axis { is_change: true, range, bound: found.bound(), ..focus.axis() };
+    let format = NumberFormat::of(&scoring);
+    let range = scoring.quantity.range().map(|[least, most]| [least - most, most - least]);
+    let change = Axis { format: found.change_format(), range };
     let reason = found.notes.iter().fold(found.reason(), |said, note| format!("{said}; {note}"));
     let data = Data {
         decision: found.decision,
         reason: &reason,
-        base: About::of(&base.result),
-        new: About::of(&new.result),
+        base: About::of(&View::of(&base.result)),
+        new: About::of(&View::of(&new.result)),
         cases: found.cases,
-        means: found.means.map(|(base, new)| [base, new].map(|mean| focus.axis().show(mean))),
+        means: found.means.map(|(base, new)| [base, new].map(|mean| format.show(mean))),
         difference: found.difference().map(|it| change.bar(found.decision, it, found.interval)),
         table: found.table.map(|it| {
-            ([it.both, it.base_only, it.new_only, it.neither], Axis::PLAIN.show(it.p_value()))
+            (
+                [it.both, it.base_only, it.new_only, it.neither],
+                NumberFormat::PLAIN.show(it.p_value()),
+            )
         }),
-        regressed: List::of(regressed.iter().map(|it| changed(it, false)), LISTED).transpose()?,
-        improved: List::of(improved.iter().map(|it| changed(it, true)), LISTED).transpose()?,
+        regressed: list(regressed.iter().collect(), false)?,
+        improved: list(improved, true)?,
         only_in_base: names(&found.only_in_base),
         only_in_new: names(&found.only_in_new),
         edited: names(&found.edited),
     };
     let headline = format!("{}: {reason}.", found.decision);
-    page(&headline, out, |out| block("comparison", out, |out| embed(&data, out)))
+    page::write(&headline, &mut out, |out| page::block("comparison", &data, out))?;
+    out.flush()
 }
 
-fn names(ids: &[String]) -> List<Cow<'_, str>> {
-    List::of(ids.iter().map(|id| clipped(id, NAME)), LISTED)
+fn names(ids: &[String]) -> Top<Cow<'_, str>> {
+    Top::of(ids.iter().map(|id| clipped(id, NAME)), LISTED)
 }
 
-/// One of the two runs, by case.
-struct Run<'a, C, O> {
-    outcome: &'a Outcome<C, O>,
-    focus: &'a Focus<'a>,
-    cases: HashMap<&'a str, &'a [Item<C, O>]>,
+fn by_id<'a, C, O>(
+    scoring: &Scoring,
+    run: &'a Outcome<C, O>,
+) -> HashMap<&'a str, &'a [Item<C, O>]> {
+    scoring.by_case(run.items()).map(|case| (case.id, case.items)).collect()
+}
+
+/// With the best trial if this run did better on the case, and otherwise the worst.
+fn side<'a, C, O: Serialize>(
+    scoring: &Scoring,
+    items: &'a [Item<C, O>],
+    is_better: bool,
+    start: Timestamp,
     limit: usize,
-}
-
-impl<'a, C, O: Serialize> Run<'a, C, O> {
-    fn new(outcome: &'a Outcome<C, O>, focus: &'a Focus<'a>, limit: usize) -> Self {
-        let cases = focus.scores(outcome.items()).by_case();
-        let cases = cases.map(|(items, _)| (&*items[0].case().id, items)).collect();
-        Self { outcome, focus, cases, limit }
-    }
-
-    /// With the best trial if this run did better on the case, and otherwise the worst.
-    fn side(&self, id: &str, is_better: bool) -> io::Result<Side<'a>> {
-        let (focus, items) = (self.focus, self.cases[id]);
-        let rank = |item| focus.merit(focus.score(item)) * if is_better { -1.0 } else { 1.0 };
-        let shown = items.iter().min_by(|a, b| rank(a).total_cmp(&rank(b))).unwrap_or(&items[0]);
-        let is_drawn = focus.quantity.is_rate() && items.len() <= MARKS;
-        Ok(Side {
-            result: focus.result(focus.scores(items).total()),
-            marks: if is_drawn { marks(focus, items) } else { String::new() },
-            number: shown.trial(),
-            trial: Trial::of(shown, self.outcome.result.started_at, self.limit)?,
-        })
-    }
+) -> io::Result<Side<'a>> {
+    let sign = if is_better { -1.0 } else { 1.0 };
+    let rank = |item| sign * scoring.sort_key(scoring.score([item]).value());
+    let shown = items.iter().min_by(|a, b| rank(a).total_cmp(&rank(b))).unwrap_or(&items[0]);
+    let is_drawn = scoring.quantity.is_rate() && items.len() <= MARKS;
+    Ok(Side {
+        result: short_score(scoring, scoring.score(items)),
+        marks: if is_drawn { marks(scoring, items) } else { String::new() },
+        number: shown.trial(),
+        trial: Trial::of(shown, start, limit)?,
+    })
 }

@@ -1,11 +1,11 @@
-//! Where the time went, in a size that does not depend on that of the run.
+//! The latency histogram and the timeline. Their size does not grow with the run.
 
 use std::time::Duration;
 
 use serde::Serialize;
 use trialrun::{Attempt, Item, RunResult, Timestamp, measure::Latency};
 
-use crate::report::figure::millis;
+use crate::report::numbers::millis;
 
 const BINS: usize = 36;
 const SLICES: usize = 240;
@@ -42,7 +42,7 @@ impl Histogram {
     }
 }
 
-/// How many trials were doing what, slice by slice.
+/// How many trials were running or waiting in each slice of the run.
 #[derive(Serialize)]
 pub(super) struct Timeline {
     /// In milliseconds, without the gaps before resumes.
@@ -75,7 +75,9 @@ impl Timeline {
             let mut parked_at = None;
             for attempt in item.attempts() {
                 let (from, to) = (clock.read(attempt.started_at), end(&attempt));
-                parked_at.replace(to).inspect(|&since| parked.add(since, from));
+                if let Some(since) = parked_at.replace(to) {
+                    parked.add(since, from);
+                }
                 if attempt.failure.is_none() { &mut succeeded } else { &mut failed }.add(from, to);
                 let wait = attempt.retry_after.filter(|_| attempt.is_throttled());
                 pauses.extend(wait.map(|wait| (to, to.saturating_add(wait).min(span))));
@@ -119,7 +121,7 @@ impl Clock {
     }
 }
 
-/// The mean number of stretches under way in each slice. Adding one takes constant time.
+/// The mean number of time spans that overlap each slice. Adding a span takes constant time.
 struct Load {
     span: Duration,
     total: Duration,

@@ -3,12 +3,14 @@
 use std::{borrow::Cow, io};
 
 use serde::Serialize;
-use trialrun::{Attempt, AttemptStatus, Delivery, Item, Metric, Timestamp, Usage};
+use trialrun::{
+    Attempt, AttemptStatus, Delivery, Item, Metric, Timestamp, Usage,
+    summary::{NumberFormat, message, metric_value},
+};
 
 use crate::report::{
-    figure::{Axis, millis},
-    overview::NAME,
-    text::{Excerpt, clipped, is_default, message, metric_value},
+    numbers::millis,
+    text::{Excerpt, NAME, clipped, is_default},
 };
 
 /// How many attempts of a trial are listed: the first ones, and the last.
@@ -24,7 +26,7 @@ pub(super) struct Trial<'a> {
     error: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     metrics: Vec<Measurement<'a>>,
-    attempts: Vec<Try>,
+    attempts: Vec<AttemptLine>,
     #[serde(skip_serializing_if = "Usage::is_empty")]
     usage: Usage,
     /// Where it is in other systems, or why it did not get there: a label and a value.
@@ -46,7 +48,7 @@ pub(super) struct Measurement<'a> {
 
 /// An attempt. Times are in milliseconds, from the start of the run.
 #[derive(Serialize)]
-struct Try {
+struct AttemptLine {
     #[serde(skip_serializing_if = "Option::is_none")]
     number: Option<u32>,
     at: f64,
@@ -66,14 +68,15 @@ impl<'a> Trial<'a> {
     ) -> io::Result<Self> {
         let listed =
             |&(_, number): &(Attempt, u32)| number < ATTEMPTS || number == item.attempt_count();
-        let attempts = item.attempts().zip(1..).filter(listed).map(|(attempt, number)| Try {
-            number: Some(number).filter(|&number| number > 1),
-            at: millis(attempt.started_at.since(start)),
-            took: millis(attempt.duration),
-            failed: (attempt.failure.as_ref())
-                .map(|failure| (attempt.status(), clipped(message(failure), limit).into())),
-            throttled: attempt.is_throttled(),
-        });
+        let attempts =
+            item.attempts().zip(1..).filter(listed).map(|(attempt, number)| AttemptLine {
+                number: Some(number).filter(|&number| number > 1),
+                at: millis(attempt.started_at.since(start)),
+                took: millis(attempt.duration),
+                failed: (attempt.failure.as_ref())
+                    .map(|failure| (attempt.status(), clipped(message(failure), limit).into())),
+                throttled: attempt.is_throttled(),
+            });
         let label = |first: &str, second: &str| clipped(&format!("{first} {second}"), NAME).into();
         let links = item
             .correlations()
@@ -96,10 +99,11 @@ impl<'a> Trial<'a> {
 }
 
 impl<'a> Measurement<'a> {
-    /// That of a run evaluator, whose numbers are the results of arithmetic.
+    /// A metric of a run evaluator. Its number was computed, so it is shown rounded.
     pub(super) fn rounded(metric: &'a Metric) -> Self {
         let exact = Self::of(metric, NAME);
-        let value = metric.as_number().map(|number| Axis::PLAIN.show(number)).or(exact.value);
+        let value =
+            metric.as_number().map(|number| NumberFormat::PLAIN.show(number)).or(exact.value);
         Self { value, ..exact }
     }
 

@@ -121,7 +121,7 @@ export function comparisonPage(comparison) {
     difference &&
       section(
         "Difference",
-        `New less base${unit && ", in percentage points"}, paired by case.`,
+        `Change from the base run${unit && ", in percentage points"}, paired by case.`,
         el("article.gate", intervals([difference])),
       ),
     el(

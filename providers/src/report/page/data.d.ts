@@ -88,7 +88,7 @@ interface Run {
   about: About;
   facts: Fact[];
   gates: Gate[];
-  errors: { groups: { message: string; ended: number; retried: number }[]; kinds: number };
+  errors: Listed<{ message: string; ended: number; retried: number }>;
   publication: {
     status: "notRequested" | "succeeded" | "partiallyFailed" | "failed";
     targets: {

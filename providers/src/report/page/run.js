@@ -41,8 +41,8 @@ function gateCard({ name, required, decision, reason, method, bars, notes, detai
  * @param {Run["errors"]} errors
  * @param {(text: string) => void} search
  */
-function errorSection({ groups, kinds }, search) {
-  const rows = groups.map(({ message, ended, retried }) => [
+function errorSection({ first, total }, search) {
+  const rows = first.map(({ message, ended, retried }) => [
     button("button.message", message, () => search(message.slice(0, 200).replace(/…$/, ""))),
     count(ended),
     count(retried),
@@ -52,7 +52,7 @@ function errorSection({ groups, kinds }, search) {
     "Errors",
     "A final error ended its trial. Choose a message to find its trials.",
     table(["Message", "#Final", "#Retried"], rows),
-    leftOut(kinds - groups.length, "message"),
+    leftOut(total - first.length, "message"),
   );
 }
 
@@ -124,7 +124,7 @@ export function runPage(run, grid) {
         gates.map((gate) => gateCard(gate, run.reason)),
       ),
     grid.rows.length > 0 && cases.element,
-    errors.kinds > 0 && errorSection(errors, cases.search),
+    errors.total > 0 && errorSection(errors, cases.search),
     timeline && section("Timeline", "Where the time went.", timelineChart(timeline)),
     el(
       "div.flow",

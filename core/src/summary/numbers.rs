@@ -4,46 +4,46 @@ use alloc::{format, string::String};
 use core::time::Duration;
 
 use crate::{
-    measure::Quantity,
+    measure::Scoring,
     stats::{Bound, Interval},
 };
 
-/// Digits past this are the noise of the arithmetic.
+/// Digits past this many are rounding error.
 const MOST_DIGITS: usize = 13;
 
 /// Writes numbers to three digits, or as many more as it takes to keep each on its own side of the
 /// bound: a rate of 89.996% against a required 90% must not read as 90%, nor 99.99% as 100%.
 #[derive(Clone, Copy, Debug)]
-pub struct Figures {
-    is_rate: bool,
-    bound: f64,
+#[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "camelCase"))]
+#[non_exhaustive]
+pub struct NumberFormat {
+    /// Whether the numbers are rates, which are written as percentages.
+    pub is_rate: bool,
+    /// Whether they are differences, which are written with a sign and no `%`.
+    pub is_change: bool,
+    /// What they are required to be.
+    pub bound: Option<Bound>,
 }
 
-impl Figures {
-    pub(crate) const PLAIN: Self = Self { is_rate: false, bound: 0.0 };
-    pub(super) const RATE: Self = Self { is_rate: true, bound: 0.0 };
+impl NumberFormat {
+    /// For plain numbers with no bound.
+    pub const PLAIN: Self = Self::new(false, None);
 
-    /// For rates, which are written as percentages, or for plain numbers.
-    pub fn new(is_rate: bool, bound: Option<Bound>) -> Self {
-        Self { is_rate, bound: bound.map_or(0.0, Bound::value) }
+    /// For rates or for plain numbers.
+    pub const fn new(is_rate: bool, bound: Option<Bound>) -> Self {
+        Self { is_rate, is_change: false, bound }
     }
 
-    pub(crate) fn of(quantity: &Quantity, bound: Option<Bound>) -> Self {
-        Self::new(quantity.is_rate(), bound)
+    /// For the rates or means that `scoring` gives.
+    pub fn of(scoring: &Scoring) -> Self {
+        Self::new(scoring.quantity.is_rate(), scoring.bound)
     }
 
-    /// A value, with `%` if it is a rate.
+    /// One number.
     pub fn show(self, value: f64) -> String {
-        self.digits(value) + if self.is_rate { "%" } else { "" }
-    }
-
-    /// A difference, with its sign and no unit.
-    pub fn signed(self, value: f64) -> String {
-        format!("{}{}", if value > 0.0 { "+" } else { "" }, self.digits(value))
-    }
-
-    pub(crate) fn change(self, value: f64) -> String {
-        self.signed(value) + if self.is_rate { " points" } else { "" }
+        let sign = if self.is_change && value > 0.0 { "+" } else { "" };
+        let unit = if self.is_rate && !self.is_change { "%" } else { "" };
+        format!("{sign}{}{unit}", self.digits(value))
     }
 
     /// Both ends of an interval.
@@ -53,7 +53,8 @@ impl Figures {
 
     fn digits(self, value: f64) -> String {
         let whole = if self.is_rate { 100.0 } else { 1.0 };
-        let [value, bound] = [value, self.bound].map(|x| rounded(x * whole, MOST_DIGITS));
+        let bound = self.bound.map_or(0.0, Bound::value);
+        let [value, bound] = [value, bound].map(|x| rounded(x * whole, MOST_DIGITS));
         let sides = |x: f64| [bound, whole].map(|mark| x.partial_cmp(&mark));
         let fewest = (libm::log10(value.abs()) as usize).saturating_add(1).max(3);
         let mut candidates = (fewest..MOST_DIGITS).map(|digits| rounded(value, digits));
@@ -69,9 +70,9 @@ fn rounded(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
-/// A setting such as a confidence level, in full.
+/// A setting such as a confidence level, as a percentage that is not rounded.
 pub fn percent(share: f64) -> String {
-    Figures { is_rate: true, bound: share }.show(share)
+    NumberFormat::new(true, Some(Bound::AtLeast(share))).show(share)
 }
 
 /// A length of time, such as `1.5s` or `3h 5m`.

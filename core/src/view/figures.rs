@@ -1,0 +1,64 @@
+//! The figures of a run as a whole.
+
+use super::run::View;
+use crate::{
+    measure::{Reliability, Score, retried},
+    policy::GateEvidence,
+    stats::{DEFAULT_CONFIDENCE, Interval},
+};
+
+/// The `k` of pass^k, where every case has that many samples.
+const REPEATS: u32 = 5;
+
+/// The main figures of a run. One that would mislead, or add nothing, is `None`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Figures {
+    /// The score of all trials.
+    pub total: Score,
+    /// The one-sided confidence level of the intervals.
+    pub confidence: f64,
+    /// Where the true rate on these cases plausibly lies.
+    pub these_cases: Option<Interval>,
+    /// Where the rate or mean on other cases like these plausibly lies.
+    pub other_cases: Option<Interval>,
+    /// How repeatable the cases are.
+    pub reliability: Option<Reliability>,
+    /// A `k`, with pass^k and pass@k.
+    pub repeats: Option<(u32, f64, f64)>,
+    /// How many trials needed a retry.
+    pub retried: usize,
+    /// The score as it would be without those retries.
+    pub first_attempt: Option<Score>,
+}
+
+impl<C, O> View<'_, C, O> {
+    /// The main figures.
+    pub fn figures(&self) -> Figures {
+        let (items, scoring, gate) = (&self.run.items, &self.scoring, self.gate);
+        let (total, cases) = (scoring.score(items), scoring.reliability(items));
+        let (ran_all, is_rate) = (self.run.stopped.is_none(), !total.is_mean);
+        let confidence = gate.map_or(DEFAULT_CONFIDENCE, |gate| gate.rule.confidence);
+        // If a gate decided early and the run went on, the gate's interval omits the later trials.
+        let saw_all = |gate: &GateEvidence| gate.counts.trials() as usize == items.len();
+        let these_cases = match gate.filter(|it| it.rule.stop_early && (!ran_all || saw_all(it))) {
+            Some(gate) => gate.interval,
+            None => total.tally.wilson(confidence).filter(|_| ran_all && is_rate),
+        };
+        let range = scoring.quantity.range().filter(|_| ran_all);
+        let repeats = |k| Some((k, cases.pass_all(k)?, cases.pass_any(k)?));
+        let retried = items.iter().filter(|item| retried(item)).count();
+        // If nothing passed at all, as when the metric is missing, retries hid nothing.
+        let retries_matter = retried > 0 && is_rate && total.tally.successes > 0;
+        Figures {
+            total,
+            confidence,
+            these_cases,
+            other_cases: range.and_then(|range| cases.values.bounded(range, confidence)),
+            repeats: (2..=REPEATS).rev().find_map(repeats).filter(|_| ran_all),
+            reliability: (is_rate && (cases.count as usize) < items.len()).then_some(cases),
+            retried,
+            first_attempt: retries_matter.then(|| scoring.first_attempt(items)),
+        }
+    }
+}

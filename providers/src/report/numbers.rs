@@ -1,0 +1,78 @@
+//! Numbers as the reports write them, and the intervals that they draw.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use trialrun::{
+    Decision,
+    measure::{Score, Scoring},
+    stats::Interval,
+    summary::{self, NumberFormat},
+};
+
+/// An estimate and its interval, against a bound.
+#[derive(Serialize)]
+pub(super) struct Bar {
+    pub label: Option<String>,
+    decision: Decision,
+    axis: Axis,
+    estimate: Figure,
+    interval: Option<[Figure; 2]>,
+    bound: Option<Figure>,
+}
+
+/// The line on which a [`Bar`] is drawn.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Axis {
+    #[serde(flatten)]
+    pub format: NumberFormat,
+    pub range: Option<[f64; 2]>,
+}
+
+/// A number, to place it, and its text, to label it.
+#[derive(Serialize)]
+struct Figure {
+    value: f64,
+    text: String,
+}
+
+impl Axis {
+    pub(super) fn bar(self, decision: Decision, value: f64, interval: Option<Interval>) -> Bar {
+        let figure = |value| Figure { value, text: self.format.show(value) };
+        Bar {
+            label: None,
+            decision,
+            axis: self,
+            estimate: figure(value),
+            interval: interval.map(|it| [it.lower, it.upper].map(figure)),
+            bound: self.format.bound.map(|bound| figure(bound.value())),
+        }
+    }
+}
+
+/// `3/5`, a mean, or `unknown`.
+pub(super) fn short_score(scoring: &Scoring, score: Score) -> String {
+    match score.value() {
+        None => "unknown".into(),
+        Some(mean) if score.is_mean => NumberFormat::of(scoring).show(mean),
+        Some(_) => format!("{}/{}", count(score.tally.successes), count(score.tally.samples())),
+    }
+}
+
+/// A whole number with its thousands marked: `1,234`.
+pub(super) fn count(number: impl ToString) -> String {
+    let mut digits = number.to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
+}
+
+pub(super) fn duration(time: Duration) -> String {
+    summary::duration(time).replace(".0", "")
+}
+
+/// Milliseconds, to the microsecond.
+pub(super) fn millis(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
+}
