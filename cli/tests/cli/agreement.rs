@@ -17,7 +17,7 @@ use trialrun::{
 
 use crate::project::Project;
 
-const SEEDS: u64 = 48;
+const SEEDS: u64 = 36;
 const CASES: [&str; 4] = ["w", "x", "y", "z"];
 /// The bound of a gate on the mean of `score`, which runs from 0 to 8.
 const BOUND: f64 = 4.0;

@@ -82,13 +82,16 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    fn check(self, kind: Kind) -> Result<Self, Error> {
-        let problem = if self.decision == Decision::NotEvaluated {
-            "a policy must answer passed, failed or inconclusive"
-        } else if self.evidence.as_ref().is_some_and(|evidence| evidence.kind() != kind) {
-            "the evidence is not of the kind that the policy declares"
-        } else {
-            return Ok(self);
+    fn check(self, declared: Kind) -> Result<Self, Error> {
+        let kind = match &self.evidence {
+            None => declared,
+            Some(Evidence::Thresholds { .. }) => Kind::Deterministic,
+            Some(Evidence::Gate(gate)) => gate.rule.kind(),
+        };
+        let problem = match self.decision {
+            Decision::NotEvaluated => "a policy must answer passed, failed or inconclusive",
+            _ if kind != declared => "the evidence is not of the kind that the policy declares",
+            _ => return Ok(self),
         };
         Err(Error::named(ErrorKind::Ordinary, "trialrun::MalformedVerdict", problem))
     }

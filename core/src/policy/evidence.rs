@@ -43,16 +43,6 @@ pub enum Evidence {
     Gate(Box<GateEvidence>),
 }
 
-impl Evidence {
-    /// The kind of policy that can give it.
-    pub fn kind(&self) -> Kind {
-        match self {
-            Self::Thresholds { .. } => Kind::Deterministic,
-            Self::Gate(gate) => gate.rule.kind(),
-        }
-    }
-}
-
 /// What a gate saw. To draw it, set `estimate` and `interval` against `rule.bound`.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

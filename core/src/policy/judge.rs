@@ -57,18 +57,15 @@ fn fixed_size<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvi
     let decision = match rule.over {
         Over::EachCase => each_case(&mut evidence, cases),
         Over::Cases => mean_of(&mut evidence, cases),
-        Over::Trials if rule.quantity.is_rate() => rate(&mut evidence),
+        Over::Trials if rule.quantity.is_rate() => {
+            let wilson = evidence.counts.tally.wilson(rule.confidence);
+            evidence.interval = wilson.filter(|_| rule.method == Method::Wilson);
+            against_bound(&evidence)
+        }
         Over::Trials => mean_of(&mut evidence, items.chunks(1)),
     };
     evidence.interval.take_if(|_| run.is_partial());
     (decision, evidence)
-}
-
-fn rate(evidence: &mut GateEvidence) -> Decision {
-    if evidence.rule.method == Method::Wilson {
-        evidence.interval = evidence.counts.tally.wilson(evidence.rule.confidence);
-    }
-    against_bound(evidence)
 }
 
 /// Takes each group of items as one sample.

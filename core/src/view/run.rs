@@ -52,7 +52,7 @@ impl<'a, C, O> View<'a, C, O> {
         self.scoring.by_case(&self.run.items)
     }
 
-    /// The first `limit` of the cases with a trial that did not pass, in the order of [`rank`](Self::rank).
+    /// The [worst](Self::rank) `limit` of the cases that have a trial that did not pass.
     pub fn worst_cases(&self, limit: usize) -> Top<ScoredCase<'a, C, O>> {
         self.rank(self.cases().filter(|case| self.scoring.example(case.items).is_some()), limit)
     }

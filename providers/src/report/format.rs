@@ -28,7 +28,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// Streams the report of `outcome` to `out`, which need not be buffered.
+    /// Writes the report of `outcome` to `out`, which need not be buffered.
     pub fn write<C: Serialize, O: Serialize>(
         self,
         outcome: &Outcome<C, O>,

@@ -1,6 +1,6 @@
 //! Reports of a run: a web page, JUnit XML, Markdown and CSV, and a page that compares two runs.
 //!
-//! Each [`Format`] streams any outcome to a writer, and [`ReportFile`] does the same as a sink.
+//! Each [`Format`] writes any outcome to a writer, and [`ReportFile`] does the same as a sink.
 //!
 //! ```
 //! use trialrun::{Cases, Experiment, Options, SuccessRate};

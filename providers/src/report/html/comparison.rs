@@ -68,7 +68,7 @@ struct Side<'a> {
     trial: Trial<'a>,
 }
 
-/// Streams a page that shows how `new` differs from `base`. Settings that `compare` refuses are an
+/// Writes a page that shows how `new` differs from `base`. Settings that `compare` refuses are an
 /// error of the kind [`InvalidInput`](io::ErrorKind::InvalidInput).
 pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
     compare: &Compare,
