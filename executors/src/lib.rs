@@ -79,6 +79,7 @@ pub use trialrun_core::{
     },
     stats, summary, threshold,
     time::{self, millis, minutes, seconds},
+    view,
 };
 
 pub use self::{

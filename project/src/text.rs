@@ -15,11 +15,6 @@ pub fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> 
     best.map(|(_, name)| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
-#[doc(hidden)]
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// `path` relative to the current folder, if it is inside that folder.
 pub(crate) fn relative(path: &Path) -> &Path {
     env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
