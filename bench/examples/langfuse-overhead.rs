@@ -10,7 +10,7 @@ use trialrun_testkit::langfuse::{Fake, Generation, PUBLIC_KEY, SECRET_KEY};
 
 /// The seconds and the requests of one run. Both kinds of run load their cases from the server.
 fn run(publishes: bool) -> (f64, usize) {
-    let fake = Fake::meddling(Generation::Current, "sums", 100, |_, _| {
+    let fake = Fake::intercepting(Generation::Current, "sums", 100, |_, _| {
         thread::sleep(millis(100));
         None
     });

@@ -10,7 +10,6 @@ mod args;
 mod exit;
 mod out_file;
 mod progress;
-mod run_dir;
 mod signals;
 mod summary;
 mod terminal;

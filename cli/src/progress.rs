@@ -13,15 +13,15 @@ use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use trialrun::{
     Cancel, Event, Item, Json, Progress,
-    measure::Quantity,
+    measure::Scoring,
     seconds,
     stats::{DEFAULT_CONFIDENCE, Tally},
-    summary::{headline, printable},
+    summary::{counted, headline, printable},
+    view::TrialResult,
 };
-use trialrun_project::{Update, text::counted};
-use trialrun_providers::check::PASSED;
+use trialrun_project::Update;
 
-use crate::{summary, terminal};
+use crate::terminal;
 
 const FRAME: Duration = Duration::from_millis(100);
 const PLAIN_INTERVAL: Duration = Duration::from_secs(15);
@@ -43,6 +43,7 @@ struct State {
     progress: Progress,
     /// The trials that were finished before a resume. The estimate of the time left ignores them.
     restored: u32,
+    scoring: Option<Scoring>,
     tally: Tally,
     unknown: u32,
     paused_until: Option<Instant>,
@@ -64,7 +65,10 @@ impl ProgressDisplay {
         match update {
             Update::Warning(text) => self.bar.suspend(|| terminal::warn(text)),
             Update::PublishesTo(service) => self.state.lock().destination = Some(service),
-            Update::Starting => self.start(),
+            Update::Starting(scoring) => {
+                self.state.lock().scoring = Some(scoring.clone());
+                self.start();
+            }
             Update::Event(event, progress) => self.record(event, progress),
             Update::Ended => self.stop(),
             _ => {}
@@ -149,9 +153,9 @@ impl ProgressDisplay {
 
 impl State {
     fn count(&mut self, item: &Item<Json, Json>) {
-        match summary::passed(item, &Quantity::Rate { metric: PASSED.into() }) {
-            Some(passed) => self.tally.add(passed),
-            None => self.unknown += 1,
+        match self.scoring.as_ref().map(|scoring| scoring.result(item)) {
+            Some(TrialResult::Unknown) | None => self.unknown += 1,
+            Some(result) => self.tally.add(result == TrialResult::Passed),
         }
     }
 

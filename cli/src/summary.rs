@@ -2,23 +2,20 @@
 
 use anyhow::Result;
 use trialrun::{
-    Item, Json, Metric, Outcome,
-    measure::{Quantity, Scoring},
+    Json, Metric, Outcome,
+    measure::{PASSED, Quantity},
     policy::Evidence,
     summary::printable,
     view::View,
 };
-use trialrun_providers::check::PASSED;
+use trialrun_project::{RunFolder, text::shell_word};
 
-use crate::{
-    run_dir::RunDir,
-    terminal::{self, word},
-};
+use crate::terminal;
 
 /// The greatest `k` of pass^k that fits the line.
 const REPEATS: u32 = 8;
 
-pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunDir) -> Result<()> {
+pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Result<()> {
     let mut page = outcome.summary(plain);
     let log = Some(dir.worker_log()).filter(|log| log.exists());
     let report = Some(dir.report()).filter(|report| report.is_file());
@@ -39,11 +36,6 @@ pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunDir) -> Result<()> {
 /// An output as a person would read it.
 pub(crate) fn plain(output: &Json) -> String {
     output.plain().unwrap_or_else(|error| format!("(unreadable: {error})"))
-}
-
-/// Whether `item` counts as a success, if that is known.
-pub(crate) fn passed<C, O>(item: &Item<C, O>, success: &Quantity) -> Option<bool> {
-    Scoring::new(success.clone()).sample(item)
 }
 
 /// How fast reliability falls as more trials of a case must all pass.
@@ -77,12 +69,13 @@ fn number_advice(outcome: &Outcome<Json, Json>) -> Option<String> {
     })
 }
 
-fn next(view: &View<'_, Json, Json>, dir: &RunDir) -> String {
+fn next(view: &View<'_, Json, Json>, dir: &RunFolder) -> String {
+    let dir = shell_word(dir.path());
     if view.run.shard.is_some() {
-        return format!("trialrun merge {} OTHER_SHARDS... --out DIR", dir.word());
+        return format!("trialrun merge {dir} OTHER_SHARDS... --out DIR");
     }
     match view.worst_cases(1).first.first() {
-        Some(worst) => format!("trialrun show {} --case {}", dir.word(), word(worst.id)),
-        None => format!("trialrun show {}", dir.word()),
+        Some(worst) => format!("trialrun show {dir} --case {}", shell_word(worst.id)),
+        None => format!("trialrun show {dir}"),
     }
 }

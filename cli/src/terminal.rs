@@ -9,8 +9,6 @@ use anyhow::{Context, Result};
 use console::Style;
 use trialrun::{Decision, summary::printable};
 
-pub(crate) use crate::run_dir::{counted, suggestion, word};
-
 /// Prints a result, and a line end.
 pub(crate) fn say(text: impl Display) -> Result<()> {
     put(&harmless(&text.to_string()))

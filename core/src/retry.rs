@@ -16,13 +16,22 @@ use crate::{AttemptStatus, Invalid, backoff::Backoff, seed, time::MAX_WAIT};
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[must_use]
 pub struct Retry {
+    // Journals store these under the names given, which must not change.
+    #[cfg_attr(feature = "serde", serde(rename = "attempts"))]
     attempts: u32,
+    #[cfg_attr(feature = "serde", serde(rename = "on_failed"))]
     on_failed: bool,
+    #[cfg_attr(feature = "serde", serde(rename = "on_timed_out"))]
     on_timed_out: bool,
+    #[cfg_attr(feature = "serde", serde(rename = "on_canceled"))]
     on_canceled: bool,
+    #[cfg_attr(feature = "serde", serde(rename = "delay"))]
     delay: Duration,
+    #[cfg_attr(feature = "serde", serde(rename = "backoff"))]
     backoff: f64,
+    #[cfg_attr(feature = "serde", serde(rename = "longest"))]
     longest: Duration,
+    #[cfg_attr(feature = "serde", serde(rename = "jitter"))]
     jitter: bool,
 }
 

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use trialrun::{
     Cancel, Cases, Event, Experiment, Json, Notice, Outcome, RunError, artifact,
     journal::{Difference, Journal, JournalError, Recording},
-    measure,
+    measure::{self, PASSED, Quantity, Scoring},
+    policy::Gate,
 };
 use trialrun_providers::{check::Checks, report::Format};
 
@@ -50,7 +51,9 @@ impl Job {
             model::create_caches(&settings)?;
         }
 
-        observer.send(Update::Starting);
+        let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
+        let scoring = gates::build(&settings)?.first().map_or_else(all_checks, Gate::scoring);
+        observer.send(Update::Starting(&scoring));
         let may_change_checks = calls_target && sends_the_same_fields(&settings, folder);
         let journal = match resumed {
             Some(journal) if may_change_checks => journal.evaluator_settings(CHECK_SETTINGS),
@@ -127,7 +130,9 @@ fn is_useful(notice: &Notice) -> bool {
 
 fn only_checks_changed(error: &JournalError) -> bool {
     let JournalError::Changed { differences, .. } = error else { return false };
-    differences.iter().all(|it| matches!(it, Difference::Setting { name, .. } if name.starts_with(CHECK_SETTINGS)))
+    differences.iter().all(
+        |it| matches!(it, Difference::Setting { name, .. } if name.starts_with(CHECK_SETTINGS)),
+    )
 }
 
 /// Whether the checks hide the same fields from the target as when the run in `folder` began.

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, sync::Arc};
 
-use trialrun::{Event, Json, Progress};
+use trialrun::{Event, Json, Progress, measure::Scoring};
 
 /// Something that has just happened. See [`Runner::observe`](crate::Runner::observe).
 #[derive(Debug)]
@@ -12,8 +12,9 @@ pub enum Update<'a> {
     Warning(&'a str),
     /// The run will also wait for its results to reach this service.
     PublishesTo(&'static str),
-    /// The config and the cases were accepted. Until now, no run folder has been changed.
-    Starting,
+    /// The config and the cases were accepted. Until now, no run folder has been changed. It
+    /// comes with the scoring of the first gate, which says how each trial went.
+    Starting(&'a Scoring),
     /// An event of the run, and how far the run is.
     Event(Event<'a, Json, Json>, Progress),
     /// The trials and publications are over. Only the outcome remains to be saved.

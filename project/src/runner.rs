@@ -6,6 +6,7 @@ use futures::future::{Either, select};
 use trialrun::{
     Cancel, Case, Cases, Json, Notice, Outcome, Plan, Policy,
     journal::{Journal, JournalError, Recording},
+    policy::Gate,
 };
 use trialrun_providers::{check::Checks, process};
 
@@ -230,6 +231,14 @@ impl Runner {
         settings.config.name = Some(recording.experiment().into());
         let outputs = Outputs::Recording(recording.accept_edited_cases().into());
         Ok(Job { settings, cases, checks: checks.checks, outputs })
+    }
+}
+
+impl RunFolder {
+    /// The first gate that the run was started with, if the folder still tells.
+    pub fn first_gate(&self) -> Option<Gate> {
+        let settings = self.project().and_then(Settings::new).ok()?;
+        gates::build(&settings).ok()?.into_iter().next()
     }
 }
 

@@ -80,11 +80,11 @@ pub struct Fake {
 impl Fake {
     /// A server with a dataset whose item `item-N` has the input `{"n":N}` and expects `2N`.
     pub fn new(generation: Generation, dataset: &str, items: usize) -> Self {
-        Self::meddling(generation, dataset, items, |_, _| None)
+        Self::intercepting(generation, dataset, items, |_, _| None)
     }
 
     /// The same, but `intercept` sees each request first, and may answer it.
-    pub fn meddling(
+    pub fn intercepting(
         generation: Generation,
         dataset: &str,
         items: usize,

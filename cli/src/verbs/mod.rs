@@ -13,7 +13,6 @@ use trialrun_project::{Resume, RunFolder};
 use crate::{
     args::{Cli, Verb},
     exit::Exit,
-    run_dir::RunDir,
     signals,
     terminal::say,
 };
@@ -40,7 +39,7 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
             run::watch(&out, async |runner| runner.merge(&shards, &out).await)
         }
         Verb::Compare(args) => compare::compare(&args),
-        Verb::Show { dir, case } => show::show(&RunDir::new(&dir), case.as_deref()),
+        Verb::Show { dir, case } => show::show(&RunFolder::new(dir), case.as_deref()),
         Verb::Report(args) => report::report(args),
         Verb::Completions { shell } => {
             let mut script = Vec::new();

@@ -3,10 +3,9 @@
 use std::mem::ManuallyDrop;
 
 use anyhow::{Context, Result};
-use trialrun::{Json, Outcome, runtime::block_on};
+use trialrun::{Json, Outcome, runtime::block_on, summary::counted};
 use trialrun_project::{
-    DEFAULT_CONFIG, DryRun, Error, Project, Replay, RunFolder, Runner, Update,
-    text::{counted, shell_word},
+    DEFAULT_CONFIG, DryRun, Error, Project, Replay, RunFolder, Runner, Update, text::shell_word,
 };
 use trialrun_providers::process;
 
@@ -14,7 +13,6 @@ use crate::{
     args,
     exit::Exit,
     progress::ProgressDisplay,
-    run_dir::RunDir,
     signals::SignalHandler,
     summary,
     terminal::{self, remark, say},
@@ -52,7 +50,7 @@ pub(super) fn watch(
     let progress = ProgressDisplay::new(&signals.cancel);
     let (handler, display) = (signals.clone(), progress.clone());
     let runner = Runner::new().cancel_on(&signals.cancel).observe(move |update| {
-        if let Update::Starting = update {
+        if let Update::Starting(_) = update {
             handler.activate();
         }
         display.update(update);
@@ -65,7 +63,7 @@ pub(super) fn watch(
         Some(Ok(outcome)) => {
             // The process is about to end, which frees the items faster than dropping each.
             let outcome = ManuallyDrop::new(outcome);
-            summary::print(&outcome, &RunDir::new(folder.path())).map(|()| Exit::of(&outcome))
+            summary::print(&outcome, folder).map(|()| Exit::of(&outcome))
         }
         None | Some(Err(Error::Canceled)) => {
             let kept = progress.finished_trials();

@@ -7,23 +7,26 @@ use trialrun::{
     summary::{counted, metric_value},
     view::{TrialResult, View},
 };
+use trialrun_project::{
+    RunFolder,
+    text::{shell_word, suggestion},
+};
 
 use crate::{
     exit::Exit,
-    run_dir::RunDir,
     summary::{self, plain},
-    terminal::{say, suggestion},
-    wiring::Setup,
+    terminal::say,
 };
 
-pub(super) fn show(dir: &RunDir, case: Option<&str>) -> Result<Exit> {
+pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
     let recording = dir.journal().exists().then(|| dir.recording()).transpose()?;
     let outcome = match (recording, case) {
-        (None, _) => RunDir::outcome(&dir.0)?,
+        (None, _) => RunFolder::read_outcome(dir.path())?,
         (Some(recording), _) if recording.is_finished() => recording.into_outcome()?,
         (Some(recording), Some(id)) => {
+            // No gate has decided an unfinished run, so it is scored by the first.
             let guess = || Scoring::new(Quantity::success(recording.finished_items()));
-            let scoring = first_gate(dir).unwrap_or_else(guess);
+            let scoring = dir.first_gate().map(|gate| gate.scoring()).unwrap_or_else(guess);
             return show_case(recording.finished_items().collect(), &scoring, id);
         }
         (Some(recording), None) => {
@@ -31,7 +34,7 @@ pub(super) fn show(dir: &RunDir, case: Option<&str>) -> Result<Exit> {
             say(format!(
                 "UNFINISHED: {finished} finished so far. Unless it is still running, continue \
                  with:\n  trialrun resume {}",
-                dir.word()
+                shell_word(dir.path())
             ))?;
             return Ok(Exit::Passed);
         }
@@ -42,12 +45,6 @@ pub(super) fn show(dir: &RunDir, case: Option<&str>) -> Result<Exit> {
         }
         None => summary::print(&outcome, dir).map(|()| Exit::Passed),
     }
-}
-
-/// No gate has decided an unfinished run, so it is scored by the first, if its folder tells which.
-fn first_gate(dir: &RunDir) -> Option<Scoring> {
-    let gates = dir.recipe().and_then(Setup::new).and_then(|setup| setup.gates()).ok()?;
-    Some(gates.first()?.scoring())
 }
 
 /// The trials that did not pass come last, so that they stay on the screen.

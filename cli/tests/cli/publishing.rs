@@ -50,7 +50,7 @@ fn a_dataset_is_run_and_published_to_both() {
 
 #[test]
 fn a_failed_publication_changes_the_exit_status_only_if_required() {
-    let fake = Fake::meddling(Current, "", 0, |_, _| Some(Answer::new(403, "suspended")));
+    let fake = Fake::intercepting(Current, "", 0, |_, _| Some(Answer::new(403, "suspended")));
     for (required, code) in [(false, 0), (true, 4)] {
         let project =
             Project::command("", "echo $1", &format!("{CHECK}[langfuse]\nrequired = {required}"));

@@ -6,9 +6,10 @@ use alloc::{
     vec::Vec,
 };
 
-use super::{Policy, Rule, order::finished_prefix};
+use super::{Policy, Rule, Stopped};
 use crate::{
     Decision,
+    measure::Scoring,
     plan::{LaunchOrder, Plan},
     record::Item,
     stats::{Sequential, Tally},
@@ -44,7 +45,7 @@ pub struct EarlyStop {
     concurrency: u32,
     order: RankedOrder,
     /// The required gates that stop early.
-    gates: Vec<Watch>,
+    gates: Vec<RunningGate>,
     /// Whether the run passes once they all have.
     can_pass: bool,
     /// The sample that each finished trial is to each gate, by sequence, until it has been used.
@@ -87,8 +88,7 @@ impl EarlyStop {
     ) -> Option<Self> {
         let required = policies.iter().filter(|policy| policy.is_required());
         let rules = required.clone().filter_map(|policy| Some(&policy.sequential()?.rule));
-        let gates = rules.filter_map(|rule| Some(Watch::new(rule.clone(), rule.sequential()?)));
-        let gates = Vec::from_iter(gates);
+        let gates = Vec::from_iter(rules.filter_map(RunningGate::new));
         (!gates.is_empty()).then(|| Self {
             planned: plan.len(),
             concurrency: concurrency.max(1),
@@ -121,7 +121,7 @@ impl EarlyStop {
     pub fn add<C, O>(&mut self, item: &Item<C, O>) {
         self.last_resumed.take_if(|(_, sequence)| *sequence == item.sequence());
         if !self.is_decided && self.has_open_gate() {
-            let samples = self.gates.iter().map(|gate| gate.sample(item));
+            let samples = self.gates.iter().map(|gate| gate.scoring.sample(item));
             self.samples.insert(item.sequence(), samples.collect());
         }
     }
@@ -133,8 +133,11 @@ impl EarlyStop {
             && let Some(samples) =
                 self.order.sequence_at(self.fed).and_then(|it| self.samples.get(&it))
         {
-            self.gates.iter_mut().zip(samples).for_each(|(gate, &sample)| gate.feed_open(sample));
-            self.count_fed();
+            self.gates.iter_mut().zip(samples).for_each(|(gate, &sample)| gate.feed(sample));
+            let mut decisions = self.gates.iter().map(|gate| gate.decision);
+            self.is_decided = decisions.clone().any(|it| it == Some(Decision::Failed))
+                || self.can_pass && decisions.all(|it| it == Some(Decision::Passed));
+            self.fed += 1;
         }
         match self.last_resumed {
             Some((rank, _)) if self.is_decided => return Launch::UpTo(rank + 1),
@@ -151,26 +154,6 @@ impl EarlyStop {
         Launch::UpTo(limit.min(self.planned))
     }
 
-    /// How many trials the decision of the run takes, if the `prefix` of `items` reaches it.
-    fn decided_at<C, O>(mut self, items: &[Item<C, O>], prefix: &[u32]) -> Option<u32> {
-        let samples = Vec::from_iter(self.gates.iter().map(|gate| gate.samples(items)));
-        prefix.iter().find_map(|&at| {
-            for (gate, samples) in self.gates.iter_mut().zip(&samples) {
-                gate.feed_open(samples[at as usize]);
-            }
-            self.count_fed();
-            self.is_decided.then_some(self.fed)
-        })
-    }
-
-    /// Notes that the gates have been fed one more trial.
-    fn count_fed(&mut self) {
-        let mut decisions = self.gates.iter().map(|gate| gate.decision);
-        self.is_decided = decisions.clone().any(|it| it == Some(Decision::Failed))
-            || self.can_pass && decisions.all(|it| it == Some(Decision::Passed));
-        self.fed += 1;
-    }
-
     fn has_open_gate(&self) -> bool {
         self.gates.iter().any(|gate| gate.decision.is_none())
     }
@@ -178,7 +161,7 @@ impl EarlyStop {
     /// Goes on through the order, past unfinished trials, until a gate might decide.
     fn look_ahead(&mut self) {
         let Self { gates, gaps, samples, looked_ahead, .. } = self;
-        let count_if_finished = |gates: &mut [Watch], sequence| {
+        let count_if_finished = |gates: &mut [RunningGate], sequence| {
             let Some(samples) = samples.get(&sequence) else { return false };
             for (gate, &sample) in gates.iter_mut().zip(samples) {
                 if let Some(success) = sample {
@@ -199,42 +182,32 @@ impl EarlyStop {
 
 /// A gate that stops early, part of the way through a run.
 #[derive(Clone, Debug)]
-pub(super) struct Watch {
-    rule: Rule,
+struct RunningGate {
+    scoring: Scoring,
     test: Sequential,
     /// The samples of the finished prefix.
-    pub fed: Tally,
+    fed: Tally,
     /// The samples that the look-ahead has found, those of the prefix included.
     ahead: Tally,
     decision: Option<Decision>,
 }
 
-impl Watch {
-    pub(super) fn new(rule: Rule, test: Sequential) -> Self {
-        Self { rule, test, fed: Tally::default(), ahead: Tally::default(), decision: None }
+impl RunningGate {
+    fn new(rule: &Rule) -> Option<Self> {
+        let (fed, ahead, decision) = Default::default();
+        Some(Self { scoring: rule.scoring(), test: rule.sequential()?, fed, ahead, decision })
     }
 
-    /// Whether each of `items` is a success, if it is a sample.
-    pub(super) fn samples<C, O>(&self, items: &[Item<C, O>]) -> Vec<Option<bool>> {
-        items.iter().map(|item| self.sample(item)).collect()
-    }
-
-    /// Takes the next trial in launch order. The first answer is final.
-    pub(super) fn feed(&mut self, sample: Option<bool>) -> Option<Decision> {
-        let Some(success) = sample else { return Some(Decision::Inconclusive) };
-        self.fed.add(success);
-        self.test.early(self.fed)
-    }
-
-    /// The same, unless it has decided already.
-    fn feed_open(&mut self, sample: Option<bool>) {
-        if self.decision.is_none() {
-            self.decision = self.feed(sample);
+    /// Takes the next trial in launch order, unless it has decided already.
+    fn feed(&mut self, sample: Option<bool>) {
+        match (self.decision, sample) {
+            (Some(_), _) => {}
+            (None, None) => self.decision = Some(Decision::Inconclusive),
+            (None, Some(success)) => {
+                self.fed.add(success);
+                self.decision = self.test.early(self.fed);
+            }
         }
-    }
-
-    fn sample<C, O>(&self, item: &Item<C, O>) -> Option<bool> {
-        self.rule.scale().sample(item)
     }
 
     /// Whether it could reach a decision on what the look-ahead has found and `gaps` more trials.
@@ -244,20 +217,6 @@ impl Watch {
         let worst = Tally { successes, failures: failures + gaps };
         self.decision.is_none() && self.test.early(best).or(self.test.early(worst)).is_some()
     }
-}
-
-/// The record of a run that stopped once its decision was known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
-pub struct Stopped {
-    /// The trials in the plan.
-    pub planned: u32,
-    /// The trials that ran. This depends on the schedule.
-    pub ran: u32,
-    /// How many trials, in launch order, the decision took. This does not depend on the schedule.
-    /// `None` if a stopped run was scored again by policies that would not have stopped it.
-    pub decided_at: Option<u32>,
 }
 
 impl Stopped {
@@ -270,9 +229,11 @@ impl Stopped {
         items: &[Item<C, O>],
     ) -> Option<Self> {
         let (planned, ran) = (plan.len(), items.len() as u32);
-        let decided_at = EarlyStop::new(policies, plan, seed, 1)
-            .and_then(|early| early.decided_at(items, &finished_prefix(plan, seed, items)))
-            .filter(|&trials| trials < planned);
+        let decided_at = EarlyStop::new(policies, plan, seed, 1).and_then(|mut early| {
+            items.iter().for_each(|item| early.add(item));
+            early.launch();
+            (early.is_decided && early.fed < planned).then_some(early.fed)
+        });
         (decided_at.is_some() || ran < planned).then_some(Self { planned, ran, decided_at })
     }
 }

@@ -173,3 +173,17 @@ pub struct Step {
     /// The same for failing.
     pub fail: f64,
 }
+
+/// The record of a run that stopped once its decision was known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
+pub struct Stopped {
+    /// The trials in the plan.
+    pub planned: u32,
+    /// The trials that ran. This depends on the schedule.
+    pub ran: u32,
+    /// How many trials, in launch order, the decision took. This does not depend on the schedule.
+    /// `None` if a stopped run was scored again by policies that would not have stopped it.
+    pub decided_at: Option<u32>,
+}

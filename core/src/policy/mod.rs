@@ -15,9 +15,10 @@ mod rule;
 mod thresholds;
 
 pub use decide::{Policy, Verdict};
-pub use early::Stopped;
 pub(crate) use evidence::Missing;
-pub use evidence::{CaseEvidence, Counts, Detail, Evidence, GateEvidence, PolicyResult, Step};
+pub use evidence::{
+    CaseEvidence, Counts, Detail, Evidence, GateEvidence, PolicyResult, Step, Stopped,
+};
 pub use gate::{Gate, Mean, SuccessRate};
 pub use measured::Measured;
 pub(crate) use planning::smallest_size;

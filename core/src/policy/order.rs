@@ -6,26 +6,15 @@
 use alloc::{vec, vec::Vec};
 
 use super::Measured;
-use crate::{
-    plan::{LaunchOrder, Plan},
-    record::Item,
-};
+use crate::{plan::LaunchOrder, record::Item};
 
-/// The positions in `items` of the trials in launch order, up to the first that is missing.
-pub(super) fn finished_prefix<C, O>(plan: &Plan<C>, seed: u64, items: &[Item<C, O>]) -> Vec<u32> {
-    let order = LaunchOrder::new(plan, seed);
-    if items.len() == plan.len() as usize {
-        return order.collect();
-    }
-    let sequences = Vec::from_iter(items.iter().map(Item::sequence));
-    order.map_while(|next| sequences.binary_search(&next).ok().map(|at| at as u32)).collect()
-}
-
-/// The [finished prefix](finished_prefix) of the launch order, up to the decision of the run.
+/// The positions among the run's items of its trials in launch order, up to the run's decision or
+/// to the first trial that is missing.
 pub(super) fn up_to_decision<C, O>(run: &Measured<'_, C, O>) -> Vec<u32> {
-    let mut prefix = finished_prefix(run.plan, run.seed, run.items);
-    prefix.truncate(run.stopped.and_then(|it| it.decided_at).unwrap_or(u32::MAX) as usize);
-    prefix
+    let decided_at = run.stopped.and_then(|it| it.decided_at).unwrap_or(u32::MAX);
+    let order = LaunchOrder::new(run.plan, run.seed).take(decided_at as usize);
+    let sequences = Vec::from_iter(run.items.iter().map(Item::sequence));
+    order.map_while(|next| sequences.binary_search(&next).ok().map(|at| at as u32)).collect()
 }
 
 /// The items at `positions`, in sequence order.

@@ -108,10 +108,6 @@ impl Rule {
         }
     }
 
-    pub(super) fn scale(&self) -> Scoring {
-        self.scoring()
-    }
-
     pub(super) fn validate(&self) -> Result<(), Invalid> {
         self.quantity.validate()?;
         match self.quantity.is_rate() {

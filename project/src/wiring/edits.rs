@@ -3,14 +3,11 @@
 use std::{collections::HashMap, error::Error as StdError};
 
 use serde_json::Value;
-use trialrun::{Cases, Json, casefile::CaseFile};
+use trialrun::{Cases, Json, casefile::CaseFile, summary::counted};
 use trialrun_providers::template::Run;
 
 use super::{checks, input::Input};
-use crate::{
-    Error, Observer, Result, Settings,
-    text::{counted, relative},
-};
+use crate::{Error, Observer, Result, Settings, text::relative};
 
 /// Gives the `recorded` cases the values and tags that the case file has `now`. An edit that would
 /// have changed what the `original` target got is refused.

@@ -44,7 +44,7 @@ fn every_page_is_read_whatever_the_name() {
 }
 
 fn edited_before_page_2(edit: fn(&mut Stored)) -> Fake {
-    Fake::meddling(Current, "sums", 150, move |request, stored| {
+    Fake::intercepting(Current, "sums", 150, move |request, stored| {
         request.target.contains("page=2").then(|| edit(&mut stored.lock().unwrap()));
         None
     })
@@ -63,7 +63,7 @@ fn an_edit_during_the_load_is_refused_unless_the_version_is_pinned() {
 }
 
 fn with_page(edit: fn(&mut Value)) -> Fake {
-    Fake::meddling(Current, "sums", 0, move |request, _| {
+    Fake::intercepting(Current, "sums", 0, move |request, _| {
         let item =
             |id| json!({ "id": id, "status": "ACTIVE", "datasetId": "ds_1", "input": { "n": 1 } });
         let meta = json!({ "page": 1, "limit": 100, "totalItems": 2, "totalPages": 1 });
@@ -113,7 +113,8 @@ fn a_missing_empty_or_unnamed_dataset_is_refused() {
 #[test]
 fn a_read_is_repeated_after_a_temporary_failure() {
     let troubles = [Answer::new(503, ""), Answer::new(429, ""), Answer::HangUp];
-    let fake =
-        Fake::meddling(Current, "sums", 3, move |request, _| troubles.get(request.number).cloned());
+    let fake = Fake::intercepting(Current, "sums", 3, move |request, _| {
+        troubles.get(request.number).cloned()
+    });
     assert_eq!(load(&sums(&fake)).unwrap().cases.len(), 3);
 }

@@ -23,7 +23,7 @@ use crate::{
 /// A server that gives `answer` to the first `times` requests to `route`.
 fn troubled(generation: Generation, route: &'static str, times: u32, answer: Answer) -> Fake {
     let seen = AtomicU32::new(0);
-    Fake::meddling(generation, "sums", 3, move |request, _| {
+    Fake::intercepting(generation, "sums", 3, move |request, _| {
         (request.target.ends_with(route) && seen.fetch_add(1, Relaxed) < times)
             .then(|| answer.clone())
     })
@@ -83,7 +83,7 @@ fn a_repeated_score_keeps_its_id() {
 fn retry_after_is_honoured_in_full() {
     let times = Arc::new(Mutex::new(Vec::new()));
     let theirs = times.clone();
-    let fake = Fake::meddling(Current, "sums", 3, move |request, _| {
+    let fake = Fake::intercepting(Current, "sums", 3, move |request, _| {
         let mut times = theirs.lock().unwrap();
         request.target.ends_with("scores").then(|| times.push(Fast(Smol::new()).now()))?;
         (times.len() == 1).then(|| Answer::new(429, "").header("retry-after", "60"))
@@ -101,7 +101,7 @@ fn a_rate_limit_that_never_lifts_is_waited_for_within_one_budget() {
     for (generation, route, calls) in [(Current, "scores", 1), (V3, "dataset-run-items", 9)] {
         // It covers every write, since one that got through would renew the budget.
         let busy = busy.clone();
-        let fake = Fake::meddling(generation, "sums", 3, move |request, _| {
+        let fake = Fake::intercepting(generation, "sums", 3, move |request, _| {
             (request.method == "POST").then(|| busy.clone())
         });
         let outcome = run(sums(&fake), 3, |it| it, fast("run", 1));
@@ -114,7 +114,7 @@ fn a_rate_limit_that_never_lifts_is_waited_for_within_one_budget() {
 #[test]
 fn a_rate_limit_that_lets_calls_through_loses_none_of_them() {
     let opens_at = Mutex::new(seconds(0));
-    let fake = Fake::meddling(V3, "sums", 3, move |request, _| {
+    let fake = Fake::intercepting(V3, "sums", 3, move |request, _| {
         let (now, mut opens_at) = (Fast(Smol::new()).now(), opens_at.lock().unwrap());
         request.target.ends_with("dataset-run-items").then_some(())?;
         if now < *opens_at {
@@ -130,7 +130,7 @@ fn a_rate_limit_that_lets_calls_through_loses_none_of_them() {
 #[test]
 fn a_server_that_hangs_is_not_waited_for_by_every_trial() {
     // It hangs on every write, since one that got through would renew the budget.
-    let fake = Fake::meddling(V3, "sums", 3, |request, _| {
+    let fake = Fake::intercepting(V3, "sums", 3, |request, _| {
         (request.method == "POST").then_some(Answer::Silence)
     });
     // On the run's clock, that is 100 s.

@@ -191,7 +191,7 @@ fn traces_arrive_while_a_slow_run_goes_on() {
 
 #[test]
 fn scores_go_one_at_a_time_where_no_batch_is_taken() {
-    let fake = Fake::meddling(V4, "sums", 3, |request, _| {
+    let fake = Fake::intercepting(V4, "sums", 3, |request, _| {
         request.target.ends_with("ingestion").then(|| Answer::new(404, ""))
     });
     let outcome = run(sums(&fake), 1, |it| it, Options::new("run", 1));

@@ -105,7 +105,7 @@ fn a_new_run_under_an_old_id_has_traces_and_scores_of_its_own() {
 fn a_link_that_a_killed_process_may_have_made_is_not_made_again() {
     let kill = Cancel::new();
     let theirs = kill.clone();
-    let fake = Fake::meddling(V3, "sums", 1, move |request, _| {
+    let fake = Fake::intercepting(V3, "sums", 1, move |request, _| {
         let is_first_link = request.target.ends_with("dataset-run-items") && !theirs.is_canceled();
         is_first_link.then(|| theirs.cancel()).map(|()| Answer::Silence)
     });

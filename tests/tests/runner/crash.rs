@@ -17,13 +17,13 @@ use crate::support::substance;
 fn a_hundred_kills_lose_no_finished_trial_and_repeat_none() {
     let folder = tempfile::tempdir().unwrap();
     let [killed, whole] = ["killed", "whole"].map(|name| folder.path().join(name));
-    let victim = |journal| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_victim"));
+    let run_to_kill = |journal| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_run_to_kill"));
         command.arg(journal).stdout(Stdio::piped()).spawn().unwrap()
     };
     let (mut finished, mut kills) = (HashSet::new(), 0);
     for round in 0..=100 {
-        let mut child = victim(&killed);
+        let mut child = run_to_kill(&killed);
         for (count, line) in (0..).zip(BufReader::new(child.stdout.take().unwrap()).lines()) {
             match line.unwrap().split_once(' ') {
                 Some(("finished", item)) => {
@@ -44,11 +44,11 @@ fn a_hundred_kills_lose_no_finished_trial_and_repeat_none() {
         assert!(recorded.is_superset(&finished));
         finished = recorded;
     }
-    assert!(victim(&whole).wait_with_output().unwrap().status.success());
+    assert!(run_to_kill(&whole).wait_with_output().unwrap().status.success());
     let [killed, whole] =
         [killed, whole].map(|path| Recording::open(path).unwrap().replay().unwrap());
     assert_eq!(substance(&killed), substance(&whole));
-    // On a busy machine the victim can get far ahead of a kill, and be done before the last one.
+    // On a busy machine the run_to_kill can get far ahead of a kill, and be done before the last one.
     assert!(kills >= 20, "only {kills} kills landed");
     println!("{kills} kills landed");
 }

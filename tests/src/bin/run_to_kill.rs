@@ -7,8 +7,8 @@ use trialrun::{Cases, Event, Experiment, Options, Retry, SuccessRate, journal::J
 
 fn main() -> anyhow::Result<()> {
     let journal =
-        Journal::create_or_resume(env::args_os().nth(1).context("usage: victim JOURNAL")?);
-    Experiment::new("victim", Cases::numbered("numbers", 0..30u64))
+        Journal::create_or_resume(env::args_os().nth(1).context("usage: run_to_kill JOURNAL")?);
+    Experiment::new("run_to_kill", Cases::numbered("numbers", 0..30u64))
         .trials(20)
         .task(async |trial| {
             trial.sleep(millis(1 + trial.seed() % 3)).await;
@@ -25,6 +25,6 @@ fn main() -> anyhow::Result<()> {
             _ => {}
         })
         .journal(journal)
-        .run_blocking(Options::new("victim", 3).retry(Retry::attempts(2).after(millis(5))))?;
+        .run_blocking(Options::new("run_to_kill", 3).retry(Retry::attempts(2).after(millis(5))))?;
     Ok(())
 }
