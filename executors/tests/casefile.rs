@@ -93,6 +93,8 @@ fn a_row_that_may_be_a_case_is_never_skipped() {
         ("text,,\nHello,,\nSelamat pagi,pagi,id\nHola,sol,es\n", 2, title),
         ("user question\nHello there\n\nParis,France\nRome,Italy\n", 2, title),
         ("user question\nHello, world\nGoodbye, moon\n", 1, title),
+        ("```csv\nq,n\na,1\nb,2\n```\n", 1, title),
+        ("March cases\nq,n\na,1\nb,2\nThe end\n", 5, "found 1"),
         ("Cases, March\n\nid,q\n1,a\n", 1, title),
     ] {
         let error = read::<Json>("a.csv", text).unwrap_err();

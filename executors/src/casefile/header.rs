@@ -48,11 +48,12 @@ pub(super) fn find(text: &str, usual: u8) -> Result<Option<(u8, Record<'_>)>, Fi
     Ok(Some((separator, table.swap_remove(0))))
 }
 
-/// Where a table of several columns starts, below any rows that have one cell.
+/// Where a table starts below any rows of one cell. Most of its rows have several cells.
 fn table_start(rows: &[Record<'_>]) -> Option<usize> {
     let start = rows.iter().position(|row| row.width() > 1 && !is_comment(row))?;
     let (first, table) = (&rows[0], &rows[start..]);
-    let is_table = table.len() > 1 && table.iter().all(|row| row.cells.len() > 1);
+    let is_table =
+        table.iter().filter(|row| row.cells.len() > 1).count() > (table.len() / 2).max(1);
     (is_table && (is_title(first, &table[0]) || !is_prose(first, &table[0]))).then_some(start)
 }
 
