@@ -2,9 +2,9 @@
 //! and may change in any release.
 
 #[cfg(feature = "serde")]
-pub use crate::artifact::{BriefMetric, MetricNames};
+pub use crate::artifact::BriefMetric;
 pub use crate::{
-    plan::{ids::ById, order::LaunchOrder, pending::PendingItems},
+    plan::{order::LaunchOrder, pending::PendingItems},
     policy::early::{EarlyStop, Launch},
     record::{
         fact::{BuildItem, Fact},

@@ -1,7 +1,7 @@
 //! Why a set-up is refused before any item starts.
 
 #[cfg(feature = "alloc")]
-use alloc::{collections::BTreeSet, string::String};
+use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
 /// A set-up that is refused before any item starts.
@@ -77,11 +77,15 @@ impl Invalid {
         what: &'static str,
         names: impl IntoIterator<Item = &'a str>,
     ) -> Result<(), Self> {
-        let mut seen = BTreeSet::new();
-        names.into_iter().try_for_each(|name| {
+        let mut sorted = Vec::new();
+        for name in names {
             Self::check_name(what, name)?;
-            if seen.insert(name) { Ok(()) } else { Err(Self::Repeated { what, name: name.into() }) }
-        })
+            // There may be millions, and hashes sort much faster than the names that they point to.
+            sorted.push((crate::seed::named(0, name), name));
+        }
+        sorted.sort_unstable();
+        let repeated = sorted.windows(2).find(|pair| pair[0] == pair[1]);
+        repeated.map_or(Ok(()), |pair| Err(Self::Repeated { what, name: pair[0].1.into() }))
     }
 
     /// Refuses a count of zero.

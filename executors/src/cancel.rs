@@ -14,6 +14,12 @@ use event_listener::Event;
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<Signal>);
 
+#[derive(Debug, Default)]
+struct Signal {
+    fired: AtomicBool,
+    waiters: Event,
+}
+
 impl Cancel {
     /// A signal that has not fired.
     pub fn new() -> Self {
@@ -22,43 +28,22 @@ impl Cancel {
 
     /// Fires the signal, from any thread.
     pub fn cancel(&self) {
-        self.0.fire();
+        if !self.0.fired.swap(true, Ordering::AcqRel) {
+            self.0.waiters.notify(usize::MAX);
+        }
     }
 
     /// Whether the signal has fired.
     #[inline]
     pub fn is_canceled(&self) -> bool {
-        self.0.has_fired()
+        self.0.fired.load(Ordering::Acquire)
     }
 
     /// Waits for the signal.
     pub async fn canceled(&self) {
-        self.0.fired().await;
-    }
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Signal {
-    fired: AtomicBool,
-    waiters: Event,
-}
-
-impl Signal {
-    pub(crate) fn fire(&self) {
-        if !self.fired.swap(true, Ordering::AcqRel) {
-            self.waiters.notify(usize::MAX);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn has_fired(&self) -> bool {
-        self.fired.load(Ordering::Acquire)
-    }
-
-    pub(crate) async fn fired(&self) {
-        while !self.has_fired() {
-            let woken = self.waiters.listen();
-            if !self.has_fired() {
+        while !self.is_canceled() {
+            let woken = self.0.waiters.listen();
+            if !self.is_canceled() {
                 woken.await;
             }
         }

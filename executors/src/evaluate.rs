@@ -1,5 +1,7 @@
 //! Measuring: each output on its own, and then the run as a whole.
 
+use std::future::ready;
+
 use futures::FutureExt;
 
 use crate::{Error, Item, Metric, RunContext, Trial, runtime::BoxFuture};
@@ -35,18 +37,11 @@ pub trait RunEvaluator<C, O>: Send + Sync {
 
 type Measuring<'a> = BoxFuture<'a, Result<Vec<Metric>, Error>>;
 type Check<'a, C, O> = dyn Fn(&C, &O) -> Metric + Send + Sync + 'a;
-type Measure<'a, C, O> = dyn Fn(&[Item<C, O>]) -> Vec<Metric> + Send + Sync + 'a;
 
 /// A registered item evaluator. One that never waits needs no future.
 pub(crate) enum ItemMeasure<'a, C, O> {
     Direct(Box<Check<'a, C, O>>),
     Async(Box<dyn AnyEvaluator<C, O> + 'a>),
-}
-
-/// A registered run evaluator.
-pub(crate) enum RunMeasure<'a, C, O> {
-    Direct(Box<Measure<'a, C, O>>),
-    Async(Box<dyn AnyRunEvaluator<C, O> + 'a>),
 }
 
 pub(crate) trait AnyEvaluator<C, O>: Send + Sync {
@@ -69,7 +64,7 @@ impl<C, O, E: RunEvaluator<C, O>> AnyRunEvaluator<C, O> for E {
     }
 }
 
-/// An async closure, which gets its own copy of the output.
+/// A closure as an evaluator. One for an item gets its own copy of the output.
 pub(crate) struct Closure<F>(pub F);
 
 impl<C, O: Clone, F, Fut> Evaluator<C, O> for Closure<F>
@@ -84,5 +79,15 @@ where
         _: &Item<C, O>,
     ) -> impl Future<Output = Result<Vec<Metric>, Error>> + Send {
         self.0(trial, output.clone())
+    }
+}
+
+impl<C, O, F: Fn(&[Item<C, O>]) -> Vec<Metric> + Send + Sync> RunEvaluator<C, O> for Closure<F> {
+    fn evaluate(
+        &self,
+        _: &RunContext,
+        items: &[Item<C, O>],
+    ) -> impl Future<Output = Result<Vec<Metric>, Error>> + Send {
+        ready(Ok(self.0(items)))
     }
 }

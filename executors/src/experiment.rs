@@ -8,7 +8,7 @@ use crate::{
     Error, Evaluator, Event, Item, Metric, Options, Outcome, Policy, Progress, RunError,
     RunEvaluator, ScopeProvider, Sink, Source, Trial,
     driver::{self, Definition, Registered},
-    evaluate::{Closure, ItemMeasure, RunMeasure},
+    evaluate::{Closure, ItemMeasure},
     journal::{Codec, ImportedItems, Journal, JournalUse, Recording},
     source,
 };
@@ -85,19 +85,16 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
 
     /// Measures the whole run with a closure over all its items, under `name`.
     pub fn measure(
-        mut self,
+        self,
         name: &str,
         measure: impl Fn(&[Item<C, O>]) -> Vec<Metric> + Send + Sync + 'a,
     ) -> Self {
-        let measure = RunMeasure::Direct(Box::new(measure));
-        self.definition.run_evaluators.push((name.into(), measure));
-        self
+        self.run_evaluator(name, Closure(measure))
     }
 
     /// Measures the whole run with `evaluator`, under `name`.
     pub fn run_evaluator(mut self, name: &str, evaluator: impl RunEvaluator<C, O> + 'a) -> Self {
-        let measure = RunMeasure::Async(Box::new(evaluator));
-        self.definition.run_evaluators.push((name.into(), measure));
+        self.definition.run_evaluators.push((name.into(), Box::new(evaluator)));
         self
     }
 

@@ -2,7 +2,8 @@
 
 use std::future::ready;
 
-use futures::FutureExt;
+use futures::{FutureExt, TryFutureExt};
+use trialrun_core::machine::Step;
 
 use crate::{
     Case, Correlation, Error, Features, Item, Published, RunContext, Trial, runtime::BoxFuture,
@@ -89,6 +90,7 @@ pub trait Scope<C, O>: Send {
     }
 }
 
+type Report = (Published, Vec<Correlation>);
 type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
 pub(crate) type BoxScope<C, O> = Box<dyn AnyScope<C, O>>;
 
@@ -120,18 +122,8 @@ pub(crate) trait AnyScope<C, O>: Send {
     fn offer(&self) -> Features;
     fn set_active(&mut self, active: bool) -> Result<(), Error>;
     fn wrap(&mut self, poll: &mut dyn FnMut());
-    fn start_complete<'s>(
-        &'s mut self,
-        item: &'s Item<C, O>,
-    ) -> Pending<'s, (Published, Vec<Correlation>)>;
-    fn start_abort<'s>(&'s mut self) -> Pending<'s, ()>
-    where
-        C: 's,
-        O: 's;
-    fn start_dispose<'s>(&'s mut self) -> Pending<'s, ()>
-    where
-        C: 's,
-        O: 's;
+    /// Completes, aborts or disposes of it, as `step` says. Only a completion gives a report.
+    fn end<'s>(&'s mut self, step: Step, item: &'s Item<C, O>) -> Pending<'s, Option<Report>>;
 }
 
 impl<C, O, S: Scope<C, O>> AnyScope<C, O> for S {
@@ -147,26 +139,11 @@ impl<C, O, S: Scope<C, O>> AnyScope<C, O> for S {
         self.in_context(poll);
     }
 
-    fn start_complete<'s>(
-        &'s mut self,
-        item: &'s Item<C, O>,
-    ) -> Pending<'s, (Published, Vec<Correlation>)> {
-        self.complete(item).boxed()
-    }
-
-    fn start_abort<'s>(&'s mut self) -> Pending<'s, ()>
-    where
-        C: 's,
-        O: 's,
-    {
-        self.abort().boxed()
-    }
-
-    fn start_dispose<'s>(&'s mut self) -> Pending<'s, ()>
-    where
-        C: 's,
-        O: 's,
-    {
-        self.dispose().boxed()
+    fn end<'s>(&'s mut self, step: Step, item: &'s Item<C, O>) -> Pending<'s, Option<Report>> {
+        match step {
+            Step::Complete(_) => self.complete(item).map_ok(Some).boxed(),
+            Step::Abort(_) => self.abort().map_ok(|()| None).boxed(),
+            _ => self.dispose().map_ok(|()| None).boxed(),
+        }
     }
 }

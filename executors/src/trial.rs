@@ -84,13 +84,13 @@ impl<C> Trial<C> {
     ///
     /// This reads the clock, so it also works in a loop that never yields.
     pub fn is_canceled(&self) -> bool {
-        self.0.signal.has_fired() || self.run().is_canceled() || self.0.is_overdue()
+        self.0.signal.is_canceled() || self.run().is_canceled() || self.0.is_overdue()
     }
 
     /// Waits until the deadline passes or the run is stopped. The task then has a grace period to
     /// wind down, after which it is dropped.
     pub async fn canceled(&self) {
-        select(pin!(self.0.signal.fired()), pin!(self.run().canceled())).await;
+        select(pin!(self.0.signal.canceled()), pin!(self.run().canceled())).await;
     }
 
     /// Runs `set_up` outside the timeout: the timeout, and the attempt's recorded start, begin afresh

@@ -9,13 +9,13 @@ use serde::{
 };
 
 use super::{
-    BriefMetric, MetricNames,
+    BriefMetric,
     parts::{AttemptWire, Numbered},
     wire::Each,
 };
 use crate::{
     ItemStatus,
-    record::{Attempt, BuildItem, Case, Fact, Failure, Item, Publication},
+    record::{Attempt, BuildItem, Case, Fact, Failure, Item, Metric, Publication},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -87,12 +87,12 @@ impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Visitor<'de> for ItemsVisito
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Self::Value, A::Error> {
         let mut items: Vec<Item<C, O>> = Vec::new();
-        let (mut last_case, mut names) = (None, MetricNames::default());
+        let mut last_case = None;
         while let Some(wire) = array.next_element::<ReadItem<'de, C, O>>()? {
             let sequence = wire.sequence;
             let item = match items.last() {
                 Some(last) if last.sequence() >= sequence => Err("is out of order".into()),
-                _ => read(wire, &mut last_case, &mut names),
+                _ => read(wire, &mut last_case),
             };
             items.push(item.map_err(|why| de::Error::custom(format!("item {sequence} {why}")))?);
         }
@@ -103,7 +103,6 @@ impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Visitor<'de> for ItemsVisito
 fn read<C, O>(
     wire: ReadItem<'_, C, O>,
     last_case: &mut Option<Arc<Case<C>>>,
-    names: &mut MetricNames,
 ) -> Result<Item<C, O>, String> {
     let case = last_case.take().filter(|case| case.id == wire.case_id).unwrap_or_else(|| {
         Arc::new(Case { tags: wire.tags.into_owned(), ..Case::new(wire.case_id, wire.case) })
@@ -122,9 +121,8 @@ fn read<C, O>(
         item.record(Fact::Attempted(attempt, output));
     }
     if !wire.metrics.is_empty() {
-        item.record(Fact::Evaluated(
-            names.read(wire.metrics).map_err(|invalid| format!("is invalid: {invalid}"))?,
-        ));
+        let metrics = Vec::from_iter(wire.metrics.into_iter().map(Metric::from)).try_into();
+        item.record(Fact::Evaluated(metrics.map_err(|invalid| format!("is invalid: {invalid}"))?));
     }
     if let Some(failure) = wire.failure.filter(|failure| item.failure() != Some(failure)) {
         item.record(Fact::Failed(failure));

@@ -1,14 +1,11 @@
 //! Metrics.
 
-use alloc::{borrow::Cow, collections::BTreeMap, string::String, sync::Arc, vec::Vec};
+use alloc::{borrow::Cow, collections::BTreeMap, string::String};
 
 use serde::{Deserialize, Serialize};
 
 use super::wire::through_wire;
-use crate::{
-    Invalid,
-    record::{Diagnostic, Interpretation, Metric, MetricValue, Metrics},
-};
+use crate::record::{Diagnostic, Interpretation, Metric, MetricValue};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -90,22 +87,9 @@ impl<'a> From<&'a Metric> for BriefMetric<'a> {
     }
 }
 
-/// Lets the metrics of items that are read in a row share their names, as they did in their run.
-#[derive(Debug, Default)]
-pub struct MetricNames(Vec<Arc<str>>);
-
-impl MetricNames {
-    /// The metrics of the next item.
-    pub fn read(&mut self, wires: Vec<BriefMetric<'_>>) -> Result<Metrics, Invalid> {
-        let mut metrics = Vec::with_capacity(wires.len());
-        for (at, BriefMetric(wire)) in wires.into_iter().enumerate() {
-            if self.0.get(at).is_none_or(|name| **name != *wire.name) {
-                self.0.truncate(at);
-                self.0.push(wire.name.as_ref().into());
-            }
-            metrics.push(wire.named(self.0[at].clone()));
-        }
-        metrics.try_into()
+impl From<BriefMetric<'_>> for Metric {
+    fn from(BriefMetric(wire): BriefMetric<'_>) -> Self {
+        wire.into()
     }
 }
 
@@ -134,34 +118,27 @@ impl<'a, const BRIEF: bool> From<&'a Metric> for MetricWire<'a, BRIEF> {
     }
 }
 
-impl From<MetricWire<'_>> for Metric {
-    fn from(wire: MetricWire<'_>) -> Self {
-        let name = wire.name.as_ref().into();
-        wire.named(name)
-    }
-}
-
-impl<const BRIEF: bool> MetricWire<'_, BRIEF> {
-    fn named(self, name: Arc<str>) -> Metric {
-        let non_finite = self.non_finite_numeric_value.map(NonFinite::value);
-        let value = match self.kind {
-            Kind::Numeric => MetricValue::Numeric(self.numeric_value.or(non_finite)),
-            Kind::Boolean => MetricValue::Boolean(self.boolean_value),
-            Kind::String => MetricValue::Text(self.string_value.map(Into::into)),
+impl<const BRIEF: bool> From<MetricWire<'_, BRIEF>> for Metric {
+    fn from(wire: MetricWire<'_, BRIEF>) -> Self {
+        let non_finite = wire.non_finite_numeric_value.map(NonFinite::value);
+        let value = match wire.kind {
+            Kind::Numeric => MetricValue::Numeric(wire.numeric_value.or(non_finite)),
+            Kind::Boolean => MetricValue::Boolean(wire.boolean_value),
+            Kind::String => MetricValue::Text(wire.string_value.map(Into::into)),
             Kind::None => MetricValue::None,
             Kind::Unknown => MetricValue::Unknown,
         };
-        let mut metric = Metric::new(name, value).with_context_count(self.context_count);
-        if let Some(reason) = self.reason {
+        let mut metric = Self::new(wire.name, value).with_context_count(wire.context_count);
+        if let Some(reason) = wire.reason {
             metric = metric.because(reason);
         }
-        if let Some(interpretation) = self.interpretation {
+        if let Some(interpretation) = wire.interpretation {
             metric = metric.with_interpretation(interpretation.into_owned());
         }
-        for Diagnostic { severity, message } in self.diagnostics.into_owned() {
+        for Diagnostic { severity, message } in wire.diagnostics.into_owned() {
             metric = metric.with_diagnostic(severity, message);
         }
-        for (key, value) in self.metadata.into_owned() {
+        for (key, value) in wire.metadata.into_owned() {
             metric = metric.with_metadata(key, value);
         }
         metric

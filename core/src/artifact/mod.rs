@@ -11,4 +11,4 @@ mod parts;
 mod policy;
 mod wire;
 
-pub use metric::{BriefMetric, MetricNames};
+pub use metric::BriefMetric;

@@ -1,11 +1,10 @@
 //! Pairs the cases of two runs, and judges their differences.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
 use crate::{
     Decision, Invalid, Unknown,
     measure::{Quantity, Scoring},
-    plan::ById,
     record::Outcome,
     stats::{Bound, DEFAULT_CONFIDENCE, Interval, Moments, check_confidence, mcnemar},
 };
@@ -62,12 +61,12 @@ impl Compare {
         let scoring = &self.scoring;
         let base_scoring = Scoring { unknown: Unknown::Inconclusive, ..scoring.clone() };
         let mut unpaired =
-            ById::new(base_scoring.by_case(base.items()).map(|case| (case.id, case)));
+            BTreeMap::from_iter(base_scoring.by_case(base.items()).map(|case| (case.id, case)));
         let [mut base_values, mut new_values, mut differences] = [Moments::default(); 3];
         let (mut only_in_new, mut edited, mut changes) = (Vec::new(), Vec::new(), Vec::new());
         let (mut table, mut unscored, mut has_repeats) = (Table::default(), 0, false);
         for after in scoring.by_case(new.items()) {
-            let Some(before) = unpaired.take(after.id) else {
+            let Some(before) = unpaired.remove(after.id) else {
                 only_in_new.push(after.id.into());
                 continue;
             };
@@ -109,7 +108,7 @@ impl Compare {
             interval,
             table: has_table.then_some(table),
             changes,
-            only_in_base: unpaired.rest().map(String::from).collect(),
+            only_in_base: unpaired.into_keys().map(String::from).collect(),
             only_in_new,
             edited,
             unscored,
@@ -164,7 +163,7 @@ pub struct Comparison {
     pub table: Option<Table>,
     /// The cases that scored differently, from the worst loss to the best gain.
     pub changes: Vec<Change>,
-    /// The IDs of the cases that the new run lacks.
+    /// The IDs of the cases that the new run lacks, sorted.
     pub only_in_base: Vec<String>,
     /// The IDs of the cases that the base run lacks.
     pub only_in_new: Vec<String>,

@@ -29,7 +29,7 @@ impl<C> Plan<C> {
     /// Refuses cases that [`new`](Self::new) would.
     pub fn check(cases: &[Case<C>], default_trials: u32) -> Result<(), Invalid> {
         Invalid::check_count("trial count", default_trials)?;
-        super::ids::check(cases.iter().map(|case| &*case.id))?;
+        Invalid::check_names("case ID", cases.iter().map(|case| &*case.id))?;
         cases.iter().try_for_each(Case::validate)?;
         super::size::count(cases.iter().map(|case| case.trials.unwrap_or(default_trials))).map(drop)
     }

@@ -3,8 +3,6 @@
 #[cfg(feature = "alloc")]
 mod cases;
 #[cfg(feature = "alloc")]
-pub(crate) mod ids;
-#[cfg(feature = "alloc")]
 pub(crate) mod order;
 #[cfg(feature = "alloc")]
 pub(crate) mod pending;
@@ -13,7 +11,7 @@ mod size;
 
 #[cfg(feature = "alloc")]
 pub use cases::{Plan, TrialKey};
+#[cfg(feature = "alloc")]
+pub(crate) use order::LaunchOrder;
 pub use shard::Shard;
 pub use size::{MAX_ITEMS, count};
-#[cfg(feature = "alloc")]
-pub(crate) use {ids::ById, order::LaunchOrder};

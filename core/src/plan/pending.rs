@@ -20,22 +20,9 @@ pub struct PendingItems {
 }
 
 impl PendingItems {
-    /// A plan of this many items, in sequence order.
-    pub fn new(items: u32) -> Self {
-        let earlier = BTreeMap::new();
-        Self { ranks: 0..items, order: None, shard: None, earlier, launches_fresh: true }
-    }
-
-    /// In this order instead.
-    #[must_use]
-    pub fn in_order(self, order: Option<LaunchOrder>) -> Self {
-        Self { order, ..self }
-    }
-
-    /// Only this part of the plan.
-    #[must_use]
-    pub fn within(self, shard: Option<Shard>) -> Self {
-        Self { shard, ..self }
+    /// A plan of this many items, or one `shard` of it, in `order` or else in sequence order.
+    pub fn new(items: u32, order: Option<LaunchOrder>, shard: Option<Shard>) -> Self {
+        Self { ranks: 0..items, order, shard, earlier: BTreeMap::new(), launches_fresh: true }
     }
 
     /// Skips what an earlier run finished, and continues what it left unfinished. Items that it

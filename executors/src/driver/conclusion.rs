@@ -16,12 +16,12 @@ use super::{
 };
 use crate::{
     Error, FailureCode, Metrics, Notice, Outcome, Plan, Policy, RunError, RunEvaluation, RunResult,
-    context::StopOnDrop, evaluate::RunMeasure, sink::AnySink,
+    context::StopOnDrop, evaluate::AnyRunEvaluator, sink::AnySink,
 };
 
 /// What is left to do after the last item.
 pub(super) struct Conclusion<'a, C, O> {
-    pub run_evaluators: Vec<(String, RunMeasure<'a, C, O>)>,
+    pub run_evaluators: Vec<(String, Box<dyn AnyRunEvaluator<C, O> + 'a>)>,
     pub policies: Vec<Box<dyn Policy<C, O> + 'a>>,
     pub sinks: Vec<Registered<Box<dyn AnySink<C, O> + 'a>>>,
     /// As much of it as is known at the start.
@@ -64,11 +64,7 @@ impl<C, O> Conclusion<'_, C, O> {
         for (name, evaluator) in &self.run_evaluators {
             let items = &result.items;
             let measuring = unless_canceled(context, self.grace, || async move {
-                let metrics = match evaluator {
-                    RunMeasure::Direct(measure) => measure(items),
-                    RunMeasure::Async(evaluator) => evaluator.start(context, items).await?,
-                };
-                Ok(Metrics::try_from(metrics)?)
+                Ok(Metrics::try_from(evaluator.start(context, items).await?)?)
             });
             let failed = |error: Error| error.into_failure(FailureCode::RunEvaluationFailed);
             let metrics = measuring.await?.map_err(failed);

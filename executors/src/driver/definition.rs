@@ -6,7 +6,7 @@ use trialrun_core::machine::Config;
 
 use crate::{
     Invalid, Options, Policy, Shard,
-    evaluate::{ItemMeasure, RunMeasure},
+    evaluate::{AnyRunEvaluator, ItemMeasure},
     journal::JournalUse,
     observe::Observer,
     scope::AnyProvider,
@@ -21,7 +21,7 @@ pub(crate) struct Definition<'a, C, O> {
     pub trials: u32,
     pub scopes: Vec<Registered<Box<dyn AnyProvider<C, O> + 'a>>>,
     pub evaluators: Vec<ItemMeasure<'a, C, O>>,
-    pub run_evaluators: Vec<(String, RunMeasure<'a, C, O>)>,
+    pub run_evaluators: Vec<(String, Box<dyn AnyRunEvaluator<C, O> + 'a>)>,
     pub policies: Vec<Box<dyn Policy<C, O> + 'a>>,
     pub sinks: Vec<Registered<Box<dyn AnySink<C, O> + 'a>>>,
     pub observers: Vec<Observer<'a, C, O>>,

@@ -88,10 +88,8 @@ async fn start<'a, C, O>(
     let early_stop = may_stop_early
         .then(|| EarlyStop::new(&policies, &plan, config.seed, config.concurrency))
         .flatten();
-    let pending = PendingItems::new(plan.len())
-        .in_order(early_stop.is_some().then(|| LaunchOrder::new(&plan, config.seed)))
-        .within(shard)
-        .after(&earlier, launches_fresh);
+    let order = early_stop.is_some().then(|| LaunchOrder::new(&plan, config.seed));
+    let pending = PendingItems::new(plan.len(), order, shard).after(&earlier, launches_fresh);
 
     let clock = Clock::start(runtime);
     let now = clock.started_at();

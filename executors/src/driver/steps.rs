@@ -93,27 +93,18 @@ impl<C, O> Callbacks<'_, C, O> {
             }
             Step::Activate(index) => done(scopes[usize::from(index)].set_active(true)),
             Step::Deactivate(index) => done(scopes[usize::from(index)].set_active(false)),
-            Step::Complete(index) => {
-                let completing = poll_step(&state, fault, no_scopes, || async {
-                    let scope = scopes[usize::from(index)].entered();
-                    let (published, correlations) = scope.start_complete(item).await?;
-                    Ok(publications[usize::from(index)].add_report(published, correlations)?)
+            Step::Complete(index) | Step::Abort(index) | Step::Dispose(index) => {
+                let (index, step) = (usize::from(index), action.step);
+                let ending = poll_step(&state, fault, no_scopes, || async {
+                    let Some(report) = scopes[index].entered().end(step, item).await? else {
+                        return Ok(());
+                    };
+                    Ok(publications[index].add_report(report.0, report.1)?)
                 });
-                completing.await.map_or(StepResult::Abandoned, done)
-            }
-            Step::Abort(index) => {
-                let scope = &mut scopes[usize::from(index)];
-                let aborting =
-                    poll_step(&state, fault, no_scopes, || scope.entered().start_abort());
-                aborting.await.map_or(StepResult::Abandoned, done)
-            }
-            Step::Dispose(index) => {
-                let scope = &mut scopes[usize::from(index)];
-                let disposing =
-                    poll_step(&state, fault, no_scopes, || scope.entered().start_dispose());
-                let disposed = disposing.await;
-                let dropped = drop_with(|| drop(scope.scope.take()));
-                disposed.map_or(StepResult::Abandoned, |disposed| done(disposed.and(dropped)))
+                let ended = ending.await;
+                let disposed = scopes[index].scope.take_if(|_| matches!(step, Step::Dispose(_)));
+                let dropped = drop_with(|| drop(disposed));
+                ended.map_or(StepResult::Abandoned, |ended| done(ended.and(dropped)))
             }
         };
         (live, result)

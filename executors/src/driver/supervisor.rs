@@ -124,7 +124,7 @@ impl<'a, C, O, P: WorkerPool<'a, C, O>> Supervisor<'_, 'a, C, O, P> {
             self.run.context.stop();
         }
         for (trial, waker) in interrupted {
-            trial.signal.fire();
+            trial.signal.cancel();
             waker.wake();
         }
     }

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use trialrun_core::{machine::Action, plan::TrialKey, time::Instant};
 
 use super::{clock::Clock, thread_wait::ThreadWait};
-use crate::{Features, Plan, RunContext, Usage, cancel::Signal, runtime::Hooks};
+use crate::{Cancel, Features, Plan, RunContext, Usage, runtime::Hooks};
 
 /// What is fixed for a whole run.
 pub(crate) struct RunInfo<C> {
@@ -33,7 +33,7 @@ impl<C> RunInfo<C> {
 /// So most steps allocate nothing, and nothing can leak from one step into the next.
 pub(crate) struct TrialState<C> {
     pub run: Arc<RunInfo<C>>,
-    pub signal: Signal,
+    pub signal: Cancel,
     pub features: OnceLock<Arc<Features>>,
     pub(super) thread_wait: Arc<ThreadWait>,
     sequence: AtomicU32,

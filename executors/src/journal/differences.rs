@@ -1,13 +1,12 @@
 //! Finding how the set-up of a run differs from that of a journal.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use trialrun_core::internal::ById;
 
 use super::{
     Recording,
-    error::{CaseChange, Difference, JournalError, MOST_NAMED},
+    error::{Difference, JournalError, MOST_NAMED},
     format::Header,
 };
 use crate::{Json, Plan};
@@ -44,16 +43,17 @@ pub(super) fn in_cases<C>(
     new: &Plan<C>,
     to_json: impl Fn(&C) -> serde_json::Result<Json>,
 ) -> Result<Vec<Difference>, JournalError> {
-    let mut unmatched = ById::new(recording.plan.cases().iter().map(|case| (&*case.id, case)));
+    let mut unmatched =
+        BTreeMap::from_iter(recording.plan.cases().iter().map(|case| (&*case.id, case)));
     let mut differences = Vec::new();
     for case in new.cases() {
         let json = || to_json(&case.value).map_err(|error| JournalError::bad_case(&case.id, error));
-        let change = match unmatched.take(&case.id) {
-            None => CaseChange::Added,
+        let change = match unmatched.remove(&*case.id) {
+            None => "is new",
             Some(old) if recording.accepts_edits && old.trials == case.trials => continue,
-            Some(old) if !is_same_value(&old.value, &json()?) => CaseChange::Value,
-            Some(old) if old.tags != case.tags => CaseChange::Tags,
-            Some(old) if old.trials != case.trials => CaseChange::Trials,
+            Some(old) if !is_same_value(&old.value, &json()?) => "has changed",
+            Some(old) if old.tags != case.tags => "has other tags",
+            Some(old) if old.trials != case.trials => "has another number of trials",
             Some(_) => continue,
         };
         differences.push(Difference::Case { id: case.id.clone(), change });
@@ -61,8 +61,8 @@ pub(super) fn in_cases<C>(
             return Ok(differences);
         }
     }
-    let removed = |id: &str| Difference::Case { id: id.into(), change: CaseChange::Removed };
-    differences.extend(unmatched.rest().take(MOST_NAMED + 1).map(removed));
+    let removed = |id: &str| Difference::Case { id: id.into(), change: "is gone" };
+    differences.extend(unmatched.into_keys().take(MOST_NAMED + 1).map(removed));
     Ok(differences)
 }
 

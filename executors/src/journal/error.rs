@@ -72,27 +72,10 @@ pub enum Difference {
     Option { what: &'static str, was: Value, is: Value },
     /// A case.
     #[error("case {id:?} {change}")]
-    Case { id: String, change: CaseChange },
+    Case { id: String, change: &'static str },
     /// The journal was made from other recordings than those that are to be merged or scored.
     #[error("it holds other results, so this needs a new journal")]
     OtherResults,
-}
-
-/// How a case differs from the recorded one with its ID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the messages say it all")]
-pub enum CaseChange {
-    #[error("is new")]
-    Added,
-    #[error("is gone")]
-    Removed,
-    #[error("has changed")]
-    Value,
-    #[error("has other tags")]
-    Tags,
-    #[error("has another number of trials")]
-    Trials,
 }
 
 fn show(value: &Value) -> String {

@@ -5,7 +5,7 @@ use std::{borrow::Cow, time::Duration};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use trialrun_core::{
-    internal::{BriefMetric, Fact, MetricNames},
+    internal::{BriefMetric, Fact, RecordedItem},
     machine::{Adjustment, Input, Next, Reply, Ruling, Step},
     policy::{PolicyResult, Stopped},
     time::Instant,
@@ -13,8 +13,8 @@ use trialrun_core::{
 
 use super::settings::{RunnerSettings, UserSettings};
 use crate::{
-    Attempt, Case, Failure, Invalid, Item, ItemStatus, Json, Outcome, Publication, RunEvaluation,
-    Shard, SourceInfo, Timestamp, Usage,
+    Attempt, Case, Failure, Invalid, Item, ItemStatus, Json, Metric, Outcome, Publication,
+    RunEvaluation, Shard, SourceInfo, Timestamp, Usage,
 };
 
 pub(super) const VERSION: u64 = 2;
@@ -22,6 +22,9 @@ pub(super) const VERSION: u64 = 2;
 /// Raise this whenever the machine may give other answers to the same inputs. Older journals then give
 /// their outcome from their facts, and their calls are not looked at.
 pub(super) const MACHINE_VERSION: u32 = 1;
+
+/// An item as it is read from a journal.
+pub(super) type Recorded = RecordedItem<Json, Json>;
 
 /// One line. `K` is a call, which another version of the machine may write differently.
 #[derive(Serialize, Deserialize)]
@@ -200,11 +203,7 @@ impl<'a> StoredFact<'a> {
     }
 
     /// An attempt with no failure takes `output`.
-    pub(super) fn into_fact<O>(
-        self,
-        output: &mut Option<O>,
-        names: &mut MetricNames,
-    ) -> Result<Fact<O>, Invalid> {
+    pub(super) fn into_fact<O>(self, output: &mut Option<O>) -> Result<Fact<O>, Invalid> {
         Ok(match self {
             Self::Attempted { started_at, took, failure, usage } => {
                 let output = output.take_if(|_| failure.is_none());
@@ -214,7 +213,9 @@ impl<'a> StoredFact<'a> {
                 Fact::Attempted(attempt, output)
             }
             Self::Retrying(delay) => Fact::Retrying(Duration::from_nanos(delay)),
-            Self::Evaluated(metrics) => Fact::Evaluated(names.read(metrics)?),
+            Self::Evaluated(metrics) => {
+                Fact::Evaluated(Vec::from_iter(metrics.into_iter().map(Metric::from)).try_into()?)
+            }
             Self::Spent(usage) => Fact::Spent(usage),
             Self::Failed(failure) => Fact::Failed(failure),
             Self::Published(publications) => Fact::Published(publications.into_owned()),

@@ -3,13 +3,12 @@
 //! The checksum is the CRC-32 of every line so far, up to its own checksum property, so a line that
 //! was changed, lost, repeated or moved is found where that happened.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
 
 /// The longest line, which bounds an output.
 pub(super) const MAX_LINE: usize = 1 << 30;
 
-const SUFFIX: &[u8; SUFFIX_LENGTH] = br#","crc":"00000000"}"#;
-const SUFFIX_LENGTH: usize = 18;
+const SUFFIX_LENGTH: usize = r#","crc":"00000000"}"#.len();
 
 /// The checksum so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,10 +27,8 @@ impl Checksum {
         let mut hasher = crc32fast::Hasher::new_with_initial(self.0);
         hasher.update(body);
         self.0 = hasher.finalize();
-        let mut suffix = *SUFFIX;
-        for (digit, position) in suffix.iter_mut().rev().skip(r#""}"#.len()).zip(0..8) {
-            *digit = b"0123456789abcdef"[(self.0 >> (4 * position)) as usize % 16];
-        }
+        let mut suffix = [0; SUFFIX_LENGTH];
+        write!(&mut suffix[..], r#","crc":"{:08x}"}}"#, self.0).expect("it is of that length");
         suffix
     }
 

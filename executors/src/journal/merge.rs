@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, mem, time::Duration};
 
 use super::{
-    JournalError, Recording, differences, error::MOST_NAMED, format::Header,
-    recorded_items::Recorded,
+    JournalError, Recording, differences,
+    error::MOST_NAMED,
+    format::{Header, Recorded},
 };
 use crate::{Shard, Timestamp};
 
@@ -67,7 +68,7 @@ impl ImportedItems {
 
     /// Every item of `recording`, finished or not.
     pub(super) fn all(mut recording: Recording) -> Self {
-        let items = mem::take(&mut recording.items).into_vec();
+        let items = mem::take(&mut recording.items).into_values().collect();
         Self { timing: recording.timing(), recording, items }
     }
 

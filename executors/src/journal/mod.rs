@@ -34,7 +34,6 @@ mod format;
 mod lines;
 mod merge;
 mod reader;
-mod recorded_items;
 mod recording;
 mod replay;
 mod resume;
@@ -44,7 +43,7 @@ mod writer;
 
 pub use self::{
     builder::Journal,
-    error::{CaseChange, Difference, JournalError},
+    error::{Difference, JournalError},
     recording::Recording,
     storage::Buffer,
 };

@@ -1,17 +1,13 @@
 //! A journal that has been read.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
-use trialrun_core::{
-    internal::{BuildItem, MetricNames},
-    time::Instant,
-};
+use trialrun_core::{internal::BuildItem, time::Instant};
 
 use super::{
     JournalError,
-    format::{Begin, Concluded, Entry, Header},
-    recorded_items::{Recorded, RecordedItems},
+    format::{Begin, Concluded, Entry, Header, Recorded},
     replay::Replay,
 };
 use crate::{Case, Cases, Invalid, Item, Json, Outcome, Plan, RunResult, Shard, Timestamp};
@@ -23,8 +19,8 @@ pub struct Recording {
     pub(super) name: String,
     pub(super) header: Header,
     pub(super) plan: Plan<Json>,
-    pub(super) items: RecordedItems,
-    metric_names: MetricNames,
+    /// By sequence.
+    pub(super) items: BTreeMap<u32, Recorded>,
     /// When each machine began.
     pub(super) begin_times: Vec<Timestamp>,
     /// The time that earlier machines ran, and the latest reading of the last one.
@@ -69,7 +65,7 @@ impl Recording {
 
     /// The items that are finished so far, in sequence order.
     pub fn finished_items(&self) -> impl Iterator<Item = &Item<Json, Json>> {
-        self.items.iter().filter(|recorded| recorded.finished).map(|recorded| &recorded.item)
+        self.items.values().filter(|recorded| recorded.finished).map(|recorded| &recorded.item)
     }
 
     /// Whether the run reached its end, sinks included.
@@ -84,7 +80,7 @@ impl Recording {
             Some(_) => *finished && item.output().is_some(),
             None => *finished || item.attempts().any(|attempt| attempt.counts()),
         };
-        !self.is_finished() && !self.items.iter().any(is_work)
+        !self.is_finished() && !self.items.values().any(is_work)
     }
 
     /// Lets [`Experiment::rescore`](crate::Experiment::rescore) take cases whose values or tags have
@@ -114,7 +110,7 @@ impl Recording {
         let Some(Concluded { took, evaluations, policies, stopped, sinks }) = self.concluded else {
             return Err(JournalError::Unfinished { journal: self.name });
         };
-        let finished = self.items.into_vec().into_iter().filter(|recorded| recorded.finished);
+        let finished = self.items.into_values().filter(|recorded| recorded.finished);
         let Header { run_id, experiment, source, shard, .. } = self.header;
         let mut result = RunResult::new(&run_id, &experiment, source, started_at);
         result.items = finished.map(|recorded| recorded.item).collect();
@@ -128,7 +124,7 @@ impl Recording {
     /// Whether the evaluators have evaluated any output.
     pub(super) fn has_evaluations(&self) -> bool {
         self.is_finished()
-            || self.items.iter().any(|Recorded { item, finished, .. }| {
+            || self.items.values().any(|Recorded { item, finished, .. }| {
                 !item.metrics().is_empty() || *finished && item.output().is_some()
             })
     }
@@ -151,8 +147,7 @@ impl Recording {
             name: journal.into(),
             plan: Plan::new(cases, 1)?,
             header,
-            items: RecordedItems::default(),
-            metric_names: MetricNames::default(),
+            items: BTreeMap::new(),
             begin_times: Vec::new(),
             elapsed: Default::default(),
             concurrency: 0,
@@ -170,7 +165,7 @@ impl Recording {
             self.header.settings.clone_from(settings);
         }
         (self.concurrency, self.concluded) = (begin.concurrency, None);
-        self.replay.begin(begin, &self.header, &self.plan, self.items.iter(), line);
+        self.replay.begin(begin, &self.header, &self.plan, self.items.values(), line);
     }
 
     pub(super) fn add_entry<K>(
@@ -187,11 +182,10 @@ impl Recording {
             sequence < self.plan.len() && self.shard().is_none_or(|it| it.contains(sequence))
         };
         let sequence = entry.item.filter(is_planned).ok_or("the plan has no such item")?;
-        let position = sequence / self.shard().map_or(1, |shard| shard.count);
         let fresh = || Recorded::new(Item::planned(&self.plan, sequence));
-        let recorded = self.items.get_or_insert(position as usize, fresh);
+        let recorded = self.items.entry(sequence).or_insert_with(fresh);
         for fact in entry.facts {
-            let fact = fact.into_fact(&mut output, &mut self.metric_names);
+            let fact = fact.into_fact(&mut output);
             recorded.record(fact.map_err(|invalid| invalid.to_string())?)?;
         }
         recorded.finished |= entry.finished;

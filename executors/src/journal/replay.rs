@@ -11,8 +11,7 @@ use trialrun_core::{
 
 use super::{
     MachineCall,
-    format::{Begin, Header, MACHINE_VERSION},
-    recorded_items::Recorded,
+    format::{Begin, Header, MACHINE_VERSION, Recorded},
 };
 use crate::Json;
 
@@ -47,7 +46,7 @@ impl Replay {
         let start = || {
             let config: Config = begin.config.parse().map_err(|e| e.to_string())?;
             let order = header.runner.may_stop_early.then(|| LaunchOrder::new(plan, header.seed));
-            let pending = PendingItems::new(plan.len()).in_order(order).within(header.shard);
+            let pending = PendingItems::new(plan.len(), order, header.shard);
             Machine::new(config, pending.after(earlier, begin.launches_fresh))
                 .map_err(|e| e.to_string())
         };

@@ -7,9 +7,8 @@ use trialrun_core::internal::RecordedItem;
 use super::{
     Codec, ImportedItems, Journal, JournalError, JournalWriter, Recording, differences,
     error::Difference,
-    format::{Header, VERSION, nanos},
+    format::{Header, Recorded, VERSION, nanos},
     reader::Contents,
-    recorded_items::Recorded,
     settings::{RunnerSettings, UserSettings},
     storage::Storage,
 };

@@ -11,9 +11,8 @@ use trialrun_core::{
 use super::{
     JournalError,
     codec::OutputCodec,
-    format::{Begin, Concluded, Entry, Header, MACHINE_VERSION, MachineCall, Record},
+    format::{Begin, Concluded, Entry, Header, MACHINE_VERSION, MachineCall, Record, Recorded},
     lines::{Checksum, LineEnd},
-    recorded_items::Recorded,
     settings::UserSettings,
     storage::Storage,
 };
