@@ -12,10 +12,10 @@ use event_listener::Event;
 /// Give one to [`Options::cancel_on`](crate::Options::cancel_on). Unlike dropping the run's future,
 /// firing it lets tasks wind down and scopes abort and dispose.
 #[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<Signal>);
+pub struct Cancel(Arc<CancelState>);
 
 #[derive(Debug, Default)]
-struct Signal {
+struct CancelState {
     fired: AtomicBool,
     waiters: Event,
 }

@@ -35,39 +35,49 @@ pub trait RunEvaluator<C, O>: Send + Sync {
     ) -> impl Future<Output = Result<Vec<Metric>, Error>> + Send;
 }
 
-type Measuring<'a> = BoxFuture<'a, Result<Vec<Metric>, Error>>;
-type Check<'a, C, O> = dyn Fn(&C, &O) -> Metric + Send + Sync + 'a;
+type MetricsFuture<'a> = BoxFuture<'a, Result<Vec<Metric>, Error>>;
+type MetricFn<'a, C, O> = dyn Fn(&C, &O) -> Metric + Send + Sync + 'a;
 
 /// A registered item evaluator. One that never waits needs no future.
-pub(crate) enum ItemMeasure<'a, C, O> {
-    Direct(Box<Check<'a, C, O>>),
+pub(crate) enum ItemEvaluator<'a, C, O> {
+    Direct(Box<MetricFn<'a, C, O>>),
     Async(Box<dyn AnyEvaluator<C, O> + 'a>),
 }
 
 pub(crate) trait AnyEvaluator<C, O>: Send + Sync {
-    fn start<'s>(&'s self, trial: Trial<C>, output: &'s O, item: &'s Item<C, O>) -> Measuring<'s>;
+    fn start<'s>(
+        &'s self,
+        trial: Trial<C>,
+        output: &'s O,
+        item: &'s Item<C, O>,
+    ) -> MetricsFuture<'s>;
 }
 
 impl<C, O, E: Evaluator<C, O>> AnyEvaluator<C, O> for E {
-    fn start<'s>(&'s self, trial: Trial<C>, output: &'s O, item: &'s Item<C, O>) -> Measuring<'s> {
+    fn start<'s>(
+        &'s self,
+        trial: Trial<C>,
+        output: &'s O,
+        item: &'s Item<C, O>,
+    ) -> MetricsFuture<'s> {
         self.evaluate(trial, output, item).boxed()
     }
 }
 
 pub(crate) trait AnyRunEvaluator<C, O>: Send + Sync {
-    fn start<'s>(&'s self, run: &'s RunContext, items: &'s [Item<C, O>]) -> Measuring<'s>;
+    fn start<'s>(&'s self, run: &'s RunContext, items: &'s [Item<C, O>]) -> MetricsFuture<'s>;
 }
 
 impl<C, O, E: RunEvaluator<C, O>> AnyRunEvaluator<C, O> for E {
-    fn start<'s>(&'s self, run: &'s RunContext, items: &'s [Item<C, O>]) -> Measuring<'s> {
+    fn start<'s>(&'s self, run: &'s RunContext, items: &'s [Item<C, O>]) -> MetricsFuture<'s> {
         self.evaluate(run, items).boxed()
     }
 }
 
 /// A closure as an evaluator. One for an item gets its own copy of the output.
-pub(crate) struct Closure<F>(pub F);
+pub(crate) struct ClosureEvaluator<F>(pub F);
 
-impl<C, O: Clone, F, Fut> Evaluator<C, O> for Closure<F>
+impl<C, O: Clone, F, Fut> Evaluator<C, O> for ClosureEvaluator<F>
 where
     F: Fn(Trial<C>, O) -> Fut + Send + Sync,
     Fut: Future<Output = Result<Vec<Metric>, Error>> + Send,
@@ -82,7 +92,9 @@ where
     }
 }
 
-impl<C, O, F: Fn(&[Item<C, O>]) -> Vec<Metric> + Send + Sync> RunEvaluator<C, O> for Closure<F> {
+impl<C, O, F: Fn(&[Item<C, O>]) -> Vec<Metric> + Send + Sync> RunEvaluator<C, O>
+    for ClosureEvaluator<F>
+{
     fn evaluate(
         &self,
         _: &RunContext,

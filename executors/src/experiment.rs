@@ -7,9 +7,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     Error, Evaluator, Event, Item, Metric, Options, Outcome, Policy, Progress, RunError,
     RunEvaluator, ScopeProvider, Sink, Source, Trial,
-    driver::{self, Definition, Registered},
-    evaluate::{Closure, ItemMeasure},
-    journal::{Codec, ImportedItems, Journal, JournalUse, Recording},
+    driver::{self, ExperimentParts, Publisher},
+    evaluate::{ClosureEvaluator, ItemEvaluator},
+    journal::{CaseAndOutputCodec, ImportedItems, Journal, JournalOptions, Recording},
     source,
 };
 
@@ -19,14 +19,14 @@ use crate::{
 /// borrow for `'a`, except in a [parallel run](Self::run_parallel).
 #[must_use]
 pub struct Experiment<'a, C, O, T = ()> {
-    definition: Definition<'a, C, O>,
+    parts: ExperimentParts<'a, C, O>,
     task: T,
 }
 
 impl<'a, C, O> Experiment<'a, C, O> {
     /// An experiment with one trial of each case from `source`.
     pub fn new(name: impl Into<String>, source: impl Source<C> + 'a) -> Self {
-        Self { definition: Definition::new(name.into(), source::loader(source)), task: () }
+        Self { parts: ExperimentParts::new(name.into(), source::loader(source)), task: () }
     }
 
     /// Sets what each attempt does. `?` works on any error, and a panic fails that attempt alone.
@@ -35,14 +35,14 @@ impl<'a, C, O> Experiment<'a, C, O> {
         T: Fn(Trial<C>) -> Fut,
         Fut: Future<Output = Result<O, Error>>,
     {
-        Experiment { definition: self.definition, task }
+        Experiment { parts: self.parts, task }
     }
 }
 
 impl<'a, C, O, T> Experiment<'a, C, O, T> {
     /// Runs this many trials of each case that has no count of its own.
     pub fn trials(mut self, trials: u32) -> Self {
-        self.definition.trials = trials;
+        self.parts.trials = trials;
         self
     }
 
@@ -60,7 +60,7 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
 
     /// Gives each output a metric of any kind, which can carry its reason.
     pub fn metric(mut self, metric: impl Fn(&C, &O) -> Metric + Send + Sync + 'a) -> Self {
-        self.definition.evaluators.push(ItemMeasure::Direct(Box::new(metric)));
+        self.parts.evaluators.push(ItemEvaluator::Direct(Box::new(metric)));
         self
     }
 
@@ -71,7 +71,7 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
         F: Fn(Trial<C>, O) -> Fut + Send + Sync + 'a,
         Fut: Future<Output = Result<Vec<Metric>, Error>> + Send,
     {
-        self.evaluator(Closure(evaluate))
+        self.evaluator(ClosureEvaluator(evaluate))
     }
 
     /// Measures each output with `evaluator`.
@@ -79,7 +79,7 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
     /// All checks and evaluators of an experiment run in the order added, as one evaluation: if one
     /// fails, or two metrics share a name, the item keeps its output and gets no metrics.
     pub fn evaluator(mut self, evaluator: impl Evaluator<C, O> + 'a) -> Self {
-        self.definition.evaluators.push(ItemMeasure::Async(Box::new(evaluator)));
+        self.parts.evaluators.push(ItemEvaluator::Async(Box::new(evaluator)));
         self
     }
 
@@ -89,18 +89,18 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
         name: &str,
         measure: impl Fn(&[Item<C, O>]) -> Vec<Metric> + Send + Sync + 'a,
     ) -> Self {
-        self.run_evaluator(name, Closure(measure))
+        self.run_evaluator(name, ClosureEvaluator(measure))
     }
 
     /// Measures the whole run with `evaluator`, under `name`.
     pub fn run_evaluator(mut self, name: &str, evaluator: impl RunEvaluator<C, O> + 'a) -> Self {
-        self.definition.run_evaluators.push((name.into(), Box::new(evaluator)));
+        self.parts.run_evaluators.push((name.into(), Box::new(evaluator)));
         self
     }
 
     /// Adds a policy. The verdict is the worst decision of a required one.
     pub fn policy(mut self, policy: impl Policy<C, O> + 'a) -> Self {
-        self.definition.policies.push(Box::new(policy));
+        self.parts.policies.push(Box::new(policy));
         self
     }
 
@@ -108,18 +108,17 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
     pub fn scope(mut self, provider: impl ScopeProvider<C, O> + 'a) -> Self {
         let (name, required) = (provider.name().into(), provider.is_required());
         let prerequisite = provider.is_prerequisite();
-        let registered =
-            Registered { name, required, prerequisite, inner: Box::new(provider) as _ };
-        self.definition.scopes.push(registered);
+        let publisher = Publisher { name, required, prerequisite, inner: Box::new(provider) as _ };
+        self.parts.scopes.push(publisher);
         self
     }
 
     /// Sends the finished run to `sink`.
     pub fn sink(mut self, sink: impl Sink<C, O> + 'a) -> Self {
         let (name, required) = (sink.name().into(), sink.is_required());
-        let registered =
-            Registered { name, required, prerequisite: false, inner: Box::new(sink) as _ };
-        self.definition.sinks.push(registered);
+        let publisher =
+            Publisher { name, required, prerequisite: false, inner: Box::new(sink) as _ };
+        self.parts.sinks.push(publisher);
         self
     }
 
@@ -127,7 +126,7 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
     ///
     /// The run waits for it, so it should be quick. One that panics is not called again.
     pub fn observe(mut self, observer: impl FnMut(Event<'_, C, O>, Progress) + Send + 'a) -> Self {
-        self.definition.observers.push(Box::new(observer));
+        self.parts.observers.push(Box::new(observer));
         self
     }
 }
@@ -142,7 +141,7 @@ where
     /// This is the fastest way to run tasks that wait. Dropping the future stops them at once and
     /// frees their leases; only [`Options::cancel_on`] also aborts and disposes their scopes.
     pub async fn run(self, options: Options) -> Result<Outcome<C, O>, RunError> {
-        driver::run_local(self.definition, self.task, options).await
+        driver::run_local(self.parts, self.task, options).await
     }
 
     /// [`run`](Self::run) for a `main` or a `#[test]` that has no async runtime.
@@ -161,15 +160,18 @@ where
 {
     /// Runs on the runtime's threads, for tasks that compute or block.
     pub async fn run_parallel(self, options: Options) -> Result<Outcome<C, O>, RunError> {
-        driver::run_parallel(self.definition, self.task, options).await
+        driver::run_parallel(self.parts, self.task, options).await
     }
 }
 
 impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, C, O, T> {
     /// Keeps a [journal](crate::journal) of the run, or resumes one.
     pub fn journal(mut self, journal: Journal) -> Self {
-        self.definition.journals =
-            Some(JournalUse { codec: Codec::new(), journal: Some(journal), imported: None });
+        self.parts.journals = Some(JournalOptions {
+            codec: CaseAndOutputCodec::new(),
+            journal: Some(journal),
+            imported: None,
+        });
         self
     }
 
@@ -204,18 +206,21 @@ impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, 
         imported: ImportedItems,
         mut options: Options,
     ) -> Result<Outcome<C, O>, RunError> {
-        let mut definition = self.definition;
+        let mut parts = self.parts;
         (options.config.seed, options.shard) = imported.seed_and_shard();
-        let journal = definition.journals.and_then(|it| it.journal);
-        definition.journals =
-            Some(JournalUse { codec: Codec::new(), journal, imported: Some(imported) });
+        let journal = parts.journals.and_then(|it| it.journal);
+        parts.journals = Some(JournalOptions {
+            codec: CaseAndOutputCodec::new(),
+            journal,
+            imported: Some(imported),
+        });
         let task = |_| ready(Err(Error::fatal("the journal has a run that needs the task")));
-        Experiment { definition, task }.run(options).await
+        Experiment { parts, task }.run(options).await
     }
 }
 
 impl<C, O, T> fmt::Debug for Experiment<'_, C, O, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Experiment").field("name", &self.definition.name).finish_non_exhaustive()
+        f.debug_struct("Experiment").field("name", &self.parts.name).finish_non_exhaustive()
     }
 }

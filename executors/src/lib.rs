@@ -52,7 +52,6 @@ mod driver;
 mod error;
 mod evaluate;
 mod experiment;
-mod features;
 pub mod journal;
 mod json;
 mod limiter;
@@ -61,6 +60,7 @@ mod options;
 mod rate;
 pub mod runtime;
 mod scope;
+mod scope_features;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod sink;
@@ -88,7 +88,6 @@ pub use self::{
     error::RunError,
     evaluate::{Evaluator, RunEvaluator},
     experiment::Experiment,
-    features::Features,
     json::Json,
     limiter::{FairLimiter, Lease, Limiter},
     observe::{Event, Progress},
@@ -96,6 +95,7 @@ pub use self::{
     rate::RateLimiter,
     runtime::Runtime,
     scope::{Scope, ScopeProvider},
+    scope_features::Features,
     sink::Sink,
     source::{Cases, Source},
     trial::Trial,

@@ -21,10 +21,10 @@ pub trait Limiter: Send + Sync + 'static {
 
 /// A fixed number of leases, handed out in the order asked for. Clones share them.
 #[derive(Clone, Debug)]
-pub struct FairLimiter(Arc<Mutex<Leases>>);
+pub struct FairLimiter(Arc<Mutex<LimiterState>>);
 
 #[derive(Debug)]
-struct Leases {
+struct LimiterState {
     free: u32,
     waiting: VecDeque<oneshot::Sender<Lease>>,
 }
@@ -37,7 +37,7 @@ impl FairLimiter {
     /// A limiter with `size` leases. Zero is refused.
     pub fn new(size: u32) -> Result<Self, Invalid> {
         Invalid::check_count("size of a limiter", size)?;
-        Ok(Self(Arc::new(Mutex::new(Leases { free: size, waiting: VecDeque::new() }))))
+        Ok(Self(Arc::new(Mutex::new(LimiterState { free: size, waiting: VecDeque::new() }))))
     }
 
     /// How many leases nobody holds.

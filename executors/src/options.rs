@@ -7,7 +7,7 @@ use trialrun_core::{machine::Config, seed};
 use crate::{
     Attempt, Cancel, Error, Invalid, Limiter, Retry, Runtime, Shard,
     limiter::AnyLimiter,
-    runtime::{Hooks, NoHooks},
+    runtime::{DriverHooks, NoDriverHooks},
 };
 
 /// How an experiment is run: its ID, bounds, timeouts and retries.
@@ -25,7 +25,7 @@ pub struct Options {
     runtime: Option<RuntimeAndHooks>,
 }
 
-type RuntimeAndHooks = (Arc<dyn Runtime>, Arc<dyn Hooks>);
+type RuntimeAndHooks = (Arc<dyn Runtime>, Arc<dyn DriverHooks>);
 
 pub(crate) type RetryPolicy =
     dyn Fn(&FailedAttempt<'_>) -> Result<Option<Duration>, Error> + Send + Sync;
@@ -187,7 +187,7 @@ fn with_hooks(runtime: impl Runtime) -> RuntimeAndHooks {
     if let Ok(sim) = Arc::downcast::<crate::sim::Sim>(runtime.clone()) {
         return (runtime, sim);
     }
-    (runtime, Arc::new(NoHooks))
+    (runtime, Arc::new(NoDriverHooks))
 }
 
 impl fmt::Debug for Options {

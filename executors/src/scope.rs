@@ -90,14 +90,14 @@ pub trait Scope<C, O>: Send {
     }
 }
 
-type Report = (Published, Vec<Correlation>);
-type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
+type CompletionReport = (Published, Vec<Correlation>);
+type ScopeFuture<'a, T> = BoxFuture<'a, Result<T, Error>>;
 pub(crate) type BoxScope<C, O> = Box<dyn AnyScope<C, O>>;
 
 /// [`ScopeProvider`] as a trait object.
 pub(crate) trait AnyProvider<C, O>: Send + Sync {
     fn check(&self, run: &RunContext, cases: &[Case<C>]) -> Result<(), Error>;
-    fn start<'s>(&'s self, trial: Trial<C>) -> Pending<'s, BoxScope<C, O>>
+    fn start<'s>(&'s self, trial: Trial<C>) -> ScopeFuture<'s, BoxScope<C, O>>
     where
         C: 's,
         O: 's;
@@ -108,7 +108,7 @@ impl<C, O, P: ScopeProvider<C, O>> AnyProvider<C, O> for P {
         self.check_cases(run, cases)
     }
 
-    fn start<'s>(&'s self, trial: Trial<C>) -> Pending<'s, BoxScope<C, O>>
+    fn start<'s>(&'s self, trial: Trial<C>) -> ScopeFuture<'s, BoxScope<C, O>>
     where
         C: 's,
         O: 's,
@@ -123,7 +123,11 @@ pub(crate) trait AnyScope<C, O>: Send {
     fn set_active(&mut self, active: bool) -> Result<(), Error>;
     fn wrap(&mut self, poll: &mut dyn FnMut());
     /// Completes, aborts or disposes of it, as `step` says. Only a completion gives a report.
-    fn end<'s>(&'s mut self, step: Step, item: &'s Item<C, O>) -> Pending<'s, Option<Report>>;
+    fn end<'s>(
+        &'s mut self,
+        step: Step,
+        item: &'s Item<C, O>,
+    ) -> ScopeFuture<'s, Option<CompletionReport>>;
 }
 
 impl<C, O, S: Scope<C, O>> AnyScope<C, O> for S {
@@ -139,7 +143,11 @@ impl<C, O, S: Scope<C, O>> AnyScope<C, O> for S {
         self.in_context(poll);
     }
 
-    fn end<'s>(&'s mut self, step: Step, item: &'s Item<C, O>) -> Pending<'s, Option<Report>> {
+    fn end<'s>(
+        &'s mut self,
+        step: Step,
+        item: &'s Item<C, O>,
+    ) -> ScopeFuture<'s, Option<CompletionReport>> {
         match step {
             Step::Complete(_) => self.complete(item).map_ok(Some).boxed(),
             Step::Abort(_) => self.abort().map_ok(|()| None).boxed(),

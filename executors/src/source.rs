@@ -45,9 +45,9 @@ impl<C: Send> Source<C> for Cases<C> {
     }
 }
 
-pub(crate) type Loader<'a, C> =
+pub(crate) type BoxedSource<'a, C> =
     Box<dyn FnOnce(RunContext) -> BoxFuture<'a, Result<Cases<C>, Error>> + Send + 'a>;
 
-pub(crate) fn loader<'a, C>(source: impl Source<C> + 'a) -> Loader<'a, C> {
+pub(crate) fn loader<'a, C>(source: impl Source<C> + 'a) -> BoxedSource<'a, C> {
     Box::new(|run| async move { source.load(&run).await }.boxed())
 }

@@ -20,7 +20,7 @@ pub(super) struct LiveItem<C, O> {
     pub scopes: Vec<ScopeState<C, O>>,
     /// One for each of `scopes`.
     pub publications: Vec<PublicationBuilder>,
-    pub evaluation: PartialEvaluation,
+    pub evaluation: EvaluationProgress,
 }
 
 pub(super) struct ScopeState<C, O> {
@@ -31,7 +31,7 @@ pub(super) struct ScopeState<C, O> {
 
 /// What the evaluators have given so far, so that a throttled one does not repeat those before it.
 #[derive(Default)]
-pub(super) struct PartialEvaluation {
+pub(super) struct EvaluationProgress {
     pub evaluators_done: usize,
     pub metrics: Vec<Metric>,
 }
@@ -80,7 +80,7 @@ impl<C, O> Items<C, O> {
                 features: None,
                 scopes: Vec::new(),
                 publications: Vec::new(),
-                evaluation: PartialEvaluation::default(),
+                evaluation: EvaluationProgress::default(),
             })
         })
     }

@@ -5,37 +5,37 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `definition` | what an experiment is made of |
+//! | `experiment_parts` | what an experiment is made of |
 //! | `run` | a run from start to end |
 //! | `scheduler` | every call to the machine, and the records and journal lines that follow from it |
 //! | `supervisor` | the run's one timer, and passing interrupts to workers |
 //! | `pool/` | hosting the workers: in the caller's future, or on the runtime's threads |
 //! | `worker`, `worker_list` | one worker's loop; which worker has which item |
-//! | `steps`, `polling`, `panics` | the user code of each step; polling it inside scopes; catching its panics |
+//! | `steps`, `poll_step`, `panics` | the user code of each step; polling it inside scopes; catching its panics |
 //! | `items` | the records of all items, and what else a live one holds |
-//! | `trial_state`, `thread_wait` | what a step shares with its `Trial`; how long it waited for a thread |
+//! | `trial_state`, `scheduling_delay` | what a step shares with its `Trial`; how long it waited for a thread |
 //! | `observers`, `clock` | telling observers; reading the time |
-//! | `conclusion` | run evaluators, policies and sinks |
+//! | `finish_run` | run evaluators, policies and sinks |
 
 mod clock;
-mod conclusion;
-mod definition;
+mod experiment_parts;
+mod finish_run;
 mod items;
 mod observers;
 mod panics;
-mod polling;
+mod poll_step;
 mod pool;
 mod run;
 mod scheduler;
+mod scheduling_delay;
 mod steps;
 mod supervisor;
-mod thread_wait;
 mod trial_state;
 mod worker;
 mod worker_list;
 
 pub(crate) use self::{
-    definition::{Definition, Registered},
+    experiment_parts::{ExperimentParts, Publisher},
     run::{run_local, run_parallel},
     trial_state::TrialState,
 };

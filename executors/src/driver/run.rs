@@ -6,35 +6,35 @@ use trialrun_core::internal::{EarlyStop, LaunchOrder, PendingItems};
 
 use super::{
     clock::Clock,
-    conclusion::Conclusion,
-    definition::Definition,
+    experiment_parts::ExperimentParts,
+    finish_run::FinalSteps,
     observers::Observers,
     panics::{catch, unless_canceled},
     pool::{local, parallel},
     scheduler::Scheduler,
-    steps::Callbacks,
+    steps::StepCallbacks,
     supervisor::supervise,
-    trial_state::RunInfo,
+    trial_state::SharedRunState,
 };
 use crate::{
     Error, Invalid, Options, Outcome, RunContext, RunError, RunResult, Trial,
-    journal::{self, NewRun, Prepared, RunnerSettings},
+    journal::{self, BuiltInSettings, NewRun, StartingState},
 };
 
 /// Runs inside the caller's future.
 pub(crate) async fn run_local<C, O, Fut: Future<Output = Result<O, Error>>>(
-    definition: Definition<'_, C, O>,
+    parts: ExperimentParts<'_, C, O>,
     task: impl Fn(Trial<C>) -> Fut,
     options: Options,
 ) -> Result<Outcome<C, O>, RunError> {
-    let (callbacks, scheduler, conclusion) = start(definition, options).await?;
+    let (callbacks, scheduler, final_steps) = start(parts, options).await?;
     let ended = supervise(&callbacks.run, local::pool(&callbacks, scheduler, &task)).await;
-    conclusion.conclude(&callbacks.run, ended).await
+    final_steps.conclude(&callbacks.run, ended).await
 }
 
 /// Runs on the runtime's threads.
 pub(crate) async fn run_parallel<C, O, Fut>(
-    definition: Definition<'static, C, O>,
+    parts: ExperimentParts<'static, C, O>,
     task: impl Fn(Trial<C>) -> Fut + Send + Sync + 'static,
     options: Options,
 ) -> Result<Outcome<C, O>, RunError>
@@ -43,32 +43,27 @@ where
     O: Send + Sync + 'static,
     Fut: Future<Output = Result<O, Error>> + Send + 'static,
 {
-    let (callbacks, scheduler, conclusion) = start(definition, options).await?;
+    let (callbacks, scheduler, final_steps) = start(parts, options).await?;
     let run = callbacks.run.clone();
-    let ended = supervise(&run, parallel::Pool::new(callbacks, scheduler, task)).await;
-    conclusion.conclude(&run, ended).await
+    let ended = supervise(&run, parallel::ParallelPool::new(callbacks, scheduler, task)).await;
+    final_steps.conclude(&run, ended).await
 }
 
 /// Does all that comes before the first item.
 async fn start<'a, C, O>(
-    mut definition: Definition<'a, C, O>,
+    mut parts: ExperimentParts<'a, C, O>,
     options: Options,
-) -> Result<(Callbacks<'a, C, O>, Scheduler<'a, C, O>, Conclusion<'a, C, O>), RunError> {
-    let (config, shard) = (definition.validate(&options)?, options.shard);
+) -> Result<(StepCallbacks<'a, C, O>, Scheduler<'a, C, O>, FinalSteps<'a, C, O>), RunError> {
+    let (config, shard) = (parts.validate(&options)?, options.shard);
     if shard.is_some() {
         // These are for the merge of the shards.
-        (definition.run_evaluators, definition.policies, definition.sinks) = Default::default();
+        (parts.run_evaluators, parts.policies, parts.sinks) = Default::default();
     }
-    let may_stop_early = definition.may_stop_early();
-    let Definition { source, scopes, evaluators, run_evaluators, policies, sinks, .. } = definition;
+    let may_stop_early = parts.may_stop_early();
+    let ExperimentParts { source, scopes, evaluators, run_evaluators, policies, sinks, .. } = parts;
     let (runtime, hooks) = options.runtime_or_default()?;
-    let context = RunContext::new(
-        &options.run_id,
-        definition.name,
-        config.seed,
-        runtime.clone(),
-        &options.cancel,
-    );
+    let context =
+        RunContext::new(&options.run_id, parts.name, config.seed, runtime.clone(), &options.cancel);
     let stop_on_drop = context.stop_on_drop();
 
     let loading = unless_canceled(&context, config.grace, || source(context.clone()));
@@ -80,10 +75,10 @@ async fn start<'a, C, O>(
             cleanup: Vec::new(),
         })?;
     }
-    let settings = RunnerSettings::new(&config, may_stop_early);
-    let new_run = NewRun { context: &context, cases, trials: definition.trials, shard, settings };
-    let Prepared { plan, source, earlier, timing, resumed_at, launches_fresh, mut writer } =
-        journal::prepare(definition.journals, new_run)?;
+    let settings = BuiltInSettings::new(&config, may_stop_early);
+    let new_run = NewRun { context: &context, cases, trials: parts.trials, shard, settings };
+    let StartingState { plan, source, earlier, timing, resumed_at, launches_fresh, mut writer } =
+        journal::prepare(parts.journals, new_run)?;
 
     let early_stop = may_stop_early
         .then(|| EarlyStop::new(&policies, &plan, config.seed, config.concurrency))
@@ -101,13 +96,13 @@ async fn start<'a, C, O>(
     (result.duration, result.concurrency, result.shard) = (duration, config.concurrency, shard);
     result.resumed_at = resumed_at.map_or(Vec::new(), |earlier| [earlier, vec![now]].concat());
 
-    let run = Arc::new(RunInfo { context, plan, clock, hooks });
+    let run = Arc::new(SharedRunState { context, plan, clock, hooks });
     let grace = config.grace;
-    let conclusion = Conclusion { run_evaluators, policies, sinks, result, grace, stop_on_drop };
-    let observers = Observers::new(definition.observers);
+    let final_steps = FinalSteps { run_evaluators, policies, sinks, result, grace, stop_on_drop };
+    let observers = Observers::new(parts.observers);
     let mut scheduler =
         Scheduler::new(run.clone(), config, pending, early_stop, writer, observers)?;
-    scheduler.start(conclusion.warnings(&run.plan), earlier);
+    scheduler.start(final_steps.warnings(&run.plan), earlier);
     let Options { limiter, retry_policy, .. } = options;
-    Ok((Callbacks { run, scopes, evaluators, limiter, retry_policy }, scheduler, conclusion))
+    Ok((StepCallbacks { run, scopes, evaluators, limiter, retry_policy }, scheduler, final_steps))
 }

@@ -18,17 +18,17 @@ use super::{
     items::{Items, LiveItem},
     observers::Observers,
     panics::{catch, drop_with},
-    trial_state::RunInfo,
+    trial_state::SharedRunState,
     worker_list::WorkerList,
 };
 use crate::{
     Error, Event, Invalid, Item, Notice, Progress, RunError, Usage,
-    journal::{JournalWriter, MachineCall},
+    journal::{JournalWriter, StateMachineCall},
 };
 
 /// All the state of a run that its workers change.
 pub(super) struct Scheduler<'a, C, O> {
-    run: Arc<RunInfo<C>>,
+    run: Arc<SharedRunState<C>>,
     config: Config,
     machine: Machine<Growable, PendingItems>,
     /// The latest time that the machine has been told. Threads may bring theirs out of order.
@@ -67,7 +67,7 @@ pub(super) struct EndOfItems<C, O> {
 
 impl<'a, C, O> Scheduler<'a, C, O> {
     pub(super) fn new(
-        run: Arc<RunInfo<C>>,
+        run: Arc<SharedRunState<C>>,
         config: Config,
         pending: PendingItems,
         early_stop: Option<EarlyStop>,
@@ -140,7 +140,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         let now = self.advance_to(now);
         let action = self.machine.poll(now)?;
         let live = self.items.take(&self.run.plan, &action);
-        self.write_call(Some(action.sequence), MachineCall::Poll(action.step));
+        self.write_call(Some(action.sequence), StateMachineCall::Poll(action.step));
         if action.step == Step::Attempt {
             self.emit(Event::AttemptStarted(&live.item));
         }
@@ -170,7 +170,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         let (item, facts) = (&mut live.item, &mut self.recorder.facts);
         let is_finished = matches!(reply.next, Next::Finished(_));
         let is_written = self.writer.as_mut().is_none_or(|writer| {
-            writer.step(now, MachineCall::handle(step, input, reply), item, facts, is_finished)
+            writer.step(now, StateMachineCall::handle(step, input, reply), item, facts, is_finished)
         });
         facts.drain(..).for_each(|fact| item.record(fact));
 
@@ -255,8 +255,8 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         let now = self.advance_to(now);
         let interrupt = self.machine.poll_interrupt(now)?;
         let (ticket, call) = match interrupt {
-            Interrupt::Signal(ticket) => (ticket, MachineCall::Signal),
-            Interrupt::Abandon(ticket) => (ticket, MachineCall::Abandon),
+            Interrupt::Signal(ticket) => (ticket, StateMachineCall::Signal),
+            Interrupt::Abandon(ticket) => (ticket, StateMachineCall::Abandon),
         };
         self.write_call(self.machine.action_in(ticket.slot).map(|action| action.sequence), call);
         Some(interrupt)
@@ -266,16 +266,16 @@ impl<'a, C, O> Scheduler<'a, C, O> {
     pub(super) fn adjust_timeout(&mut self, now: Instant, action: &Action, change: Adjustment) {
         let now = self.advance_to(now);
         self.machine.adjust(now, action.ticket, change).expect("the step is under way");
-        self.write_call(Some(action.sequence), MachineCall::Adjust(change));
+        self.write_call(Some(action.sequence), StateMachineCall::Adjust(change));
         let deadline = self.machine.action_in(action.ticket.slot).map(|action| action.deadline);
         self.workers.doing(action.ticket).trial.set_deadline(deadline.unwrap_or(Instant::NEVER));
     }
 
     /// Extends the timeout of `action` by the time that it has waited for a thread. Says whether
     /// there was any.
-    pub(super) fn extend_for_thread_wait(&mut self, now: Instant, action: &Action) -> bool {
-        let thread_wait = &self.workers.doing(action.ticket).trial.thread_wait;
-        let waited = thread_wait.take(self.run.clock.without_stalls(now));
+    pub(super) fn extend_by_scheduling_delay(&mut self, now: Instant, action: &Action) -> bool {
+        let scheduling_delay = &self.workers.doing(action.ticket).trial.scheduling_delay;
+        let waited = scheduling_delay.take(self.run.clock.without_stalls(now));
         if !waited.is_zero() {
             self.adjust_timeout(now, action, Adjustment::Extend(waited));
         }
@@ -284,14 +284,16 @@ impl<'a, C, O> Scheduler<'a, C, O> {
 
     /// The same for each step that is about to time out.
     pub(super) fn extend_overdue_steps(&mut self, now: Instant) {
-        while self.machine.overdue(now).is_some_and(|it| self.extend_for_thread_wait(now, &it)) {}
+        while self.machine.overdue(now).is_some_and(|it| self.extend_by_scheduling_delay(now, &it))
+        {
+        }
     }
 
     /// Gives a stall back to every step but that of the `worker` which caused it, if one did.
     pub(super) fn excuse_stall(&mut self, stall: Duration, worker: Option<u32>) {
         let blocker = worker.and_then(|id| self.machine.action_in(self.workers.slot_of(id)?));
         self.machine.excuse(stall, blocker.map(|it| it.ticket)).expect("the step is under way");
-        self.write_call(blocker.map(|it| it.sequence), MachineCall::Excuse(stall));
+        self.write_call(blocker.map(|it| it.sequence), StateMachineCall::Excuse(stall));
         if let Some(blocker) = blocker.filter(|_| self.machine.load().live > 1) {
             self.stalls.add(stall, blocker.sequence);
         }
@@ -303,12 +305,12 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         self.now = self.now.max(now);
         if self.run.context.caller_signal().is_canceled() && !self.is_stopped() {
             self.machine.cancel(self.now);
-            self.write_call(None, MachineCall::Cancel);
+            self.write_call(None, StateMachineCall::Cancel);
         }
         self.now
     }
 
-    fn write_call(&mut self, sequence: Option<u32>, call: MachineCall) {
+    fn write_call(&mut self, sequence: Option<u32>, call: StateMachineCall) {
         if let Some(writer) = &mut self.writer {
             writer.call(self.now, sequence, call);
         }

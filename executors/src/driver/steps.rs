@@ -8,15 +8,15 @@ use trialrun_core::{
 };
 
 use super::{
-    definition::Registered,
-    items::{LiveItem, PartialEvaluation, ScopeState},
+    experiment_parts::Publisher,
+    items::{EvaluationProgress, LiveItem, ScopeState},
     panics::{catch, drop_with},
-    polling::poll_step,
-    trial_state::{RunInfo, TrialState},
+    poll_step::poll_step,
+    trial_state::{SharedRunState, TrialState},
 };
 use crate::{
     Error, FailedAttempt, Item, Metrics, Trial,
-    evaluate::ItemMeasure,
+    evaluate::ItemEvaluator,
     limiter::AnyLimiter,
     options::RetryPolicy,
     runtime::StepInfo,
@@ -24,10 +24,10 @@ use crate::{
 };
 
 /// The user code that workers call, apart from the task.
-pub(super) struct Callbacks<'a, C, O> {
-    pub run: Arc<RunInfo<C>>,
-    pub scopes: Vec<Registered<Box<dyn AnyProvider<C, O> + 'a>>>,
-    pub evaluators: Vec<ItemMeasure<'a, C, O>>,
+pub(super) struct StepCallbacks<'a, C, O> {
+    pub run: Arc<SharedRunState<C>>,
+    pub scopes: Vec<Publisher<Box<dyn AnyProvider<C, O> + 'a>>>,
+    pub evaluators: Vec<ItemEvaluator<'a, C, O>>,
     pub limiter: Option<Arc<dyn AnyLimiter>>,
     pub retry_policy: Option<Arc<RetryPolicy>>,
 }
@@ -35,7 +35,7 @@ pub(super) struct Callbacks<'a, C, O> {
 /// The item that a step was given, and what came of that step.
 pub(super) type StepOutput<C, O> = (Box<LiveItem<C, O>>, StepResult<O>);
 
-impl<C, O> Callbacks<'_, C, O> {
+impl<C, O> StepCallbacks<'_, C, O> {
     pub(super) async fn run_step<Fut: Future<Output = Result<O, Error>>>(
         &self,
         task: &impl Fn(Trial<C>) -> Fut,
@@ -44,7 +44,7 @@ impl<C, O> Callbacks<'_, C, O> {
         mut live: Box<LiveItem<C, O>>,
     ) -> StepOutput<C, O> {
         let LiveItem { item, lease, features, scopes, publications, evaluation, .. } = &mut *live;
-        let RunInfo { context, hooks, .. } = &*self.run;
+        let SharedRunState { context, hooks, .. } = &*self.run;
         let trial = || Trial(state.clone());
         let (case_id, trial_number) = (&item.case().id, item.trial());
         let fault = hooks.fault(StepInfo { case_id, trial: trial_number, action }, context);
@@ -115,7 +115,7 @@ impl<C, O> Callbacks<'_, C, O> {
         &self,
         state: &Arc<TrialState<C>>,
         item: &Item<C, O>,
-        PartialEvaluation { evaluators_done, metrics }: &mut PartialEvaluation,
+        EvaluationProgress { evaluators_done, metrics }: &mut EvaluationProgress,
     ) -> Result<Metrics, Error> {
         let output = item.output().expect("only an output is evaluated");
         let remaining = &self.evaluators[*evaluators_done..];
@@ -126,8 +126,8 @@ impl<C, O> Callbacks<'_, C, O> {
                 return Err(Error::canceled());
             }
             match evaluator {
-                ItemMeasure::Direct(measure) => metrics.push(measure(&item.case().value, output)),
-                ItemMeasure::Async(evaluator) => {
+                ItemEvaluator::Direct(measure) => metrics.push(measure(&item.case().value, output)),
+                ItemEvaluator::Async(evaluator) => {
                     metrics.extend(evaluator.start(Trial(state.clone()), output, item).await?);
                 }
             }

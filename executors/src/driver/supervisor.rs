@@ -18,7 +18,7 @@ use trialrun_core::{
 use super::{
     clock::Clock,
     scheduler::{EndOfItems, Scheduler},
-    trial_state::RunInfo,
+    trial_state::SharedRunState,
 };
 use crate::runtime::{BoxFuture, StepInfo};
 
@@ -46,7 +46,7 @@ pub(super) enum PoolStatus {
 
 /// Returns when the machine has nothing more to do.
 pub(super) async fn supervise<'a, C, O>(
-    run: &RunInfo<C>,
+    run: &SharedRunState<C>,
     pool: impl WorkerPool<'a, C, O>,
 ) -> EndOfItems<C, O> {
     let (timer, last_polled) = (Timer::default(), run.context.runtime().wall_clock());
@@ -61,7 +61,7 @@ pub(super) async fn supervise<'a, C, O>(
 }
 
 struct Supervisor<'r, 'a, C, O, P: WorkerPool<'a, C, O>> {
-    run: &'r RunInfo<C>,
+    run: &'r SharedRunState<C>,
     pool: P,
     timer: Timer,
     /// By the wall clock.

@@ -8,18 +8,18 @@ use std::sync::{
 use parking_lot::{Mutex, MutexGuard};
 use trialrun_core::{machine::Action, plan::TrialKey, time::Instant};
 
-use super::{clock::Clock, thread_wait::ThreadWait};
-use crate::{Cancel, Features, Plan, RunContext, Usage, runtime::Hooks};
+use super::{clock::Clock, scheduling_delay::SchedulingDelay};
+use crate::{Cancel, Features, Plan, RunContext, Usage, runtime::DriverHooks};
 
 /// What is fixed for a whole run.
-pub(crate) struct RunInfo<C> {
+pub(crate) struct SharedRunState<C> {
     pub context: RunContext,
     pub plan: Plan<C>,
     pub(super) clock: Clock,
-    pub(super) hooks: Arc<dyn Hooks>,
+    pub(super) hooks: Arc<dyn DriverHooks>,
 }
 
-impl<C> RunInfo<C> {
+impl<C> SharedRunState<C> {
     /// The case ID and the trial number of the item with this sequence.
     pub(super) fn name_of(&self, sequence: u32) -> (&str, u32) {
         let key = self.plan.key(sequence);
@@ -32,42 +32,45 @@ impl<C> RunInfo<C> {
 /// A worker reuses it for the next step only if it is unchanged and no `Trial` is left that has it.
 /// So most steps allocate nothing, and nothing can leak from one step into the next.
 pub(crate) struct TrialState<C> {
-    pub run: Arc<RunInfo<C>>,
+    pub run: Arc<SharedRunState<C>>,
     pub signal: Cancel,
     pub features: OnceLock<Arc<Features>>,
-    pub(super) thread_wait: Arc<ThreadWait>,
+    pub(super) scheduling_delay: Arc<SchedulingDelay>,
     sequence: AtomicU32,
     attempt: AtomicU32,
     /// By the clock that leaves out stalls.
     deadline: AtomicU64,
     is_changed: AtomicBool,
-    changes: Mutex<Changes>,
+    changes: Mutex<StepUpdates>,
 }
 
 /// What has happened to a step since it started.
 #[derive(Default)]
-pub(super) struct Changes {
+pub(super) struct StepUpdates {
     pub is_abandoned: bool,
     pub usage: Usage,
-    untimed: UntimedWaits,
+    untimed: WaitsOutsideTimeout,
 }
 
 /// The waits of a step that [`Trial::untimed`](crate::Trial::untimed) keeps out of its timeout.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct UntimedWaits {
+pub(super) struct WaitsOutsideTimeout {
     pub under_way: u32,
     pub last_ended_at: Option<Instant>,
 }
 
 impl<C> TrialState<C> {
-    pub(super) fn new(run: Arc<RunInfo<C>>, thread_wait: Arc<ThreadWait>) -> Arc<Self> {
+    pub(super) fn new(
+        run: Arc<SharedRunState<C>>,
+        scheduling_delay: Arc<SchedulingDelay>,
+    ) -> Arc<Self> {
         let (signal, features, sequence, attempt, deadline, is_changed, changes) =
             Default::default();
         Arc::new(Self {
             run,
             signal,
             features,
-            thread_wait,
+            scheduling_delay,
             sequence,
             attempt,
             deadline,
@@ -81,7 +84,7 @@ impl<C> TrialState<C> {
         self.sequence.store(action.sequence, Ordering::Relaxed);
         self.attempt.store(action.attempt, Ordering::Relaxed);
         self.set_deadline(action.deadline);
-        self.thread_wait.reset();
+        self.scheduling_delay.reset();
     }
 
     /// Whether the next step can have it. The worker and the worker list each hold it once, and any
@@ -126,7 +129,7 @@ impl<C> TrialState<C> {
     }
 
     /// Gives access to the changes, and marks this state as changed.
-    pub(super) fn changes(&self) -> MutexGuard<'_, Changes> {
+    pub(super) fn changes(&self) -> MutexGuard<'_, StepUpdates> {
         let changes = self.changes.lock();
         self.is_changed.store(true, Ordering::Release);
         changes
@@ -136,26 +139,27 @@ impl<C> TrialState<C> {
         self.changes().usage += usage;
     }
 
-    pub(super) fn untimed_waits(&self) -> UntimedWaits {
+    pub(super) fn untimed_waits(&self) -> WaitsOutsideTimeout {
         self.changes.lock().untimed
     }
 
     /// Whether the deadline has passed, outside an untimed wait.
     pub(crate) fn is_overdue(&self) -> bool {
-        let deadline = Instant(self.deadline.load(Ordering::Relaxed)) + self.thread_wait.so_far();
+        let deadline =
+            Instant(self.deadline.load(Ordering::Relaxed)) + self.scheduling_delay.so_far();
         self.untimed_waits().under_way == 0 && self.run.clock.now_without_stalls() >= deadline
     }
 
-    pub(crate) fn start_untimed_wait(&self) -> UntimedWaitGuard<'_, C> {
+    pub(crate) fn start_untimed_wait(&self) -> WaitOutsideTimeoutGuard<'_, C> {
         self.changes().untimed.under_way += 1;
-        UntimedWaitGuard(self)
+        WaitOutsideTimeoutGuard(self)
     }
 }
 
 /// Ends an untimed wait when it is dropped.
-pub(crate) struct UntimedWaitGuard<'a, C>(&'a TrialState<C>);
+pub(crate) struct WaitOutsideTimeoutGuard<'a, C>(&'a TrialState<C>);
 
-impl<C> Drop for UntimedWaitGuard<'_, C> {
+impl<C> Drop for WaitOutsideTimeoutGuard<'_, C> {
     fn drop(&mut self) {
         let untimed = &mut self.0.changes().untimed;
         untimed.under_way -= 1;

@@ -16,8 +16,8 @@ use trialrun_core::{
 use super::{
     items::LiveItem,
     scheduler::{Assignment, CompletedStep, Scheduler},
-    steps::{Callbacks, StepOutput},
-    trial_state::{TrialState, UntimedWaits},
+    steps::{StepCallbacks, StepOutput},
+    trial_state::{TrialState, WaitsOutsideTimeout},
 };
 use crate::{Error, Trial, Usage};
 
@@ -56,22 +56,22 @@ impl TimeSlice {
 }
 
 /// A [`Worker`], without the type of its futures.
-pub(super) trait PollWorker<'a, C, O> {
+pub(super) trait AnyWorker<'a, C, O> {
     /// Does steps until one has to wait, which then wakes `cx`, or until the worker is idle.
     fn poll(&mut self, scheduler: &mut impl SchedulerAccess<'a, C, O>, cx: &mut Context<'_>);
 }
 
 /// The worker that has this ID and this state in the worker list.
 pub(super) fn new_worker<'a, C, O, Fut: Future<Output = Result<O, Error>>>(
-    callbacks: &Callbacks<'a, C, O>,
+    callbacks: &StepCallbacks<'a, C, O>,
     task: &impl Fn(Trial<C>) -> Fut,
     id: u32,
     trial: Arc<TrialState<C>>,
-) -> impl PollWorker<'a, C, O> {
+) -> impl AnyWorker<'a, C, O> {
     Worker {
         id,
         trial,
-        reported_waits: UntimedWaits::default(),
+        reported_waits: WaitsOutsideTimeout::default(),
         current: None,
         run_step: move |action, trial, live| callbacks.run_step(task, action, trial, live),
         step: Box::pin(None),
@@ -82,7 +82,7 @@ struct Worker<C, Run, Step> {
     id: u32,
     trial: Arc<TrialState<C>>,
     /// What the machine has been told of the step's untimed waits.
-    reported_waits: UntimedWaits,
+    reported_waits: WaitsOutsideTimeout,
     /// The step under way, and when it started.
     current: Option<(Action, Instant)>,
     run_step: Run,
@@ -90,7 +90,7 @@ struct Worker<C, Run, Step> {
     step: Pin<Box<Option<Step>>>,
 }
 
-impl<'a, C, O, Run, Step> PollWorker<'a, C, O> for Worker<C, Run, Step>
+impl<'a, C, O, Run, Step> AnyWorker<'a, C, O> for Worker<C, Run, Step>
 where
     Run: Fn(Action, Arc<TrialState<C>>, Box<LiveItem<C, O>>) -> Step,
     Step: Future<Output = StepOutput<C, O>>,
@@ -142,13 +142,13 @@ where
             let has_waited = !S::IS_LOCAL && scheduler.may_block();
             let since = if has_waited { self.trial.run.clock.now() } else { done.ended };
             if done.ended >= done.action.deadline {
-                scheduler.extend_for_thread_wait(done.ended, &done.action);
+                scheduler.extend_by_scheduling_delay(done.ended, &done.action);
             }
             let next = scheduler.finish_step(done);
             if !self.trial.is_reusable() {
                 self.trial =
-                    TrialState::new(self.trial.run.clone(), self.trial.thread_wait.clone());
-                self.reported_waits = UntimedWaits::default();
+                    TrialState::new(self.trial.run.clone(), self.trial.scheduling_delay.clone());
+                self.reported_waits = WaitsOutsideTimeout::default();
                 scheduler.workers.get(self.id).trial = self.trial.clone();
             }
             match self.start_step(scheduler, next, since) {
@@ -224,7 +224,7 @@ where
             let now = self.read_clock(scheduler);
             let change =
                 if waits.under_way > 0 { Adjustment::Suspend } else { Adjustment::Restart };
-            self.trial.thread_wait.reset();
+            self.trial.scheduling_delay.reset();
             scheduler.with(|scheduler| scheduler.adjust_timeout(now, &action, change));
         }
     }

@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Json, json::layout::compact};
 
-pub(crate) struct Codec<C, O> {
+pub(crate) struct CaseAndOutputCodec<C, O> {
     pub(super) case: fn(&C) -> serde_json::Result<Json>,
     pub(super) output: OutputCodec<O>,
 }
@@ -19,7 +19,7 @@ pub(super) struct OutputCodec<O> {
     pub as_json: fn(&mut O) -> Option<&mut Json>,
 }
 
-impl<C: Serialize, O: Serialize + DeserializeOwned + 'static> Codec<C, O> {
+impl<C: Serialize, O: Serialize + DeserializeOwned + 'static> CaseAndOutputCodec<C, O> {
     pub(crate) fn new() -> Self {
         let as_json: fn(&mut O) -> Option<&mut Json> = |it| (it as &mut dyn Any).downcast_mut();
         Self { case: |case| Json::new(case), output: OutputCodec { write, read, as_json } }

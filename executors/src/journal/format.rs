@@ -11,7 +11,7 @@ use trialrun_core::{
     time::Instant,
 };
 
-use super::settings::{RunnerSettings, UserSettings};
+use super::settings::{BuiltInSettings, UserSettings};
 use crate::{
     Attempt, Case, Failure, Invalid, Item, ItemStatus, Json, Metric, Outcome, Publication,
     RunEvaluation, Shard, SourceInfo, Timestamp, Usage,
@@ -24,18 +24,18 @@ pub(super) const VERSION: u64 = 2;
 pub(super) const MACHINE_VERSION: u32 = 1;
 
 /// An item as it is read from a journal.
-pub(super) type Recorded = RecordedItem<Json, Json>;
+pub(super) type RecordedJsonItem = RecordedItem<Json, Json>;
 
 /// One line. `K` is a call, which another version of the machine may write differently.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Record<'a, K = MachineCall> {
+pub(super) enum Record<'a, K = StateMachineCall> {
     Journal(Box<Header>),
     Case(Case<Json>),
-    Begin(Box<Begin>),
+    Begin(Box<MachineStart>),
     #[serde(borrow)]
-    Entry(Entry<'a, K>),
-    Concluded(Box<Concluded>),
+    Entry(ItemEntry<'a, K>),
+    Concluded(Box<RunEnd>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ pub(super) struct Header {
     pub source: SourceInfo,
     pub seed: u64,
     pub shard: Option<Shard>,
-    pub runner: RunnerSettings,
+    pub runner: BuiltInSettings,
     pub settings: UserSettings,
     /// For a run whose items came from other journals: when they began, and how many nanoseconds they took.
     pub adopted: Option<(Timestamp, u64)>,
@@ -56,7 +56,7 @@ pub(super) struct Header {
 /// A machine starts: for the first time, or to resume.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Begin {
+pub(super) struct MachineStart {
     /// The wall clock when the machine's own reads zero.
     pub anchor: Timestamp,
     pub concurrency: u32,
@@ -72,7 +72,7 @@ pub(super) struct Begin {
 /// A call to the machine, facts about an item, or both.
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "K: Deserialize<'de>"))]
-pub(super) struct Entry<'a, K = MachineCall> {
+pub(super) struct ItemEntry<'a, K = StateMachineCall> {
     pub at: Instant,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<u32>,
@@ -84,7 +84,7 @@ pub(super) struct Entry<'a, K = MachineCall> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<K>,
     #[serde(default, borrow, skip_serializing_if = "Vec::is_empty")]
-    pub facts: Vec<StoredFact<'a>>,
+    pub facts: Vec<StoredItemFact<'a>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub finished: bool,
     /// The output of the attempt among `facts` that has no failure. The writer adds it as raw text.
@@ -92,8 +92,8 @@ pub(super) struct Entry<'a, K = MachineCall> {
     pub output: Option<&'a RawValue>,
 }
 
-impl<'a> Entry<'a> {
-    pub(super) fn of_call(at: Instant, item: Option<u32>, call: MachineCall) -> Self {
+impl<'a> ItemEntry<'a> {
+    pub(super) fn of_call(at: Instant, item: Option<u32>, call: StateMachineCall) -> Self {
         let (case, trial, facts, output) = (None, None, Vec::new(), None);
         Self { at, item, case, trial, call: Some(call), facts, finished: false, output }
     }
@@ -110,7 +110,7 @@ impl<'a> Entry<'a> {
             case: Some(&item.case().id),
             trial: Some(item.trial()),
             call: None,
-            facts: facts.iter().map(StoredFact::of).collect(),
+            facts: facts.iter().map(StoredItemFact::of).collect(),
             finished,
             output: None,
         }
@@ -125,9 +125,9 @@ fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, 
 /// A call to the machine, with its answer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum MachineCall {
+pub(crate) enum StateMachineCall {
     Poll(Step),
-    Handle { step: Step, input: Input, ruling: Ruling, next: StoredNext },
+    Handle { step: Step, input: Input, ruling: Ruling, next: StoredNextStep },
     Signal,
     Abandon,
     Adjust(Adjustment),
@@ -138,7 +138,7 @@ pub(crate) enum MachineCall {
 /// [`Next`], without the tickets, which differ from one machine to another.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum StoredNext {
+pub(crate) enum StoredNextStep {
     Step(Step),
     Parked(Duration),
     Queued,
@@ -146,14 +146,14 @@ pub(crate) enum StoredNext {
     Dropped,
 }
 
-impl MachineCall {
+impl StateMachineCall {
     pub(crate) fn handle(step: Step, input: Input, Reply { ruling, next }: Reply) -> Self {
         let next = match next {
-            Next::Action(action) => StoredNext::Step(action.step),
-            Next::Parked(delay) => StoredNext::Parked(delay),
-            Next::Queued => StoredNext::Queued,
-            Next::Finished(status) => StoredNext::Finished(status),
-            Next::Dropped => StoredNext::Dropped,
+            Next::Action(action) => StoredNextStep::Step(action.step),
+            Next::Parked(delay) => StoredNextStep::Parked(delay),
+            Next::Queued => StoredNextStep::Queued,
+            Next::Finished(status) => StoredNextStep::Finished(status),
+            Next::Dropped => StoredNextStep::Dropped,
         };
         Self::Handle { step, input, ruling, next }
     }
@@ -162,7 +162,7 @@ impl MachineCall {
 /// A [`Fact`], without its output. Times are in nanoseconds.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(super) enum StoredFact<'a> {
+pub(super) enum StoredItemFact<'a> {
     Attempted {
         started_at: u64,
         took: u64,
@@ -184,7 +184,7 @@ pub(super) fn nanos(duration: Duration) -> u64 {
     (Instant(0) + duration).0
 }
 
-impl<'a> StoredFact<'a> {
+impl<'a> StoredItemFact<'a> {
     fn of<O>(fact: &'a Fact<O>) -> Self {
         match fact {
             Fact::Attempted(attempt, _) => Self::Attempted {
@@ -226,7 +226,7 @@ impl<'a> StoredFact<'a> {
 
 /// What run evaluators, policies and sinks made of the items.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Concluded {
+pub(super) struct RunEnd {
     /// In nanoseconds.
     pub(super) took: u64,
     pub(super) evaluations: Vec<RunEvaluation>,
@@ -235,7 +235,7 @@ pub(super) struct Concluded {
     pub(super) sinks: Vec<Publication>,
 }
 
-impl Concluded {
+impl RunEnd {
     pub(super) fn of<C, O>(Outcome { result, sinks, .. }: &Outcome<C, O>) -> Self {
         Self {
             took: nanos(result.duration),

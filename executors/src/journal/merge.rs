@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, mem, time::Duration};
 use super::{
     JournalError, Recording, differences,
     error::MOST_NAMED,
-    format::{Header, Recorded},
+    format::{Header, RecordedJsonItem},
 };
 use crate::{Shard, Timestamp};
 
@@ -14,7 +14,7 @@ pub(crate) struct ImportedItems {
     /// The journal that they came from, without its items.
     pub(super) recording: Recording,
     /// In sequence order.
-    pub(super) items: Vec<Recorded>,
+    pub(super) items: Vec<RecordedJsonItem>,
     /// When they began, and how long they ran for.
     pub(super) timing: (Timestamp, Duration),
 }
@@ -23,7 +23,7 @@ impl ImportedItems {
     /// Every output of `recording`, to be evaluated afresh.
     pub(crate) fn to_score_again(recording: Recording) -> Result<Self, JournalError> {
         let mut imported = Self::of_finished(recording)?;
-        imported.items.iter_mut().for_each(Recorded::score_again);
+        imported.items.iter_mut().for_each(RecordedJsonItem::score_again);
         Ok(imported)
     }
 

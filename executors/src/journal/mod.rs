@@ -26,13 +26,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod builder;
 mod codec;
 mod differences;
 mod error;
 mod format;
 mod lines;
 mod merge;
+mod options;
 mod reader;
 mod recording;
 mod replay;
@@ -41,17 +41,17 @@ mod settings;
 mod storage;
 mod writer;
 
+pub(crate) use self::{
+    codec::CaseAndOutputCodec,
+    format::StateMachineCall,
+    merge::ImportedItems,
+    resume::{JournalOptions, NewRun, StartingState, prepare},
+    settings::BuiltInSettings,
+    writer::JournalWriter,
+};
 pub use self::{
-    builder::Journal,
     error::{Difference, JournalError},
+    options::Journal,
     recording::Recording,
     storage::Buffer,
-};
-pub(crate) use self::{
-    codec::Codec,
-    format::MachineCall,
-    merge::ImportedItems,
-    resume::{JournalUse, NewRun, Prepared, prepare},
-    settings::RunnerSettings,
-    writer::JournalWriter,
 };

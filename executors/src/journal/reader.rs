@@ -12,10 +12,10 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    JournalError, MachineCall, Recording,
+    JournalError, Recording, StateMachineCall,
     format::{Header, Record, VERSION},
     lines::{LineEnd, LineReader},
-    settings::RunnerSettings,
+    settings::BuiltInSettings,
     storage::{IN_MEMORY, Storage},
 };
 use crate::{Case, Json};
@@ -68,16 +68,16 @@ impl Contents {
     ) -> Result<Self, JournalError> {
         let unreadable = |error| JournalError::Io { journal: journal.into(), verb: "read", error };
         check_start(journal, from.fill_buf().map_err(unreadable)?)?;
-        let (mut lines, mut state) = (LineReader::new(from), State::Empty);
+        let (mut lines, mut section) = (LineReader::new(from), Section::Empty);
         while lines.advance().map_err(unreadable)? {
             let (number, in_file) = (lines.number, file.map(|file| (file, lines.start)));
             let line = lines.checked_line().map(|text| Line { journal, number, text, in_file });
-            state = line.and_then(|line| state.read(line)).map_err(|problem| {
+            section = line.and_then(|line| section.read(line)).map_err(|problem| {
                 JournalError::Damaged { journal: journal.into(), line: number, problem }
             })?;
         }
-        Ok(match state {
-            State::Items(recording) if !recording.begin_times.is_empty() => {
+        Ok(match section {
+            Section::Items(recording) if !recording.begin_times.is_empty() => {
                 Self { recording: Some(*recording), end: lines.end }
             }
             _ => Self::default(),
@@ -105,7 +105,7 @@ fn read_header(line: &str) -> serde_json::Result<Option<Box<Header>>> {
     let Some(header) = record.get_mut("journal") else { return Ok(None) };
     if header["version"] == 1 {
         let mut settings = serde_json::from_value(header["settings"].take())?;
-        header["runner"] = json!(RunnerSettings::take_from_format_1(&mut settings)?);
+        header["runner"] = json!(BuiltInSettings::take_from_format_1(&mut settings)?);
         header["settings"] = json!(settings);
     }
     serde_json::from_value(header.take())
@@ -132,13 +132,13 @@ impl Line<'_> {
 }
 
 /// Which part of a journal is being read.
-enum State {
+enum Section {
     Empty,
     Cases(Box<Header>, Vec<Case<Json>>),
     Items(Box<Recording>),
 }
 
-impl State {
+impl Section {
     fn read(self, line: Line<'_>) -> Result<Self, String> {
         if let Self::Empty = self {
             let header = read_header(line.text).map_err(|error| error.to_string())?;
@@ -158,7 +158,7 @@ impl State {
         self,
         line: Line<'_>,
         record: Record<'_, K>,
-        read_call: impl FnOnce(K) -> Result<MachineCall, String>,
+        read_call: impl FnOnce(K) -> Result<StateMachineCall, String>,
     ) -> Result<Self, String> {
         let (mut recording, record) = match (self, record) {
             (Self::Empty, _) => unreachable!("the header has been read"),
@@ -176,7 +176,7 @@ impl State {
             Record::Begin(mut begin) => {
                 if let (1, Some(settings)) = (recording.header.version, &mut begin.settings) {
                     // Format 1 repeats them here, but they cannot differ from the header's.
-                    let _ = RunnerSettings::take_from_format_1(settings);
+                    let _ = BuiltInSettings::take_from_format_1(settings);
                 }
                 recording.begin(&begin, line.number);
             }

@@ -7,8 +7,8 @@ use trialrun_core::{internal::BuildItem, time::Instant};
 
 use super::{
     JournalError,
-    format::{Begin, Concluded, Entry, Header, Recorded},
-    replay::Replay,
+    format::{Header, ItemEntry, MachineStart, RecordedJsonItem, RunEnd},
+    replay::ReplayCheck,
 };
 use crate::{Case, Cases, Invalid, Item, Json, Outcome, Plan, RunResult, Shard, Timestamp};
 
@@ -20,14 +20,14 @@ pub struct Recording {
     pub(super) header: Header,
     pub(super) plan: Plan<Json>,
     /// By sequence.
-    pub(super) items: BTreeMap<u32, Recorded>,
+    pub(super) items: BTreeMap<u32, RecordedJsonItem>,
     /// When each machine began.
     pub(super) begin_times: Vec<Timestamp>,
     /// The time that earlier machines ran, and the latest reading of the last one.
     elapsed: (Duration, Instant),
     concurrency: u32,
-    pub(super) concluded: Option<Concluded>,
-    pub(super) replay: Replay,
+    pub(super) concluded: Option<RunEnd>,
+    pub(super) replay: ReplayCheck,
     pub(super) accepts_edits: bool,
 }
 
@@ -76,7 +76,10 @@ impl Recording {
     /// Whether starting the run afresh would lose nothing: no attempt that counts was recorded or,
     /// if its outputs came from other journals, none of them has its metrics yet.
     pub fn is_blank(&self) -> bool {
-        let is_work = |Recorded { item, finished, .. }: &Recorded| match self.header.adopted {
+        let is_work = |RecordedJsonItem { item, finished, .. }: &RecordedJsonItem| match self
+            .header
+            .adopted
+        {
             Some(_) => *finished && item.output().is_some(),
             None => *finished || item.attempts().any(|attempt| attempt.counts()),
         };
@@ -107,7 +110,7 @@ impl Recording {
     /// The outcome, from the facts alone.
     pub fn into_outcome(self) -> Result<Outcome<Json, Json>, JournalError> {
         let (started_at, _) = self.timing();
-        let Some(Concluded { took, evaluations, policies, stopped, sinks }) = self.concluded else {
+        let Some(RunEnd { took, evaluations, policies, stopped, sinks }) = self.concluded else {
             return Err(JournalError::Unfinished { journal: self.name });
         };
         let finished = self.items.into_values().filter(|recorded| recorded.finished);
@@ -124,7 +127,7 @@ impl Recording {
     /// Whether the evaluators have evaluated any output.
     pub(super) fn has_evaluations(&self) -> bool {
         self.is_finished()
-            || self.items.values().any(|Recorded { item, finished, .. }| {
+            || self.items.values().any(|RecordedJsonItem { item, finished, .. }| {
                 !item.metrics().is_empty() || *finished && item.output().is_some()
             })
     }
@@ -152,12 +155,12 @@ impl Recording {
             elapsed: Default::default(),
             concurrency: 0,
             concluded: None,
-            replay: Replay::default(),
+            replay: ReplayCheck::default(),
             accepts_edits: false,
         })
     }
 
-    pub(super) fn begin(&mut self, begin: &Begin, line: u64) {
+    pub(super) fn begin(&mut self, begin: &MachineStart, line: u64) {
         let (earlier, latest) = self.elapsed;
         self.elapsed = (earlier.saturating_add(latest.since(Instant(0))), Instant(0));
         self.begin_times.push(begin.anchor);
@@ -170,7 +173,7 @@ impl Recording {
 
     pub(super) fn add_entry<K>(
         &mut self,
-        entry: Entry<'_, K>,
+        entry: ItemEntry<'_, K>,
         mut output: Option<Json>,
     ) -> Result<(), String> {
         self.elapsed.1 = self.elapsed.1.max(entry.at);
@@ -182,7 +185,7 @@ impl Recording {
             sequence < self.plan.len() && self.shard().is_none_or(|it| it.contains(sequence))
         };
         let sequence = entry.item.filter(is_planned).ok_or("the plan has no such item")?;
-        let fresh = || Recorded::new(Item::planned(&self.plan, sequence));
+        let fresh = || RecordedJsonItem::new(Item::planned(&self.plan, sequence));
         let recorded = self.items.entry(sequence).or_insert_with(fresh);
         for fact in entry.facts {
             let fact = fact.into_fact(&mut output);

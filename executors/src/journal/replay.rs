@@ -10,13 +10,13 @@ use trialrun_core::{
 };
 
 use super::{
-    MachineCall,
-    format::{Begin, Header, MACHINE_VERSION, Recorded},
+    StateMachineCall,
+    format::{Header, MACHINE_VERSION, MachineStart, RecordedJsonItem},
 };
 use crate::Json;
 
 #[derive(Debug, Default)]
-pub(super) struct Replay {
+pub(super) struct ReplayCheck {
     /// `None` for another version of the machine, and after a divergence.
     run: Option<Box<ReplayedRun>>,
     /// The first line that differs, and how.
@@ -30,13 +30,13 @@ struct ReplayedRun {
     under_way: HashMap<u32, Action>,
 }
 
-impl Replay {
+impl ReplayCheck {
     pub(super) fn begin<'a>(
         &mut self,
-        begin: &Begin,
+        begin: &MachineStart,
         header: &Header,
         plan: &Plan<Json>,
-        earlier: impl Iterator<Item = &'a Recorded>,
+        earlier: impl Iterator<Item = &'a RecordedJsonItem>,
         line: u64,
     ) {
         self.run = None;
@@ -63,7 +63,7 @@ impl Replay {
         &mut self,
         at: Instant,
         item: Option<u32>,
-        call: Result<MachineCall, String>,
+        call: Result<StateMachineCall, String>,
         line: u64,
     ) {
         let Some(run) = &mut self.run else { return };
@@ -103,39 +103,39 @@ impl ReplayedRun {
         &mut self,
         at: Instant,
         item: Option<u32>,
-        call: MachineCall,
-    ) -> Option<(Option<u32>, MachineCall)> {
+        call: StateMachineCall,
+    ) -> Option<(Option<u32>, StateMachineCall)> {
         let Self { machine, under_way } = self;
         let ticket = item.and_then(|sequence| Some(under_way.get(&sequence)?.ticket));
         match call {
-            MachineCall::Poll(_) => {
+            StateMachineCall::Poll(_) => {
                 let action = machine.poll(at)?;
                 under_way.insert(action.sequence, action);
-                return Some((Some(action.sequence), MachineCall::Poll(action.step)));
+                return Some((Some(action.sequence), StateMachineCall::Poll(action.step)));
             }
-            MachineCall::Handle { input, .. } => {
+            StateMachineCall::Handle { input, .. } => {
                 let action = under_way.remove(&item?)?;
                 let reply = machine.handle(at, action.ticket, input).ok()?;
                 if let Next::Action(next) = reply.next {
                     under_way.insert(next.sequence, next);
                 }
-                return Some((item, MachineCall::handle(action.step, input, reply)));
+                return Some((item, StateMachineCall::handle(action.step, input, reply)));
             }
-            MachineCall::Signal | MachineCall::Abandon => {
+            StateMachineCall::Signal | StateMachineCall::Abandon => {
                 let (target, call) = match machine.poll_interrupt(at)? {
-                    Interrupt::Signal(target) => (target, MachineCall::Signal),
-                    Interrupt::Abandon(target) => (target, MachineCall::Abandon),
+                    Interrupt::Signal(target) => (target, StateMachineCall::Signal),
+                    Interrupt::Abandon(target) => (target, StateMachineCall::Abandon),
                 };
                 return Some((machine.action_in(target.slot).map(|action| action.sequence), call));
             }
-            MachineCall::Adjust(adjustment) => machine.adjust(at, ticket?, adjustment).ok()?,
-            MachineCall::Excuse(stall) => machine.excuse(stall, ticket).ok()?,
-            MachineCall::Cancel => machine.cancel(at),
+            StateMachineCall::Adjust(adjustment) => machine.adjust(at, ticket?, adjustment).ok()?,
+            StateMachineCall::Excuse(stall) => machine.excuse(stall, ticket).ok()?,
+            StateMachineCall::Cancel => machine.cancel(at),
         }
         Some((item, call))
     }
 }
 
-fn show((item, call): (Option<u32>, MachineCall)) -> String {
+fn show((item, call): (Option<u32>, StateMachineCall)) -> String {
     item.map_or_else(|| format!("{call:?}"), |sequence| format!("{call:?} for item {sequence}"))
 }

@@ -5,11 +5,12 @@ use std::{collections::HashMap, time::Duration};
 use trialrun_core::internal::RecordedItem;
 
 use super::{
-    Codec, ImportedItems, Journal, JournalError, JournalWriter, Recording, differences,
+    CaseAndOutputCodec, ImportedItems, Journal, JournalError, JournalWriter, Recording,
+    differences,
     error::Difference,
-    format::{Header, Recorded, VERSION, nanos},
+    format::{Header, RecordedJsonItem, VERSION, nanos},
     reader::Contents,
-    settings::{RunnerSettings, UserSettings},
+    settings::{BuiltInSettings, UserSettings},
     storage::Storage,
 };
 use crate::{
@@ -17,8 +18,8 @@ use crate::{
 };
 
 /// What a run has to do with journals.
-pub(crate) struct JournalUse<C, O> {
-    pub codec: Codec<C, O>,
+pub(crate) struct JournalOptions<C, O> {
+    pub codec: CaseAndOutputCodec<C, O>,
     /// The one that it writes.
     pub journal: Option<Journal>,
     /// The items of others, which it scores again or merges.
@@ -31,11 +32,11 @@ pub(crate) struct NewRun<'a, C> {
     pub cases: Cases<C>,
     pub trials: u32,
     pub shard: Option<Shard>,
-    pub settings: RunnerSettings,
+    pub settings: BuiltInSettings,
 }
 
 /// A run that is ready to start.
-pub(crate) struct Prepared<C, O> {
+pub(crate) struct StartingState<C, O> {
     pub plan: Plan<C>,
     pub source: SourceInfo,
     /// The items that earlier runs started.
@@ -50,14 +51,14 @@ pub(crate) struct Prepared<C, O> {
 }
 
 pub(crate) fn prepare<C, O>(
-    journals: Option<JournalUse<C, O>>,
+    journals: Option<JournalOptions<C, O>>,
     run: NewRun<'_, C>,
-) -> Result<Prepared<C, O>, RunError> {
+) -> Result<StartingState<C, O>, RunError> {
     let NewRun { context, cases: Cases { source, mut cases }, trials, shard, settings } = run;
-    let Some(JournalUse { codec, journal, imported }) = journals else {
+    let Some(JournalOptions { codec, journal, imported }) = journals else {
         let (earlier, timing, resumed_at, writer) = Default::default();
         let plan = Plan::new(cases, trials)?;
-        return Ok(Prepared {
+        return Ok(StartingState {
             plan,
             source,
             earlier,
@@ -132,7 +133,7 @@ pub(crate) fn prepare<C, O>(
     }
     let earlier = items.into_iter().map(|it| with_types(it, &plan, read_output));
     let earlier = earlier.collect::<Result<_, _>>()?;
-    Ok(Prepared { plan, source, earlier, timing, resumed_at, launches_fresh, writer })
+    Ok(StartingState { plan, source, earlier, timing, resumed_at, launches_fresh, writer })
 }
 
 /// Gives `recording` the evaluators' settings of `journal`, if nothing that is kept depends on them.
@@ -159,7 +160,7 @@ fn put_in_recorded_order<C>(cases: &mut [Case<C>], recording: &Recording) {
 }
 
 /// Whether this resume evaluates the item again, or gives it more attempts.
-fn is_done_again(recorded: &Recorded, journal: &Journal) -> bool {
+fn is_done_again(recorded: &RecordedJsonItem, journal: &Journal) -> bool {
     let mut diagnostics = recorded.item.metrics().iter().flat_map(|metric| metric.diagnostics());
     journal.evaluate_again && recorded.item.output().is_some()
         || journal.retry_errors
@@ -168,7 +169,7 @@ fn is_done_again(recorded: &Recorded, journal: &Journal) -> bool {
 
 /// A recorded item, with its case from `plan` and an output of the run's own type.
 fn with_types<C, O>(
-    recorded: Recorded,
+    recorded: RecordedJsonItem,
     plan: &Plan<C>,
     read_output: fn(Json) -> serde_json::Result<O>,
 ) -> Result<RecordedItem<C, O>, JournalError> {

@@ -14,7 +14,7 @@ pub(super) type UserSettings = BTreeMap<String, Value>;
 /// Those that the runner knows itself. The keys are part of the format, and never change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct RunnerSettings {
+pub(crate) struct BuiltInSettings {
     attempt_timeout_seconds: Option<f64>,
     evaluation_timeout_seconds: Option<f64>,
     retry: Retry,
@@ -24,7 +24,7 @@ pub(crate) struct RunnerSettings {
     scopes: u32,
 }
 
-impl RunnerSettings {
+impl BuiltInSettings {
     pub(crate) fn new(config: &Config, may_stop_early: bool) -> Self {
         Self {
             attempt_timeout_seconds: config.timeout.map(|it| it.as_secs_f64()),

@@ -11,7 +11,10 @@ use trialrun_core::{
 use super::{
     JournalError,
     codec::OutputCodec,
-    format::{Begin, Concluded, Entry, Header, MACHINE_VERSION, MachineCall, Record, Recorded},
+    format::{
+        Header, ItemEntry, MACHINE_VERSION, MachineStart, Record, RecordedJsonItem, RunEnd,
+        StateMachineCall,
+    },
     lines::{Checksum, LineEnd},
     settings::UserSettings,
     storage::Storage,
@@ -56,7 +59,7 @@ impl<O> JournalWriter<O> {
         header: Header,
         plan: &Plan<C>,
         to_json: fn(&C) -> serde_json::Result<Json>,
-        imported: &[Recorded],
+        imported: &[RecordedJsonItem],
     ) -> Result<(), JournalError> {
         self.checked_record("a setting", &Record::Journal(Box::new(header)));
         for case in plan.cases() {
@@ -65,21 +68,24 @@ impl<O> JournalWriter<O> {
             let record: Record<'_> = Record::Case(Case { id, value, tags, trials });
             self.line("a case", |buffer| compact(buffer, &record));
         }
-        for Recorded { item, finished, .. } in imported {
+        for RecordedJsonItem { item, finished, .. } in imported {
             self.output.clear();
             if let Some(output) = item.output() {
                 compact(&mut self.output, output).map_err(|error| {
                     JournalError::bad_output(&item.case().id, item.trial(), error)
                 })?;
             }
-            self.entry(Entry::of_facts(item, &item.facts(), *finished), item.output().is_some());
+            self.entry(
+                ItemEntry::of_facts(item, &item.facts(), *finished),
+                item.output().is_some(),
+            );
         }
         Ok(())
     }
 
     /// Reopens an item, in the journal and in memory.
-    pub(super) fn reopen(&mut self, recorded: &mut Recorded) {
-        self.entry(Entry::of_facts(&recorded.item, &[Fact::Reopened], false), false);
+    pub(super) fn reopen(&mut self, recorded: &mut RecordedJsonItem) {
+        self.entry(ItemEntry::of_facts(&recorded.item, &[Fact::Reopened], false), false);
         recorded.record(Fact::Reopened).expect("any item can be reopened");
     }
 
@@ -91,7 +97,7 @@ impl<O> JournalWriter<O> {
         launches_fresh: bool,
     ) -> Result<(), JournalError> {
         let bad_option = |error| JournalError::Payload { what: "an option".into(), error };
-        let begin = Begin {
+        let begin = MachineStart {
             anchor,
             concurrency: config.concurrency,
             machine: MACHINE_VERSION,
@@ -105,8 +111,8 @@ impl<O> JournalWriter<O> {
     }
 
     /// Notes a call to the machine that adds nothing to any item's record.
-    pub(crate) fn call(&mut self, at: Instant, item: Option<u32>, call: MachineCall) {
-        self.entry(Entry::of_call(at, item, call), false);
+    pub(crate) fn call(&mut self, at: Instant, item: Option<u32>, call: StateMachineCall) {
+        self.entry(ItemEntry::of_call(at, item, call), false);
     }
 
     /// Turns `output` into JSON for the next [`step`](Self::step), or refuses one that a resumed run
@@ -121,7 +127,7 @@ impl<O> JournalWriter<O> {
     pub(crate) fn step<C>(
         &mut self,
         at: Instant,
-        call: MachineCall,
+        call: StateMachineCall,
         item: &Item<C, O>,
         facts: &mut [Fact<O>],
         finished: bool,
@@ -131,7 +137,8 @@ impl<O> JournalWriter<O> {
             return self.error.is_none();
         }
         let has_output = output_among(facts).is_some();
-        let entry = Entry { at, call: Some(call), ..Entry::of_facts(item, facts, finished) };
+        let entry =
+            ItemEntry { at, call: Some(call), ..ItemEntry::of_facts(item, facts, finished) };
         let offset = self.entry(entry, has_output);
         self.flush();
         if self.error.is_none()
@@ -147,7 +154,7 @@ impl<O> JournalWriter<O> {
     /// Ends the journal, with the outcome if the run has one, and waits for the disk.
     pub(crate) fn close<C>(mut self, outcome: Option<&Outcome<C, O>>) -> Result<(), JournalError> {
         if let Some(outcome) = outcome {
-            let record = Record::Concluded(Box::new(Concluded::of(outcome)));
+            let record = Record::Concluded(Box::new(RunEnd::of(outcome)));
             self.checked_record("the evidence of a policy", &record);
         }
         self.flush();
@@ -166,7 +173,7 @@ impl<O> JournalWriter<O> {
     }
 
     /// Adds `entry`, with the prepared output if it `has_output`, and gives that output's offset.
-    fn entry(&mut self, entry: Entry<'_>, has_output: bool) -> u64 {
+    fn entry(&mut self, entry: ItemEntry<'_>, has_output: bool) -> u64 {
         let (output, written, mut offset) = (std::mem::take(&mut self.output), self.written, 0);
         self.line("an entry", |buffer| {
             compact(buffer, &Record::Entry(entry))?;

@@ -1,6 +1,6 @@
 //! What a run needs from an async runtime, and adapters for smol and tokio.
 
-mod hooks;
+mod driver_hooks;
 mod interface;
 #[cfg(feature = "smol")]
 mod smol;
@@ -9,7 +9,7 @@ mod tokio;
 
 pub use futures::future::BoxFuture;
 
-pub(crate) use self::hooks::{Hooks, InjectedFault, NoHooks, StepInfo};
+pub(crate) use self::driver_hooks::{DriverHooks, FaultFuture, NoDriverHooks, StepInfo};
 pub use self::interface::Runtime;
 #[cfg(any(feature = "smol", feature = "tokio"))]
 pub use self::interface::block_on;

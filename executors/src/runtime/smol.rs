@@ -21,11 +21,11 @@ use crate::Cancel;
 pub struct Smol {
     origin: Instant,
     threads: Option<NonZero<usize>>,
-    pool: Arc<OnceLock<Pool>>,
+    pool: Arc<OnceLock<ThreadPool>>,
 }
 
 #[derive(Debug)]
-struct Pool {
+struct ThreadPool {
     executor: Arc<Executor<'static>>,
     shutdown: Cancel,
 }
@@ -41,8 +41,8 @@ impl Smol {
         Self { threads: Some(threads), ..Self::new() }
     }
 
-    fn start(&self) -> Pool {
-        let pool = Pool { executor: Arc::default(), shutdown: Cancel::new() };
+    fn start(&self) -> ThreadPool {
+        let pool = ThreadPool { executor: Arc::default(), shutdown: Cancel::new() };
         let threads = self.threads.or_else(|| thread::available_parallelism().ok());
         for _ in 0..threads.map_or(1, NonZero::get) {
             let (executor, shutdown) = (pool.executor.clone(), pool.shutdown.clone());
@@ -58,7 +58,7 @@ impl Default for Smol {
     }
 }
 
-impl Drop for Pool {
+impl Drop for ThreadPool {
     fn drop(&mut self) {
         self.shutdown.cancel();
     }

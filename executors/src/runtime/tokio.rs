@@ -9,7 +9,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{BoxFuture, Hooks, Runtime, interface::origin};
+use super::{BoxFuture, DriverHooks, Runtime, interface::origin};
 
 /// A tokio runtime, which must have its time driver enabled. A paused clock is honoured.
 #[derive(Clone, Debug)]
@@ -51,7 +51,7 @@ impl Runtime for Tokio {
     }
 }
 
-impl Hooks for Tokio {
+impl DriverHooks for Tokio {
     /// The workers of a local run share one task's budget. Once that is spent, each of them would
     /// be told to wait.
     fn pick_worker(&self, _ready: usize) -> Option<usize> {

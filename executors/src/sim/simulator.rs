@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     RunContext, Runtime,
-    runtime::{BoxFuture, Hooks, InjectedFault, StepInfo},
+    runtime::{BoxFuture, DriverHooks, FaultFuture, StepInfo},
 };
 
 type Injector = Box<dyn FnMut(&Point<'_>) -> Option<Fault> + Send>;
@@ -150,12 +150,12 @@ impl Runtime for Sim {
     }
 }
 
-impl Hooks for Sim {
+impl DriverHooks for Sim {
     fn pick_worker(&self, ready: usize) -> Option<usize> {
         Some(self.0.state.lock().pick(ready))
     }
 
-    fn fault(&self, step: StepInfo<'_>, run: &RunContext) -> Option<InjectedFault> {
+    fn fault(&self, step: StepInfo<'_>, run: &RunContext) -> Option<FaultFuture> {
         if !step.action.step.may_wait() {
             return None;
         }

@@ -19,20 +19,20 @@ use crate::{
     Error, Trial,
     driver::{
         scheduler::Scheduler,
-        steps::Callbacks,
+        scheduling_delay::SchedulingDelay,
+        steps::StepCallbacks,
         supervisor::{PoolStatus, WorkerPool},
-        thread_wait::ThreadWait,
-        trial_state::{RunInfo, TrialState},
-        worker::{PollWorker, SchedulerAccess, TimeSlice, new_worker},
+        trial_state::{SharedRunState, TrialState},
+        worker::{AnyWorker, SchedulerAccess, TimeSlice, new_worker},
     },
 };
 
 pub(in crate::driver) fn pool<'a, C, O, Fut: Future<Output = Result<O, Error>>>(
-    callbacks: &Callbacks<'a, C, O>,
+    callbacks: &StepCallbacks<'a, C, O>,
     scheduler: Scheduler<'a, C, O>,
     task: &impl Fn(Trial<C>) -> Fut,
 ) -> impl WorkerPool<'a, C, O> {
-    Pool {
+    LocalPool {
         run: callbacks.run.clone(),
         workers: Vec::new(),
         scheduler,
@@ -42,8 +42,8 @@ pub(in crate::driver) fn pool<'a, C, O, Fut: Future<Output = Result<O, Error>>>(
     }
 }
 
-struct Pool<'a, C, O, New, W> {
-    run: Arc<RunInfo<C>>,
+struct LocalPool<'a, C, O, New, W> {
+    run: Arc<SharedRunState<C>>,
     /// By ID.
     workers: Vec<PooledWorker<W>>,
     scheduler: Scheduler<'a, C, O>,
@@ -57,7 +57,7 @@ struct PooledWorker<W> {
     worker: W,
     wake_state: Arc<WorkerWaker>,
     waker: Waker,
-    thread_wait: Arc<ThreadWait>,
+    scheduling_delay: Arc<SchedulingDelay>,
 }
 
 /// The workers that were woken from outside their own poll.
@@ -99,10 +99,10 @@ impl<'a, C, O> SchedulerAccess<'a, C, O> for Scheduler<'a, C, O> {
     }
 }
 
-impl<'a, C, O, New, W> WorkerPool<'a, C, O> for Pool<'a, C, O, New, W>
+impl<'a, C, O, New, W> WorkerPool<'a, C, O> for LocalPool<'a, C, O, New, W>
 where
     New: Fn(u32, Arc<TrialState<C>>) -> W,
-    W: PollWorker<'a, C, O>,
+    W: AnyWorker<'a, C, O>,
 {
     const IS_LOCAL: bool = true;
 
@@ -116,7 +116,7 @@ where
         loop {
             let now = self.run.clock.without_stalls(self.run.clock.last_reading());
             for id in self.woken.ids.lock().drain(..) {
-                self.workers[id as usize].thread_wait.woken(now);
+                self.workers[id as usize].scheduling_delay.woken(now);
                 self.ready.push_back(id);
             }
             // Both run in every round, so that neither old nor new work can starve the other.
@@ -130,10 +130,10 @@ where
     }
 }
 
-impl<'a, C, O, New, W> Pool<'a, C, O, New, W>
+impl<'a, C, O, New, W> LocalPool<'a, C, O, New, W>
 where
     New: Fn(u32, Arc<TrialState<C>>) -> W,
-    W: PollWorker<'a, C, O>,
+    W: AnyWorker<'a, C, O>,
 {
     /// Polls as many workers as are ready now. Says whether the slice ran out first.
     fn poll_ready(&mut self, slice: &mut TimeSlice) -> bool {
@@ -158,21 +158,22 @@ where
     fn add_worker(&mut self) -> u32 {
         let (id, queue) = (self.workers.len() as u32, self.woken.clone());
         let wake_state = Arc::new(WorkerWaker { id, state: ASLEEP.into(), queue });
-        let (waker, thread_wait) = (Waker::from(wake_state.clone()), Arc::new(ThreadWait::new()));
-        let trial = TrialState::new(self.run.clone(), thread_wait.clone());
+        let (waker, scheduling_delay) =
+            (Waker::from(wake_state.clone()), Arc::new(SchedulingDelay::new()));
+        let trial = TrialState::new(self.run.clone(), scheduling_delay.clone());
         self.scheduler.workers.add(waker.clone(), trial.clone());
         let worker = (self.new_worker)(id, trial);
-        self.workers.push(PooledWorker { worker, wake_state, waker, thread_wait });
+        self.workers.push(PooledWorker { worker, wake_state, waker, scheduling_delay });
         id
     }
 
     /// Polls one worker, and says whether that used up the slice.
     fn poll_worker(&mut self, id: u32, slice: &mut TimeSlice) -> bool {
-        let PooledWorker { worker, wake_state, waker, thread_wait } =
+        let PooledWorker { worker, wake_state, waker, scheduling_delay } =
             &mut self.workers[id as usize];
         let (clock, state) = (&self.run.clock, &wake_state.state);
         state.swap(POLLING, Ordering::AcqRel);
-        thread_wait.poll_starts(clock.without_stalls(clock.last_reading()));
+        scheduling_delay.poll_starts(clock.without_stalls(clock.last_reading()));
         worker.poll(&mut self.scheduler, &mut Context::from_waker(waker));
 
         let (now, stall) = clock.read_after(clock.last_reading());
@@ -182,10 +183,10 @@ where
         let fall_asleep =
             || state.compare_exchange(POLLING, ASLEEP, Ordering::AcqRel, Ordering::Acquire);
         if state.load(Ordering::Acquire) == WOKEN || fall_asleep().is_err() {
-            thread_wait.woken(clock.without_stalls(now));
+            scheduling_delay.woken(clock.without_stalls(now));
             self.ready.push_back(id);
         }
-        thread_wait.poll_ends(|| clock.without_stalls(now));
+        scheduling_delay.poll_ends(|| clock.without_stalls(now));
         slice.is_over_after_use(now)
     }
 }

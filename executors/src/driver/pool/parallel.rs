@@ -16,15 +16,15 @@ use crate::{
     Error, Trial,
     driver::{
         scheduler::Scheduler,
-        steps::Callbacks,
+        scheduling_delay::SchedulingDelay,
+        steps::StepCallbacks,
         supervisor::{PoolStatus, WorkerPool},
-        thread_wait::ThreadWait,
-        trial_state::{RunInfo, TrialState},
-        worker::{PollWorker, SchedulerAccess, new_worker},
+        trial_state::{SharedRunState, TrialState},
+        worker::{AnyWorker, SchedulerAccess, new_worker},
     },
 };
 
-pub(in crate::driver) struct Pool<C, O, T> {
+pub(in crate::driver) struct ParallelPool<C, O, T> {
     shared: Arc<Shared<C, O, T>>,
     /// By worker ID.
     wakers: Vec<Waker>,
@@ -32,7 +32,7 @@ pub(in crate::driver) struct Pool<C, O, T> {
 
 /// What the threads share.
 struct Shared<C, O, T> {
-    callbacks: Callbacks<'static, C, O>,
+    callbacks: StepCallbacks<'static, C, O>,
     task: T,
     scheduler: Mutex<Scheduler<'static, C, O>>,
     supervisor: AtomicWaker,
@@ -40,9 +40,9 @@ struct Shared<C, O, T> {
     is_closed: AtomicBool,
 }
 
-impl<C, O, T> Pool<C, O, T> {
+impl<C, O, T> ParallelPool<C, O, T> {
     pub(in crate::driver) fn new(
-        callbacks: Callbacks<'static, C, O>,
+        callbacks: StepCallbacks<'static, C, O>,
         scheduler: Scheduler<'static, C, O>,
         task: T,
     ) -> Self {
@@ -84,18 +84,18 @@ impl<C, O, T> SchedulerAccess<'static, C, O> for &Shared<C, O, T> {
 /// A waker that notes when it was woken, and stays the same while the runtime's own may change.
 struct WorkerWaker<C> {
     task: AtomicWaker,
-    thread_wait: Arc<ThreadWait>,
-    run: Arc<RunInfo<C>>,
+    scheduling_delay: Arc<SchedulingDelay>,
+    run: Arc<SharedRunState<C>>,
 }
 
 impl<C> Wake for WorkerWaker<C> {
     fn wake(self: Arc<Self>) {
-        self.thread_wait.woken(self.run.clock.now_without_stalls());
+        self.scheduling_delay.woken(self.run.clock.now_without_stalls());
         self.task.wake();
     }
 }
 
-impl<C, O, T, Fut> WorkerPool<'static, C, O> for Pool<C, O, T>
+impl<C, O, T, Fut> WorkerPool<'static, C, O> for ParallelPool<C, O, T>
 where
     C: Send + Sync + 'static,
     O: Send + Sync + 'static,
@@ -139,16 +139,17 @@ where
     T: Fn(Trial<C>) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<O, Error>> + Send + 'static,
 {
-    let (run, thread_wait) = (&shared.callbacks.run, Arc::new(ThreadWait::new()));
-    let trial = TrialState::new(run.clone(), thread_wait.clone());
+    let (run, scheduling_delay) = (&shared.callbacks.run, Arc::new(SchedulingDelay::new()));
+    let trial = TrialState::new(run.clone(), scheduling_delay.clone());
     let wake_state =
-        Arc::new(WorkerWaker { task: AtomicWaker::new(), thread_wait, run: run.clone() });
+        Arc::new(WorkerWaker { task: AtomicWaker::new(), scheduling_delay, run: run.clone() });
     let waker = Waker::from(wake_state.clone());
     let id = shared.scheduler.lock().workers.add(waker.clone(), trial.clone());
 
     let (guard, own_waker) = (CloseOnDrop(shared.clone()), waker.clone());
     let task = async move {
-        let (CloseOnDrop(shared), WorkerWaker { task, thread_wait, run }) = (&guard, &*wake_state);
+        let (CloseOnDrop(shared), WorkerWaker { task, scheduling_delay, run }) =
+            (&guard, &*wake_state);
         let mut worker = new_worker(&shared.callbacks, &shared.task, id, trial);
         poll_fn(|cx| {
             task.register(cx.waker());
@@ -156,9 +157,9 @@ where
             if !scheduler.is_running() {
                 return Poll::Ready(());
             }
-            thread_wait.poll_starts(run.clock.now_without_stalls());
+            scheduling_delay.poll_starts(run.clock.now_without_stalls());
             worker.poll(&mut scheduler, &mut Context::from_waker(&own_waker));
-            thread_wait.poll_ends(|| run.clock.now_without_stalls());
+            scheduling_delay.poll_ends(|| run.clock.now_without_stalls());
             Poll::Pending
         })
         .await;
@@ -167,7 +168,7 @@ where
     waker
 }
 
-impl<C, O, T> Drop for Pool<C, O, T> {
+impl<C, O, T> Drop for ParallelPool<C, O, T> {
     fn drop(&mut self) {
         self.shared.is_closed.store(true, Ordering::Release);
         // A worker that is blocked keeps the shared state for a while. Unlock the journal now.

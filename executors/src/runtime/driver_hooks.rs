@@ -9,7 +9,7 @@ use trialrun_core::machine::Action;
 use crate::{Error, RunContext};
 
 /// What a simulation does before a step. If it gives an error, the step is not called.
-pub(crate) type InjectedFault = BoxFuture<'static, Result<(), Error>>;
+pub(crate) type FaultFuture = BoxFuture<'static, Result<(), Error>>;
 
 /// A step, and the trial that it is part of.
 #[cfg_attr(not(feature = "sim"), expect(dead_code, reason = "only a simulation reads it"))]
@@ -19,7 +19,7 @@ pub(crate) struct StepInfo<'a> {
     pub action: Action,
 }
 
-pub(crate) trait Hooks: Send + Sync {
+pub(crate) trait DriverHooks: Send + Sync {
     /// Which of the `ready` workers of a local run to poll next, from 0 for the one that has waited
     /// longest, or `None` if the runtime wants its thread back first.
     fn pick_worker(&self, _ready: usize) -> Option<usize> {
@@ -30,7 +30,7 @@ pub(crate) trait Hooks: Send + Sync {
     fn after_wake(&self) {}
 
     /// The fault to inject into a step that is about to start.
-    fn fault(&self, _step: StepInfo<'_>, _run: &RunContext) -> Option<InjectedFault> {
+    fn fault(&self, _step: StepInfo<'_>, _run: &RunContext) -> Option<FaultFuture> {
         None
     }
 
@@ -45,6 +45,6 @@ pub(crate) trait Hooks: Send + Sync {
 }
 
 /// The hooks of any other runtime.
-pub(crate) struct NoHooks;
+pub(crate) struct NoDriverHooks;
 
-impl Hooks for NoHooks {}
+impl DriverHooks for NoDriverHooks {}

@@ -8,13 +8,13 @@ use super::{
     panics::{catch, drop_with},
     trial_state::TrialState,
 };
-use crate::{Error, runtime::InjectedFault};
+use crate::{Error, runtime::FaultFuture};
 
 /// Awaits `fault`, if a simulation has injected one, and then the step that `start` gives. Gives
 /// `None` if the step was abandoned. Even an abandoned step is polled once, as it may just have finished.
 pub(super) async fn poll_step<C, O, T, F: Future<Output = Result<T, Error>>>(
     trial: &TrialState<C>,
-    fault: Option<InjectedFault>,
+    fault: Option<FaultFuture>,
     scopes: &mut [ScopeState<C, O>],
     start: impl FnOnce() -> F,
 ) -> Option<Result<T, Error>> {

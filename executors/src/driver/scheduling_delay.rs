@@ -11,7 +11,7 @@ use std::{
 use trialrun_core::time::Instant;
 
 /// The wait of one worker. Its instants leave out stalls, which the machine is told of separately.
-pub(super) struct ThreadWait {
+pub(super) struct SchedulingDelay {
     /// When the worker was woken, or [`Instant::NEVER`] while it sleeps.
     woken_at: AtomicU64,
     is_running: AtomicBool,
@@ -19,7 +19,7 @@ pub(super) struct ThreadWait {
     total: AtomicU64,
 }
 
-impl ThreadWait {
+impl SchedulingDelay {
     pub(super) fn new() -> Self {
         Self { woken_at: Instant::NEVER.0.into(), is_running: false.into(), total: 0.into() }
     }

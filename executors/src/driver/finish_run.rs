@@ -9,10 +9,10 @@ use trialrun_core::{
 };
 
 use super::{
-    definition::Registered,
+    experiment_parts::Publisher,
     panics::{catch, unless_canceled},
     scheduler::EndOfItems,
-    trial_state::RunInfo,
+    trial_state::SharedRunState,
 };
 use crate::{
     Error, FailureCode, Metrics, Notice, Outcome, Plan, Policy, RunError, RunEvaluation, RunResult,
@@ -20,17 +20,17 @@ use crate::{
 };
 
 /// What is left to do after the last item.
-pub(super) struct Conclusion<'a, C, O> {
+pub(super) struct FinalSteps<'a, C, O> {
     pub run_evaluators: Vec<(String, Box<dyn AnyRunEvaluator<C, O> + 'a>)>,
     pub policies: Vec<Box<dyn Policy<C, O> + 'a>>,
-    pub sinks: Vec<Registered<Box<dyn AnySink<C, O> + 'a>>>,
+    pub sinks: Vec<Publisher<Box<dyn AnySink<C, O> + 'a>>>,
     /// As much of it as is known at the start.
     pub result: RunResult<C, O>,
     pub grace: Option<Duration>,
     pub stop_on_drop: StopOnDrop,
 }
 
-impl<C, O> Conclusion<'_, C, O> {
+impl<C, O> FinalSteps<'_, C, O> {
     /// A notice for each policy that cannot pass `plan`.
     pub(super) fn warnings(&self, plan: &Plan<C>) -> Vec<Notice> {
         let warnings = self.policies.iter().filter_map(|policy| {
@@ -43,7 +43,7 @@ impl<C, O> Conclusion<'_, C, O> {
     /// Decides and publishes, unless the run was stopped, and closes the journal.
     pub(super) async fn conclude(
         mut self,
-        run: &RunInfo<C>,
+        run: &SharedRunState<C>,
         EndOfItems { items, notices, writer }: EndOfItems<C, O>,
     ) -> Result<Outcome<C, O>, RunError> {
         let outcome = async {
@@ -59,8 +59,8 @@ impl<C, O> Conclusion<'_, C, O> {
         outcome
     }
 
-    async fn decide(&mut self, run: &RunInfo<C>) -> Result<(), RunError> {
-        let (RunInfo { context, plan, clock, .. }, result) = (run, &mut self.result);
+    async fn decide(&mut self, run: &SharedRunState<C>) -> Result<(), RunError> {
+        let (SharedRunState { context, plan, clock, .. }, result) = (run, &mut self.result);
         for (name, evaluator) in &self.run_evaluators {
             let items = &result.items;
             let measuring = unless_canceled(context, self.grace, || async move {
@@ -85,7 +85,7 @@ impl<C, O> Conclusion<'_, C, O> {
         Ok(())
     }
 
-    async fn publish(self, run: &RunInfo<C>) -> Result<Outcome<C, O>, RunError> {
+    async fn publish(self, run: &SharedRunState<C>) -> Result<Outcome<C, O>, RunError> {
         let (context, mut sinks) = (&run.context, Vec::new());
         for sink in &self.sinks {
             let publishing = || sink.inner.start(context, &self.result);

@@ -6,38 +6,38 @@ use trialrun_core::machine::Config;
 
 use crate::{
     Invalid, Options, Policy, Shard,
-    evaluate::{AnyRunEvaluator, ItemMeasure},
-    journal::JournalUse,
+    evaluate::{AnyRunEvaluator, ItemEvaluator},
+    journal::JournalOptions,
     observe::Observer,
     scope::AnyProvider,
     sink::AnySink,
-    source::Loader,
+    source::BoxedSource,
 };
 
 /// An experiment, without its task.
-pub(crate) struct Definition<'a, C, O> {
+pub(crate) struct ExperimentParts<'a, C, O> {
     pub name: String,
-    pub source: Loader<'a, C>,
+    pub source: BoxedSource<'a, C>,
     pub trials: u32,
-    pub scopes: Vec<Registered<Box<dyn AnyProvider<C, O> + 'a>>>,
-    pub evaluators: Vec<ItemMeasure<'a, C, O>>,
+    pub scopes: Vec<Publisher<Box<dyn AnyProvider<C, O> + 'a>>>,
+    pub evaluators: Vec<ItemEvaluator<'a, C, O>>,
     pub run_evaluators: Vec<(String, Box<dyn AnyRunEvaluator<C, O> + 'a>)>,
     pub policies: Vec<Box<dyn Policy<C, O> + 'a>>,
-    pub sinks: Vec<Registered<Box<dyn AnySink<C, O> + 'a>>>,
+    pub sinks: Vec<Publisher<Box<dyn AnySink<C, O> + 'a>>>,
     pub observers: Vec<Observer<'a, C, O>>,
-    pub journals: Option<JournalUse<C, O>>,
+    pub journals: Option<JournalOptions<C, O>>,
 }
 
 /// A scope provider or a sink, with what it said of itself when it was registered.
-pub(crate) struct Registered<T> {
+pub(crate) struct Publisher<T> {
     pub name: Arc<str>,
     pub required: bool,
     pub prerequisite: bool,
     pub inner: T,
 }
 
-impl<'a, C, O> Definition<'a, C, O> {
-    pub(crate) fn new(name: String, source: Loader<'a, C>) -> Self {
+impl<'a, C, O> ExperimentParts<'a, C, O> {
+    pub(crate) fn new(name: String, source: BoxedSource<'a, C>) -> Self {
         Self {
             name,
             source,
