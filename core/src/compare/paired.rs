@@ -101,6 +101,8 @@ impl Compare {
         let notes = replays
             .into_iter()
             .filter_map(|(run, note)| Some(format!("in the {run} run, {}", note?)));
+        let mut only_in_base = Vec::from_iter(unpaired.into_values());
+        only_in_base.sort_by_key(|case| case.items[0].sequence());
         Ok(Comparison {
             decision,
             cases: differences.count(),
@@ -108,7 +110,7 @@ impl Compare {
             interval,
             table: has_table.then_some(table),
             changes,
-            only_in_base: unpaired.into_keys().map(String::from).collect(),
+            only_in_base: only_in_base.iter().map(|case| case.id.into()).collect(),
             only_in_new,
             edited,
             unscored,
@@ -163,7 +165,7 @@ pub struct Comparison {
     pub table: Option<Table>,
     /// The cases that scored differently, from the worst loss to the best gain.
     pub changes: Vec<Change>,
-    /// The IDs of the cases that the new run lacks, sorted.
+    /// The IDs of the cases that the new run lacks.
     pub only_in_base: Vec<String>,
     /// The IDs of the cases that the base run lacks.
     pub only_in_new: Vec<String>,
