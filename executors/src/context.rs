@@ -1,10 +1,22 @@
 //! What every callback can know about its run.
 
-use std::{fmt, pin::pin, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use futures::future::{Either, select};
+use parking_lot::Mutex;
 
 use crate::{Cancel, Runtime, runtime::BoxFuture};
+
+/// How many different notices a run gives.
+const MOST_NOTICES: usize = 100;
 
 /// The run that a callback is part of: its name, its clock and its cancellation.
 ///
@@ -21,6 +33,9 @@ struct Inner {
     caller: Cancel,
     /// Fires when the run is stopped for any reason, or dropped, or over.
     stopped: Cancel,
+    notices: Mutex<Vec<String>>,
+    /// How many of the last `notices` the driver has yet to take.
+    new_notices: AtomicUsize,
 }
 
 /// Tells whatever user code has left running in the background that the run is over.
@@ -41,7 +56,17 @@ impl RunContext {
         caller: &Cancel,
     ) -> Self {
         let (id, caller, stopped) = (id.into(), caller.clone(), Cancel::new());
-        Self(Arc::new(Inner { id, experiment, seed, runtime, caller, stopped }))
+        let (notices, new_notices) = Default::default();
+        Self(Arc::new(Inner {
+            id,
+            experiment,
+            seed,
+            runtime,
+            caller,
+            stopped,
+            notices,
+            new_notices,
+        }))
     }
 
     #[inline]
@@ -88,6 +113,25 @@ impl RunContext {
             Either::Left((value, _)) => Some(value),
             Either::Right(_) => None,
         }
+    }
+
+    /// Gives the user a [`Notice`](crate::Notice) when the step under way ends. Each text is given
+    /// once, and a run gives 100 at most.
+    pub fn notice(&self, text: impl Into<String>) {
+        let (text, mut notices) = (text.into(), self.0.notices.lock());
+        if notices.len() < MOST_NOTICES && !notices.contains(&text) {
+            notices.push(text);
+            self.0.new_notices.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take_notices(&self) -> Vec<String> {
+        if self.0.new_notices.load(Ordering::Relaxed) == 0 {
+            return Vec::new();
+        }
+        let notices = self.0.notices.lock();
+        notices[notices.len() - self.0.new_notices.swap(0, Ordering::Relaxed)..].to_vec()
     }
 
     /// Whether the run has been stopped, or is over.

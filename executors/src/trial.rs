@@ -75,6 +75,12 @@ impl<C> Trial<C> {
         self.0.add_usage(usage);
     }
 
+    /// Keeps a named text with this attempt, such as a model's reasoning. Reports show it, and
+    /// checks do not grade it. In an evaluator or a scope, this does nothing.
+    pub fn annotate(&self, name: &str, text: impl Into<String>) {
+        self.0.annotate(name.into(), text.into());
+    }
+
     /// Waits for `duration` by the run's clock, which may be a simulator's.
     pub fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
         self.run().sleep(duration)

@@ -8,7 +8,7 @@ use super::policy::extended;
 use crate::{
     plan::Shard,
     policy::{Evidence, GateEvidence, Stopped},
-    record::{BuildItem, Fact, RunResult, Timestamp, Usage},
+    record::{BuildItem, Fact, Item, RunResult, Timestamp, Usage},
 };
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ use crate::{
 pub(super) struct Extensions {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     usage: Vec<Spent>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    annotations: Vec<Annotation>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     gates: Vec<GateWire>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,6 +39,15 @@ struct Spent {
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Annotation {
+    sequence: u32,
+    attempt_number: u32,
+    name: String,
+    text: String,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
 struct GateWire {
     policy: String,
     evidence: GateEvidence,
@@ -44,21 +55,28 @@ struct GateWire {
 
 impl Extensions {
     pub(super) fn of<C, O>(result: &RunResult<C, O>) -> Self {
-        let mut spent = Vec::new();
+        let (mut spent, mut annotations) = (Vec::new(), Vec::new());
         for item in &result.items {
-            let attempts = item.attempts().zip(1..).filter_map(|(a, n)| Some((Some(n), *a.usage?)));
-            let evaluation = Some((None, item.evaluation_usage())).filter(|(_, u)| !u.is_empty());
-            spent.extend(attempts.chain(evaluation).map(|(attempt_number, usage)| Spent {
-                sequence: item.sequence(),
-                attempt_number,
-                usage,
-            }));
+            let sequence = item.sequence();
+            for (attempt, attempt_number) in item.attempts().zip(1..) {
+                spent.extend(attempt.usage.map(|it| Spent {
+                    sequence,
+                    attempt_number: Some(attempt_number),
+                    usage: *it,
+                }));
+                for (name, text) in attempt.annotations {
+                    annotations.push(Annotation { sequence, attempt_number, name, text });
+                }
+            }
+            let evaluation = Some(item.evaluation_usage()).filter(|usage| !usage.is_empty());
+            spent.extend(evaluation.map(|usage| Spent { sequence, attempt_number: None, usage }));
         }
         let gates = result.policies.iter().filter_map(|policy| {
             Some(GateWire { policy: policy.name.clone(), evidence: extended(policy)? })
         });
         Self {
             usage: spent,
+            annotations,
             gates: gates.collect(),
             early_stop: result.stopped,
             shard: result.shard,
@@ -80,18 +98,30 @@ impl Extensions {
             let policy = bare.find(|policy| policy.name == name).ok_or_else(unknown)?;
             policy.evidence = Some(Evidence::Gate(Box::new(evidence)));
         }
+        let absent = |what, sequence| {
+            format!("{what} names an item or attempt of {sequence} that is absent")
+        };
         for Spent { sequence, attempt_number, usage } in self.usage {
-            let unknown = || format!("usage names an item or attempt of {sequence} that is absent");
-            let index = result.items.binary_search_by_key(&sequence, |item| item.sequence());
-            let item = &mut result.items[index.map_err(|_| unknown())?];
-            match attempt_number {
-                None => item.record(Fact::Spent(usage)),
-                Some(number) => {
-                    let index = (number as usize).wrapping_sub(1);
-                    *item.usage_of_attempt(index).ok_or_else(unknown)? = Some(Box::new(usage));
+            let added = find(&mut result.items, sequence).and_then(|item| match attempt_number {
+                None => {
+                    item.record(Fact::Spent(usage));
+                    Some(())
                 }
-            }
+                Some(number) => item.edit_attempt(number, |it| it.usage = Some(Box::new(usage))),
+            });
+            added.ok_or_else(|| absent("usage", sequence))?;
+        }
+        for Annotation { sequence, attempt_number, name, text } in self.annotations {
+            let item = find(&mut result.items, sequence);
+            let added = item.and_then(|it| {
+                it.edit_attempt(attempt_number, |it| it.annotations.push((name, text)))
+            });
+            added.ok_or_else(|| absent("an annotation", sequence))?;
         }
         Ok(())
     }
+}
+
+fn find<C, O>(items: &mut [Item<C, O>], sequence: u32) -> Option<&mut Item<C, O>> {
+    items.binary_search_by_key(&sequence, Item::sequence).ok().map(|index| &mut items[index])
 }

@@ -1,6 +1,6 @@
 //! One try at a trial.
 
-use alloc::boxed::Box;
+use alloc::{boxed::Box, string::String, vec::Vec};
 use core::time::Duration;
 
 use super::{Failure, FailureCode, Timestamp, Usage};
@@ -22,6 +22,8 @@ pub struct Attempt {
     pub retry_after: Option<Duration>,
     /// What the task reported that it spent.
     pub usage: Option<Box<Usage>>,
+    /// Named texts that the task kept beside its output, such as a model's reasoning.
+    pub annotations: Vec<(String, String)>,
 }
 
 /// Whether an [`Attempt`] tested the system. Only one that did uses up a retry.
@@ -55,8 +57,16 @@ impl Attempt {
     /// An attempt that succeeded and reported no usage.
     #[inline]
     pub fn succeeded(started_at: Timestamp, duration: Duration) -> Self {
-        let kind = AttemptKind::Counted;
-        Self { kind, started_at, duration, failure: None, retry_after: None, usage: None }
+        let (kind, annotations) = (AttemptKind::Counted, Vec::new());
+        Self {
+            kind,
+            started_at,
+            duration,
+            failure: None,
+            retry_after: None,
+            usage: None,
+            annotations,
+        }
     }
 
     /// An attempt as an artifact or a journal stores it.

@@ -57,10 +57,14 @@ impl<C, O> BuildItem<C, O> for Item<C, O> {
 
     fn record(&mut self, fact: Fact<O>) {
         match fact {
-            Fact::Attempted(Attempt { started_at, duration, usage, .. }, Some(output)) => {
+            Fact::Attempted(
+                Attempt { started_at, duration, usage, annotations, .. },
+                Some(output),
+            ) => {
                 self.success = Some(Success { output, started_at, duration });
-                if usage.is_some() {
-                    self.details_mut().success_usage = usage;
+                if usage.is_some() || !annotations.is_empty() {
+                    let details = self.details_mut();
+                    (details.success_usage, details.success_annotations) = (usage, annotations);
                 }
             }
             Fact::Attempted(attempt, None) => {

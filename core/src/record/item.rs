@@ -1,6 +1,6 @@
 //! The record of one trial of one case.
 
-use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, string::String, sync::Arc, vec::Vec};
 use core::time::Duration;
 
 use super::{
@@ -37,6 +37,7 @@ pub(super) struct Details {
     pub failure: Option<Failure>,
     pub publications: Vec<Publication>,
     pub success_usage: Option<Box<Usage>>,
+    pub success_annotations: Vec<(String, String)>,
     pub evaluation_usage: Usage,
 }
 
@@ -82,8 +83,10 @@ impl<C, O> Item<C, O> {
 
     /// Every attempt, in order.
     pub fn attempts(&self) -> impl DoubleEndedIterator<Item = Attempt> + Clone + use<'_, C, O> {
+        let details = self.details.as_ref();
         let success = self.success.as_ref().map(|success| Attempt {
-            usage: self.details.as_ref().and_then(|details| details.success_usage.clone()),
+            usage: details.and_then(|it| it.success_usage.clone()),
+            annotations: details.map(|it| it.success_annotations.clone()).unwrap_or_default(),
             ..Attempt::succeeded(success.started_at, success.duration)
         });
         self.failed_attempts().iter().cloned().chain(success)
@@ -125,13 +128,25 @@ impl<C, O> Item<C, O> {
         attempts.chain([self.evaluation_usage()]).sum()
     }
 
-    /// Where the usage of the attempt at `index` is kept, if there is such an attempt.
+    /// Changes the usage or the annotations of the attempt with this `number`, if there is one.
     #[cfg(feature = "serde")]
-    pub(crate) fn usage_of_attempt(&mut self, index: usize) -> Option<&mut Option<Box<Usage>>> {
-        let exists = index < self.attempt_count() as usize;
-        let Details { failed_attempts, success_usage, .. } = self.details_mut();
-        let failed = failed_attempts.get_mut(index);
-        exists.then(|| failed.map_or(success_usage, |attempt| &mut attempt.usage))
+    pub(crate) fn edit_attempt(
+        &mut self,
+        number: u32,
+        edit: impl FnOnce(&mut Attempt),
+    ) -> Option<()> {
+        let index = (number as usize).checked_sub(1)?;
+        let mut attempt = self.attempts().nth(index)?;
+        edit(&mut attempt);
+        let details = self.details_mut();
+        match details.failed_attempts.get_mut(index) {
+            Some(failed) => *failed = attempt,
+            None => {
+                (details.success_usage, details.success_annotations) =
+                    (attempt.usage, attempt.annotations)
+            }
+        }
+        Some(())
     }
 
     pub(super) fn details_mut(&mut self) -> &mut Details {

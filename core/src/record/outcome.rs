@@ -151,6 +151,9 @@ pub enum Notice {
     /// An observer panicked, and was not called again.
     #[error("an observer {0}, and was not called again")]
     ObserverFailed(String),
+    /// What a task, an evaluator or a scope had to say.
+    #[error("{0}")]
+    Other(String),
     /// A policy cannot pass even if every trial succeeds.
     #[error("gate {policy:?} cannot pass: {reason}")]
     CannotPass {

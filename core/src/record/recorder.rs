@@ -54,6 +54,8 @@ pub struct EndedStep<O> {
     pub duration: Duration,
     /// What it reported that it spent.
     pub usage: Option<Box<Usage>>,
+    /// The named texts that it kept. Only those of an attempt are recorded.
+    pub annotations: Vec<(String, String)>,
     /// What came of it.
     pub result: StepResult<O>,
     /// What the machine answered.
@@ -106,8 +108,10 @@ impl<O> Recorder<O> {
     }
 
     fn add_attempt(&mut self, ended: EndedStep<O>) {
-        let EndedStep { started_at, duration, usage, reply: Reply { ruling, .. }, .. } = ended;
-        let attempt = Attempt { usage, ..Attempt::succeeded(started_at, duration) };
+        let EndedStep {
+            started_at, duration, usage, annotations, reply: Reply { ruling, .. }, ..
+        } = ended;
+        let attempt = Attempt { usage, annotations, ..Attempt::succeeded(started_at, duration) };
         let error = match (ended.result, ruling) {
             (StepResult::Output(output), Ruling::Accepted) => {
                 return self.facts.push(Fact::Attempted(attempt, Some(output)));

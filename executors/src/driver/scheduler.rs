@@ -55,6 +55,7 @@ pub(super) struct CompletedStep<C, O> {
     pub ended: Instant,
     pub result: StepResult<O>,
     pub usage: Option<Box<Usage>>,
+    pub annotations: Vec<(String, String)>,
 }
 
 /// What is left of a run when its last item has ended.
@@ -150,7 +151,10 @@ impl<'a, C, O> Scheduler<'a, C, O> {
     /// Records a step, and gives the next step of its item, if that follows at once. Observers are
     /// told only once the journal has it.
     pub(super) fn finish_step(&mut self, done: CompletedStep<C, O>) -> Option<Assignment<C, O>> {
-        let CompletedStep { action, mut live, started, ended, result, usage } = done;
+        let CompletedStep { action, mut live, started, ended, result, usage, annotations } = done;
+        for text in self.run.context.take_notices() {
+            self.observers.add_notice(Notice::Other(text), self.progress());
+        }
         let mut result = self.prepare_output(result);
         let (now, step, input) = (self.advance_to(ended), action.step, result.input());
         let reply = self.machine.handle(now, action.ticket, input).expect("a step ends once");
@@ -165,7 +169,16 @@ impl<'a, C, O> Scheduler<'a, C, O> {
 
         let (started_at, duration) = (self.run.clock.timestamp(started), ended.since(started));
         let is_run_stopped = self.is_stopped();
-        let ended = EndedStep { step, started_at, duration, usage, result, reply, is_run_stopped };
+        let ended = EndedStep {
+            step,
+            started_at,
+            duration,
+            usage,
+            annotations,
+            result,
+            reply,
+            is_run_stopped,
+        };
         self.recorder.add(ended, &mut live.publications);
         let (item, facts) = (&mut live.item, &mut self.recorder.facts);
         let is_finished = matches!(reply.next, Next::Finished(_));

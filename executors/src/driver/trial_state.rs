@@ -49,6 +49,7 @@ pub(crate) struct TrialState<C> {
 pub(super) struct StepUpdates {
     pub is_abandoned: bool,
     pub usage: Usage,
+    pub annotations: Vec<(String, String)>,
     untimed: WaitsOutsideTimeout,
 }
 
@@ -137,6 +138,10 @@ impl<C> TrialState<C> {
 
     pub(crate) fn add_usage(&self, usage: Usage) {
         self.changes().usage += usage;
+    }
+
+    pub(crate) fn annotate(&self, name: String, text: String) {
+        self.changes().annotations.push((name, text));
     }
 
     pub(super) fn untimed_waits(&self) -> WaitsOutsideTimeout {

@@ -19,7 +19,7 @@ use super::{
     steps::{StepCallbacks, StepOutput},
     trial_state::{TrialState, WaitsOutsideTimeout},
 };
-use crate::{Error, Trial, Usage};
+use crate::{Error, Trial};
 
 /// Access to the scheduler: direct on one thread, and under a lock on several.
 pub(super) trait SchedulerAccess<'a, C, O> {
@@ -109,11 +109,18 @@ where
             && let Some(step) = self.step.as_mut().as_pin_mut()
             && let Poll::Ready((live, result)) = step.poll(cx)
         {
-            let (started, usage) = self.take_changes(scheduler, started);
+            let (mut usage, mut annotations) = (None, Vec::new());
+            if self.trial.is_changed() {
+                self.report_untimed_waits(scheduler);
+                let mut changes = self.trial.changes();
+                usage = Some(changes.usage).filter(|usage| !usage.is_empty()).map(Box::new);
+                annotations = mem::take(&mut changes.annotations);
+            }
+            let started = self.reported_waits.last_ended_at.unwrap_or(started);
             let ended = self.read_clock(scheduler);
             let slice = slice.get_or_insert_with(|| TimeSlice::starting(ended));
             let may_continue = !slice.is_over_after_use(ended);
-            let done = CompletedStep { action, live, started, ended, result, usage };
+            let done = CompletedStep { action, live, started, ended, result, usage, annotations };
             self.finish_step(scheduler, done, may_continue);
         }
         if self.trial.is_changed() {
@@ -199,20 +206,6 @@ where
             scheduler.with(|scheduler| scheduler.excuse_stall(stall, Some(self.id)));
         }
         now
-    }
-
-    /// When the timed part of a step that has ended began, and what the step spent.
-    fn take_changes<'a>(
-        &mut self,
-        scheduler: &mut impl SchedulerAccess<'a, C, O>,
-        started: Instant,
-    ) -> (Instant, Option<Box<Usage>>) {
-        if !self.trial.is_changed() {
-            return (started, None);
-        }
-        self.report_untimed_waits(scheduler);
-        let usage = Some(self.trial.changes().usage).filter(|usage| !usage.is_empty());
-        (self.reported_waits.last_ended_at.unwrap_or(started), usage.map(Box::new))
     }
 
     /// Tells the machine of untimed waits that have begun or ended.

@@ -170,6 +170,8 @@ pub(super) enum StoredItemFact<'a> {
         failure: Option<Failure>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         usage: Option<Box<Usage>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        annotations: Vec<(String, String)>,
     },
     Retrying(u64),
     #[serde(borrow)]
@@ -192,6 +194,7 @@ impl<'a> StoredItemFact<'a> {
                 took: nanos(attempt.duration),
                 failure: attempt.failure.clone(),
                 usage: attempt.usage.clone(),
+                annotations: attempt.annotations.clone(),
             },
             Fact::Retrying(delay) => Self::Retrying(nanos(*delay)),
             Fact::Evaluated(metrics) => Self::Evaluated(metrics.iter().map(Into::into).collect()),
@@ -205,11 +208,11 @@ impl<'a> StoredItemFact<'a> {
     /// An attempt with no failure takes `output`.
     pub(super) fn into_fact<O>(self, output: &mut Option<O>) -> Result<Fact<O>, Invalid> {
         Ok(match self {
-            Self::Attempted { started_at, took, failure, usage } => {
+            Self::Attempted { started_at, took, failure, usage, annotations } => {
                 let output = output.take_if(|_| failure.is_none());
                 let mut attempt =
                     Attempt::stored(Timestamp(started_at), Duration::from_nanos(took), failure);
-                attempt.usage = usage;
+                (attempt.usage, attempt.annotations) = (usage, annotations);
                 Fact::Attempted(attempt, output)
             }
             Self::Retrying(delay) => Fact::Retrying(Duration::from_nanos(delay)),

@@ -73,3 +73,26 @@ fn an_artifact_that_contradicts_itself_is_refused() {
         assert!(error.to_string().starts_with(message), "{error}");
     }
 }
+
+#[test]
+fn annotations_stay_with_their_attempts_and_a_notice_is_given_once() {
+    use trialrun::{Json, Notice, Outcome, Retry, journal};
+
+    let buffer = journal::Buffer::new();
+    let experiment = numbers(2).journal(journal::Journal::in_memory(&buffer)).task(async |trial| {
+        trial.annotate("reasoning", format!("attempt {}", trial.attempt()));
+        trial.run().notice("mind this");
+        if trial.attempt() == 1 { Err("again".into()) } else { Ok(7) }
+    });
+    let options = options(2).retry(Retry::attempts(2));
+    let outcome = trialrun::sim::Sim::new(0).run(experiment, options).unwrap();
+    assert_eq!(outcome.result.notices, [Notice::Other("mind this".into())]);
+
+    let read: Outcome<Json, Json> =
+        serde_json::from_slice(&serde_json::to_vec(&outcome).unwrap()).unwrap();
+    let replayed = journal::Recording::from_bytes(&buffer.to_vec()).unwrap().replay().unwrap();
+    for item in read.items().iter().chain(replayed.items()) {
+        let kept = Vec::from_iter(item.attempts().flat_map(|attempt| attempt.annotations));
+        assert_eq!(kept, [1, 2].map(|n| ("reasoning".into(), format!("attempt {n}"))));
+    }
+}
