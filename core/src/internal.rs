@@ -7,6 +7,7 @@ pub use crate::{
     plan::{order::LaunchOrder, pending::PendingItems},
     policy::early::{EarlyStop, Launch},
     record::{
+        conditions::{FileHashes, changed_files},
         fact::{BuildItem, Fact},
         publication_builder::PublicationBuilder,
         recorded::RecordedItem,

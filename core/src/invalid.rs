@@ -60,6 +60,10 @@ pub enum Invalid {
         /// The most that a run can hold.
         limit: u32,
     },
+    /// Two runs cannot be compared, for this reason.
+    #[cfg(feature = "alloc")]
+    #[error("the runs cannot be compared: {0}")]
+    NotComparable(String),
     /// Settings that are each valid cannot be used together.
     #[error("{0}")]
     Conflict(&'static str),

@@ -50,7 +50,7 @@ spelled! {
         TimedOut = "timedOut",
         /// Its last attempt reported that it was canceled.
         Canceled = "canceled",
-        /// It has an output that could not be evaluated.
+        /// It has an output that could not be evaluated, or it may have hung until the run was stopped.
         EvaluationFailed = "evaluationFailed",
         /// A scope that the task needs failed.
         PrerequisiteFailed = "prerequisiteFailed",

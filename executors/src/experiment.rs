@@ -144,9 +144,14 @@ where
         driver::run_local(self.parts, self.task, options).await
     }
 
-    /// [`run`](Self::run) for a `main` or a `#[test]` that has no async runtime.
+    /// [`run`](Self::run) for a `main` or a `#[test]` that has no async runtime. With the `tokio`
+    /// feature, the task has a tokio runtime on this thread.
     #[cfg(any(feature = "smol", feature = "tokio"))]
     pub fn run_blocking(self, options: Options) -> Result<Outcome<C, O>, RunError> {
+        #[cfg(feature = "tokio")]
+        if crate::runtime::Tokio::current().is_none() {
+            return crate::runtime::block_on_tokio(self.run(options));
+        }
         crate::runtime::block_on(self.run(options))
     }
 }

@@ -73,9 +73,10 @@ pub use trialrun_core::{
     plan::{Plan, Shard},
     policy::{self, Mean, Policy, SuccessRate},
     record::{
-        Attempt, AttemptKind, Case, Correlation, Delivery, Diagnostic, Failure, FailureCode,
-        Interpretation, Item, Metric, MetricValue, Metrics, Notice, Outcome, Publication,
-        Published, Rating, RunEvaluation, RunResult, Severity, SourceInfo, Timestamp, Usage,
+        Attempt, AttemptKind, Case, Conditions, Correlation, Delivery, Diagnostic, Failure,
+        FailureCode, Interpretation, Item, Metric, MetricValue, Metrics, Notice, Outcome,
+        Publication, Published, Rating, RunEvaluation, RunResult, Severity, SourceInfo, Timestamp,
+        Usage,
     },
     stats, summary, threshold,
     time::{self, millis, minutes, seconds},

@@ -22,6 +22,7 @@ pub struct Options {
     pub(crate) limiter: Option<Arc<dyn AnyLimiter>>,
     pub(crate) shard: Option<Shard>,
     pub(crate) cancel: Cancel,
+    pub(crate) notes: Vec<String>,
     runtime: Option<RuntimeAndHooks>,
 }
 
@@ -59,6 +60,7 @@ impl Options {
             limiter: None,
             shard: None,
             cancel: Cancel::new(),
+            notes: Vec::new(),
             runtime: None,
         }
     }
@@ -149,6 +151,12 @@ impl Options {
     /// [merge](crate::Experiment::merge) of the shards' journals.
     pub fn shard(mut self, index: u32, count: u32) -> Self {
         self.shard = Some(Shard { index, count });
+        self
+    }
+
+    /// Adds something that must be said with the verdict, such as `outputs were not checked`.
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
         self
     }
 

@@ -8,7 +8,7 @@ use super::policy::extended;
 use crate::{
     plan::Shard,
     policy::{Evidence, GateEvidence, Stopped},
-    record::{BuildItem, Fact, Item, RunResult, Timestamp, Usage},
+    record::{BuildItem, Conditions, Fact, Item, RunResult, Timestamp, Usage},
 };
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub(super) struct Extensions {
     shard: Option<Shard>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     resumed_at: Vec<Timestamp>,
+    #[serde(skip_serializing_if = "Conditions::is_empty")]
+    conditions: Conditions,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -81,6 +83,7 @@ impl Extensions {
             early_stop: result.stopped,
             shard: result.shard,
             resumed_at: result.resumed_at.clone(),
+            conditions: result.conditions.clone(),
         }
     }
 
@@ -92,6 +95,7 @@ impl Extensions {
         result.stopped = self.early_stop;
         result.shard = self.shard;
         result.resumed_at = self.resumed_at;
+        result.conditions = self.conditions;
         for GateWire { policy: name, evidence } in self.gates {
             let mut bare = result.policies.iter_mut().filter(|policy| policy.evidence.is_none());
             let unknown = || format!("policy {name:?} has evidence twice, or is absent");

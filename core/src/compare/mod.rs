@@ -8,6 +8,7 @@
 //! }
 //! ```
 
+mod conditions;
 mod paired;
 mod words;
 

@@ -2,11 +2,13 @@
 
 use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
+use super::conditions;
 use crate::{
     Decision, Invalid, Unknown,
-    measure::{Quantity, Scoring},
+    measure::{Quantity, Score, Scoring, task_failed},
     record::Outcome,
     stats::{Bound, DEFAULT_CONFIDENCE, Interval, Moments, check_confidence, mcnemar},
+    text::printable,
 };
 
 /// How to compare two runs. Cases are paired by ID, and each pair is one sample.
@@ -16,6 +18,7 @@ pub struct Compare {
     scoring: Scoring,
     margin: Option<f64>,
     pub(super) confidence: f64,
+    common_cases: bool,
 }
 
 impl Compare {
@@ -26,6 +29,7 @@ impl Compare {
             scoring: Scoring::new(quantity.into()),
             margin: None,
             confidence: DEFAULT_CONFIDENCE,
+            common_cases: false,
         }
     }
 
@@ -40,8 +44,8 @@ impl Compare {
     }
 
     /// Says what a trial of the new run that could not be scored means. By default the gate is
-    /// inconclusive. Such a trial in the base run always makes it so, since counting it as a
-    /// failure would make the new run look better.
+    /// inconclusive. With such a trial in the base run it never passes, since counting that as a
+    /// failure makes the new run look better.
     pub fn unknown(self, unknown: Unknown) -> Self {
         Self { scoring: Scoring { unknown, ..self.scoring }, ..self }
     }
@@ -51,18 +55,35 @@ impl Compare {
         Self { scoring: Scoring { lower_is_better: true, ..self.scoring }, ..self }
     }
 
-    /// Compares `new` with `base`, or refuses bad settings.
+    /// Gives a verdict on the cases that the runs have in common. By default the gate is
+    /// inconclusive if the new run lacks a case, or has edited one.
+    pub fn common_cases(self) -> Self {
+        Self { common_cases: true, ..self }
+    }
+
+    /// Compares `new` with `base`.
+    ///
+    /// # Errors
+    ///
+    /// Bad settings, or runs whose [checks differ](crate::record::Conditions). With a margin, also
+    /// a shard, or the same run twice.
     pub fn between<C: PartialEq, A, B>(
         &self,
         base: &Outcome<C, A>,
         new: &Outcome<C, B>,
     ) -> Result<Comparison, Invalid> {
         self.validate()?;
-        let scoring = &self.scoring;
+        let (scoring, measured) =
+            (&self.scoring, [&base.result.conditions, &new.result.conditions]);
+        if self.margin.is_some() {
+            conditions::check_separate(&base.result, &new.result)?;
+        }
+        conditions::check_rules(&scoring.quantity, measured[0], measured[1])?;
         let base_scoring = Scoring { unknown: Unknown::Inconclusive, ..scoring.clone() };
         let mut unpaired =
             BTreeMap::from_iter(base_scoring.by_case(base.items()).map(|case| (case.id, case)));
         let [mut base_values, mut new_values, mut differences] = [Moments::default(); 3];
+        let [mut without_errors, mut with_base_at_worst] = [Moments::default(); 2];
         let (mut only_in_new, mut edited, mut changes) = (Vec::new(), Vec::new(), Vec::new());
         let (mut table, mut unscored, mut has_repeats) = (Table::default(), 0, false);
         for after in scoring.by_case(new.items()) {
@@ -72,10 +93,19 @@ impl Compare {
             };
             if before.items[0].case().value != after.items[0].case().value {
                 edited.push(after.id.into());
+                if self.common_cases {
+                    continue;
+                }
             }
             let trials = (before.items.len() + after.items.len()) as u32;
             unscored += trials - before.score.tally.samples() - after.score.tally.samples();
             has_repeats |= trials > 2;
+            let answered = (
+                base_scoring.score(before.items.iter().filter(|it| !task_failed(it))),
+                scoring.score(after.items.iter().filter(|it| !task_failed(it))),
+            );
+            add_change(&mut without_errors, answered.0, answered.1);
+            add_change(&mut with_base_at_worst, scoring.score(before.items), after.score);
             let Some((base, new)) = before.score.value().zip(after.score.value()) else { continue };
             base_values.add(base);
             new_values.add(new);
@@ -89,18 +119,42 @@ impl Compare {
         changes.sort_by(|a, b| gain(a).total_cmp(&gain(b)));
         let stopped_early = base.result.stopped.or(new.result.stopped).is_some();
         let range = self.scoring.quantity.range().filter(|_| !stopped_early);
-        let interval =
-            range.and_then(|[a, b]| differences.bounded([a - b, b - a], self.confidence));
-        let decision = match (self.bound(), interval) {
+        let bounds = |changes: Moments| {
+            range.and_then(|[a, b]| changes.bounded([a - b, b - a], self.confidence))
+        };
+        let decide = |changes| Some(self.bound()?.decide(bounds(changes)?));
+        let (interval, by_interval) = (bounds(differences), decide(differences));
+        // The base run's unknown trials count against it only if that cannot help the new run.
+        let fails_anyway = scoring.unknown == Unknown::CountAsFailure
+            && decide(with_base_at_worst) == Some(Decision::Failed);
+        // With no metric, whether a trial ends in an error is the very thing that is compared.
+        let rests_on_errors = by_interval == Some(Decision::Passed)
+            && scoring.quantity != Quantity::Task
+            && decide(without_errors) != by_interval;
+        let has_other_cases = !self.common_cases && (!unpaired.is_empty() || !edited.is_empty());
+        let doubts = [
+            (stopped_early, Doubt::StoppedEarly),
+            (self.margin.is_some() && has_other_cases, Doubt::OtherCases),
+            (self.margin.is_some() && new.result.replay_note().is_some(), Doubt::Replayed),
+            (unscored > 0 && !fails_anyway, Doubt::Unscored),
+            (rests_on_errors && !fails_anyway, Doubt::Errors),
+        ];
+        let doubt = doubts.into_iter().find_map(|(applies, doubt)| applies.then_some(doubt));
+        let decision = match (self.margin, doubt) {
             (None, _) => Decision::NotEvaluated,
-            (Some(bound), Some(interval)) if unscored == 0 => bound.decide(interval),
-            _ => Decision::Inconclusive,
+            (_, Some(_)) => Decision::Inconclusive,
+            _ if fails_anyway => Decision::Failed,
+            _ => by_interval.unwrap_or(Decision::Inconclusive),
         };
         let has_table = self.scoring.quantity.is_rate() && !has_repeats && interval.is_some();
         let replays = [("base", base.result.replay_note()), ("new", new.result.replay_note())];
         let notes = replays
             .into_iter()
-            .filter_map(|(run, note)| Some(format!("in the {run} run, {}", note?)));
+            .chain(base.result.conditions.notes.iter().map(|it| ("base", Some(it.clone()))))
+            .chain(new.result.conditions.notes.iter().map(|it| ("new", Some(it.clone()))))
+            .filter_map(|(run, note)| {
+                Some(format!("in the {run} run, {}", printable(&note?, 200)))
+            });
         let mut only_in_base = Vec::from_iter(unpaired.into_values());
         only_in_base.sort_by_key(|case| case.items[0].sequence());
         Ok(Comparison {
@@ -115,7 +169,10 @@ impl Compare {
             edited,
             unscored,
             notes: notes.collect(),
-            stopped_early,
+            target_changes: conditions::differences(measured[0], measured[1], |it| {
+                it.starts_with("target")
+            }),
+            doubt,
             differences,
             settings: self.clone(),
         })
@@ -149,6 +206,25 @@ impl Compare {
     }
 }
 
+fn add_change(changes: &mut Moments, base: Score, new: Score) {
+    if let Some((base, new)) = base.value().zip(new.value()) {
+        changes.add(new - base);
+    }
+}
+
+/// Why a comparison is inconclusive, whatever its interval says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Doubt {
+    StoppedEarly,
+    /// The new run lacks cases of the base run, or has edited them.
+    OtherCases,
+    /// Outputs of the new run came from a cache.
+    Replayed,
+    Unscored,
+    /// It would pass only because trials of the base run ended in errors.
+    Errors,
+}
+
 /// How a new run differs from a base run. It prints as a summary.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Comparison {
@@ -169,14 +245,18 @@ pub struct Comparison {
     pub only_in_base: Vec<String>,
     /// The IDs of the cases that the base run lacks.
     pub only_in_new: Vec<String>,
-    /// The IDs of the cases whose own value differs between the runs. They are still paired.
+    /// The IDs of the cases whose own value differs between the runs. They are still paired, unless the
+    /// comparison is of the [common cases](Compare::common_cases).
     pub edited: Vec<String>,
     /// The trials of paired cases that gave no sample.
     pub unscored: u32,
     /// What to say beside the decision, as sentences without their full stops: that a run was
-    /// replayed from a cache.
+    /// replayed from a cache, for example.
     pub notes: Vec<String>,
-    pub(super) stopped_early: bool,
+    /// How the systems under test differ, in words, if both runs recorded that.
+    pub target_changes: Vec<String>,
+    /// Why the interval alone does not decide.
+    pub(super) doubt: Option<Doubt>,
     pub(super) differences: Moments,
     pub(super) settings: Compare,
 }

@@ -3,7 +3,7 @@
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
 
-use super::{Change, Comparison, Table};
+use super::{Change, Comparison, Table, paired::Doubt};
 use crate::{
     Decision,
     policy::smallest_size,
@@ -19,6 +19,7 @@ impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = Rows::new(self.decision, &self.reason());
         rows.add("Note", self.notes.iter().cloned());
+        rows.add("Target", limited(self.target_changes.iter().cloned(), NAMED, "change"));
         if let Some(table @ Table { both, base_only, new_only, neither }) = self.table {
             let counts = format!(
                 "both {both}, base only {base_only}, new only {new_only}, neither {neither}"
@@ -55,13 +56,8 @@ impl Comparison {
         };
         let (base, new, cases) = (format.show(base), format.show(new), counted(self.cases, "case"));
         let seen = format!("{what} went from {base} to {new} on {cases}");
-        match (self.interval, self.unscored) {
-            _ if self.stopped_early => {
-                format!("{seen}, but a run that stopped early is not a fair sample")
-            }
-            (_, trials @ 1..) => {
-                format!("{seen}, but {} could not be scored", counted(trials, "trial"))
-            }
+        match (self.interval, self.doubt) {
+            (_, Some(doubt)) => format!("{seen}, but {}", self.explain(doubt)),
             (Some(interval), _) => format!("{seen}, {}", self.claim(interval)),
             (None, _) if self.cases == 1 => format!("{seen}, too few for an interval"),
             (None, _) => format!("{seen}; an interval needs the range of the metric"),
@@ -81,6 +77,22 @@ impl Comparison {
     /// How to write a change between the runs.
     pub fn change_format(&self) -> NumberFormat {
         NumberFormat { is_change: true, bound: self.bound(), ..NumberFormat::of(self.scoring()) }
+    }
+
+    fn explain(&self, doubt: Doubt) -> String {
+        match doubt {
+            Doubt::StoppedEarly => "a run that stopped early is not a fair sample".into(),
+            Doubt::OtherCases => {
+                let cases = counted(self.only_in_base.len() + self.edited.len(), "case");
+                format!("the new run lacks or has edited {cases} of the base run")
+            }
+            Doubt::Replayed => "outputs of the new run came from a cache, and test nothing".into(),
+            Doubt::Unscored => format!("{} could not be scored", counted(self.unscored, "trial")),
+            Doubt::Errors => {
+                "it does not pass once the trials that ended in an error are left out of both runs"
+                    .into()
+            }
+        }
     }
 
     fn claim(&self, Interval { lower, upper }: Interval) -> String {

@@ -22,6 +22,8 @@ pub use protocol::{
     Action, Adjustment, Goal, Input, Interrupt, Load, Next, Pending, Phase, Refused, Reply, Ruling,
     Step, Stop, Ticket,
 };
+#[cfg(feature = "alloc")]
+pub(crate) use stalls::LONGEST_ORDINARY_DELAY;
 pub use stalls::{Stalls, WakeUp};
 pub use state::Machine;
 #[cfg(feature = "alloc")]

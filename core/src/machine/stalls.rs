@@ -7,8 +7,8 @@ use crate::time::{Instant, millis};
 /// A shorter gap between two clock readings is the ordinary cost of sharing a thread.
 const SHORTEST_STALL: Duration = millis(1);
 
-/// No timer is this late on a thread that is free to run.
-const SHORTEST_SUSPENSION: Duration = millis(100);
+/// A busy machine may delay a timer or a step, but not by this much.
+pub(crate) const LONGEST_ORDINARY_DELAY: Duration = millis(100);
 
 /// The rules for a driver whose steps share a thread. It passes each length of time that they give
 /// to [`Machine::excuse`](crate::machine::Machine::excuse).
@@ -45,7 +45,7 @@ impl Stalls {
     /// The steps may have ended at any time during that sleep, so none of it counts against them.
     pub fn suspension(&mut self, wake_up: WakeUp) -> Option<Duration> {
         let slept = wake_up.now.since(wake_up.slept_at);
-        let is_late = wake_up.now.since(wake_up.timer) >= SHORTEST_SUSPENSION;
+        let is_late = wake_up.now.since(wake_up.timer) >= LONGEST_ORDINARY_DELAY;
         // A test that moves a virtual clock forward means its deadlines to pass.
         let is_real = wake_up.wall_time >= slept / 2;
         // Never twice in a row, or a host that is always late would time nothing out.

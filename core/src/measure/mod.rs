@@ -11,8 +11,8 @@ use core::time::Duration;
 
 pub(crate) use quantity::metric_error;
 pub use quantity::{PASSED, Quantity, metric_passed};
-pub(crate) use scoring::same_case;
 pub use scoring::{Reliability, Score, ScoredCase, Scoring, Top, retried};
+pub(crate) use scoring::{same_case, task_failed};
 
 use crate::{
     record::{Attempt, Item, Metric, MetricValue, Usage},
@@ -24,7 +24,7 @@ use crate::{
 pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
     let (mut scores, mut task_failures) = (BTreeMap::new(), 0);
     for item in items {
-        task_failures += u32::from(scoring::task_failed(item));
+        task_failures += u32::from(task_failed(item));
         for metric in item.metrics() {
             let is_mean = match metric.value() {
                 MetricValue::Boolean(_) => false,
@@ -39,6 +39,7 @@ pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
     for score in scores.values_mut() {
         score.tally.failures += if score.is_mean { 0 } else { task_failures };
         score.unknown = items.len() as u32 - score.tally.samples();
+        score.left_out = score.unknown;
     }
     scores
 }

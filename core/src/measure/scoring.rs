@@ -160,6 +160,8 @@ pub struct Score {
     pub tally: Tally,
     /// Trials that could not be scored, whether or not they then counted as failures.
     pub unknown: u32,
+    /// Those of them that did not count as failures, and so are not in the tally.
+    pub left_out: u32,
     /// Whether it is the mean of a numeric metric.
     pub is_mean: bool,
     /// Empty for a rate, which is exact from the tally.
@@ -177,7 +179,7 @@ impl Score {
     }
 
     pub(super) fn add(&mut self, sample: Option<Sample>) {
-        let Some(sample) = sample else { return };
+        let Some(sample) = sample else { return self.left_out += 1 };
         self.tally.add(matches!(sample, Sample::Passed(true) | Sample::Value(_)));
         if let Sample::Value(value) | Sample::WorstValue(value) = sample {
             self.values.add(value);
@@ -278,7 +280,7 @@ pub fn retried<C, O>(item: &Item<C, O>) -> bool {
 }
 
 /// Whether the system under test failed, as opposed to the measuring of it.
-pub(super) fn task_failed<C, O>(item: &Item<C, O>) -> bool {
+pub(crate) fn task_failed<C, O>(item: &Item<C, O>) -> bool {
     use ItemStatus::{Canceled, ExecutionFailed, TimedOut};
     matches!(item.status(), ExecutionFailed | TimedOut | Canceled)
 }

@@ -153,10 +153,21 @@ pub struct CaseEvidence {
     pub decision: Decision,
     /// Its samples.
     pub tally: Tally,
+    /// Its trials that could not be scored, and are not among those.
+    #[cfg_attr(
+        feature = "serde",
+        serde(default, rename = "leftOut", skip_serializing_if = "is_zero")
+    )]
+    pub left_out: u32,
     /// Its rate or mean.
     pub estimate: Option<f64>,
     /// Wilson's lower bound, and an exact upper bound that allows for the number of cases.
     pub interval: Option<Interval>,
+}
+
+#[cfg(feature = "serde")]
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// The evidence of a gate that stops early, part of the way through.

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Decision,
-    measure::{Top, same_case},
+    measure::{Score, Top, same_case},
     record::Item,
     stats::{self, Interval, Moments, Sequential, Tally},
 };
@@ -148,17 +148,18 @@ fn each_case<'a, C: 'a, O: 'a>(
         passed += u32::from(decision == Decision::Passed);
         failed += u32::from(decision == Decision::Failed);
         fewest = fewest.min(score.tally.samples());
-        (&items[0].case().id, decision, score.tally, value)
+        (&items[0].case().id, decision, score, value)
     });
     let weakest = Top::smallest(judged, WEAKEST_CASES, |&(_, decision, _, value)| {
         (decision != Decision::Failed, decision == Decision::Passed, scoring.sort_key(value))
     });
-    let weakest =
-        Vec::from_iter(weakest.first.into_iter().map(|(id, decision, tally, estimate)| {
+    let weakest = Vec::from_iter(weakest.first.into_iter().map(
+        |(id, decision, Score { tally, left_out, .. }, estimate)| {
             let test = test.as_ref().filter(|_| !evidence.partial);
             let interval = test.and_then(|test| test.interval(tally));
-            CaseEvidence { id: id.clone(), decision, tally, estimate, interval }
-        }));
+            CaseEvidence { id: id.clone(), decision, tally, left_out, estimate, interval }
+        },
+    ));
     let worst = weakest.first();
     let decision = worst.map_or(Decision::Inconclusive, |case| case.decision);
     evidence.samples = fewest;

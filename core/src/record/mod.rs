@@ -3,6 +3,7 @@
 
 mod attempt;
 mod case;
+pub(crate) mod conditions;
 pub(crate) mod fact;
 mod failure;
 mod item;
@@ -17,6 +18,8 @@ mod usage;
 
 pub use attempt::{Attempt, AttemptKind};
 pub use case::{Case, SourceInfo};
+pub use conditions::Conditions;
+pub(crate) use conditions::changed_files;
 pub(crate) use fact::{BuildItem, Fact};
 pub use failure::{Failure, FailureCode, Stage};
 pub use item::Item;

@@ -3,7 +3,7 @@
 use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
-use super::{Failure, Item, Metrics, Publication, SourceInfo, Timestamp, Usage};
+use super::{Conditions, Failure, Item, Metrics, Publication, SourceInfo, Timestamp, Usage};
 use crate::{
     Decision, PublicationStatus,
     plan::Shard,
@@ -83,6 +83,8 @@ pub struct RunResult<C, O> {
     pub stopped: Option<Stopped>,
     /// Each time the run was resumed.
     pub resumed_at: Vec<Timestamp>,
+    /// What it measured, and what qualifies its verdict.
+    pub conditions: Conditions,
     /// Advice for whoever runs the experiment. It is not part of the artifact.
     pub notices: Vec<Notice>,
 }
@@ -103,6 +105,7 @@ impl<C, O> RunResult<C, O> {
             shard: None,
             stopped: None,
             resumed_at: Vec::new(),
+            conditions: Conditions::default(),
             notices: Vec::new(),
         }
     }

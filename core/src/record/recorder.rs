@@ -7,9 +7,12 @@ use super::{
     Attempt, AttemptKind, Fact, Failure, FailureCode, Metrics, PublicationBuilder, Timestamp, Usage,
 };
 use crate::{
-    Error, ErrorKind,
-    machine::{Config, Input, Next, Reply, Ruling, Step},
+    AttemptStatus, Error, ErrorKind,
+    machine::{Config, Input, LONGEST_ORDINARY_DELAY, Next, Reply, Ruling, Step},
 };
+
+/// How many times as long as any finished attempt an interrupted one must have run to be suspect.
+const HANG_FACTOR: u32 = 10;
 
 /// What came of a step.
 #[derive(Debug)]
@@ -60,8 +63,8 @@ pub struct EndedStep<O> {
     pub result: StepResult<O>,
     /// What the machine answered.
     pub reply: Reply,
-    /// Whether the run has been stopped.
-    pub is_run_stopped: bool,
+    /// When the run was stopped, if it has been.
+    pub run_stopped_at: Option<Timestamp>,
 }
 
 /// Turns the steps of one run into facts.
@@ -76,13 +79,29 @@ pub struct Recorder<O> {
     pub cleanup_failures: Vec<Failure>,
     /// Attempts that fail alike in a row share one failure, to save memory.
     last_failure: Option<Failure>,
+    /// The duration of the longest attempt that ended by itself.
+    longest_attempt: Option<Duration>,
 }
 
 impl<O> Recorder<O> {
     /// For a run whose machine has these settings.
     pub fn new(config: Config) -> Self {
         let (facts, cleanup_failures) = (Vec::new(), Vec::new());
-        Self { config, facts, fatal: None, cleanup_failures, last_failure: None }
+        Self {
+            config,
+            facts,
+            fatal: None,
+            cleanup_failures,
+            last_failure: None,
+            longest_attempt: None,
+        }
+    }
+
+    /// Takes in an attempt of an earlier run, or of this one.
+    pub fn note_duration(&mut self, attempt: &Attempt) {
+        if attempt.counts() && attempt.status() != AttemptStatus::TimedOut {
+            self.longest_attempt = self.longest_attempt.max(Some(attempt.duration));
+        }
     }
 
     /// Adds the [facts](Self::facts) of `ended`. `scopes` has a builder for each scope of the item,
@@ -114,6 +133,7 @@ impl<O> Recorder<O> {
         let attempt = Attempt { usage, annotations, ..Attempt::succeeded(started_at, duration) };
         let error = match (ended.result, ruling) {
             (StepResult::Output(output), Ruling::Accepted) => {
+                self.note_duration(&attempt);
                 return self.facts.push(Fact::Attempted(attempt, Some(output)));
             }
             (result, _) => error_of(result, ruling, self.config.timeout),
@@ -131,16 +151,35 @@ impl<O> Recorder<O> {
         let last = &mut self.last_failure;
         last.take_if(|it| (it.code(), it.type_name(), it.message()) != (code, type_name, message));
         let failure = last.get_or_insert_with(|| Failure::new(code, type_name, message)).clone();
-        self.facts.push(Fact::Attempted(Attempt { kind, failure: Some(failure), ..attempt }, None));
+        let attempt = Attempt { kind, failure: Some(failure), ..attempt };
+        self.note_duration(&attempt);
+        self.facts.push(Fact::Attempted(attempt, None));
         match (ruling, error.kind()) {
             (Ruling::Throttled(wait), _) => self.facts.push(Fact::Retrying(wait)),
             (Ruling::Fatal, _) => self.fatal = Some(message.into()),
+            (Ruling::Interrupted, _) => {
+                let ran = ended.run_stopped_at.map_or(duration, |stop| stop.since(started_at));
+                self.facts.extend(self.suspected_hang(ran).map(Fact::Failed));
+            }
             // This keeps a resumed run from retrying it.
             (Ruling::Failed, ErrorKind::Permanent) => {
                 self.facts.push(Fact::Failed(error.into_failure(code)));
             }
             _ => {}
         }
+    }
+
+    /// An interrupted attempt is normally repeated on a resume. One that may have hung leaves its
+    /// trial unknown instead, or stopping and resuming would take every hang out of the count.
+    fn suspected_hang(&self, ran: Duration) -> Option<Failure> {
+        let longest = self.longest_attempt?;
+        (ran >= longest.saturating_mul(HANG_FACTOR).max(LONGEST_ORDINARY_DELAY)).then(|| {
+            let message = format!(
+                "it may have hung: it had run for {ran:.1?} when the run was stopped, and the \
+                 longest finished attempt took {longest:.1?}"
+            );
+            Failure::new(FailureCode::EvaluationFailed, "trialrun::SuspectedHang", message)
+        })
     }
 
     fn add_other_step(&mut self, ended: EndedStep<O>, scopes: &mut [PublicationBuilder]) {
@@ -162,7 +201,7 @@ impl<O> Recorder<O> {
         let message = of_scope.as_ref().map_or(error.message(), Failure::message);
         let code = match (ruling, step) {
             (Ruling::Fatal, _) => return self.fatal = Some(message.into()),
-            (_, Step::Abort(_) | Step::Dispose(_)) if ended.is_run_stopped => {
+            (_, Step::Abort(_) | Step::Dispose(_)) if ended.run_stopped_at.is_some() => {
                 return self.cleanup_failures.extend(of_scope);
             }
             (Ruling::Interrupted | Ruling::Throttled(_), _) => return,

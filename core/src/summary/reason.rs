@@ -19,11 +19,15 @@ impl<C, O> RunResult<C, O> {
     /// Why the run has its decision: one sentence without its full stop, safe to print to a
     /// terminal.
     pub fn reason(&self) -> String {
-        match (self.deciding_policy(), self.shard) {
+        let mut reason = match (self.deciding_policy(), self.shard) {
             (Some(policy), _) => policy.reason(),
             (None, Some(shard)) => format!("this is shard {shard}; merge the shards for a verdict"),
             (None, None) => "no policy is required".into(),
+        };
+        for note in &self.conditions.notes {
+            reason += &format!("; {}", printable(note, 200));
         }
+        reason
     }
 
     /// What to say beside the verdict if any trial's output came from a cache, whole or in part: one
@@ -87,21 +91,28 @@ pub(crate) fn subject(quantity: &Quantity) -> String {
     }
 }
 
-/// `97 of 100 trials (97%) passed "correct"`.
+/// `97 of 100 trials (97%) passed "correct"`. Trials that were `left_out` as unknown are in the
+/// total, and there is then no percentage, which would be of the others alone.
 pub(super) fn score_sentence(
     quantity: &Quantity,
     format: NumberFormat,
     tally: Tally,
+    left_out: u32,
     value: f64,
 ) -> String {
-    let (trials, value) = (counted(tally.samples(), "trial"), format.show(value));
+    let (trials, value) = (counted(tally.samples() + left_out, "trial"), format.show(value));
     let verb = match quantity {
-        Quantity::Mean { .. } => return format!("{} was {value} in {trials}", subject(quantity)),
+        Quantity::Mean { .. } => {
+            let part =
+                if left_out > 0 { format!("{} of ", tally.samples()) } else { String::new() };
+            return format!("{} was {value} in {part}{trials}", subject(quantity));
+        }
         Quantity::Task => "succeeded".into(),
         Quantity::Rate { metric } if metric == PASSED => "passed".into(),
         Quantity::Rate { metric } => format!("passed \"{}\"", id(metric)),
     };
-    format!("{} of {trials} ({value}) {verb}", tally.successes)
+    let share = if left_out > 0 { String::new() } else { format!(" ({value})") };
+    format!("{} of {trials}{share} {verb}", tally.successes)
 }
 
 fn format_of(rule: &Rule) -> NumberFormat {
@@ -119,13 +130,14 @@ fn observation(gate: &GateEvidence) -> String {
         && let Some(case) = weakest.first()
     {
         let (cases, name) = (counted(cases, "case"), id(&case.id));
-        let score = score_sentence(quantity, format, case.tally, value);
+        let score = score_sentence(quantity, format, case.tally, case.left_out, value);
         format!("{passed} of {cases} cleared the gate; in the weakest, \"{name}\", {score}")
     } else if over == Over::Cases {
         let (value, cases) = (format.show(value), counted(gate.samples, "case"));
         format!("{} was {value} across {cases}", subject(quantity))
     } else {
-        score_sentence(quantity, format, gate.counts.tally, value)
+        let left_out = gate.counts.trials().saturating_sub(gate.counts.tally.samples());
+        score_sentence(quantity, format, gate.counts.tally, left_out, value)
     }
 }
 

@@ -62,6 +62,10 @@ fn summary<C, O>(outcome: &Outcome<C, O>, render: RenderOutput<'_, O>) -> String
     rows.add("Published", publication(outcome));
     let notes = run.notices.iter().map(|it| wrapped(&printable(&it.to_string(), 400).to_string()));
     rows.add("Note", limited(notes, LISTED, "note"));
+    let changed = run.conditions.files.iter().filter(|(_, hash)| hash.is_none());
+    let changed =
+        Vec::from_iter(changed.map(|it| format!("{}, during the run", printable(it.0, OUTPUT))));
+    rows.add("Changed", limited(changed.into_iter(), LISTED, "file"));
     rows.0
 }
 
@@ -98,11 +102,12 @@ fn policies<C, O>(run: &RunResult<C, O>) -> Vec<String> {
 
 fn result<C, O>(view: &View<'_, C, O>, figures: &Figures, format: NumberFormat) -> Vec<String> {
     let (View { run, scoring, .. }, total) = (view, figures.total);
-    let seen = total.value().map(|it| score_sentence(&scoring.quantity, format, total.tally, it));
+    let seen = total
+        .value()
+        .map(|it| score_sentence(&scoring.quantity, format, total.tally, total.left_out, it));
     let mut lines = Vec::from_iter(seen);
     if let Some(item) = run.items.iter().find(|&item| scoring.score([item]).unknown > 0) {
-        let are_counted = total.tally.samples() as usize == run.items.len();
-        let fate = if are_counted { "counted as failed" } else { "left out" };
+        let fate = if total.left_out == 0 { "counted as failed" } else { "left out" };
         lines.push(format!("{} could not be scored ({fate})", counted(total.unknown, "trial")));
         let why = headline(scoring.why(item).unwrap_or("the metric has no usable value"));
         lines.push(format!("  such as {}: {}", id(&item.case().id), printable(why, MESSAGE)));
@@ -138,6 +143,7 @@ fn other_metrics<C, O>(view: &View<'_, C, O>) -> impl ExactSizeIterator<Item = S
         let format = NumberFormat::new(!score.is_mean, None);
         let detail = match score.value() {
             None => String::new(),
+            Some(_) if score.left_out > 0 => String::new(),
             Some(_) if score.is_mean => format!(" in {}", counted(score.tally.samples(), "trial")),
             Some(rate) => format!(" ({})", format.show(rate)),
         };
@@ -145,13 +151,16 @@ fn other_metrics<C, O>(view: &View<'_, C, O>) -> impl ExactSizeIterator<Item = S
     })
 }
 
-/// `3 of 5`, `mean 4.2` or `unknown`.
+/// `3 of 5`, `3 of 5, 1 unknown`, `mean 4.2` or `unknown`.
 fn short_score(score: Score, format: NumberFormat) -> String {
-    match score.value() {
-        None => "unknown".into(),
+    let known = match score.value() {
+        None => return "unknown".into(),
         Some(mean) if score.is_mean => format!("mean {}", format.show(mean)),
-        Some(_) => format!("{} of {}", score.tally.successes, score.tally.samples()),
-    }
+        Some(_) => {
+            format!("{} of {}", score.tally.successes, score.tally.samples() + score.left_out)
+        }
+    };
+    if score.left_out > 0 { format!("{known}, {} unknown", score.left_out) } else { known }
 }
 
 fn worst_cases<C, O>(
@@ -184,7 +193,8 @@ fn retries<C, O>(view: &View<'_, C, O>, figures: &Figures) -> Vec<String> {
     if figures.retried > 0 {
         let first = figures.first_attempt.and_then(|first| {
             let (quantity, format) = (&view.scoring.quantity, NumberFormat::new(true, None));
-            let passed = score_sentence(quantity, format, first.tally, first.value()?);
+            let passed =
+                score_sentence(quantity, format, first.tally, first.left_out, first.value()?);
             Some(format!("; {passed} at the first attempt"))
         });
         let trials = counted(figures.retried, "trial");

@@ -1,6 +1,6 @@
 //! What follows the items: run evaluators, then policies, then sinks, one at a time.
 
-use std::time::Duration;
+use std::{mem, time::Duration};
 
 use trialrun_core::{
     internal::PublicationBuilder,
@@ -44,8 +44,12 @@ impl<C, O> FinalSteps<'_, C, O> {
     pub(super) async fn conclude(
         mut self,
         run: &SharedRunState<C>,
-        EndOfItems { items, notices, writer }: EndOfItems<C, O>,
+        EndOfItems { items, notices, mut writer }: EndOfItems<C, O>,
     ) -> Result<Outcome<C, O>, RunError> {
+        if let Some(writer) = &mut writer {
+            let own = mem::replace(&mut self.result.conditions, writer.conditions());
+            self.result.conditions.notes.extend(own.notes);
+        }
         let outcome = async {
             (self.result.items, self.result.notices) = (items?, notices);
             self.decide(run).await?;

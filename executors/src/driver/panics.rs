@@ -35,6 +35,13 @@ fn panicked(payload: Box<dyn Any + Send>) -> Error {
         Some(text) => format!("panicked: {text}"),
         None => "panicked".into(),
     };
+    // tokio panics with these words when its runtime, or a driver of it, is missing. Every trial
+    // would do the same, which says nothing about the system under test.
+    if message.contains("Tokio 1.x") {
+        let advice = "this code needs tokio: turn on the `tokio` feature of trialrun, and call \
+                      `run_blocking` or run inside a tokio runtime with `enable_all`";
+        return Error::named(ErrorKind::Fatal, "panic", format!("{advice} (it {message})"));
+    }
     Error::named(ErrorKind::Ordinary, "panic", message)
 }
 

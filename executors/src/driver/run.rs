@@ -94,6 +94,7 @@ async fn start<'a, C, O>(
     let (started_at, duration) = timing.unwrap_or((now, Duration::ZERO));
     let mut result = RunResult::new(context.id(), context.experiment(), source, started_at);
     (result.duration, result.concurrency, result.shard) = (duration, config.concurrency, shard);
+    result.conditions.notes.clone_from(&options.notes);
     result.resumed_at = resumed_at.map_or(Vec::new(), |earlier| [earlier, vec![now]].concat());
 
     let run = Arc::new(SharedRunState { context, plan, clock, hooks });

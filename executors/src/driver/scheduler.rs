@@ -33,6 +33,8 @@ pub(super) struct Scheduler<'a, C, O> {
     machine: Machine<Growable, PendingItems>,
     /// The latest time that the machine has been told. Threads may bring theirs out of order.
     now: Instant,
+    /// When the machine was first seen to be stopped.
+    stopped_at: Option<Instant>,
     pub workers: WorkerList<C>,
     pub stalls: Stalls,
     early_stop: Option<EarlyStop>,
@@ -81,6 +83,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
             config,
             machine: Machine::new(config, pending)?,
             now: Instant(0),
+            stopped_at: None,
             workers: WorkerList::new(),
             stalls: Stalls::default(),
             // The plan of a run that may stop early is only a budget.
@@ -105,6 +108,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
             early_stop.resume(unfinished.map(|it| it.item.sequence()).collect());
         }
         for RecordedItem { item, finished, .. } in earlier {
+            item.attempts().for_each(|attempt| self.recorder.note_duration(&attempt));
             if finished {
                 self.count_finished(&item);
                 self.emit(Event::Restored(&item));
@@ -168,7 +172,8 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         };
 
         let (started_at, duration) = (self.run.clock.timestamp(started), ended.since(started));
-        let is_run_stopped = self.is_stopped();
+        self.note_stop();
+        let run_stopped_at = self.stopped_at.map(|at| self.run.clock.timestamp(at));
         let ended = EndedStep {
             step,
             started_at,
@@ -177,7 +182,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
             annotations,
             result,
             reply,
-            is_run_stopped,
+            run_stopped_at,
         };
         self.recorder.add(ended, &mut live.publications);
         let (item, facts) = (&mut live.item, &mut self.recorder.facts);
@@ -320,7 +325,12 @@ impl<'a, C, O> Scheduler<'a, C, O> {
             self.machine.cancel(self.now);
             self.write_call(None, StateMachineCall::Cancel);
         }
+        self.note_stop();
         self.now
+    }
+
+    fn note_stop(&mut self) {
+        self.stopped_at = self.stopped_at.or(self.is_stopped().then_some(self.now));
     }
 
     fn write_call(&mut self, sequence: Option<u32>, call: StateMachineCall) {

@@ -51,7 +51,7 @@ pub(super) fn in_cases<C>(
         let change = match unmatched.remove(&*case.id) {
             None => "is new",
             Some(old) if recording.accepts_edits && old.trials == case.trials => continue,
-            Some(old) if !is_same_value(&old.value, &json()?) => "has changed",
+            Some(old) if old.value != json()? => "has changed",
             Some(old) if old.tags != case.tags => "has other tags",
             Some(old) if old.trials != case.trials => "has another number of trials",
             Some(_) => continue,
@@ -64,9 +64,4 @@ pub(super) fn in_cases<C>(
     let removed = |id: &str| Difference::Case { id: id.into(), change: "is gone" };
     differences.extend(unmatched.into_keys().take(MOST_NAMED + 1).map(removed));
     Ok(differences)
-}
-
-/// White space and the order of keys, which a `HashMap` does not keep, are no change.
-fn is_same_value(old: &Json, new: &Json) -> bool {
-    old == new || matches!((old.parse::<Value>(), new.parse::<Value>()), (Ok(a), Ok(b)) if a == b)
 }

@@ -1,6 +1,6 @@
 //! What can be wrong with a journal.
 
-use std::io;
+use std::{io, path::PathBuf};
 
 use serde_json::Value;
 
@@ -14,6 +14,9 @@ pub enum JournalError {
     /// Opening, reading or writing failed. All that was written before still resumes.
     #[error("cannot {verb} the journal {journal}: {error}")]
     Io { journal: String, verb: &'static str, error: io::Error },
+    /// A file that results depend on cannot be read.
+    #[error("cannot read {}: {error}", path.display())]
+    File { path: PathBuf, error: io::Error },
     /// Another run is writing it.
     #[error("the journal {journal} is in use by another run")]
     InUse { journal: String },
@@ -70,6 +73,9 @@ pub enum Difference {
     /// Something that the runner records itself, such as the seed or a timeout.
     #[error("{what} was {} and is now {}", show(was), show(is))]
     Option { what: &'static str, was: Value, is: Value },
+    /// A file that was given to [`Journal::file`](crate::journal::Journal::file).
+    #[error("{name} has changed")]
+    File { name: String },
     /// A case.
     #[error("case {id:?} {change}")]
     Case { id: String, change: &'static str },

@@ -3,9 +3,9 @@
 use std::{borrow::Cow, time::Duration};
 
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use trialrun_core::{
-    internal::{BriefMetric, Fact, RecordedItem},
+    internal::{BriefMetric, Fact, FileHashes, RecordedItem},
     machine::{Adjustment, Input, Next, Reply, Ruling, Step},
     policy::{PolicyResult, Stopped},
     time::Instant,
@@ -13,8 +13,8 @@ use trialrun_core::{
 
 use super::settings::{BuiltInSettings, UserSettings};
 use crate::{
-    Attempt, Case, Failure, Invalid, Item, ItemStatus, Json, Metric, Outcome, Publication,
-    RunEvaluation, Shard, SourceInfo, Timestamp, Usage,
+    Attempt, Case, Conditions, Failure, Invalid, Item, ItemStatus, Json, Metric, Outcome,
+    Publication, RunEvaluation, Shard, SourceInfo, Timestamp, Usage,
 };
 
 pub(super) const VERSION: u64 = 2;
@@ -35,6 +35,8 @@ pub(super) enum Record<'a, K = StateMachineCall> {
     Begin(Box<MachineStart>),
     #[serde(borrow)]
     Entry(ItemEntry<'a, K>),
+    /// The run has changed the file of this name.
+    FileChanged(String),
     Concluded(Box<RunEnd>),
 }
 
@@ -49,8 +51,31 @@ pub(super) struct Header {
     pub shard: Option<Shard>,
     pub runner: BuiltInSettings,
     pub settings: UserSettings,
+    #[serde(default, skip_serializing_if = "FileHashes::is_empty")]
+    pub files: FileHashes,
+    /// What must be said beside any verdict on its items.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// For a run whose items came from other journals: when they began, and how many nanoseconds they took.
     pub adopted: Option<(Timestamp, u64)>,
+}
+
+impl Header {
+    pub(super) fn conditions(&self) -> Conditions {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+        let mut conditions = Conditions::default();
+        conditions.settings =
+            self.settings.iter().map(|(name, it)| (name.clone(), text(it))).collect();
+        (conditions.files, conditions.notes) = (self.files.clone(), self.notes.clone());
+        conditions
+    }
+
+    /// Adds a note, unless it is there already.
+    pub(super) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
 }
 
 /// A machine starts: for the first time, or to resume.
@@ -67,6 +92,11 @@ pub(super) struct MachineStart {
     /// If it resumes with other settings: all of them, in place of the header's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<UserSettings>,
+    /// The same for the files and the notes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<FileHashes>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notes: Option<Vec<String>>,
 }
 
 /// A call to the machine, facts about an item, or both.
@@ -236,6 +266,8 @@ pub(super) struct RunEnd {
     pub(super) policies: Vec<PolicyResult>,
     pub(super) stopped: Option<Stopped>,
     pub(super) sinks: Vec<Publication>,
+    #[serde(default, skip_serializing_if = "Conditions::is_empty")]
+    pub(super) conditions: Conditions,
 }
 
 impl RunEnd {
@@ -246,6 +278,7 @@ impl RunEnd {
             policies: result.policies.clone(),
             stopped: result.stopped,
             sinks: sinks.clone(),
+            conditions: result.conditions.clone(),
         }
     }
 }

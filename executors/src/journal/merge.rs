@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
+use trialrun_core::internal::changed_files;
+
 use super::{
     JournalError, Recording, differences,
-    error::MOST_NAMED,
+    error::{Difference, MOST_NAMED},
     format::{Header, RecordedJsonItem},
 };
 use crate::{Shard, Timestamp};
@@ -42,7 +44,18 @@ impl ImportedItems {
             if let Some(other) = seen.insert(shard.index, journal.clone()) {
                 return Err(refuse(format!("it is shard {shard}, and so is {other}")));
             }
-            let part = Self::of_finished(recording)?;
+            let changed = Vec::from_iter(
+                changed_files(&first.header.files, &recording.header.files).cloned(),
+            );
+            if !changed.is_empty() && !recording.accepts_changed_files {
+                let differences =
+                    changed.iter().map(|name| Difference::File { name: name.clone() });
+                return Err(JournalError::Changed { journal, differences: differences.collect() });
+            }
+            let mut part = Self::of_finished(recording)?;
+            for name in changed {
+                part.recording.header.note(format!("{name} was not the same for all shards"));
+            }
             match &mut whole {
                 Some(whole) => whole.add(part),
                 None => whole = Some(part),
@@ -87,6 +100,12 @@ impl ImportedItems {
         let [(a, took_a), (b, took_b)] = [self.timing, part.timing];
         self.timing = (a.min(b), (a + took_a).max(b + took_b).since(a.min(b)));
         self.items.extend(part.items);
+        let (header, theirs) = (&mut self.recording.header, part.recording.header);
+        theirs.notes.into_iter().for_each(|note| header.note(note));
+        // A file that one shard changed is not compared for any.
+        for (name, hash) in theirs.files {
+            header.files.entry(name).or_insert(hash.clone()).take_if(|_| hash.is_none());
+        }
     }
 }
 

@@ -29,6 +29,7 @@
 mod codec;
 mod differences;
 mod error;
+mod files;
 mod format;
 mod lines;
 mod merge;

@@ -20,12 +20,21 @@ pub struct Journal {
     pub(super) evaluate_again: bool,
     pub(super) settings: UserSettings,
     pub(super) evaluator_prefix: Option<String>,
+    pub(super) files: Vec<(String, PathBuf)>,
+    pub(super) accepts_changed_files: bool,
 }
 
 impl Journal {
     fn at(location: Location) -> Self {
-        let (settings, evaluator_prefix) = (UserSettings::new(), None);
-        Self { location, retry_errors: false, evaluate_again: false, settings, evaluator_prefix }
+        Self {
+            location,
+            retry_errors: false,
+            evaluate_again: false,
+            settings: UserSettings::new(),
+            evaluator_prefix: None,
+            files: Vec::new(),
+            accepts_changed_files: false,
+        }
     }
 
     /// A new file. One that exists is refused.
@@ -54,7 +63,8 @@ impl Journal {
 
     /// On resuming, gives each trial that ended in an error a new round of attempts or, if it has
     /// an output, another evaluation. Its history stays. A metric with an
-    /// [error](crate::Severity::Error) among its diagnostics counts as such an error.
+    /// [error](crate::Severity::Error) among its diagnostics counts as such an error. The verdict
+    /// then says that errors were retried.
     pub fn retry_errors(self) -> Self {
         Self { retry_errors: true, ..self }
     }
@@ -72,10 +82,27 @@ impl Journal {
         self
     }
 
-    /// Says that only evaluators depend on the [settings](Self::setting) whose names start with
-    /// `prefix`. A resume may change those, as long as no output has been evaluated, or if it
+    /// Records a hash of a file that results depend on, such as the script under test. A resume
+    /// after it has changed is refused, and so is a merge of shards that saw different contents. A
+    /// file that changes during the run is taken to be written by it, and is not compared.
+    pub fn file(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.files.push((name.into(), path.into()));
+        self
+    }
+
+    /// Resumes even though a [file](Self::file) has changed. The verdict then says so.
+    pub fn accept_changed_files(self) -> Self {
+        Self { accepts_changed_files: true, ..self }
+    }
+
+    /// Says that only evaluators depend on the [settings](Self::setting) and files whose names start
+    /// with `prefix`. A resume may change those, as long as no output has been evaluated, or if it
     /// [evaluates them all again](Self::evaluate_again).
     pub fn evaluator_settings(self, prefix: impl Into<String>) -> Self {
         Self { evaluator_prefix: Some(prefix.into()), ..self }
+    }
+
+    pub(super) fn is_of_evaluators(&self, name: &str) -> bool {
+        self.evaluator_prefix.as_ref().is_some_and(|prefix| name.starts_with(prefix))
     }
 }

@@ -187,6 +187,9 @@ impl Section {
                 let output = entry.output.map(|raw| line.output(raw));
                 recording.add_entry(entry, output)?;
             }
+            Record::FileChanged(name) => {
+                recording.header.files.insert(name, None);
+            }
             Record::Concluded(concluded) if !recording.begin_times.is_empty() => {
                 recording.replay.conclude(line.number);
                 recording.concluded = Some(*concluded);

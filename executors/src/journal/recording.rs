@@ -10,7 +10,9 @@ use super::{
     format::{Header, ItemEntry, MachineStart, RecordedJsonItem, RunEnd},
     replay::ReplayCheck,
 };
-use crate::{Case, Cases, Invalid, Item, Json, Outcome, Plan, RunResult, Shard, Timestamp};
+use crate::{
+    Case, Cases, Conditions, Invalid, Item, Json, Outcome, Plan, RunResult, Shard, Timestamp,
+};
 
 /// A journal that has been read and checked, finished or not.
 #[derive(Debug)]
@@ -29,6 +31,7 @@ pub struct Recording {
     pub(super) concluded: Option<RunEnd>,
     pub(super) replay: ReplayCheck,
     pub(super) accepts_edits: bool,
+    pub(super) accepts_changed_files: bool,
 }
 
 impl Recording {
@@ -55,6 +58,11 @@ impl Recording {
     /// The value that was given to [`Journal::setting`](crate::journal::Journal::setting).
     pub fn setting(&self, name: &str) -> Option<&Value> {
         self.header.settings.get(name)
+    }
+
+    /// The settings and files that it has recorded so far.
+    pub fn conditions(&self) -> Conditions {
+        self.header.conditions()
     }
 
     /// The cases, each with its trial count, as a source for another experiment.
@@ -94,6 +102,13 @@ impl Recording {
         Self { accepts_edits: true, ..self }
     }
 
+    /// Lets [`Experiment::merge`](crate::Experiment::merge) take this shard even though another saw
+    /// other contents in a [file](crate::journal::Journal::file). The verdict then says so.
+    #[must_use]
+    pub fn accept_changed_files(self) -> Self {
+        Self { accepts_changed_files: true, ..self }
+    }
+
     /// The outcome, once a fresh machine, fed the recorded inputs, has given every recorded answer.
     ///
     /// It is written to the same artifact as the run's own, byte for byte. No user code is called.
@@ -110,7 +125,9 @@ impl Recording {
     /// The outcome, from the facts alone.
     pub fn into_outcome(self) -> Result<Outcome<Json, Json>, JournalError> {
         let (started_at, _) = self.timing();
-        let Some(RunEnd { took, evaluations, policies, stopped, sinks }) = self.concluded else {
+        let Some(RunEnd { took, evaluations, policies, stopped, sinks, conditions }) =
+            self.concluded
+        else {
             return Err(JournalError::Unfinished { journal: self.name });
         };
         let finished = self.items.into_values().filter(|recorded| recorded.finished);
@@ -120,6 +137,7 @@ impl Recording {
         (result.duration, result.concurrency) = (Duration::from_nanos(took), self.concurrency);
         (result.evaluations, result.policies) = (evaluations, policies);
         (result.stopped, result.shard) = (stopped, shard);
+        result.conditions = conditions;
         result.resumed_at = self.begin_times[1..].to_vec();
         Ok(Outcome::new(result, sinks))
     }
@@ -157,6 +175,7 @@ impl Recording {
             concluded: None,
             replay: ReplayCheck::default(),
             accepts_edits: false,
+            accepts_changed_files: false,
         })
     }
 
@@ -166,6 +185,12 @@ impl Recording {
         self.begin_times.push(begin.anchor);
         if let Some(settings) = &begin.settings {
             self.header.settings.clone_from(settings);
+        }
+        if let Some(files) = &begin.files {
+            self.header.files.clone_from(files);
+        }
+        if let Some(notes) = &begin.notes {
+            self.header.notes.clone_from(notes);
         }
         (self.concurrency, self.concluded) = (begin.concurrency, None);
         self.replay.begin(begin, &self.header, &self.plan, self.items.values(), line);

@@ -2,15 +2,16 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use trialrun_core::internal::RecordedItem;
+use trialrun_core::internal::{FileHashes, RecordedItem, changed_files};
 
 use super::{
     CaseAndOutputCodec, ImportedItems, Journal, JournalError, JournalWriter, Recording,
     differences,
     error::Difference,
+    files::WatchedFile,
     format::{Header, RecordedJsonItem, VERSION, nanos},
     reader::Contents,
-    settings::{BuiltInSettings, UserSettings},
+    settings::BuiltInSettings,
     storage::Storage,
 };
 use crate::{
@@ -79,23 +80,33 @@ pub(crate) fn prepare<C, O>(
         shard,
         runner: settings,
         settings: journal.as_ref().map(|journal| journal.settings.clone()).unwrap_or_default(),
+        files: FileHashes::new(),
+        notes: Vec::new(),
         adopted: imported.as_ref().map(|it| (it.timing.0, nanos(it.timing.1))),
     };
 
+    let mut watched = Vec::new();
+    for (name, path) in journal.iter().flat_map(|journal| &journal.files) {
+        watched.push(WatchedFile::read(name, path)?);
+    }
+    if let Some(ImportedItems { recording, .. }) = &imported {
+        header.notes.clone_from(&recording.header.notes);
+        header.files.clone_from(&recording.header.files);
+        // The files of the old evaluators say nothing about the new ones.
+        header
+            .files
+            .retain(|name, _| !journal.as_ref().is_some_and(|it| it.is_of_evaluators(name)));
+    }
+    header.files.extend(watched.iter().map(|file| (file.name.clone(), Some(file.hash.clone()))));
+
     let (launches_fresh, mut past) = (imported.is_none(), imported);
-    let (mut opened, mut resumed_at, mut new_settings, mut changes) =
-        (None, None, None, Vec::new());
+    let (mut opened, mut resumed_at, mut changes) = (None, None, Vec::new());
     if let Some(journal) = &journal {
         let storage = Storage::open(&journal.location)?;
         let Contents { recording, end } = Contents::of(&storage)?;
-        if let Some(mut recording) = recording {
-            new_settings = take_evaluator_settings(&mut recording, journal);
-            changes = differences::in_settings(&recording.header, &header);
-            // Its items would take the place of those that were given to be merged or scored.
-            if header.adopted.is_some() && header.adopted != recording.header.adopted {
-                changes.insert(0, Difference::OtherResults);
-            }
-            header.source = recording.header.source.clone();
+        if let Some(recording) = recording {
+            changes = continue_header(&mut header, &recording, journal);
+            watched.retain(|file| header.files[&file.name].is_some());
             resumed_at = Some(recording.begin_times[1..].to_vec());
             past = Some(ImportedItems::all(recording));
         }
@@ -119,16 +130,21 @@ pub(crate) fn prepare<C, O>(
 
     let (source, read_output, mut writer) = (header.source.clone(), codec.output.read, None);
     if let Some((journal, storage, end)) = opened {
-        let writer = writer.insert(JournalWriter::new(storage, end, codec.output)?);
-        writer.new_settings = new_settings;
+        if resumed_at.is_some() && journal.retry_errors && items.iter().any(has_error) {
+            header.note("trials that had ended in an error were tried again".into());
+        }
+        let writer =
+            writer.insert(JournalWriter::new(storage, end, codec.output, header, watched)?);
         if resumed_at.is_none() {
-            writer.start(header, &plan, codec.case, &items)?;
+            writer.start(&plan, codec.case, &items)?;
         } else {
             // These lines come before the new settings, so no crash leaves old metrics under those.
-            items
-                .iter_mut()
-                .filter(|it| is_done_again(it, journal))
-                .for_each(|it| writer.reopen(it));
+            for recorded in &mut items {
+                let is_evaluated_again = journal.evaluate_again && recorded.item.output().is_some();
+                if is_evaluated_again || journal.retry_errors && has_error(recorded) {
+                    writer.reopen(recorded);
+                }
+            }
         }
     }
     let earlier = items.into_iter().map(|it| with_types(it, &plan, read_output));
@@ -136,18 +152,33 @@ pub(crate) fn prepare<C, O>(
     Ok(StartingState { plan, source, earlier, timing, resumed_at, launches_fresh, writer })
 }
 
-/// Gives `recording` the evaluators' settings of `journal`, if nothing that is kept depends on them.
-/// Gives all its settings if any has changed.
-fn take_evaluator_settings(recording: &mut Recording, journal: &Journal) -> Option<UserSettings> {
-    let prefix = journal.evaluator_prefix.as_deref()?;
+/// Adds to the `header` of a resume what it takes over from `recording`. Gives the differences
+/// between the two that keep it from resuming.
+fn continue_header(
+    header: &mut Header,
+    recording: &Recording,
+    journal: &Journal,
+) -> Vec<Difference> {
+    let old = &recording.header;
+    // The evaluators may change if nothing that is kept depends on them.
     let keeps_evaluations = !journal.evaluate_again && recording.has_evaluations();
-    if keeps_evaluations || recording.header.settings == journal.settings {
-        return None;
+    let matters = |name: &str| keeps_evaluations || !journal.is_of_evaluators(name);
+    let mut changes = differences::in_settings(old, header);
+    changes.retain(|it| !matches!(it, Difference::Setting { name, .. } if !matters(name)));
+    // Its items would take the place of those that were given to be merged or scored.
+    if header.adopted.is_some() && header.adopted != old.adopted {
+        changes.insert(0, Difference::OtherResults);
     }
-    let settings = &mut recording.header.settings;
-    settings.retain(|name, _| !name.starts_with(prefix));
-    settings.extend(journal.settings.clone().into_iter().filter(|it| it.0.starts_with(prefix)));
-    Some(settings.clone())
+    (header.source, header.notes) = (old.source.clone(), old.notes.clone());
+    for name in Vec::from_iter(changed_files(&old.files, &header.files).filter(|it| matters(it))) {
+        match journal.accepts_changed_files {
+            true => header.note(format!("{name} was changed part of the way through")),
+            false => changes.push(Difference::File { name: name.clone() }),
+        }
+    }
+    // A file that the run has changed once is never compared again.
+    header.files.extend(old.files.clone().into_iter().filter(|(_, hash)| hash.is_none()));
+    changes
 }
 
 /// Sequences are those of the recorded plan, however the source has been shuffled since.
@@ -159,12 +190,10 @@ fn put_in_recorded_order<C>(cases: &mut [Case<C>], recording: &Recording) {
     }
 }
 
-/// Whether this resume evaluates the item again, or gives it more attempts.
-fn is_done_again(recorded: &RecordedJsonItem, journal: &Journal) -> bool {
+/// Whether the item ended in an error, or has a metric that an error left unknown.
+fn has_error(recorded: &RecordedJsonItem) -> bool {
     let mut diagnostics = recorded.item.metrics().iter().flat_map(|metric| metric.diagnostics());
-    journal.evaluate_again && recorded.item.output().is_some()
-        || journal.retry_errors
-            && (recorded.ended_in_error() || diagnostics.any(|it| it.severity == Severity::Error))
+    recorded.ended_in_error() || diagnostics.any(|it| it.severity == Severity::Error)
 }
 
 /// A recorded item, with its case from `plan` and an output of the run's own type.

@@ -11,15 +11,15 @@ use trialrun_core::{
 use super::{
     JournalError,
     codec::OutputCodec,
+    files::WatchedFile,
     format::{
         Header, ItemEntry, MACHINE_VERSION, MachineStart, Record, RecordedJsonItem, RunEnd,
         StateMachineCall,
     },
     lines::{Checksum, LineEnd},
-    settings::UserSettings,
     storage::Storage,
 };
-use crate::{Case, Error, Item, Json, Outcome, Plan, Timestamp, json::layout::compact};
+use crate::{Case, Conditions, Error, Item, Json, Outcome, Plan, Timestamp, json::layout::compact};
 
 /// Records that nobody is waiting for are written once they add up to this many bytes.
 const BATCH: usize = 256 * 1024;
@@ -35,8 +35,11 @@ pub(crate) struct JournalWriter<O> {
     buffer: Vec<u8>,
     /// The JSON of the output that was [prepared](Self::prepare_output) last.
     output: Vec<u8>,
-    /// What a resume has changed the settings to, until that is written.
-    pub(super) new_settings: Option<UserSettings>,
+    /// With the settings, files and notes as they are now.
+    header: Header,
+    is_resumed: bool,
+    /// The files that the run has not changed so far.
+    watched: Vec<WatchedFile>,
     error: Option<JournalError>,
 }
 
@@ -46,22 +49,34 @@ impl<O> JournalWriter<O> {
         mut storage: Storage,
         LineEnd { offset: written, checksum }: LineEnd,
         codec: OutputCodec<O>,
+        header: Header,
+        watched: Vec<WatchedFile>,
     ) -> Result<Self, JournalError> {
         storage.truncate(written).map_err(|error| write_error(&storage, error))?;
-        let (buffer, output, new_settings, error) = Default::default();
-        Ok(Self { storage, codec, checksum, written, buffer, output, new_settings, error })
+        let ((buffer, output, error), is_resumed) = (Default::default(), written > 0);
+        Ok(Self {
+            storage,
+            codec,
+            checksum,
+            written,
+            buffer,
+            output,
+            header,
+            is_resumed,
+            watched,
+            error,
+        })
     }
 
     /// Writes what a new journal starts with: its header, its cases, and any items that it takes
     /// over from other journals.
     pub(super) fn start<C>(
         &mut self,
-        header: Header,
         plan: &Plan<C>,
         to_json: fn(&C) -> serde_json::Result<Json>,
         imported: &[RecordedJsonItem],
     ) -> Result<(), JournalError> {
-        self.checked_record("a setting", &Record::Journal(Box::new(header)));
+        self.checked_record("a setting", &Record::Journal(Box::new(self.header.clone())));
         for case in plan.cases() {
             let value = to_json(&case.value).map_err(|it| JournalError::bad_case(&case.id, it))?;
             let (id, tags, trials) = (case.id.clone(), case.tags.clone(), case.trials);
@@ -103,7 +118,9 @@ impl<O> JournalWriter<O> {
             machine: MACHINE_VERSION,
             launches_fresh,
             config: Json::new(config).map_err(bad_option)?,
-            settings: self.new_settings.take(),
+            settings: self.is_resumed.then(|| self.header.settings.clone()),
+            files: self.is_resumed.then(|| self.header.files.clone()),
+            notes: self.is_resumed.then(|| self.header.notes.clone()),
         };
         self.checked_record("a setting", &Record::Begin(Box::new(begin)));
         self.flush();
@@ -136,6 +153,7 @@ impl<O> JournalWriter<O> {
             self.call(at, Some(item.sequence()), call);
             return self.error.is_none();
         }
+        self.note_changed_files();
         let has_output = output_among(facts).is_some();
         let entry =
             ItemEntry { at, call: Some(call), ..ItemEntry::of_facts(item, facts, finished) };
@@ -151,8 +169,22 @@ impl<O> JournalWriter<O> {
         self.error.is_none()
     }
 
+    /// What the run has measured, as far as the journal knows.
+    pub(crate) fn conditions(&mut self) -> Conditions {
+        self.note_changed_files();
+        self.header.conditions()
+    }
+
+    fn note_changed_files(&mut self) {
+        for file in Vec::from_iter(self.watched.extract_if(.., WatchedFile::has_changed)) {
+            self.checked_record("the name of a file", &Record::FileChanged(file.name.clone()));
+            self.header.files.insert(file.name, None);
+        }
+    }
+
     /// Ends the journal, with the outcome if the run has one, and waits for the disk.
     pub(crate) fn close<C>(mut self, outcome: Option<&Outcome<C, O>>) -> Result<(), JournalError> {
+        self.note_changed_files();
         if let Some(outcome) = outcome {
             let record = Record::Concluded(Box::new(RunEnd::of(outcome)));
             self.checked_record("the evidence of a policy", &record);

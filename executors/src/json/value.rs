@@ -10,7 +10,7 @@ use std::{
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned, ser};
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::scanner::Scanner;
 
@@ -103,10 +103,12 @@ impl<'de> Deserialize<'de> for Json {
     }
 }
 
-/// Equal text. Two spellings of one value differ.
+/// White space and the order of keys make no difference.
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
+        let values = || Some((self.parse::<Value>().ok()?, other.parse::<Value>().ok()?));
         matches!((self.text(), other.text()), (Ok(a), Ok(b)) if a == b)
+            || values().is_some_and(|(a, b)| a == b)
     }
 }
 

@@ -31,11 +31,17 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     #[cfg(feature = "smol")]
     return async_io::block_on(future);
     #[cfg(not(feature = "smol"))]
-    return tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .expect("the system has room for a tokio runtime")
-        .block_on(future);
+    return block_on_tokio(future);
+}
+
+#[cfg(feature = "tokio")]
+pub(crate) fn block_on_tokio<T>(future: impl Future<Output = T>) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.expect("the system has room for a tokio runtime");
+    let value = runtime.block_on(future);
+    // Dropping it would wait for a blocking call whose attempt has long timed out.
+    runtime.shutdown_background();
+    value
 }
 
 /// One origin for the process, so that runs which share a limiter agree on the time.

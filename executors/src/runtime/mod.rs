@@ -13,6 +13,8 @@ pub(crate) use self::driver_hooks::{DriverHooks, FaultFuture, NoDriverHooks, Ste
 pub use self::interface::Runtime;
 #[cfg(any(feature = "smol", feature = "tokio"))]
 pub use self::interface::block_on;
+#[cfg(feature = "tokio")]
+pub(crate) use self::interface::block_on_tokio;
 #[cfg(feature = "smol")]
 pub use self::smol::Smol;
 #[cfg(feature = "tokio")]

@@ -1,0 +1,75 @@
+//! Whether two runs measured the same thing in the same way.
+
+use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
+
+use crate::{
+    Invalid,
+    measure::{PASSED, Quantity},
+    record::{Conditions, RunResult, changed_files},
+    text::printable,
+};
+
+/// Refuses runs whose checks gave `quantity` by different rules.
+pub(super) fn check_rules(
+    quantity: &Quantity,
+    base: &Conditions,
+    new: &Conditions,
+) -> Result<(), Invalid> {
+    let Some(metric) = quantity.metric() else { return Ok(()) };
+    // A scorer `x` may give the metrics `x.a` and `x.b`, and `passed` sums up every check.
+    let checks = metric.match_indices('.').map(|(at, _)| &metric[..at]).chain([metric]);
+    let is_rule = |name: &str| {
+        let Some(rest) = name.strip_prefix("check.") else { return false };
+        let is_of = |check| rest.strip_prefix(check).is_some_and(|it| it.starts_with(['.', ' ']));
+        metric == PASSED || checks.clone().any(is_of)
+    };
+    match &differences(base, new, is_rule)[..] {
+        [] => Ok(()),
+        changes => Err(Invalid::NotComparable(format!(
+            "they were checked by different rules: {}. Score both with the same checks first",
+            changes.join("; ")
+        ))),
+    }
+}
+
+/// Refuses runs that cannot stand for two whole and separate experiments.
+pub(super) fn check_separate<C, A, B>(
+    base: &RunResult<C, A>,
+    new: &RunResult<C, B>,
+) -> Result<(), Invalid> {
+    let problem = match (base.shard, new.shard) {
+        (_, Some(shard)) => format!("the new run is only shard {shard}; merge the shards first"),
+        (Some(shard), _) => format!("the base run is only shard {shard}; merge the shards first"),
+        // An artifact keeps times to 100 ns.
+        _ if (&base.run_id, base.started_at.0 / 100) == (&new.run_id, new.started_at.0 / 100) => {
+            format!("they are the same run, with the ID {:?} and one start time", base.run_id)
+        }
+        _ => return Ok(()),
+    };
+    Err(Invalid::NotComparable(problem))
+}
+
+/// Each difference in words, among the settings and files whose names are `wanted`. There are none
+/// if a run recorded no settings.
+pub(super) fn differences(
+    base: &Conditions,
+    new: &Conditions,
+    wanted: impl Fn(&str) -> bool,
+) -> Vec<String> {
+    let mut found = Vec::new();
+    if base.settings.is_empty() || new.settings.is_empty() {
+        return found;
+    }
+    let names = BTreeSet::from_iter(base.settings.keys().chain(new.settings.keys()));
+    for name in names.into_iter().filter(|name| wanted(name)) {
+        let values = [base, new].map(|run| run.settings.get(name));
+        if values[0] != values[1] {
+            let [was, is] =
+                values.map(|it| it.map_or("unset".into(), |it| format!("`{}`", printable(it, 60))));
+            found.push(format!("{} was {was} and is now {is}", printable(name, 60)));
+        }
+    }
+    let files = changed_files(&base.files, &new.files).filter(|name| wanted(name));
+    found.extend(files.map(|name| format!("{} has changed", printable(name, 120))));
+    found
+}
