@@ -1,10 +1,11 @@
 use trialrun_core::{
     Decision::{Failed, Inconclusive, NotEvaluated, Passed},
     compare::{Compare, Comparison, Table},
+    internal::Fact,
     measure::Quantity,
-    plan::Plan,
+    plan::{Plan, Shard},
     policy::{Mean, SuccessRate, Unknown},
-    record::Case,
+    record::{Case, Outcome, Usage},
 };
 
 use crate::{
@@ -22,7 +23,13 @@ fn mean() -> Compare {
 }
 
 fn between(compare: Compare, base: Run, new: Run) -> Comparison {
-    compare.between(&base.outcome(&gates([])), &new.outcome(&gates([]))).unwrap()
+    compare.between(&base.outcome(&gates([])), &renamed(new.outcome(&gates([])))).unwrap()
+}
+
+/// The runs of these tests all have one ID and start time, which would make them the same run.
+fn renamed(mut outcome: Outcome<u32, String>) -> Outcome<u32, String> {
+    outcome.result.run_id = "new".into();
+    outcome
 }
 
 /// So many cases that went from one word of letters to another.
@@ -96,9 +103,9 @@ fn an_unknown_never_helps_a_comparison_to_pass() {
 
 #[test]
 fn runs_whose_judge_was_down_are_not_compared_by_whether_they_gave_outputs() {
-    let outcome = Run::of(&"? ".repeat(50)).outcome(&gates([]));
-    let compare = Compare::new(Quantity::success(outcome.items())).margin(0.3);
-    assert_eq!(compare.between(&outcome, &outcome).unwrap().decision, Inconclusive);
+    let run = || Run::of(&"? ".repeat(50));
+    let compare = Compare::new(Quantity::success(&run().items)).margin(0.3);
+    assert_eq!(between(compare, run(), run()).decision, Inconclusive);
 }
 
 #[test]
@@ -111,7 +118,7 @@ fn a_comparison_reads_as_a_summary() {
     let new = run(&[("c", 3), ("b", 9), ("new", 0), ("a", 1)], "-+++");
     let policies = gates([sequential(0.9)]);
     let stopped = one_case(100, "", &policies).outcome(&policies);
-    let whole = Run::of("+").outcome(&policies);
+    let whole = renamed(Run::of("+").outcome(&policies));
     let comparisons = [
         between(rate().margin(0.05), base, new),
         paired(
@@ -136,7 +143,7 @@ fn a_comparison_reads_as_a_summary() {
 #[test]
 fn a_run_that_stopped_early_is_no_basis_for_a_verdict() {
     let policies = gates([sequential(0.9)]);
-    let mut stopped = Run::of(&"+ ".repeat(100)).outcome(&policies);
+    let mut stopped = renamed(Run::of(&"+ ".repeat(100)).outcome(&policies));
     let compare =
         |new: &_| rate().margin(0.5).between(&Run::of(&"+ ".repeat(100)).outcome(&gates([])), new);
     let comparison = compare(&stopped).unwrap();
@@ -183,4 +190,102 @@ fn the_cases_that_would_settle_it_depend_on_the_width_of_the_range_alone() {
         paired(compare, &[(3, base, new), (1, new, new)]).cases_to_settle().unwrap()
     };
     assert_eq!(failing(0.0..=4.0, "2", "1"), failing(5.0..=9.0, "7", "6"));
+}
+
+#[test]
+fn a_shard_or_the_base_run_itself_is_refused() {
+    let run = || Run::of(&"+ ".repeat(100)).outcome(&gates([]));
+    let mut shard = renamed(run());
+    shard.result.shard = Some(Shard { index: 1, count: 4 });
+    for (base, new, message) in [
+        (&run(), &run(), "they are the same run"),
+        (&run(), &shard, "the new run is only shard 1/4"),
+        (&shard, &run(), "the base run is only shard 1/4"),
+    ] {
+        let refusal = rate().margin(0.1).between(base, new).unwrap_err().to_string();
+        assert!(refusal.contains(message), "{refusal}");
+        assert_eq!(rate().between(base, new).unwrap().decision, NotEvaluated);
+    }
+}
+
+#[test]
+fn runs_are_held_to_the_rules_of_the_metric_and_their_targets_may_differ() {
+    let run = |name: &str, value: &str| {
+        let mut outcome = Run::of(&"+ ".repeat(100)).outcome(&gates([]));
+        let conditions = &mut outcome.result.conditions;
+        conditions.settings.insert("flag".into(), "on".into());
+        match name.ends_with(')') {
+            true => drop(conditions.files.insert(name.into(), Some(value.into()))),
+            false => drop(conditions.settings.insert(name.into(), value.into())),
+        }
+        outcome
+    };
+    let compare = |name| rate().margin(0.1).between(&run(name, "a"), &renamed(run(name, "b")));
+    for name in ["check.m.equals", "check.m (grade.py)"] {
+        assert!(compare(name).unwrap_err().to_string().contains(name));
+    }
+    for name in ["check.more.equals", "gate.g.at_least", "target.model", "target (agent.py)"] {
+        let comparison = compare(name).unwrap();
+        assert_eq!(comparison.decision, Passed);
+        assert_eq!(comparison.to_string().contains(name), name.starts_with("target"));
+    }
+    let unrecorded = renamed(Run::of(&"+ ".repeat(100)).outcome(&gates([])));
+    assert!(rate().margin(0.1).between(&run("check.m.equals", "a"), &unrecorded).is_ok());
+}
+
+#[test]
+fn missing_or_edited_cases_leave_it_open_unless_the_common_ones_are_accepted() {
+    let run = |values: Vec<u32>| {
+        let cases = values.iter().zip(0..).map(|(&value, id)| Case::new(format!("c{id}"), value));
+        Run::planned(Plan::new(cases.collect(), 1).unwrap(), letters(&"+".repeat(values.len())))
+    };
+    let mut edited = vec![0; 100];
+    edited[7] = 1;
+    for (new, by_default, cases) in
+        [(vec![0; 80], Inconclusive, 80), (edited, Inconclusive, 99), (vec![0; 120], Passed, 100)]
+    {
+        let compare = |it: Compare| between(it.margin(0.1), run(vec![0; 100]), run(new.clone()));
+        assert_eq!(compare(rate()).decision, by_default);
+        let common = compare(rate().common_cases());
+        assert_eq!((common.decision, common.cases), (Passed, cases));
+    }
+}
+
+#[test]
+fn errors_in_the_base_run_do_not_pay_for_a_regression() {
+    for error in ["x", "t"] {
+        let regressed =
+            paired(rate().margin(0.05), &[(40, error, "+"), (20, "+", "-"), (40, "+", "+")]);
+        assert!(regressed.interval.unwrap().lower > 0.0);
+        assert_eq!(regressed.decision, Inconclusive);
+        assert_eq!(
+            paired(rate().margin(0.1), &[(40, error, "+"), (60, "+", "+")]).decision,
+            Passed
+        );
+    }
+    let of_task = Compare::new(SuccessRate::of_task()).margin(0.05);
+    assert_eq!(paired(of_task, &[(100, "x", "+")]).decision, Passed);
+}
+
+#[test]
+fn a_new_run_from_the_cache_tests_nothing() {
+    let replayed = || {
+        let mut script = letters("+").remove(0);
+        let Fact::Attempted(attempt, _) = &mut script[0] else { panic!("it starts with one") };
+        attempt.usage = Some(Box::new(Usage { replayed: 1, ..Usage::default() }));
+        Run::scripted(vec![vec![script]; 100])
+    };
+    let fresh = || Run::of(&"+ ".repeat(100));
+    assert_eq!(between(rate().margin(0.1), fresh(), replayed()).decision, Inconclusive);
+    assert_eq!(between(rate().margin(0.1), replayed(), fresh()).decision, Passed);
+}
+
+#[test]
+fn a_plain_regression_fails_despite_an_unknown_that_counts_as_a_failure() {
+    let strict = || rate().margin(0.05).unknown(Unknown::CountAsFailure);
+    for unknown in [(1, "?", "+"), (1, "+", "?")] {
+        let pairs = [(79, "+", "+"), (20, "+", "-"), unknown];
+        assert_eq!(paired(strict(), &pairs).decision, Failed);
+        assert_eq!(paired(rate().margin(0.05), &pairs).decision, Inconclusive);
+    }
 }

@@ -2,6 +2,7 @@
 
 mod artifact;
 mod cancellation;
+mod conditions;
 mod conformance;
 mod crash;
 mod early_stop;
