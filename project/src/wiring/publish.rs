@@ -7,7 +7,7 @@ use trialrun::{
     Case, Cases, Experiment, Json, Published, RunContext, RunResult, Sink, runtime::Smol,
 };
 use trialrun_providers::{
-    langfuse::{Dataset, DatasetItem, Langfuse, Publisher, Shown},
+    langfuse::{Dataset, DatasetItem, Langfuse, Publisher},
     meai::Reporting,
 };
 
@@ -78,10 +78,7 @@ fn publisher(
     }
     let publisher = match dataset(&settings.config)? {
         None => langfuse.publisher(),
-        Some(dataset) => dataset.publisher_with(|row: &Json| {
-            let DatasetItem { input, expected, .. } = row.parse()?;
-            Ok(Shown { input, expected })
-        }),
+        Some(dataset) => dataset.publisher_with(Json::parse),
     };
     let publisher = (config.tags.iter().fold(publisher, Publisher::tag))
         .required(config.required)

@@ -1,6 +1,6 @@
 //! A model that grades outputs against a rubric.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::Value;
@@ -37,12 +37,6 @@ pub struct Judge<M> {
     settings: Request,
     timeout: Duration,
     attempts: u32,
-}
-
-#[derive(Serialize)]
-struct Submission<'a, C: ?Sized, O: ?Sized> {
-    case: &'a C,
-    output: &'a O,
 }
 
 #[derive(Deserialize)]
@@ -91,9 +85,11 @@ impl<M: Chat> Judge<M> {
     ) -> Result<Metric, Error> {
         let mut request =
             self.settings.clone().schema("verdict", serde_json::from_str::<Json>(SCHEMA)?);
+        let submission =
+            BTreeMap::from([("case", Json::new(case)?), ("output", Json::new(output)?)]);
         request.messages = vec![
             Message::system(format!("{INSTRUCTIONS}\n\nThe rubric:\n{rubric}")),
-            Message::user(serde_json::to_string(&Submission { case, output })?),
+            Message::user(serde_json::to_string(&submission)?),
         ];
         Ok(self.read(&self.ask_with_retries(trial, &request).await?))
     }

@@ -11,7 +11,7 @@ use super::{
     message::Request,
     model::{Chat, Model},
     reply::Reply,
-    wire::{self, Completion, Price},
+    wire::{self, Price},
 };
 use crate::{
     http::{self, Response, Server, SetupError},
@@ -69,13 +69,13 @@ impl OpenAi {
     }
 
     fn read(&self, response: &Response, call: Call) -> Result<Reply, Error> {
-        let completion = serde_json::from_str::<Completion>(&response.body);
+        let completion = serde_json::from_str::<serde_json::Value>(&response.body);
         let (kind, problem) = match completion {
-            Ok(completion) if response.status == 200 && completion.error.is_none() => {
+            Ok(completion) if response.status == 200 && completion["error"].is_null() => {
                 self.history.lock().record_answer(call);
-                match completion.into_reply(self.price) {
+                match wire::reply(&completion, self.price) {
                     Some(reply) => return Ok(reply),
-                    None => (ErrorKind::Ordinary, "the reply has no choices".into()),
+                    None => (ErrorKind::Ordinary, format!("no choices: {}", response.complaint())),
                 }
             }
             Err(error) if response.status == 200 => {

@@ -29,13 +29,6 @@ fn tagged(kind: &str, value: &impl Serialize) -> serde_json::Result<Json> {
     serde_json::from_str(&format!(r#"{{"type":"{kind}","{kind}":{value}}}"#))
 }
 
-#[derive(Serialize)]
-struct StrictSchema<'a> {
-    name: &'a str,
-    strict: bool,
-    schema: &'a Json,
-}
-
 /// The body of a request. Schemas stay as text, so that their properties keep their order.
 pub(super) fn body(model: &str, seed: u64, request: &Request) -> serde_json::Result<String> {
     let messages: Vec<_> = request.messages.iter().map(message).collect();
@@ -50,7 +43,8 @@ pub(super) fn body(model: &str, seed: u64, request: &Request) -> serde_json::Res
         fields.insert("tools", Json::new(&tools.collect::<Result<Vec<_>, _>>()?)?);
     }
     if let Some(Schema { name, schema }) = &request.schema {
-        let schema = StrictSchema { name, strict: true, schema };
+        let (name, strict) = (Json::new(name)?, Json::new(&true)?);
+        let schema = BTreeMap::from([("name", &name), ("strict", &strict), ("schema", schema)]);
         fields.insert("response_format", tagged("json_schema", &schema)?);
     }
     for (name, value) in &request.params {
@@ -77,93 +71,41 @@ fn message(message: &Message) -> Value {
     json
 }
 
-/// Servers differ in what they leave out or set to null, so nearly all of it is optional.
-#[derive(Deserialize)]
-pub(super) struct Completion {
-    id: Option<String>,
-    model: Option<String>,
-    choices: Option<Vec<Choice>>,
-    usage: Option<TokenCounts>,
-    pub error: Option<Value>,
+/// The first choice of `completion`, if there is one. Servers differ in what they leave out or set
+/// to null, so nearly all of it is optional.
+pub(super) fn reply(completion: &Value, price: Price) -> Option<Reply> {
+    let choice = &completion["choices"][0];
+    let message = choice.get("message")?;
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    let filled = |value: &Value| text(value).filter(|text| !text.trim().is_empty());
+    let calls = message["tool_calls"].as_array().into_iter().flatten().map(|call| ToolCall {
+        id: text(&call["id"]).unwrap_or_default(),
+        name: text(&call["function"]["name"]).unwrap_or_default(),
+        arguments: text(&call["function"]["arguments"]).unwrap_or_default(),
+    });
+    Some(Reply {
+        message: Message {
+            role: Role::Assistant,
+            content: text(&message["content"]),
+            tool_calls: calls.collect(),
+            tool_call_id: None,
+            refusal: filled(&message["refusal"]),
+            reasoning: filled(&message["reasoning"]).or(filled(&message["reasoning_content"])),
+        },
+        id: text(&completion["id"]),
+        model: text(&completion["model"]),
+        finish_reason: filled(&choice["finish_reason"]),
+        usage: completion["usage"].is_object().then(|| usage(&completion["usage"], price)),
+        replayed: false,
+    })
 }
 
-#[derive(Deserialize)]
-struct Choice {
-    message: ChoiceMessage,
-    finish_reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct ChoiceMessage {
-    content: Option<String>,
-    refusal: Option<String>,
-    reasoning: Option<String>,
-    reasoning_content: Option<String>,
-    tool_calls: Option<Vec<Call>>,
-}
-
-#[derive(Deserialize)]
-struct Call {
-    id: Option<String>,
-    function: Function,
-}
-
-#[derive(Deserialize)]
-struct Function {
-    name: String,
-    arguments: String,
-}
-
-#[derive(Deserialize)]
-struct TokenCounts {
-    prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
-    prompt_tokens_details: Option<Details>,
-}
-
-#[derive(Deserialize)]
-struct Details {
-    cached_tokens: Option<u64>,
-}
-
-impl Completion {
-    /// The first choice, if there is one.
-    pub(super) fn into_reply(self, price: Price) -> Option<Reply> {
-        let Choice { message, finish_reason } = self.choices?.into_iter().next()?;
-        let calls =
-            message.tool_calls.into_iter().flatten().map(|Call { id, function }| ToolCall {
-                id: id.unwrap_or_default(),
-                name: function.name,
-                arguments: function.arguments,
-            });
-        let filled = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-        Some(Reply {
-            message: Message {
-                role: Role::Assistant,
-                content: message.content,
-                tool_calls: calls.collect(),
-                tool_call_id: None,
-                refusal: filled(message.refusal),
-                reasoning: filled(message.reasoning.or(message.reasoning_content)),
-            },
-            id: self.id,
-            model: self.model,
-            finish_reason: filled(finish_reason),
-            usage: self.usage.map(|counts| counts.priced(price)),
-            replayed: false,
-        })
-    }
-}
-
-impl TokenCounts {
-    fn priced(self, price: Price) -> Usage {
-        let (input, output) =
-            (self.prompt_tokens.unwrap_or(0), self.completion_tokens.unwrap_or(0));
-        let cached = self.prompt_tokens_details.and_then(|details| details.cached_tokens);
-        let cached = cached.unwrap_or(0).min(input);
-        let millionths = (input - cached) as f64 * price.input
-            + cached as f64 * price.cached_input.unwrap_or(price.input)
-            + output as f64 * price.output;
-        Usage::tokens(input, output).cost(millionths / 1e6)
-    }
+fn usage(counts: &Value, price: Price) -> Usage {
+    let count = |place| counts.pointer(place).and_then(Value::as_u64).unwrap_or(0);
+    let (input, output) = (count("/prompt_tokens"), count("/completion_tokens"));
+    let cached = count("/prompt_tokens_details/cached_tokens").min(input);
+    let millionths = (input - cached) as f64 * price.input
+        + cached as f64 * price.cached_input.unwrap_or(price.input)
+        + output as f64 * price.output;
+    Usage::tokens(input, output).cost(millionths / 1e6)
 }

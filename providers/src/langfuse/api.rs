@@ -1,10 +1,11 @@
-//! Calls to Langfuse, and when they are repeated.
+//! Calls to Langfuse, when they are repeated, and the form of IDs, texts and times in them.
 
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use reqwest::RequestBuilder;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use sha2::{Digest, Sha256};
 use trialrun::{
     Runtime,
     backoff::{Backoff, PauseBudget},
@@ -197,4 +198,25 @@ impl Api {
 pub(super) fn parse<T: DeserializeOwned>(response: &Response) -> Result<T, Failed> {
     serde_json::from_str(&response.body)
         .map_err(|error| Failed::other(format!("unexpected reply: {error}")))
+}
+
+/// The first `digits` hex digits of the SHA-256 of `parts` as compact JSON.
+pub(super) fn id_of(parts: serde_json::Value, digits: usize) -> String {
+    format!("{:x}", Sha256::digest(parts.to_string()))[..digits].into()
+}
+
+/// `text`, cut to about `limit` bytes.
+pub(super) fn clip(mut text: String, limit: usize) -> String {
+    if text.len() > limit {
+        let whole = text.len();
+        text.truncate(text.floor_char_boundary(limit));
+        text += &format!("… (cut from {whole} bytes)");
+    }
+    text
+}
+
+/// `time` as Langfuse takes it: to the millisecond, with a `Z`.
+pub(super) fn utc(time: trialrun::Timestamp) -> String {
+    let millis = jiff::Timestamp::from_millisecond((time.0 / 1_000_000) as i64);
+    format!("{:.3}", millis.unwrap_or_default())
 }

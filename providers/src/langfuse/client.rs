@@ -21,20 +21,19 @@ impl Langfuse {
     /// The project whose keys are in the environment, at `LANGFUSE_BASE_URL` or else `LANGFUSE_HOST`.
     /// With neither key set, it is [`disabled`](Self::disabled). There is no default host.
     pub fn from_env() -> Result<Self, SetupError> {
-        Self::with_env_keys(|| {
-            variable("LANGFUSE_BASE_URL").or_else(|unset| variable("LANGFUSE_HOST").or(Err(unset)))
-        })
+        let host = |unset| variable("LANGFUSE_HOST").or(Err(unset));
+        Self::with_env_keys(variable("LANGFUSE_BASE_URL").or_else(host))
     }
 
     /// [`from_env`](Self::from_env), at `url`.
     pub fn from_env_at(url: &str) -> Result<Self, SetupError> {
-        Self::with_env_keys(|| Ok(url.into()))
+        Self::with_env_keys(Ok(url.into()))
     }
 
-    fn with_env_keys(url: impl FnOnce() -> Result<String, SetupError>) -> Result<Self, SetupError> {
+    fn with_env_keys(url: Result<String, SetupError>) -> Result<Self, SetupError> {
         match (variable(Self::PUBLIC_KEY), variable(Self::SECRET_KEY)) {
             (Err(_), Err(_)) => Ok(Self::disabled()),
-            (public, secret) => Self::new(&url()?, &public?, &secret?),
+            (public, secret) => Self::new(&url?, &public?, &secret?),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashSet,
-    fmt,
     marker::PhantomData,
     sync::{Arc, OnceLock},
 };
@@ -12,9 +11,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use trialrun::{Case, Cases, Error, Json, RunContext, Runtime, Source, SourceInfo, Timestamp};
 
 use super::{
-    api::{Api, Failed},
+    api::{Api, Failed, utc},
     client::Langfuse,
-    text::utc,
 };
 
 /// The most that the server allows.
@@ -25,6 +23,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 /// A [`Source`] whose cases are the active items of a dataset, under their own IDs.
 ///
 /// `I` is the type of an item's input, and `E` that of its expected output.
+#[derive(Debug)]
 #[must_use]
 pub struct Dataset<I = Json, E = Json> {
     pub(super) langfuse: Langfuse,
@@ -220,11 +219,5 @@ impl DatasetRef {
 impl<I, E> Clone for Dataset<I, E> {
     fn clone(&self) -> Self {
         Self { langfuse: self.langfuse.clone(), dataset: self.dataset.clone(), items: PhantomData }
-    }
-}
-
-impl<I, E> fmt::Debug for Dataset<I, E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Dataset").field(&self.dataset.name).field(&self.dataset.version).finish()
     }
 }

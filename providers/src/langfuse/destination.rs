@@ -6,12 +6,11 @@
 use futures::lock::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use trialrun::{Correlation, Item, Json, RunContext};
+use trialrun::{Correlation, Item, RunContext};
 
 use super::{
-    api::{Api, Failed},
-    dataset::{DatasetIds, DatasetRef},
-    text::id_of,
+    api::{Api, Failed, id_of},
+    dataset::{DatasetIds, DatasetItem, DatasetRef},
 };
 
 /// The name of the scope and the sink, and the namespace of their correlations.
@@ -24,7 +23,8 @@ pub(super) const UNANSWERED: &str = "dataset.run.item.call";
 /// The [`export_key`]s of the traces that were exported when this item was completed.
 pub(super) const EXPORTED: &str = "exported.items";
 
-type Show<C> = dyn Fn(&C) -> serde_json::Result<Shown> + Send + Sync;
+/// Gives the input and the expected output that a trace shows of its case.
+type Show<C> = dyn Fn(&C) -> serde_json::Result<DatasetItem> + Send + Sync;
 
 pub(super) struct Settings<C> {
     pub dataset: Option<DatasetRef>,
@@ -34,15 +34,6 @@ pub(super) struct Settings<C> {
     pub decision: bool,
     pub environment: String,
     pub tags: Vec<String>,
-}
-
-/// What a trace shows of its case.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Shown {
-    /// The input of the trace.
-    pub input: Json,
-    /// The expected output of the experiment's item.
-    pub expected: Option<Json>,
 }
 
 /// When each trial is also linked to its dataset item by a call of its own.
@@ -64,7 +55,7 @@ pub enum Link {
 pub(super) struct Destination<C> {
     pub api: Api,
     pub settings: Settings<C>,
-    info: Mutex<Option<Result<ServerInfo, Failed>>>,
+    pub info: Mutex<Option<Result<ServerInfo, Failed>>>,
 }
 
 /// The dataset's IDs on the server, and whether the server needs link calls.
@@ -84,10 +75,6 @@ pub(super) struct Names {
 }
 
 impl<C> Destination<C> {
-    pub(super) fn new(api: Api, settings: Settings<C>) -> Self {
-        Self { api: api.with_own_budget(), settings, info: Mutex::new(None) }
-    }
-
     /// Asks the server once, and gives every trial that answer.
     pub(super) async fn info(&self, run: &RunContext) -> Result<ServerInfo, Failed> {
         let mut info = self.info.lock().await;

@@ -21,12 +21,11 @@ mod scope;
 mod score;
 mod sink;
 mod span;
-mod text;
 
 pub use self::{
     client::Langfuse,
     dataset::{Dataset, DatasetItem},
-    destination::{Link, Shown},
+    destination::Link,
     publisher::Publisher,
 };
 pub use crate::http::SetupError;

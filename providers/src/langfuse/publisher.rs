@@ -1,16 +1,13 @@
 //! What is published, and how.
 
-use std::{fmt, sync::Arc};
-
 use serde::Serialize;
 use trialrun::{Experiment, Json};
 
 use super::{
     client::Langfuse,
     dataset::{Dataset, DatasetItem},
-    destination::{Destination, Link, Settings, Shown},
-    scope::Traces,
-    sink::Scores,
+    destination::{Destination, Link, Settings},
+    scope::Publishing,
 };
 use crate::http::SetupError;
 
@@ -25,14 +22,8 @@ pub struct Publisher<C> {
 impl Langfuse {
     /// A publisher for cases that are not in a Langfuse dataset. Each is shown whole, as the input.
     pub fn publisher<C: Serialize>(&self) -> Publisher<C> {
-        self.publisher_with(|case| Ok(Shown { input: Json::new(case)?, expected: None }))
-    }
-
-    /// [`publisher`](Self::publisher), with each case as `show` gives it.
-    pub fn publisher_with<C>(
-        &self,
-        show: impl Fn(&C) -> serde_json::Result<Shown> + Send + Sync + 'static,
-    ) -> Publisher<C> {
+        let show =
+            |case: &C| Ok(DatasetItem { input: Json::new(case)?, expected: None, metadata: None });
         let settings = Settings {
             dataset: None,
             show: Box::new(show),
@@ -51,16 +42,17 @@ impl<I: Serialize, E: Serialize> Dataset<I, E> {
     pub fn publisher(&self) -> Publisher<DatasetItem<I, E>> {
         self.publisher_with(|item: &DatasetItem<I, E>| {
             let expected = item.expected.as_ref().map(Json::new).transpose()?;
-            Ok(Shown { input: Json::new(&item.input)?, expected })
+            Ok(DatasetItem { input: Json::new(&item.input)?, expected, metadata: None })
         })
     }
 
     /// [`publisher`](Self::publisher), for cases that were made from its items and kept their IDs.
-    pub fn publisher_with<C>(
+    pub fn publisher_with<C: Serialize>(
         &self,
-        show: impl Fn(&C) -> serde_json::Result<Shown> + Send + Sync + 'static,
+        show: impl Fn(&C) -> serde_json::Result<DatasetItem> + Send + Sync + 'static,
     ) -> Publisher<C> {
-        let mut publisher = self.langfuse.publisher_with(show);
+        let mut publisher = self.langfuse.publisher();
+        publisher.settings.show = Box::new(show);
         publisher.settings.dataset = Some(self.dataset.clone());
         publisher
     }
@@ -122,15 +114,11 @@ impl<C> Publisher<C> {
         O: Serialize + Sync,
     {
         let Self { langfuse, required, settings } = self;
-        let destination = langfuse.0.map(|api| Arc::new(Destination::new(api, settings)));
+        let api = langfuse.0.map(|api| api.with_own_budget());
+        let destination = api.map(|api| Destination { api, settings, info: Default::default() });
+        let publishing = Publishing::new(destination, required);
         experiment
-            .scope(Traces::new(destination.clone(), required))
-            .sink(Scores { destination, required })
-    }
-}
-
-impl<C> fmt::Debug for Publisher<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Publisher").field(&self.langfuse).finish_non_exhaustive()
+            .scope(Publishing { shared: publishing.shared.clone(), required })
+            .sink(publishing)
     }
 }

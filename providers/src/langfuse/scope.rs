@@ -7,8 +7,8 @@ use std::{mem, pin::pin, sync::Arc, time::Duration};
 
 use futures::future::{Either, select};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 use trialrun::{
     Correlation, Error, FairLimiter, Item, Limiter, Published, RunContext, Scope, ScopeProvider,
     Trial, seconds,
@@ -30,14 +30,15 @@ const GRACE: Duration = seconds(2);
 /// The most link calls at once.
 const LINK_CONCURRENCY: u32 = 16;
 
-pub(super) struct Traces<C> {
-    shared: Option<Arc<Shared<C>>>,
-    required: bool,
+/// The provider of each trial's scope, and also the sink.
+pub(super) struct Publishing<C> {
+    pub shared: Option<Arc<Shared<C>>>,
+    pub required: bool,
 }
 
 /// What the scopes of all trials share.
-struct Shared<C> {
-    destination: Arc<Destination<C>>,
+pub(super) struct Shared<C> {
+    pub destination: Destination<C>,
     link_limiter: FairLimiter,
     waiting: Mutex<Waiting>,
 }
@@ -45,28 +46,21 @@ struct Shared<C> {
 /// Traces that wait to be exported.
 #[derive(Default)]
 struct Waiting {
-    batch: Batch,
+    /// Each with its export key.
+    batch: Vec<(String, String)>,
     /// When the first trial ended, and when the next export is due.
     times: Option<(Duration, Duration)>,
-}
-
-#[derive(Default)]
-struct Batch {
-    traces: Vec<String>,
-    export_keys: Vec<String>,
-    bytes: usize,
 }
 
 impl Waiting {
     /// Adds a trace, and gives the batch if it is time to send it. The gaps grow with the run, so
     /// that a long one makes few requests.
-    fn add(&mut self, now: Duration, export_key: String, trace: String) -> Option<Batch> {
+    fn add(&mut self, now: Duration, key: String, trace: String) -> Option<Vec<(String, String)>> {
         let Self { batch, times } = self;
-        batch.bytes += trace.len();
-        batch.traces.push(trace);
-        batch.export_keys.push(export_key);
+        batch.push((trace, key));
+        let bytes: usize = batch.iter().map(|(trace, _)| trace.len()).sum();
         let (first, due) = times.get_or_insert((now, now + SHORTEST_GAP));
-        if now < *due && batch.traces.len() < BATCH.count && batch.bytes < BATCH.bytes {
+        if now < *due && batch.len() < BATCH.count && bytes < BATCH.bytes {
             return None;
         }
         *due = now + (now.saturating_sub(*first) / 2).max(SHORTEST_GAP);
@@ -74,15 +68,15 @@ impl Waiting {
     }
 }
 
-impl<C> Traces<C> {
-    pub(super) fn new(destination: Option<Arc<Destination<C>>>, required: bool) -> Self {
+impl<C> Publishing<C> {
+    pub(super) fn new(destination: Option<Destination<C>>, required: bool) -> Self {
         let link_limiter = FairLimiter::new(LINK_CONCURRENCY).expect("the size is not zero");
         let share = |destination| Shared { destination, link_limiter, waiting: Mutex::default() };
         Self { shared: destination.map(share).map(Arc::new), required }
     }
 }
 
-impl<C: Send + Sync + 'static, O: Serialize + Sync> ScopeProvider<C, O> for Traces<C> {
+impl<C: Send + Sync + 'static, O: Serialize + Sync> ScopeProvider<C, O> for Publishing<C> {
     type Scope = Trace<C>;
 
     fn name(&self) -> &str {
@@ -139,28 +133,16 @@ impl<C: Send + Sync, O: Serialize + Sync> Scope<C, O> for Trace<C> {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Linked {
-    id: String,
-    dataset_run_id: String,
-    dataset_run_name: String,
-    dataset_item_id: String,
-    trace_id: String,
-}
-
-/// The name and value of each correlation that the item will get.
-type Correlations = Vec<(&'static str, String)>;
-
 impl<C> Trace<C> {
-    /// Fails if a link is missing. The trace is exported either way.
+    /// Adds to `ids`, the names and values of the correlations that the item will get. Fails if a
+    /// link is missing; the trace is exported either way.
     async fn publish<O: Serialize>(
         &self,
         shared: &Shared<C>,
         item: &Item<C, O>,
-        ids: &mut Correlations,
+        ids: &mut Vec<(&'static str, String)>,
     ) -> Result<(), Failed> {
-        let (run, to) = (&self.run, &*shared.destination);
+        let (run, to) = (&self.run, &shared.destination);
         let info = to.info(run).await?;
         let mut names = to.names(run, &info, item);
         let was_completed = recorded(item, &names.trace, TRACE).is_some();
@@ -186,7 +168,8 @@ impl<C> Trace<C> {
         }
         let trace = to.spans(run, &names, item);
         let batch = shared.waiting.lock().add(run.runtime().now(), export_key(item), trace);
-        if let Some(Batch { traces, export_keys, .. }) = batch
+        if let Some((traces, export_keys)) =
+            batch.map(|it| it.into_iter().unzip::<_, _, Vec<_>, Vec<_>>())
             && span::export(&to.api, run, Repeat::Never, &traces).await.is_ok()
         {
             ids.push((EXPORTED, export_keys.join(" ")));
@@ -200,7 +183,7 @@ impl<C> Trace<C> {
         shared: &Shared<C>,
         names: &mut Names,
         item: &Item<C, O>,
-        ids: &mut Correlations,
+        ids: &mut Vec<(&'static str, String)>,
     ) -> Result<(), Failed> {
         let to = &shared.destination;
         let mut body = json!({
@@ -218,16 +201,18 @@ impl<C> Trace<C> {
         }
         ids.push((UNANSWERED, "unanswered".into()));
         let (clock, body) = (self.run.runtime(), body.to_string());
-        let made: Linked =
+        let made: Value =
             parse(&to.api.post(clock, Repeat::IfNotReceived, "dataset-run-items", &body).await?)?;
-        let echo = [&made.dataset_run_name, &made.dataset_item_id, &made.trace_id];
-        let has_ids = [&made.id, &made.dataset_run_id].iter().all(|id| !id.trim().is_empty());
+        let field = |name: &str| made[name].as_str().unwrap_or_default();
+        let echo = ["datasetRunName", "datasetItemId", "traceId"].map(field);
+        let (link, linked_run) = (field("id"), field("datasetRunId"));
+        let has_ids = [link, linked_run].iter().all(|id| !id.trim().is_empty());
         if !has_ids || echo != [&names.experiment, &item.case().id, &names.trace] {
             return Err(Failed::other("the reply is not about this trial"));
         }
         ids.pop();
-        names.experiment_id.clone_from(&made.dataset_run_id);
-        ids.extend([(LINK, made.id), (LINKED_RUN, made.dataset_run_id)]);
+        names.experiment_id = linked_run.into();
+        ids.extend([(LINK, link.into()), (LINKED_RUN, linked_run.into())]);
         Ok(())
     }
 }

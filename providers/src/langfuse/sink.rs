@@ -2,32 +2,30 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    sync::Arc,
+    iter,
+    sync::atomic::AtomicU8,
 };
 
-use futures::future::{join, join_all};
+use futures::{StreamExt, future::join, stream};
 use parking_lot::Mutex;
 use serde::Serialize;
+use serde_json::json;
 use trialrun::{Error, Item, Metric, Published, RunContext, RunResult, Sink};
 
 use super::{
     api::{BatchLimit, Failed, Repeat},
     destination::{Destination, EXPORTED, LINKED_RUN, NAME, Names, export_key, recorded},
-    score::{self, Sender, Target, score},
+    scope::Publishing,
+    score::{self, score},
     span::{self, end_of},
 };
 
 /// The most requests at once for traces, and again for scores.
 const CONCURRENCY: usize = 8;
 
-pub(super) struct Scores<C> {
-    pub destination: Option<Arc<Destination<C>>>,
-    pub required: bool,
-}
-
 type Named<'a, C, O> = (Names, &'a Item<C, O>);
 
-impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Scores<C> {
+impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Publishing<C> {
     fn name(&self) -> &str {
         NAME
     }
@@ -41,9 +39,10 @@ impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Scores<C> {
         run: &RunContext,
         result: &RunResult<C, O>,
     ) -> Result<Published, Error> {
-        let Some(to) = self.destination.as_ref().filter(|_| !result.items.is_empty()) else {
+        let Some(shared) = self.shared.as_ref().filter(|_| !result.items.is_empty()) else {
             return Ok(Published::NotAttempted);
         };
+        let to = &shared.destination;
         // A server that was in trouble during the run may have recovered.
         to.api.renew_budget();
         let info = match to.info(run).await {
@@ -53,7 +52,7 @@ impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Scores<C> {
         let items: Vec<_> =
             result.items.iter().map(|item| (to.names(run, &info, item), item)).collect();
 
-        let sender = &Sender::default();
+        let ways_refused = &AtomicU8::new(0);
         let exports = items.iter().filter_map(|(it, item)| recorded(item, &it.trace, EXPORTED));
         let exported: HashSet<_> = exports.flat_map(|keys| keys.split(' ')).collect();
         let left = items.iter().filter(|(_, item)| !exported.contains(&*export_key(item)));
@@ -63,7 +62,7 @@ impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Scores<C> {
         });
         let scores =
             deliver("score", scores(to, result, &items), score::BATCH, |batch| async move {
-                sender.send(&to.api, run.runtime(), &batch).await
+                score::send(&to.api, run.runtime(), ways_refused, &batch).await
             });
         let (traces, scores) = join(traces, scores).await;
 
@@ -88,8 +87,10 @@ fn scores<'a, C: Send + Sync, O: Sync>(
     let environment = &to.settings.environment;
     let of_trials = items.iter().flat_map(move |(Names { trace, root_span, .. }, item)| {
         let ended = item.attempts().next_back().map_or(result.started_at, |last| end_of(&last));
-        let target = Target::Trial { trace, root_span };
-        item.metrics().iter().filter_map(move |metric| score(metric, target, ended, environment))
+        let target = json!({ "traceId": trace, "observationId": root_span });
+        item.metrics().iter().filter_map(move |metric| {
+            score(metric, &target, json!([trace, metric.name()]), ended, environment)
+        })
     });
 
     let decision = Metric::new("experiment_decision", format!("{:?}", result.decision()));
@@ -102,9 +103,10 @@ fn scores<'a, C: Send + Sync, O: Sync>(
     let mut of_run = Vec::new();
     for (own_id, linked_ids) in experiments(items).into_values() {
         let experiment_id = linked_ids.first().unwrap_or(&own_id);
+        let target = json!({ "datasetRunId": experiment_id });
         for &(evaluator, metric) in &metrics {
-            let target = Target::Run { experiment_id, evaluator };
-            of_run.extend(score(metric, target, result.started_at, environment));
+            let key = json!([experiment_id, evaluator, metric.name()]);
+            of_run.extend(score(metric, &target, key, result.started_at, environment));
         }
     }
     Box::new(of_trials.chain(of_run))
@@ -138,32 +140,30 @@ fn check_links<C, O>(items: &[Named<'_, C, O>]) -> Option<String> {
 /// After a failure that is not about its one request, the rest are only counted.
 async fn deliver<F: Future<Output = Result<(), Failed>>>(
     what: &str,
-    parts: Parts<'_>,
+    mut parts: Parts<'_>,
     BatchLimit { count, bytes }: BatchLimit,
     send: impl Fn(Vec<String>) -> F,
 ) -> Option<String> {
-    let (parts, lost) = (Mutex::new(parts), Mutex::new((0, None::<Failed>)));
-    let next_batch = || {
-        let (mut parts, mut batch, mut size) = (parts.lock(), Vec::new(), 0);
+    let lost = Mutex::new((0, None::<Failed>));
+    let batches = iter::from_fn(|| {
+        let (mut batch, mut size) = (Vec::new(), 0);
         while batch.len() < count && size < bytes {
             let Some(part) = parts.next() else { break };
             size += part.len();
             batch.push(part);
         }
         (!batch.is_empty()).then_some(batch)
-    };
-    let send_all = |_| async {
-        while let Some(batch) = next_batch() {
-            let size = batch.len();
-            let outage = lost.lock().1.clone().filter(|it| !it.is_about_one_request());
-            let sent = if let Some(outage) = outage { Err(outage) } else { send(batch).await };
-            if let Err(failed) = sent {
-                let mut lost = lost.lock();
-                *lost = (lost.0 + size, Some(failed));
-            }
+    });
+    let send_or_count = |batch: Vec<String>| async {
+        let size = batch.len();
+        let outage = lost.lock().1.clone().filter(|it| !it.is_about_one_request());
+        let sent = if let Some(outage) = outage { Err(outage) } else { send(batch).await };
+        if let Err(failed) = sent {
+            let mut lost = lost.lock();
+            *lost = (lost.0 + size, Some(failed));
         }
     };
-    join_all((0..CONCURRENCY).map(send_all)).await;
+    stream::iter(batches).for_each_concurrent(CONCURRENCY, send_or_count).await;
     let (count, cause) = lost.into_inner();
     cause.map(|cause| match count {
         1 => format!("a {what} was not exported: {cause}"),

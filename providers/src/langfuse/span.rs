@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 use trialrun::{Attempt, Failure, Item, Json, RunContext, Timestamp};
 
 use super::{
-    api::{Api, BatchLimit, Failed, Repeat, parse},
+    api::{Api, BatchLimit, Failed, Repeat, clip, id_of, parse},
     destination::{Destination, Names},
-    text::{clip, id_of},
 };
 
 pub(super) const BATCH: BatchLimit = BatchLimit { count: 250, bytes: 2 << 20 };

@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use sha2::{Digest, Sha384};
 use trialrun::{Error, Trial};
 
@@ -27,15 +27,6 @@ const CONTENTS: &str = "contents.data";
 pub struct Recorded<M> {
     model: M,
     reporting: Reporting,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Entry {
-    scenario_name: String,
-    iteration_name: String,
-    creation: String,
-    expiration: String,
 }
 
 impl Reporting {
@@ -72,12 +63,12 @@ impl Reporting {
         now: Timestamp,
         reply: &Reply,
     ) -> io::Result<()> {
-        let entry = Entry {
-            scenario_name: trial.case_id().into(),
-            iteration_name: trial.index().to_string(),
-            creation: now.to_string(),
-            expiration: now.checked_add(self.lifetime).unwrap_or(Timestamp::MAX).to_string(),
-        };
+        let entry = json!({
+            "scenarioName": trial.case_id(),
+            "iterationName": trial.index().to_string(),
+            "creation": now.to_string(),
+            "expiration": now.checked_add(self.lifetime).unwrap_or(Timestamp::MAX).to_string(),
+        });
         fs::create_dir_all(folder.parent().unwrap_or(folder))?;
         let draft = tempfile::tempdir_in(&self.root)?;
         fs::write(draft.path().join(ENTRY), serde_json::to_vec_pretty(&entry)?)?;
@@ -94,8 +85,8 @@ impl Reporting {
 
 /// An entry that is damaged, has expired or is empty is a miss.
 fn look_up(folder: &Path, now: Timestamp) -> Option<Reply> {
-    let entry: Entry = serde_json::from_slice(&fs::read(folder.join(ENTRY)).ok()?).ok()?;
-    entry.expiration.parse().ok().filter(|expiration: &Timestamp| now < *expiration)?;
+    let entry: Value = serde_json::from_slice(&fs::read(folder.join(ENTRY)).ok()?).ok()?;
+    entry["expiration"].as_str()?.parse().ok().filter(|end: &Timestamp| now < *end)?;
     let response: Response = serde_json::from_slice(&fs::read(folder.join(CONTENTS)).ok()?).ok()?;
     let reply = Reply { replayed: true, ..response.into() };
     reply.require_content().is_ok().then_some(reply)
@@ -131,15 +122,16 @@ impl<M: Chat> Chat for Recorded<M> {
             self.reporting.write_entry(folder, trial, now, &reply).map_err(naming(folder)).err()
         });
         if let Ok(calls) = trial.feature::<Calls>() {
-            let turn = Turn {
+            let (turns, first_error) = &mut *calls.lock();
+            turns.push(Turn {
                 latency,
                 model: Some(reply.model.clone().unwrap_or(model.name)).filter(|it| !it.is_empty()),
                 model_provider: Some(model.provider).filter(|it| !it.is_empty()),
                 usage: reply.usage.map(Into::into),
                 cache_hit: folder.is_some().then_some(reply.replayed),
                 cache_key: folder.and_then(|it| Some(it.file_name()?.to_str()?.into())),
-            };
-            calls.record(turn, cache_error);
+            });
+            *first_error = first_error.take().or(cache_error);
         }
         Ok(reply)
     }

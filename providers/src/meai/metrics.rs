@@ -14,11 +14,11 @@ const STATUS: &str = "trial";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Evaluation {
-    metrics: BTreeMap<String, StoredMetric>,
+    pub metrics: BTreeMap<String, StoredMetric>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredMetric {
+pub(super) struct StoredMetric {
     /// .NET reads this only as the first key.
     #[serde(rename = "$type", default)]
     kind: String,
@@ -51,10 +51,6 @@ impl Evaluation {
         });
         let metrics = item.metrics().iter().chain(&status);
         Self { metrics: metrics.map(|metric| (metric.name().into(), metric.into())).collect() }
-    }
-
-    pub(super) fn into_metrics(self) -> Vec<Metric> {
-        self.metrics.into_values().map(Metric::from).collect()
     }
 }
 

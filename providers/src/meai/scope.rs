@@ -1,6 +1,6 @@
 //! One scenario run for each trial, across its retries.
 
-use std::{fmt, io, mem, sync::Arc};
+use std::{io, mem, sync::Arc};
 
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -101,21 +101,12 @@ pub struct Scenario<C, O> {
 }
 
 /// The model calls of one trial, and the first reply that could not be cached.
-#[derive(Clone, Default)]
-pub(super) struct Calls(Arc<Mutex<(Vec<Turn>, Option<io::Error>)>>);
-
-impl Calls {
-    pub(super) fn record(&self, turn: Turn, cache_error: Option<io::Error>) {
-        let (turns, first) = &mut *self.0.lock();
-        turns.push(turn);
-        *first = first.take().or(cache_error);
-    }
-}
+pub(super) type Calls = Arc<Mutex<(Vec<Turn>, Option<io::Error>)>>;
 
 impl<C, O> Scenario<C, O> {
     fn store(&self, item: &Item<C, O>) -> Result<(), Error> {
         let Conversation { messages, reply } = (self.show)(item)?;
-        let (turn_details, cache_error) = mem::take(&mut *self.calls.0.lock());
+        let (turn_details, cache_error) = mem::take(&mut *self.calls.lock());
         self.reporting.store(&ResultFile {
             scenario_name: item.case().id.clone(),
             iteration_name: item.trial().to_string(),
@@ -150,11 +141,5 @@ impl<C: Send + Sync, O: Sync> Scope<C, O> for Scenario<C, O> {
             names.map(|(name, value)| Correlation::new("meai.reporting", name, value));
         let published = self.store(item).map_or_else(Published::Failed, |()| Published::Succeeded);
         Ok((published, correlations.into()))
-    }
-}
-
-impl<C, O> fmt::Debug for Scenarios<C, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Scenarios").field(&self.reporting).finish_non_exhaustive()
     }
 }

@@ -93,7 +93,7 @@ impl Reporting {
                 iteration: file.iteration_name,
                 tags: file.tags.unwrap_or_default(),
                 reply: file.model_response.into(),
-                metrics: file.evaluation_result.into_metrics(),
+                metrics: file.evaluation_result.metrics.into_values().map(Metric::from).collect(),
                 replayed: turns.map(|turn| turn.cache_hit == Some(true)).collect(),
             })
         };
