@@ -39,15 +39,9 @@ impl Columns {
 pub(super) struct Row<'a> {
     pub columns: &'a Columns,
     pub cells: &'a StringRecord,
-    /// Holds the row as JSON text, for a type that borrows raw JSON.
-    pub json: &'a OnceCell<String>,
 }
 
 impl<'a> Row<'a> {
-    fn cells(self) -> impl Iterator<Item = Cell<'a>> {
-        self.keyed_by(&self.columns.names).map(|(_, cell)| cell)
-    }
-
     fn keyed_by(self, keys: &'a [String]) -> impl Iterator<Item = (&'a str, Cell<'a>)> {
         let texts = self.cells.iter().chain(iter::repeat(""));
         let cells =
@@ -58,7 +52,7 @@ impl<'a> Row<'a> {
 
 impl Serialize for Row<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_map(self.cells().map(|cell| (cell.column, cell.text)))
+        to.collect_map(self.keyed_by(&self.columns.names).map(|(name, cell)| (name, cell.text)))
     }
 }
 
@@ -93,13 +87,13 @@ impl<'de> Deserializer<'de> for Row<'de> {
         if !wants_raw_json(name) {
             return visitor.visit_newtype_struct(self);
         }
-        let json = serde_json::to_string(&self)?;
-        serde_json::Deserializer::from_str(self.json.get_or_init(|| json))
+        serde_json::Deserializer::from_reader(&*serde_json::to_vec(&self)?)
             .deserialize_newtype_struct(name, visitor)
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        SeqDeserializer::new(self.cells()).deserialize_any(visitor)
+        let cells = self.keyed_by(&self.columns.names).map(|(_, cell)| cell);
+        SeqDeserializer::new(cells).deserialize_any(visitor)
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Error> {

@@ -1,6 +1,6 @@
 //! Reading a file in the format that its extension names.
 
-use std::{fs, path::Path};
+use std::{collections::HashMap, fs, path::Path};
 
 use serde::de::DeserializeOwned;
 
@@ -11,7 +11,7 @@ use super::{
     table,
     text::decode,
 };
-use crate::{Case, Cases, Invalid, Plan};
+use crate::{Case, Cases};
 
 impl<C: DeserializeOwned> Cases<C> {
     /// Reads a `.jsonl`, `.json`, `.csv` or `.tsv` file, each row of which is the value of a case.
@@ -76,7 +76,13 @@ impl<C: DeserializeOwned> CaseFile<C> {
         if file.lines.is_empty() {
             return Err(FileError::of_file("the file has no cases"));
         }
-        file.refuse_repeated_ids()?;
+        let mut seen = HashMap::new();
+        for (case, &line) in file.cases.cases.iter().zip(&file.lines) {
+            if let Some(first) = seen.insert(&case.id, line) {
+                let cause = format!("the ID {} is on lines {first} and {line}", quote(&case.id));
+                return Err(FileError::at(line, cause));
+            }
+        }
         Ok(file)
     }
 
@@ -84,14 +90,5 @@ impl<C: DeserializeOwned> CaseFile<C> {
         self.lines.push(line);
         let id = id.unwrap_or_else(|| self.lines.len().to_string());
         self.cases.cases.push(Case { id, value, tags, trials });
-    }
-
-    fn refuse_repeated_ids(&self) -> Result<(), FileError> {
-        let cases = &self.cases.cases;
-        let Err(Invalid::Repeated { name, .. }) = Plan::check(cases, 1) else { return Ok(()) };
-        let repeats = cases.iter().zip(&self.lines).filter(|(case, _)| case.id == name);
-        let lines: Vec<_> = repeats.map(|(_, &line)| line).take(2).collect();
-        let (id, first, line) = (quote(&name), lines[0], lines[1]);
-        Err(FileError::at(line, format!("the ID {id} is on lines {first} and {line}")))
     }
 }

@@ -3,7 +3,7 @@
 //! The header is the first row, after any `sep=` line, `# name: value` lines and one title. A case
 //! has a header above it, so none of those can be a case. A file that leaves doubt is refused.
 
-use std::{cmp::Reverse, iter};
+use std::cmp::Reverse;
 
 use super::{
     error::{FileError, quote},
@@ -23,8 +23,7 @@ pub(super) fn find(text: &str, usual: u8) -> Result<Option<(u8, Record<'_>)>, Fi
     };
     let separators = hint.map_or(vec![usual, b',', b';', b'\t'], |it| vec![it]);
     let readings = separators.into_iter().filter_map(|separator| {
-        let mut records = Records::new(text, separator, true);
-        let rows = iter::from_fn(|| records.advance().cloned()).skip(hint.is_some().into());
+        let rows = Records::new(text, separator, true).skip(hint.is_some().into());
         let mut above: Vec<_> = rows.skip_while(is_comment).take(SAMPLE).collect();
         let table = above.split_off(table_start(&above).unwrap_or(0));
         let width = table.first()?.cells.len();

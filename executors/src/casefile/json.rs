@@ -1,11 +1,8 @@
 //! JSON Lines and JSON arrays.
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor},
-};
+use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{
@@ -21,11 +18,10 @@ pub(super) fn read<C: DeserializeOwned>(
     expects_array: bool,
     mut add: impl FnMut(usize, Metadata, C),
 ) -> Result<(), FileError> {
-    let (mut lines, mut buffer) = (LineCounter::new(text), String::new());
+    let mut lines = LineCounter::new(text);
     for row in rows(text, expects_array)? {
         let line = lines.at(row.get().as_ptr().addr() - text.as_ptr().addr());
-        let (metadata, value) =
-            case(row.get(), &mut buffer).map_err(|it| FileError::at(line, it))?;
+        let (metadata, value) = case(row.get()).map_err(|it| FileError::at(line, it))?;
         add(line, metadata, value);
     }
     Ok(())
@@ -74,25 +70,20 @@ fn syntax_error(text: &str, start: usize, error: &serde_json::Error) -> FileErro
     FileError::at(line, format!("not valid JSON: {cause} at column {column}, near {near}"))
 }
 
-fn case<C: DeserializeOwned>(row: &str, buffer: &mut String) -> Result<(Metadata, C), String> {
+fn case<C: DeserializeOwned>(row: &str) -> Result<(Metadata, C), String> {
     check_size(row)?;
     // Without its white space, a case is the same single line however its file was laid out.
     let mut scanner = Scanner::new(row);
-    buffer.clear();
-    buffer.extend(&mut scanner);
+    let json = String::from_iter(&mut scanner);
     if scanner.deepest > Json::MAX_DEPTH {
         return Err(format!("the case nests deeper than the limit of {} levels", Json::MAX_DEPTH));
     }
-    let metadata = match buffer.starts_with('{') {
-        true => serde_json::Deserializer::from_str(buffer).deserialize_map(Metadata::default()),
+    let metadata = match json.starts_with('{') {
+        true => serde_json::Deserializer::from_str(&json).deserialize_map(Metadata::default()),
         false => Ok(Metadata::default()),
     };
-    metadata.and_then(|it| Ok((it, serde_json::from_str(buffer)?))).map_err(|it| message(&it))
+    metadata.and_then(|it| Ok((it, serde_json::from_str(&json)?))).map_err(|it| message(&it))
 }
-
-/// A key, which is copied only if it has an escape.
-#[derive(Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de> Visitor<'de> for Metadata {
     type Value = Self;
@@ -102,7 +93,7 @@ impl<'de> Visitor<'de> for Metadata {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((Name(name), value)) = map.next_entry::<_, &RawValue>()? {
+        while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
             let (Some(field), json) = (Field::named(&name), value.get()) else { continue };
             let set = match (field, json.as_bytes()[0]) {
                 (_, b'n') => Ok(()),

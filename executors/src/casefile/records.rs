@@ -5,7 +5,7 @@ use csv::StringRecord;
 
 use super::text::LineCounter;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Record<'a> {
     pub cells: StringRecord,
     pub line: usize,
@@ -44,7 +44,6 @@ pub(super) struct Records<'a> {
     text: &'a str,
     reader: csv::Reader<&'a [u8]>,
     lines: LineCounter<'a>,
-    current: Record<'a>,
 }
 
 impl<'a> Records<'a> {
@@ -55,13 +54,15 @@ impl<'a> Records<'a> {
             .delimiter(separator)
             .quoting(quoting)
             .from_reader(text.as_bytes());
-        Self { text, reader, lines: LineCounter::new(text), current: Record::default() }
+        Self { text, reader, lines: LineCounter::new(text) }
     }
+}
 
-    /// The next row. It is borrowed, so that all rows reuse one buffer.
-    pub(super) fn advance(&mut self) -> Option<&Record<'a>> {
-        let record = &mut self.current;
-        record.after_gap = false;
+impl<'a> Iterator for Records<'a> {
+    type Item = Record<'a>;
+
+    fn next(&mut self) -> Option<Record<'a>> {
+        let mut record = Record::default();
         loop {
             let start = self.reader.position().byte() as usize;
             let read = self.reader.read_record(&mut record.cells);

@@ -29,10 +29,12 @@ pub(super) fn read<C: DeserializeOwned>(
     let unpadded = is_padded.then(|| unpad(text, separator));
     let text = unpadded.as_deref().unwrap_or(text);
 
-    let quoting = separator != b'\t' || is_well_quoted(text, separator);
-    let mut records = Records::new(text, separator, quoting);
+    // Spreadsheets quote the cells of a TSV file as in CSV. Other programs never quote, so that a
+    // quote is part of the text.
+    let quoting =
+        separator != b'\t' || Records::new(text, separator, true).all(|it| it.is_well_quoted());
     let (mut columns, mut totals, mut count) = (None, None, 0);
-    while let Some(record) = records.advance() {
+    for record in Records::new(text, separator, quoting) {
         let line = lines_above + record.line;
         let at_line = |cause| FileError::at(line, cause);
         if quoting && !record.is_well_quoted() {
@@ -41,13 +43,13 @@ pub(super) fn read<C: DeserializeOwned>(
         }
         check_size(record.text).map_err(at_line)?;
         match &columns {
-            None => columns = Some(names(record).map_err(at_line)?),
+            None => columns = Some(names(&record).map_err(at_line)?),
             Some(columns) => {
-                check_shape(record, columns, header.line).map_err(at_line)?;
-                let (metadata, value) = case(record, columns).map_err(at_line)?;
+                check_shape(&record, columns, header.line).map_err(at_line)?;
+                let (metadata, value) = case(&record, columns).map_err(at_line)?;
                 add(line, metadata, value);
                 count += 1;
-                totals = is_totals(record).then_some(line);
+                totals = is_totals(&record).then_some(line);
             }
         }
     }
@@ -63,13 +65,6 @@ fn is_totals(record: &Record<'_>) -> bool {
     cells.next().is_some_and(is_label)
         && record.width() > 1
         && cells.all(|cell| !cell.contains(char::is_alphabetic))
-}
-
-/// Spreadsheets quote the cells of a TSV file as in CSV. Other programs never quote, so that a
-/// quote is part of the text.
-fn is_well_quoted(text: &str, separator: u8) -> bool {
-    let mut records = Records::new(text, separator, true);
-    std::iter::from_fn(|| records.advance().map(Record::is_well_quoted)).all(|is_well| is_well)
 }
 
 fn names(header: &Record<'_>) -> Result<Columns, String> {
@@ -114,6 +109,6 @@ fn case<C: DeserializeOwned>(
     for (name, cell) in columns.names.iter().zip(&record.cells) {
         Field::named(name).map_or(Ok(()), |field| metadata.set(field, cell))?;
     }
-    let row = Row { columns, cells: &record.cells, json: &OnceCell::new() };
+    let row = Row { columns, cells: &record.cells };
     Ok((metadata, C::deserialize(row).map_err(|error| message(&error))?))
 }

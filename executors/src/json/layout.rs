@@ -29,13 +29,11 @@ struct Layout<const INDENT: bool> {
 const BREAK: &[u8; 66] = b",\n                                                                ";
 
 impl<const INDENT: bool> Layout<INDENT> {
-    #[inline]
     fn open<W: ?Sized + Write>(&mut self, out: &mut W, bracket: u8) -> io::Result<()> {
         (self.depth, self.is_empty) = (self.depth + 1, true);
         out.write_all(&[bracket])
     }
 
-    #[inline]
     fn close<W: ?Sized + Write>(&mut self, out: &mut W, bracket: u8) -> io::Result<()> {
         self.depth -= 1;
         if !std::mem::take(&mut self.is_empty) {
@@ -45,7 +43,6 @@ impl<const INDENT: bool> Layout<INDENT> {
     }
 
     /// Starts a line, after a comma unless it is the `first`. Indentation stops at 32 levels.
-    #[inline]
     fn separate<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
         self.is_empty = false;
         let end = if INDENT { BREAK.len().min(2 + 2 * self.depth) } else { 1 };
@@ -54,37 +51,30 @@ impl<const INDENT: bool> Layout<INDENT> {
 }
 
 impl<const INDENT: bool> Formatter for Layout<INDENT> {
-    #[inline]
     fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.open(out, b'[')
     }
 
-    #[inline]
     fn end_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.close(out, b']')
     }
 
-    #[inline]
     fn begin_array_value<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
         self.separate(out, first)
     }
 
-    #[inline]
     fn begin_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.open(out, b'{')
     }
 
-    #[inline]
     fn end_object<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         self.close(out, b'}')
     }
 
-    #[inline]
     fn begin_object_key<W: ?Sized + Write>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
         self.separate(out, first)
     }
 
-    #[inline]
     fn begin_object_value<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {
         out.write_all(if INDENT { b": " } else { b":" })
     }

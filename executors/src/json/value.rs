@@ -62,8 +62,7 @@ impl Json {
     /// The value as a person would read it: the content of a string, or else the JSON text.
     pub fn plain(&self) -> io::Result<String> {
         let text = self.text()?;
-        let content = text.starts_with('"').then(|| serde_json::from_str(&text).ok()).flatten();
-        Ok(content.unwrap_or_else(|| text.into_owned()))
+        Ok(serde_json::from_str(&text).unwrap_or_else(|_| text.to_string()))
     }
 
     /// How deep its arrays and objects nest: 0 for any other value.

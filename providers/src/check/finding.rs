@@ -1,16 +1,13 @@
 //! What a check found, and the form in which texts are compared.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 use trialrun::{Metric, MetricValue};
 use unicode_normalization::UnicodeNormalization;
 
 /// Removes the differences that no reader sees: the kind of line end, no-break spaces, and whether
 /// an accent is a character of its own.
-pub(super) fn canonical(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() && !text.contains('\r') {
-        return text.into();
-    }
+pub(super) fn canonical(text: &str) -> String {
     text.replace("\r\n", "\n").replace(['\u{A0}', '\u{202F}'], " ").nfc().collect()
 }
 

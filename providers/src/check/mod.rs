@@ -28,23 +28,21 @@ mod rule;
 mod subject;
 mod view;
 
-use std::{
-    fmt,
-    sync::{Arc, LazyLock},
-};
+use std::{fmt, sync::Arc};
 
 use trialrun::{Error, Evaluator, Item, Json, Metric, MetricValue, Trial, measure::metric_passed};
 
-use self::{finding::Finding, outside::Outside, subject::Subject};
+use self::{
+    finding::Finding,
+    outside::Outside,
+    subject::{Output, Subject},
+};
 pub use self::{rule::Check, view::View};
 use crate::template::{Row, Run, TemplateError};
 
 /// The name of the metric that is true when all checks are, false when any is false, and otherwise
 /// unknown.
 pub const PASSED: &str = trialrun::measure::PASSED;
-
-/// One copy for all trials, which later passes over a large run then find in the cache.
-static PASSED_NAME: LazyLock<Arc<str>> = LazyLock::new(|| PASSED.into());
 
 /// Named checks, as one evaluator.
 #[derive(Default)]
@@ -118,7 +116,7 @@ impl Checks {
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
-        self.own.iter().map(|it| &*it.0).chain(self.outside.names().map(|it| &**it))
+        self.own.iter().map(|it| &*it.0).chain(self.outside.checks.iter().map(|it| &*it.0))
     }
 
     fn is_free(&self, name: &str) -> bool {
@@ -137,8 +135,12 @@ impl Checks {
             Some(attempt) => Ok(attempt.duration),
             None => Err("no attempt was recorded"),
         };
-        let subject = Subject::new(trial.case(), output, Run::of(trial), latency);
-        self.own.iter().map(|(name, check)| check.apply(&subject).named(name)).collect()
+        let unreadable = |error| TemplateError::Value(format!("cannot read the output: {error}"));
+        let (row, run) = (Row::parse(trial.case()), Run::of(trial).with_output(output));
+        let subject =
+            Subject { row, output: Output::read(output).map_err(unreadable), run, latency };
+        let apply = |check: &Check| check.apply(&subject).unwrap_or_else(Finding::unknown);
+        self.own.iter().map(|(name, check)| apply(check).named(name)).collect()
     }
 
     /// Adds the metrics of an outside check. A name that is used twice would fail the whole
@@ -166,11 +168,10 @@ impl Checks {
             let names: Vec<_> = self.names().filter(|&name| verdict_of(name) == value).collect();
             if !names.is_empty() {
                 let reason = format!("{label}: {}", names.join(", "));
-                return Metric::new(PASSED_NAME.clone(), MetricValue::Boolean(value))
-                    .because(reason);
+                return Metric::new(PASSED, MetricValue::Boolean(value)).because(reason);
             }
         }
-        Metric::new(PASSED_NAME.clone(), true)
+        Metric::new(PASSED, true)
     }
 }
 
@@ -182,8 +183,8 @@ impl Evaluator<Json, Json> for Checks {
         item: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
         let mut metrics = self.run_own(&trial, output, item);
-        for (name, given) in self.outside.names().zip(self.outside.ask(&trial, output, item).await?)
-        {
+        let answers = self.outside.ask(&trial, output, item).await?;
+        for ((name, _), given) in self.outside.checks.iter().zip(answers) {
             self.admit(name, given, &mut metrics);
         }
         metrics.push(self.passed(&metrics));

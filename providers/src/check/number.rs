@@ -1,6 +1,6 @@
 //! Numbers in prose, compared as exact decimals.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -71,11 +71,11 @@ pub(super) fn within(text: &str, output: &str) -> Option<Finding> {
     Some(Finding::new(is_found, format!("{verb} the number {}", show(text))))
 }
 
-fn ascii_digits(text: &str) -> Cow<'_, str> {
+fn ascii_digits(text: &str) -> String {
     let is_wide = |it: char| matches!(it, '０'..='９' | '．' | '－');
     let narrow =
         |it: char| if is_wide(it) { char::from((u32::from(it) - 0xFEE0) as u8) } else { it };
-    if text.contains(is_wide) { text.chars().map(narrow).collect() } else { text.into() }
+    text.chars().map(narrow).collect()
 }
 
 fn show(number: &str) -> String {

@@ -13,7 +13,7 @@ use super::finding::Finding;
 
 #[derive(Default)]
 pub(super) struct Outside {
-    checks: Vec<(Arc<str>, Box<AnyCheck>)>,
+    pub checks: Vec<(Arc<str>, Box<AnyCheck>)>,
     /// By run ID, case ID and trial.
     postponed: Mutex<HashMap<(String, String, u32), Postponed>>,
 }
@@ -43,10 +43,6 @@ impl Outside {
         self.checks.push((name, start));
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.checks.iter().map(|check| &check.0)
-    }
-
     /// The metrics of each check. All that have not answered yet run at once.
     pub(super) async fn ask(
         &self,
@@ -54,9 +50,6 @@ impl Outside {
         output: &Json,
         item: &Item<Json, Json>,
     ) -> Result<Vec<Vec<Metric>>, Error> {
-        if self.checks.is_empty() {
-            return Ok(Vec::new());
-        }
         let key = (trial.run().id().into(), trial.case_id().into(), trial.index());
         let earlier = self.postponed.lock().remove(&key).filter(|it| it.output == *output);
         let mut earlier = earlier.into_iter().flat_map(|it| it.answers);

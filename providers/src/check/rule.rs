@@ -55,7 +55,7 @@ impl Check {
         let template = Template::new(pattern)?;
         let mut constant = None;
         if template.is_constant() {
-            constant = Some(compile(&template.render(&Row::empty(), Run::PREVIEW)?)?);
+            constant = Some(compile(&template.render(&Row::default(), Run::PREVIEW)?)?);
         }
         Ok(Self(Rule::Regex(template, constant)))
     }
@@ -107,7 +107,7 @@ impl Check {
             Rule::Regex(pattern, None) if !pattern.reads_output() => {
                 compile(&pattern.render(row, Run::PREVIEW)?).map(drop)
             }
-            Rule::Number(expected) if !expected.reads_run() => {
+            Rule::Number(expected) if !expected.reads.run => {
                 let fix =
                     if expected.is_constant() { "; a field is written {{ name }}" } else { "" };
                 match number::last(&expected.render(row, Run::PREVIEW)?, "") {
@@ -120,14 +120,11 @@ impl Check {
         }
     }
 
-    pub(super) fn apply(&self, subject: &Subject<'_>) -> Finding {
-        self.try_apply(subject).unwrap_or_else(Finding::unknown)
-    }
-
-    fn try_apply(&self, subject: &Subject<'_>) -> Result<Finding, TemplateError> {
-        let output = || subject.output().map(|output| &*output.text);
+    pub(super) fn apply(&self, subject: &Subject<'_>) -> Result<Finding, TemplateError> {
+        let whole = || subject.output.as_ref().map_err(Clone::clone);
+        let output = || whole().map(|output| &*output.text);
         Ok(match &self.0 {
-            Rule::Equals(expected) => equals(&subject.render(expected)?, subject.output()?),
+            Rule::Equals(expected) => equals(&subject.render(expected)?, whole()?),
             Rule::Contains(text) => {
                 let text = subject.search_text(text)?;
                 let output = output()?;

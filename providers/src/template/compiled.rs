@@ -1,31 +1,26 @@
 //! Compiling and rendering a template.
 
-use std::{fmt, sync::Arc};
-
 use minijinja::{
     AutoEscape, Environment, ErrorKind, UndefinedBehavior, Value,
     syntax::SyntaxConfig,
-    value::{Object, Rest, ValueOrKwargs},
+    value::{Rest, ValueOrKwargs},
 };
-use trialrun::Json;
+use trialrun::{Json, Trial};
 
 use super::{
     error::TemplateError,
     reads::Reads,
     row::{self, Row},
-    run::Run,
 };
 
 const NAME: &str = "template";
 
-/// A compiled template. Clones are cheap.
-#[derive(Clone)]
-pub struct Template(Arc<Compiled>);
-
-struct Compiled {
-    source: String,
+/// A compiled template.
+#[derive(Clone, Debug)]
+pub struct Template {
+    pub(crate) source: String,
+    pub(crate) reads: Reads,
     environment: Environment<'static>,
-    reads: Reads,
 }
 
 impl Template {
@@ -53,56 +48,46 @@ impl Template {
         environment.add_filter("regex_escape", |text: String| regex::escape(&text));
         environment.add_template_owned(NAME, source.clone()).map_err(invalid)?;
         let reads = Reads::of(&environment.get_template(NAME).map_err(invalid)?)?;
-        Ok(Self(Arc::new(Compiled { source, environment, reads })))
-    }
-
-    pub(crate) fn source(&self) -> &str {
-        &self.0.source
+        Ok(Self { source, reads, environment })
     }
 
     /// The fields that the template may read by name, as `x`, `case.x` or `case["x"]`.
     pub fn fields(&self) -> impl Iterator<Item = &str> {
-        self.0.reads.fields.iter().map(|field| &*field.name)
+        self.reads.fields.keys().map(String::as_str)
     }
 
     /// Whether it uses `case` in some other way, and so may read any field.
     pub fn reads_whole_case(&self) -> bool {
-        self.0.reads.whole_case
+        self.reads.whole_case
     }
 
     /// Whether it may read `run.output`.
     pub fn reads_output(&self) -> bool {
-        self.0.reads.output
-    }
-
-    /// Whether it reads anything of `run`.
-    pub(crate) fn reads_run(&self) -> bool {
-        self.0.reads.run
+        self.reads.output
     }
 
     /// Whether it renders the same for every trial.
     pub(crate) fn is_constant(&self) -> bool {
-        let reads = &self.0.reads;
-        reads.fields.is_empty() && !reads.whole_case && !reads.run
-    }
-
-    /// Whether it only prints one field.
-    pub(crate) fn is_one_field(&self) -> bool {
-        self.0.reads.sole_field.is_some()
+        self.reads.fields.is_empty() && !self.reads.whole_case && !self.reads.run
     }
 
     /// The text for one trial of `row`.
     pub fn render(&self, row: &Row, run: Run<'_>) -> Result<String, TemplateError> {
-        let Compiled { environment, reads, .. } = &*self.0;
+        let Self { environment, reads, .. } = self;
         if let Some(field) = &reads.sole_field {
             return row.text(field);
         }
         if reads.whole_case && row.has("case") {
-            return Err(TemplateError::Ambiguous);
+            let cause = "the case has a field named `case`; write case[\"case\"] to read it";
+            return Err(TemplateError::Invalid(cause.into()));
         }
         let run = if reads.run { run.value(reads.output)? } else { Value::UNDEFINED };
-        let variables =
-            Value::from_object(Variables { template: self.clone(), row: row.clone(), run });
+        // An error value fails even where an undefined one would pass, as in a list.
+        let absent = || Value::from(minijinja::Error::from(ErrorKind::UndefinedError));
+        let fields = reads.fields.iter().filter_map(|(name, is_required)| {
+            Some((&**name, row.field(name).or_else(|| is_required.then(absent))?))
+        });
+        let variables = Value::from_pairs(fields.chain([("case", row.0.clone()), ("run", run)]));
         let text = environment.get_template(NAME).and_then(|template| template.render(variables));
         text.map_err(|error| self.explain(&error, row))
     }
@@ -118,40 +103,55 @@ impl Template {
     }
 
     fn explain(&self, error: &minijinja::Error, row: &Row) -> TemplateError {
-        let error = TemplateError::at(error, self.source());
-        let lacking = self.0.reads.fields.iter().find(|it| it.required && !row.has(&it.name));
+        let error = TemplateError::at(error, &self.source);
+        let lacking =
+            self.reads.fields.iter().find(|&(name, &required)| required && !row.has(name));
         match (error, lacking) {
-            (TemplateError::Value(_), Some(field)) => row.missing_field(&field.name),
+            (TemplateError::Value(_), Some((name, _))) => row.missing_field(name),
             (error, _) => error,
         }
     }
 }
 
-impl fmt::Debug for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Template").field(&self.source()).finish()
+/// What a template sees as `run`.
+#[derive(Clone, Copy, Debug)]
+pub struct Run<'a> {
+    /// The ID of the run.
+    pub id: &'a str,
+    /// Which trial of the case this is, from 1.
+    pub trial: u32,
+    /// Which attempt this is, from 1.
+    pub attempt: u32,
+    /// The seed of the trial.
+    pub seed: u64,
+    /// The output, once there is one.
+    pub output: Option<&'a Json>,
+}
+
+impl<'a> Run<'a> {
+    /// A first attempt, for rendering outside a run.
+    pub const PREVIEW: Self = Self { id: "preview", trial: 1, attempt: 1, seed: 0, output: None };
+
+    /// The values of `trial`, with no output.
+    pub fn of<C>(trial: &'a Trial<C>) -> Self {
+        let (id, attempt, seed) = (trial.run().id(), trial.attempt(), trial.seed());
+        Self { id, trial: trial.index(), attempt, seed, output: None }
     }
-}
 
-/// The variables that a template can read.
-#[derive(Debug)]
-struct Variables {
-    template: Template,
-    row: Row,
-    run: Value,
-}
+    /// The same values, for a check of `output`.
+    #[must_use]
+    pub fn with_output(self, output: &'a Json) -> Self {
+        Self { output: Some(output), ..self }
+    }
 
-impl Object for Variables {
-    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
-        match name.as_str()? {
-            "case" => Some(self.row.value()),
-            "run" => Some(self.run.clone()),
-            // An error value fails even where an undefined one would pass, as in a list.
-            field => self.row.field(field).or_else(|| {
-                let fields = &self.template.0.reads.fields;
-                let is_required = fields.iter().any(|it| it.required && it.name == field);
-                is_required.then(|| minijinja::Error::from(ErrorKind::UndefinedError).into())
-            }),
-        }
+    pub(super) fn value(self, with_output: bool) -> Result<Value, TemplateError> {
+        let output = self.output.filter(|_| with_output).map(Row::parse).transpose()?;
+        let values = [
+            ("id", Value::from(self.id)),
+            ("trial", self.trial.into()),
+            ("attempt", self.attempt.into()),
+            ("seed", self.seed.into()),
+        ];
+        Ok(Value::from_pairs(values.into_iter().chain(output.map(|it| ("output", it.0)))))
     }
 }

@@ -6,20 +6,9 @@ use minijinja::ErrorKind;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TemplateError {
-    /// The template is wrong, whatever the case.
+    /// The template is wrong, or does not fit the case, whatever the output.
     #[error("{0}")]
     Invalid(String),
-    /// The case lacks a field that the template needs.
-    #[error("the case has no field `{field}`; {fix}")]
-    MissingField {
-        /// The name in the template.
-        field: String,
-        /// The likely fix: a field with a similar name, or else those that the case has.
-        fix: String,
-    },
-    /// `case` could mean the whole row or its field of that name.
-    #[error("the case has a field named `case`; write case[\"case\"] to read it")]
-    Ambiguous,
     /// A value is missing or does not suit what the template does with it.
     #[error("{0}")]
     Value(String),

@@ -18,7 +18,10 @@ mod compiled;
 mod error;
 mod reads;
 mod row;
-mod run;
 
-pub use self::{compiled::Template, error::TemplateError, row::Row, run::Run};
+pub use self::{
+    compiled::{Run, Template},
+    error::TemplateError,
+    row::Row,
+};
 pub(crate) use self::{error::excerpt, row::is_same_name};

@@ -3,24 +3,20 @@
 //! `Template::undeclared_variables` will not do: it misses `answer[:3]` and
 //! `{% set answer = answer | trim %}`, and a missed read would let the target see an answer.
 
+use indexmap::IndexMap;
 use minijinja::machinery::{Instruction, get_compiled_template};
 
 use super::error::TemplateError;
 
-#[derive(Default)]
-pub(super) struct Reads {
-    pub fields: Vec<Field>,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reads {
+    /// Each is required, unless the template handles its absence or may mean a variable of its own.
+    pub fields: IndexMap<String, bool>,
     pub whole_case: bool,
     pub run: bool,
     pub output: bool,
     /// The field, if printing it is all that the template does.
     pub sole_field: Option<String>,
-}
-
-pub(super) struct Field {
-    pub name: String,
-    /// False if the template handles its absence, or may mean a variable of its own.
-    pub required: bool,
 }
 
 impl Reads {
@@ -52,18 +48,9 @@ impl Reads {
             if at == 0 && matches!(rest, [Instruction::Emit]) {
                 reads.sole_field = Some(name.into());
             }
-            reads.add_field(name, !is_local, allows_absence(rest));
+            *reads.fields.entry(name.into()).or_insert(!is_local) &= !allows_absence(rest);
         }
         Ok(reads)
-    }
-
-    fn add_field(&mut self, name: &str, required: bool, is_guarded: bool) {
-        match self.fields.iter_mut().find(|field| field.name == name) {
-            Some(field) => field.required &= !is_guarded,
-            None => {
-                self.fields.push(Field { name: name.into(), required: required && !is_guarded });
-            }
-        }
     }
 
     fn add_run(&mut self, member: Option<&str>) -> Result<(), TemplateError> {

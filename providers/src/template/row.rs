@@ -1,17 +1,13 @@
 //! JSON as templates see it: parsed one level at a time, with its text kept, so that integers stay
 //! exact, keys stay in order, and a field that nobody reads costs next to nothing.
 
-use std::{
-    fmt,
-    sync::{Arc, OnceLock},
-};
+use std::{fmt, sync::Arc};
 
 use indexmap::IndexMap;
 use minijinja::{
     Error, ErrorKind, Value,
     value::{Enumerator, Object, ObjectRepr},
 };
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use trialrun::Json;
 
@@ -21,8 +17,8 @@ use super::error::{TemplateError, excerpt};
 ///
 /// A name finds the field that is spelled so, or else one that differs only in letter case, spaces,
 /// `_` and `-`: `expected_answer` finds the column `Expected Answer`.
-#[derive(Clone, Debug)]
-pub struct Row(Value);
+#[derive(Clone, Debug, Default)]
+pub struct Row(pub(super) Value);
 
 impl Row {
     /// Parses a case. One that is not an object has no fields, and is seen only as `case`.
@@ -33,10 +29,6 @@ impl Row {
         value_of(&text, true).map(Self).map_err(|error| unreadable(&error))
     }
 
-    pub(crate) fn empty() -> Self {
-        Self(Value::from(()))
-    }
-
     /// Whether `name` finds a field.
     pub fn has(&self, name: &str) -> bool {
         self.find(name).is_some()
@@ -44,12 +36,12 @@ impl Row {
 
     /// The name of each field, and its JSON, in the order of the row.
     pub(crate) fn entries(&self) -> Option<impl Iterator<Item = (&str, &RawValue)>> {
-        Some(self.map()?.fields.iter().map(|(name, child)| (&**name, &*child.json)))
+        Some(self.map()?.fields.iter().map(|(name, json)| (&**name, &**json)))
     }
 
     /// The field that `name` finds, with the name that it has in the row.
     pub(crate) fn find(&self, name: &str) -> Option<(&str, &RawValue)> {
-        self.map()?.find(name).map(|(name, child)| (&**name, &*child.json))
+        self.map()?.find(name)
     }
 
     /// The content of a field that is a string, or else its JSON as the row spells it.
@@ -63,11 +55,7 @@ impl Row {
     }
 
     pub(super) fn field(&self, name: &str) -> Option<Value> {
-        Some(self.map()?.find(name)?.1.value())
-    }
-
-    pub(super) fn value(&self) -> Value {
-        self.0.clone()
+        Some(child(self.find(name)?.1))
     }
 
     pub(crate) fn missing_field(&self, field: &str) -> TemplateError {
@@ -85,7 +73,7 @@ impl Row {
             }
             None => "it has no fields at all".into(),
         };
-        TemplateError::MissingField { field: field.into(), fix }
+        TemplateError::Invalid(format!("the case has no field `{field}`; {fix}"))
     }
 
     fn map(&self) -> Option<&Map> {
@@ -130,40 +118,29 @@ fn value_of(json: &str, is_row: bool) -> serde_json::Result<Value> {
     })
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(transparent)]
-struct Child {
-    json: Box<RawValue>,
-    #[serde(skip)]
-    value: OnceLock<Value>,
-}
-
-impl Child {
-    fn value(&self) -> Value {
-        let invalid = |error: serde_json::Error| {
-            Error::new(ErrorKind::InvalidOperation, error.to_string()).into()
-        };
-        self.value.get_or_init(|| value_of(self.json.get(), false).unwrap_or_else(invalid)).clone()
-    }
+fn child(json: &RawValue) -> Value {
+    let invalid = |error| Error::new(ErrorKind::InvalidOperation, format!("{error}")).into();
+    value_of(json.get(), false).unwrap_or_else(invalid)
 }
 
 #[derive(Debug)]
 struct Map {
-    fields: IndexMap<String, Child>,
+    fields: IndexMap<String, Box<RawValue>>,
     json: String,
     is_row: bool,
 }
 
 impl Map {
-    fn find(&self, name: &str) -> Option<(&String, &Child)> {
+    fn find(&self, name: &str) -> Option<(&str, &RawValue)> {
         let respelled = || self.fields.iter().find(|(field, _)| is_same_name(field, name));
-        self.fields.get_key_value(name).or_else(|| self.is_row.then(respelled)?)
+        let found = self.fields.get_key_value(name).or_else(|| self.is_row.then(respelled)?);
+        found.map(|(name, json)| (&**name, &**json))
     }
 }
 
 impl Object for Map {
     fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
-        Some(self.find(name.as_str()?)?.1.value())
+        Some(child(self.find(name.as_str()?)?.1))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
@@ -177,7 +154,7 @@ impl Object for Map {
 
 #[derive(Debug)]
 struct List {
-    items: Vec<Child>,
+    items: Vec<Box<RawValue>>,
     json: String,
 }
 
@@ -187,7 +164,7 @@ impl Object for List {
     }
 
     fn get_value(self: &Arc<Self>, index: &Value) -> Option<Value> {
-        self.items.get(index.as_usize()?).map(Child::value)
+        Some(child(self.items.get(index.as_usize()?)?))
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
