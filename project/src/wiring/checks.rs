@@ -132,7 +132,7 @@ impl Evaluator<Json, Json> for ScorerCheck {
         &self,
         trial: Trial<Json>,
         output: &Json,
-        _: &Item<Json, Json>,
+        item: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
         let (row, run) = (Row::parse(trial.case())?, Run::of(&trial).with_output(output));
         let words = Part::render_all(&self.parts, |template| template.render(&row, run))?;
@@ -140,6 +140,6 @@ impl Evaluator<Json, Json> for ScorerCheck {
         if let Some(bound) = self.at_least {
             scorer = scorer.at_least(bound);
         }
-        Ok(vec![scorer.score(&trial, output).await?])
+        scorer.evaluate(trial, output, item).await
     }
 }
