@@ -4,8 +4,9 @@ use std::{io, thread, time::Duration};
 
 use event_listener::Event;
 use parking_lot::Mutex;
+use rustix::process::Resource::{Nofile, Nproc};
 
-use super::unix;
+use super::unix::{is_shortage, raise_limit};
 
 /// The open files of one child: its pipes, its exit notice and its spill files.
 const FILES_EACH: u64 = 7;
@@ -44,7 +45,7 @@ struct Capacity {
 /// Keeps `files` open files free of children, as for sockets, in place of any earlier reservation.
 /// It raises the soft limit as needed, and gives how many it could keep: at most half of all.
 pub fn reserve_files(files: u64) -> u64 {
-    let allowed = unix::allow_up_to(files.saturating_mul(2).saturating_add(FILES_SPARE));
+    let allowed = raise_limit(Nofile, files.saturating_mul(2).saturating_add(FILES_SPARE));
     let reserved = files.min(allowed.saturating_sub(FILES_SPARE) / 2);
     CAPACITY.lock().reserved = reserved;
     reserved
@@ -87,7 +88,9 @@ pub(super) fn try_start<T>(
     };
     let wanted = capacity.children + 1;
     let files = wanted * FILES_EACH + FILES_SPARE + capacity.reserved;
-    let fits = wanted <= capacity.ceiling && unix::allows(files, wanted * TASKS_EACH);
+    let allows = |resource, count| raise_limit(resource, count) >= count;
+    let fits =
+        wanted <= capacity.ceiling && allows(Nofile, files) && allows(Nproc, wanted * TASKS_EACH);
     if !fits && can_wait {
         return Ok(None);
     }
@@ -96,7 +99,7 @@ pub(super) fn try_start<T>(
     drop(capacity);
 
     match start(Permit { is_command }) {
-        Err(error) if unix::is_shortage(&error) && *refusals < MOST_REFUSALS => {
+        Err(error) if is_shortage(&error) && *refusals < MOST_REFUSALS => {
             *refusals += u32::from(!can_wait);
             CAPACITY.lock().ceiling = wanted / 2;
             Ok(None)
@@ -117,14 +120,14 @@ pub fn check_limits() -> io::Result<()> {
         io::Error::new(error.kind(), format!("{message}: {error}"))
     };
     // Only trying tells how much of a limit is in use, or of one that a container sets.
-    unix::allow_up_to(FILES_SPARE);
+    raise_limit(Nofile, FILES_SPARE);
     let pipes = (0..FILES_LEAST / 2).map(|_| io::pipe()).collect::<io::Result<Vec<_>>>();
     pipes.map_err(|error| too_low("open files (ulimit -n)", FILES_LEAST, error))?;
     let tasks = THREADS + TASKS_EACH;
-    let threads = match unix::allows(0, tasks + 1) {
+    let threads = match raise_limit(Nproc, tasks + 1) {
+        limit if limit <= tasks => Err(io::ErrorKind::QuotaExceeded.into()),
         // Threads take time and address space, so a child's are tried only under a tight limit.
-        true => try_threads(if unix::task_limit() < TIGHT { tasks } else { THREADS }),
-        false => Err(io::ErrorKind::QuotaExceeded.into()),
+        limit => try_threads(if limit < TIGHT { tasks } else { THREADS }),
     };
     threads.map_err(|error| too_low("processes (ulimit -u), or on memory,", tasks, error))
 }

@@ -3,6 +3,7 @@
 use std::{
     ffi::OsStr,
     io::{self, BufRead, ErrorKind, PipeReader, PipeWriter, Write},
+    os::{fd::OwnedFd, unix::process::CommandExt},
     pin::pin,
     process::{self, ExitStatus},
     task::{Context, Poll},
@@ -17,7 +18,12 @@ use futures::{
 };
 use trialrun::{Error, Trial};
 
-use super::{capacity::Permit, pipe::Pipe, program::Program, spill::Spill, unix};
+use super::{
+    capacity::Permit,
+    pipe::{Pipe, Spill},
+    program::Program,
+    unix,
+};
 
 /// The most bytes in the stdout of a command, or in one line from a worker.
 pub(super) const MAX_OUTPUT: usize = 16 << 20;
@@ -30,8 +36,11 @@ pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// A child that leads its own process group. Dropping it kills the group.
 pub(super) struct Child {
-    // First, so that it is killed before its pipes close.
-    group: Group,
+    /// `None` once it has been reaped.
+    leader: Option<process::Child>,
+    status: Option<ExitStatus>,
+    notice: Option<Async<OwnedFd>>,
+    timer: Timer,
     pub stdin: Option<Async<PipeWriter>>,
     /// The child's own end of its stdin. It shows how much has been read, and while it is open no
     /// write can raise SIGPIPE.
@@ -41,40 +50,22 @@ pub(super) struct Child {
     _permit: Permit,
 }
 
-struct Group {
-    /// `None` once it has been reaped.
-    leader: Option<process::Child>,
-    status: Option<ExitStatus>,
-    notice: Option<unix::ExitNotice>,
-    timer: Timer,
-}
-
-/// What a child has just done.
-pub(super) enum Activity {
-    /// This many bytes were added to `stdout`.
-    Stdout(usize),
-    /// This many bytes were added to `stderr`.
-    Stderr(usize),
-    /// The child has exited: its group is killed and the pipes are drained.
-    Exited(ExitStatus),
-}
-
 impl Child {
     /// Starts `program`, with `env` on top of its own.
     pub(super) fn spawn<V: AsRef<OsStr>>(
         program: &Program,
         env: impl IntoIterator<Item = (&'static str, V)>,
-        permit: Permit,
+        _permit: Permit,
     ) -> io::Result<Self> {
         let mut command = program.command();
         let ((stdin_reader, stdin), stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
         command.envs(env).stdin(stdin_reader.try_clone()?).stdout(stdout.1).stderr(stderr.1);
         let pipe = |reader| Pipe::new(reader, Spill::new(program.spill_dir.clone()));
         let (stdin, stdout, stderr) = (Some(Async::new(stdin)?), pipe(stdout.0)?, pipe(stderr.0)?);
-        let leader = unix::spawn_leader(&mut command)?;
-        let notice = unix::exit_notice(&leader);
-        let group = Group { leader: Some(leader), status: None, notice, timer: Timer::never() };
-        Ok(Self { group, stdin, stdin_reader, stdout, stderr, _permit: permit })
+        let leader = command.process_group(0).spawn()?;
+        let (notice, timer) = (unix::exit_notice(&leader), Timer::never());
+        let (leader, status) = (Some(leader), None);
+        Ok(Self { leader, status, notice, timer, stdin, stdin_reader, stdout, stderr, _permit })
     }
 
     /// Writes as much of `input` as the pipe takes, and leaves the rest in it.
@@ -94,27 +85,30 @@ impl Child {
         Ok(())
     }
 
-    pub(super) fn poll_activity(&mut self, cx: &mut Context<'_>) -> Poll<Result<Activity, Error>> {
-        if let Poll::Ready(status) = self.group.poll_exit(cx)? {
+    /// Ready when the child has printed more, or with its status when it has exited. Its group is
+    /// then killed, and the pipes are drained.
+    pub(super) fn poll_activity(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Option<ExitStatus>, Error>> {
+        if let Poll::Ready(status) = self.poll_exit(cx)? {
             self.stdout.drain()?;
             self.stderr.drain()?;
-            return Poll::Ready(Ok(Activity::Exited(status)));
+            return Poll::Ready(Ok(Some(status)));
         }
-        if let Poll::Ready(read) = self.stdout.poll_fill(cx)? {
-            return Poll::Ready(Ok(Activity::Stdout(read)));
+        if self.stdout.poll_fill(cx)?.is_ready() {
+            return Poll::Ready(Ok(None));
         }
-        self.stderr.poll_fill(cx).map_ok(Activity::Stderr)
+        self.stderr.poll_fill(cx).map_ok(|()| None)
     }
 
     /// Gives the group a moment to clean up. Whatever is left of it dies with `self`.
     pub(super) async fn terminate<C>(&mut self, trial: &Trial<C>) {
-        self.group.leader.iter().for_each(unix::terminate_group);
-        let exit = poll_fn(|cx| self.group.poll_exit(cx));
+        self.leader.iter().for_each(unix::terminate_group);
+        let exit = poll_fn(|cx| self.poll_exit(cx));
         trial.run().timeout(TERMINATION_GRACE, exit).await;
     }
-}
 
-impl Group {
     fn poll_exit(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<ExitStatus>> {
         while let Some(leader) = &mut self.leader {
             if let Some(notice) = &self.notice {
@@ -132,7 +126,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for Child {
     fn drop(&mut self) {
         let Some(mut leader) = self.leader.take() else { return };
         unix::kill_group(&leader);

@@ -1,6 +1,9 @@
 //! Running a program to its end.
 
-use std::{io::BufRead, process::ExitStatus};
+use std::{
+    io::BufRead,
+    process::{ExitStatus, Output},
+};
 
 use futures::future::poll_fn;
 use serde::Serialize;
@@ -8,21 +11,13 @@ use trialrun::{Error, Json, Trial};
 
 use super::{
     capacity::{self, Kind},
-    child::{Activity, Child, MAX_LOGS, MAX_OUTPUT, unless_canceled, untimed_if_waiting},
+    child::{Child, MAX_LOGS, MAX_OUTPUT, unless_canceled, untimed_if_waiting},
+    pipe::Spill,
     program::Program,
     protocol::line,
-    spill::Spill,
     tail::{keep_tail, with_tails},
     unix,
 };
-
-/// The exit status and output of a program.
-pub(super) struct Finished {
-    pub status: ExitStatus,
-    pub stdout: Vec<u8>,
-    /// Only its tail.
-    pub stderr: Vec<u8>,
-}
 
 impl Program {
     /// Runs the program as one attempt at `trial`. Its stdout, less the last line end, is the
@@ -43,19 +38,19 @@ impl Program {
     ) -> Result<Json, Error> {
         let finished = self.finish(trial, input).await?;
         if !finished.status.success() {
-            return Err(finished.describe("the command").into());
+            return Err(describe("the command", &finished).into());
         }
         let text = String::from_utf8_lossy(&finished.stdout);
         let output = text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n'));
         Ok(Json::new(output.unwrap_or(&text))?)
     }
 
-    /// Runs the program to its end. No exit status is an error.
+    /// Runs the program to its end. No exit status is an error. Only the tail of stderr is kept.
     pub(super) async fn finish<C>(
         &self,
         trial: &Trial<C>,
         input: &(impl Serialize + ?Sized),
-    ) -> Result<Finished, Error> {
+    ) -> Result<Output, Error> {
         let mut child = untimed_if_waiting(trial, self.start(trial)).await?;
         // Only now, so that an attempt which waits to start holds no copy.
         let mut stdin = Spill::new(self.spill_dir.clone());
@@ -65,7 +60,7 @@ impl Program {
             child.terminate(trial).await;
         }
         let status = status?;
-        Ok(Finished { status, stdout: child.stdout.take_all()?, stderr: child.stderr.bytes })
+        Ok(Output { status, stdout: child.stdout.take_all()?, stderr: child.stderr.take_all()? })
     }
 
     async fn start<C>(&self, trial: &Trial<C>) -> Result<Child, Error> {
@@ -86,15 +81,9 @@ impl Program {
     }
 }
 
-impl Finished {
-    /// How `who` ended, with the tails of its output.
-    pub(super) fn describe(&self, who: &str) -> String {
-        with_tails(
-            &format!("{who} {}", unix::describe_exit(self.status)),
-            &self.stdout,
-            &self.stderr,
-        )
-    }
+/// How `who` ended, with the tails of its output.
+pub(super) fn describe(who: &str, Output { status, stdout, stderr }: &Output) -> String {
+    with_tails(&format!("{who} {}", unix::describe_exit(*status)), &[stdout, stderr])
 }
 
 /// Feeds `input` to `child` and gathers what it prints, until it exits.
@@ -108,15 +97,13 @@ async fn collect(child: &mut Child, mut input: impl BufRead) -> Result<ExitStatu
             }
             child.poll_activity(cx)
         });
-        let activity = activity.await?;
+        let exit = activity.await?;
         if child.stdout.len() > MAX_OUTPUT {
             return Err(format!("stdout is over the limit of {} MiB", MAX_OUTPUT >> 20).into());
         }
-        keep_tail(&mut child.stderr.bytes);
-        match activity {
-            Activity::Exited(status) => return Ok(status),
-            Activity::Stderr(read) => logged += read,
-            Activity::Stdout(_) => {}
+        logged += keep_tail(&mut child.stderr.bytes);
+        if let Some(status) = exit {
+            return Ok(status);
         }
         if logged > MAX_LOGS {
             return Err(format!("stderr is over the limit of {} MiB", MAX_LOGS >> 20).into());

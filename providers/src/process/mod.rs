@@ -32,7 +32,6 @@ mod pool;
 mod program;
 mod protocol;
 mod scorer;
-mod spill;
 mod tail;
 mod unix;
 mod worker;

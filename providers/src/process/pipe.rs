@@ -1,29 +1,28 @@
-//! Reading a child's pipes without blocking.
+//! Reading a child's pipes without blocking, and keeping long texts out of memory.
 
 use std::{
-    io::{self, ErrorKind, PipeReader, Read},
+    io::{self, BufRead, BufReader, ErrorKind, PipeReader, Read, Seek, Write},
     mem,
+    path::Path,
+    sync::Arc,
     task::{Context, Poll},
 };
 
 use async_io::Async;
+use tempfile::{SpooledTempFile, spooled_tempfile_in};
 use trialrun::Error;
 
-use super::{
-    spill::{IN_MEMORY, Spill},
-    tail::before_tail,
-    unix,
-};
+use super::unix;
 
-/// The most that is read at once, so that a child that prints without end cannot block the thread.
-const CHUNK: usize = 64 << 10;
+/// How much of one stream may wait in memory, and the most that is read at once, so that a child
+/// that prints without end cannot block the thread.
+const IN_MEMORY: usize = 64 << 10;
 
 /// The stdout or stderr of a child.
 pub(super) struct Pipe {
     reader: Async<PipeReader>,
     is_closed: bool,
-    /// What has been read and not yet taken is in `spill`, and then in `bytes`, which always has
-    /// its tail.
+    /// What has been read and not yet taken is in `spill`, and then in `bytes`.
     spill: Spill,
     pub bytes: Vec<u8>,
 }
@@ -42,23 +41,22 @@ impl Pipe {
         self.spill.take(mem::take(&mut self.bytes))
     }
 
-    /// Takes the whole lines. Only the last `fresh` bytes can hold a line end.
-    pub(super) fn take_lines(&mut self, fresh: usize) -> Result<Vec<u8>, Error> {
-        let old = self.bytes.len() - fresh;
-        let Some(end) = memchr::memrchr(b'\n', &self.bytes[old..]) else { return Ok(Vec::new()) };
-        let rest = self.bytes.split_off(old + end + 1);
+    /// Takes the whole lines. Call it after each read, before a line end can be spilled.
+    pub(super) fn take_lines(&mut self) -> Result<Vec<u8>, Error> {
+        let Some(end) = memchr::memrchr(b'\n', &self.bytes) else { return Ok(Vec::new()) };
+        let rest = self.bytes.split_off(end + 1);
         self.spill.take(mem::replace(&mut self.bytes, rest))
     }
 
-    /// Reads once the pipe has something, and says how much. A closed pipe is never ready.
-    pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<Result<usize, Error>> {
+    /// Reads once the pipe has something. A closed pipe is never ready.
+    pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         while !self.is_closed {
             std::task::ready!(self.reader.poll_readable(cx))?;
             if self.bytes.len() > IN_MEMORY {
-                self.spill.push(self.bytes.drain(..before_tail(&self.bytes)).as_slice())?;
+                self.spill.push(&mem::take(&mut self.bytes))?;
             }
-            if let read @ 1.. = self.read_once()? {
-                return Poll::Ready(Ok(read));
+            if self.read_once()? > 0 {
+                return Poll::Ready(Ok(()));
             }
         }
         Poll::Pending
@@ -72,7 +70,7 @@ impl Pipe {
     }
 
     fn read_once(&mut self) -> io::Result<usize> {
-        let mut chunk = [0; CHUNK];
+        let mut chunk = [0; IN_MEMORY];
         match self.reader.get_ref().read(&mut chunk) {
             Ok(read) => {
                 self.is_closed = read == 0;
@@ -82,5 +80,43 @@ impl Pipe {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(0),
             Err(error) => Err(error),
         }
+    }
+}
+
+/// Bytes that move to a file with no name once they are more than [`IN_MEMORY`]. To stop reading
+/// instead would stall a child while its timeout runs, and could deadlock children that wait for
+/// each other.
+pub(super) struct Spill {
+    folder: Arc<Path>,
+    file: SpooledTempFile,
+    length: usize,
+}
+
+impl Spill {
+    pub(super) fn new(folder: Arc<Path>) -> Self {
+        Self { file: spooled_tempfile_in(IN_MEMORY, &folder), folder, length: 0 }
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.length += bytes.len();
+        self.file.write_all(bytes).map_err(|error| self.failed(&error))
+    }
+
+    /// Takes all that was pushed, followed by `rest`.
+    pub(super) fn take(&mut self, rest: Vec<u8>) -> Result<Vec<u8>, Error> {
+        let mut bytes = Vec::with_capacity(self.length + rest.len());
+        let pushed = mem::replace(self, Self::new(self.folder.clone())).into_reader()?;
+        pushed.chain(&*rest).read_to_end(&mut bytes).map_err(|error| self.failed(&error))?;
+        Ok(bytes)
+    }
+
+    pub(super) fn into_reader(mut self) -> Result<impl BufRead, Error> {
+        self.file.rewind().map_err(|error| self.failed(&error))?;
+        Ok(BufReader::with_capacity(IN_MEMORY.min(self.length), self.file))
+    }
+
+    /// The child is not to blame, so this must not count against its trial.
+    fn failed(&self, error: &io::Error) -> Error {
+        Error::fatal(format!("cannot keep a long text in {}: {error}", self.folder.display()))
     }
 }

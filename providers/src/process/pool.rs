@@ -21,14 +21,13 @@ use super::{
     capacity::{self, Kind},
     child::Child,
     program::Program,
-    worker::Worker,
 };
 
 pub(super) struct Pool {
     pub program: Program,
     /// Its one lease is held by the first attempt in the queue.
     queue: FairLimiter,
-    pub idle: Mutex<Vec<Worker>>,
+    pub idle: Mutex<Vec<Child>>,
     /// The workers that attempts hold.
     busy: AtomicUsize,
     /// Those of them that have not read their stdin yet.
@@ -42,7 +41,7 @@ pub(super) struct Pool {
 
 /// A worker that an attempt holds.
 pub(super) struct Taken<'a> {
-    pub worker: Worker,
+    pub worker: Child,
     /// To be dropped once the worker has read its stdin.
     pub starting: Option<Counted<'a>>,
     _busy: Counted<'a>,
@@ -88,10 +87,6 @@ impl Pool {
         Ok(Taken { worker, starting, _busy: self.count(&self.busy) })
     }
 
-    pub(super) fn give_back(&self, taken: Taken<'_>) {
-        self.idle.lock().push(taken.worker);
-    }
-
     /// Start-ups compete for the cores, so there is at most one for each core and one for each
     /// worker that has finished its own. The pool then doubles in the time of a start-up.
     fn may_start_another(&self) -> bool {
@@ -99,7 +94,7 @@ impl Pool {
         starting < self.cores + self.busy.load(SeqCst).saturating_sub(starting)
     }
 
-    fn spawn(&self, run: &RunContext, refusals: &mut u32) -> Result<Option<Worker>, Error> {
+    fn spawn(&self, run: &RunContext, refusals: &mut u32) -> Result<Option<Child>, Error> {
         // Python holds back what it prints to a pipe, so a reply would never arrive.
         let unbuffered = Some(("PYTHONUNBUFFERED", "1")).filter(|it| env::var_os(it.0).is_none());
         let kind = Kind::Worker { has_others: self.busy.load(SeqCst) > 0 };
@@ -108,7 +103,7 @@ impl Pool {
             let child = Child::spawn(&self.program, unbuffered, permit)?;
             let (took, mut shortest) = (run.runtime().now() - began, self.spawn_time.lock());
             *shortest = Some(shortest.unwrap_or(took).min(took));
-            Ok(Worker::new(child))
+            Ok(child)
         });
         started.map_err(|error| self.program.cannot_start(&error))
     }

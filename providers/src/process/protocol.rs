@@ -1,8 +1,8 @@
 //! The lines that a worker reads and writes.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use trialrun::{Error, Json, Usage};
 
@@ -40,24 +40,7 @@ pub(super) struct Reply {
 }
 
 /// Each field is left raw, so that a wrong type fails the reply instead of making the line a log.
-#[derive(Deserialize)]
-struct RawReply<'a> {
-    #[serde(borrow)]
-    id: Option<&'a RawValue>,
-    #[serde(default, deserialize_with = "some_even_if_null")]
-    output: Option<&'a RawValue>,
-    error: Option<&'a RawValue>,
-    usage: Option<&'a RawValue>,
-    retry_after: Option<&'a RawValue>,
-    permanent: Option<&'a RawValue>,
-    fatal: Option<&'a RawValue>,
-}
-
-fn some_even_if_null<'de, D: Deserializer<'de>>(
-    from: D,
-) -> Result<Option<&'de RawValue>, D::Error> {
-    Deserialize::deserialize(from).map(Some)
-}
+struct RawReply<'a>(BTreeMap<String, &'a RawValue>);
 
 /// Takes the names that the common model APIs use, so that their `usage` can be passed on as it is.
 #[derive(Default, Deserialize)]
@@ -75,8 +58,8 @@ impl Line {
             return Self::Log;
         }
         let id = id.to_string();
-        let raw = match serde_json::from_str::<RawReply<'_>>(line) {
-            Ok(raw) => raw,
+        let raw = match serde_json::from_str(line) {
+            Ok(fields) => RawReply(fields),
             Err(error) if opens_a_reply(line, &id) => {
                 let line = tail(line.as_bytes());
                 // The column varies with the length of the ID, and would keep equal errors from being grouped.
@@ -85,11 +68,12 @@ impl Line {
             }
             Err(_) => return Self::Log,
         };
-        let is_ours = raw.id.is_some_and(|theirs| theirs.get().trim_matches('"') == id);
-        match (is_ours, raw.error.or(raw.output)) {
+        let (theirs, output) = (raw.field("id"), raw.0.get("output").copied());
+        let is_ours = theirs.is_some_and(|theirs| theirs.get().trim_matches('"') == id);
+        match (is_ours, raw.field("error").or(output)) {
             (true, Some(content)) => raw.reply(content).map_or_else(Self::failed, Self::Reply),
             (true, None) => Self::NearReply,
-            (false, _) if raw.id.is_none() && raw.output.is_some() => Self::NearReply,
+            (false, _) if theirs.is_none() && output.is_some() => Self::NearReply,
             (false, _) => Self::Log,
         }
     }
@@ -133,12 +117,12 @@ impl MisprintDetector {
 
 impl RawReply<'_> {
     fn reply(&self, content: &RawValue) -> Result<Reply, String> {
-        let spent: RawUsage = optional("usage", self.usage)?.unwrap_or_default();
+        let spent: RawUsage = self.optional("usage")?.unwrap_or_default();
         let usage =
             Usage::tokens(spent.input_tokens.unwrap_or(0), spent.output_tokens.unwrap_or(0))
                 .cost(spent.cost.unwrap_or(0.0));
         let output = Json::from(content.to_owned());
-        let result = if self.error.is_some() {
+        let result = if self.field("error").is_some() {
             Err(self.error(content)?)
         } else if output.depth().is_ok_and(|depth| depth > Json::MAX_DEPTH) {
             Err(format!("the output nests deeper than the limit of {}", Json::MAX_DEPTH).into())
@@ -151,26 +135,27 @@ impl RawReply<'_> {
     fn error(&self, content: &RawValue) -> Result<Error, String> {
         let text = content.get();
         let message = abridged(serde_json::from_str(text).unwrap_or_else(|_| text.into()));
-        Ok(if optional("fatal", self.fatal)? == Some(true) {
+        Ok(if self.optional("fatal")? == Some(true) {
             Error::fatal(message)
-        } else if let Some(seconds) = optional("retry_after", self.retry_after)? {
+        } else if let Some(seconds) = self.optional("retry_after")? {
             let wait = Duration::try_from_secs_f64(seconds);
             Error::throttled(wait.map_err(|error| bad_field("retry_after", error))?, message)
-        } else if optional("permanent", self.permanent)? == Some(true) {
+        } else if self.optional("permanent")? == Some(true) {
             Error::permanent(message)
         } else {
             message.into()
         })
     }
-}
 
-fn optional<'a, T: Deserialize<'a>>(
-    key: &str,
-    part: Option<&'a RawValue>,
-) -> Result<Option<T>, String> {
-    part.map(|part| serde_json::from_str(part.get()))
-        .transpose()
-        .map_err(|error| bad_field(key, error))
+    /// A field that is there, and is not null.
+    fn field(&self, key: &str) -> Option<&RawValue> {
+        self.0.get(key).copied().filter(|value| value.get() != "null")
+    }
+
+    fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
+        let parsed = self.field(key).map(|value| serde_json::from_str(value.get()));
+        parsed.transpose().map_err(|error| bad_field(key, error))
+    }
 }
 
 fn bad_field(key: &str, error: impl std::fmt::Display) -> String {

@@ -1,6 +1,6 @@
 //! A check that is a program.
 
-use std::sync::Arc;
+use std::{process::Output, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -9,7 +9,7 @@ use trialrun::{
 };
 
 use super::{
-    command::Finished,
+    command::describe,
     program::Program,
     tail::{abridged, tail, with_tails},
 };
@@ -69,26 +69,6 @@ impl Scorer {
         Self { at_least: Some(bound), ..self }
     }
 
-    /// Runs the program on `output`.
-    ///
-    /// # Errors
-    ///
-    /// As for [`Program::run`], except that no exit status is an error.
-    pub async fn score<C: Serialize>(
-        &self,
-        trial: &Trial<C>,
-        output: &impl Serialize,
-    ) -> Result<Metric, Error> {
-        let input = Input { case: trial.case(), output };
-        let finished = self.program.finish(trial, &input).await?;
-        Ok(match Answer::of(&finished) {
-            Ok(answer) => self.metric(answer),
-            Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None))
-                .with_diagnostic(Severity::Error, &why)
-                .because(why),
-        })
-    }
-
     fn metric(&self, Answer { pass, score, reason }: Answer) -> Metric {
         let value = score.map_or(MetricValue::Boolean(pass), MetricValue::from);
         let metric = Metric::new(self.name.clone(), value);
@@ -116,13 +96,19 @@ impl<C: Serialize + Send + Sync, O: Serialize + Send + Sync> Evaluator<C, O> for
         output: &O,
         _: &Item<C, O>,
     ) -> Result<Vec<Metric>, Error> {
-        Ok(vec![self.score(&trial, output).await?])
+        let finished = self.program.finish(&trial, &Input { case: trial.case(), output }).await?;
+        Ok(vec![match Answer::of(&finished) {
+            Ok(answer) => self.metric(answer),
+            Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None))
+                .with_diagnostic(Severity::Error, &why)
+                .because(why),
+        }])
     }
 }
 
 impl Answer {
     /// The scorer's verdict, or why it gave none.
-    fn of(finished: &Finished) -> Result<Self, String> {
+    fn of(finished: &Output) -> Result<Self, String> {
         let stdout = String::from_utf8_lossy(&finished.stdout);
         let printed = Self::printed(stdout.trim_end().lines().next_back().unwrap_or("").trim())?;
         // An uncaught exception is also status 1 in most languages, but never a silent one.
@@ -131,7 +117,7 @@ impl Answer {
         let succeeded = match finished.status.code() {
             Some(0) => true,
             Some(1) if is_quiet || says_fail => false,
-            _ => return Err(finished.describe("the scorer")),
+            _ => return Err(describe("the scorer", finished)),
         };
         Ok(match printed {
             Some(answer) if succeeded => answer,
@@ -139,7 +125,7 @@ impl Answer {
             // The text may well say that the output is wrong, in words that are not known here.
             None if succeeded && !stdout.trim().is_empty() => {
                 let headline = "the scorer's last line is no verdict";
-                return Err(with_tails(headline, &finished.stdout, &[]));
+                return Err(with_tails(headline, &[&finished.stdout[..], &[]]));
             }
             None => {
                 let reason = Some(tail(&finished.stdout)).filter(|text| !text.is_empty());

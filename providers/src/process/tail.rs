@@ -1,27 +1,21 @@
 //! The part of what a child printed that a message keeps.
 
-use super::spill::IN_MEMORY;
-
 /// How much of a stream a failure shows.
 const TAIL: usize = 2 << 10;
 /// The most bytes that are kept of a worker's error, or of a scorer's reason.
 const MAX_MESSAGE: usize = 16 << 10;
 
-/// How many bytes at the start of `bytes` come before its [`tail`].
-pub(super) fn before_tail(bytes: &[u8]) -> usize {
-    bytes.len().saturating_sub(TAIL + 1)
-}
-
-/// Drops the bytes that come before the [`tail`].
-pub(super) fn keep_tail(bytes: &mut Vec<u8>) {
-    bytes.drain(..before_tail(bytes));
-    bytes.shrink_to(2 * IN_MEMORY);
+/// Drops the bytes that come before the [`tail`], and says how many.
+pub(super) fn keep_tail(bytes: &mut Vec<u8>) -> usize {
+    let dropped = bytes.drain(..bytes.len().saturating_sub(TAIL + 1)).len();
+    bytes.shrink_to(2 * TAIL);
+    dropped
 }
 
 /// `headline` with the last line of stderr, or else of stdout, which is usually the cause, and then
 /// the end of each stream that has more to say.
-pub(super) fn with_tails(headline: &str, stdout: &[u8], stderr: &[u8]) -> String {
-    let mut tails = [stdout, stderr].map(tail);
+pub(super) fn with_tails(headline: &str, streams: &[impl AsRef<[u8]>; 2]) -> String {
+    let mut tails = streams.each_ref().map(|stream| tail(stream.as_ref()));
     let Some(last) = tails.iter_mut().rfind(|tail| !tail.is_empty()) else {
         return headline.into();
     };

@@ -2,8 +2,8 @@
 
 use std::{
     io::{self, PipeReader},
-    os::{fd::OwnedFd, unix::process::CommandExt},
-    process::{Child, Command, ExitStatus},
+    os::fd::OwnedFd,
+    process::{Child, ExitStatus},
 };
 
 use async_io::Async;
@@ -14,11 +14,6 @@ use rustix::{
         kill_process_group, setrlimit, waitid,
     },
 };
-
-/// Starts the leader of a new process group. Unlike a `pre_exec` hook, this keeps `posix_spawn`.
-pub(super) fn spawn_leader(command: &mut Command) -> io::Result<Child> {
-    command.process_group(0).spawn()
-}
 
 /// Asks the group of `leader` to end.
 pub(super) fn terminate_group(leader: &Child) {
@@ -38,11 +33,8 @@ pub(super) fn has_exited(child: &Child) -> bool {
     !matches!(waitid(WaitId::Pid(Pid::from_child(child)), options), Ok(None))
 }
 
-/// Becomes readable when a child exits.
-pub(super) type ExitNotice = Async<OwnedFd>;
-
-/// The notice for `child`, where the system offers one.
-pub(super) fn exit_notice(child: &Child) -> Option<ExitNotice> {
+/// A file that becomes readable when `child` exits, where the system offers one.
+pub(super) fn exit_notice(child: &Child) -> Option<Async<OwnedFd>> {
     #[cfg(target_os = "linux")]
     let notice =
         rustix::process::pidfd_open(Pid::from_child(child), rustix::process::PidfdFlags::empty());
@@ -70,26 +62,11 @@ pub(super) fn is_shortage(error: &io::Error) -> bool {
     Errno::from_io_error(error).is_some_and(|errno| shortages.contains(&errno))
 }
 
-/// Whether this process may have `files` open files and its user `tasks` processes and threads.
-pub(super) fn allows(files: u64, tasks: u64) -> bool {
-    raise_to(Resource::Nofile, files) && raise_to(Resource::Nproc, tasks)
-}
-
-/// How many processes and threads the user may have.
-pub(super) fn task_limit() -> u64 {
-    getrlimit(Resource::Nproc).current.unwrap_or(u64::MAX)
-}
-
-/// Lets this process have `files` open files, or as many as its hard limit allows. Says how many.
-pub(super) fn allow_up_to(files: u64) -> u64 {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let files = files.min(maximum.unwrap_or(u64::MAX));
-    if raise_to(Resource::Nofile, files) { files } else { current.unwrap_or(files) }
-}
-
-/// Raises the soft limit to `wanted`, if it is lower. Children inherit it, so it is raised no further.
-fn raise_to(resource: Resource, wanted: u64) -> bool {
+/// Raises a soft limit to `wanted`, or as near as its hard limit allows, and gives what it then is.
+/// Children inherit it, so it is raised no further.
+pub(super) fn raise_limit(resource: Resource, wanted: u64) -> u64 {
     let limit = getrlimit(resource);
-    limit.current.is_none_or(|soft| soft >= wanted)
-        || setrlimit(resource, Rlimit { current: Some(wanted), ..limit }).is_ok()
+    let [soft, hard] = [limit.current, limit.maximum].map(|it| it.unwrap_or(u64::MAX));
+    let new = Rlimit { current: Some(wanted.min(hard)), ..limit };
+    if soft < wanted && setrlimit(resource, new).is_ok() { wanted.min(hard) } else { soft }
 }

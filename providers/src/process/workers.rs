@@ -90,22 +90,21 @@ impl Workers {
         let request = line(&Request { id, case, trial: trial.index(), attempt, seed })?;
         loop {
             let mut taken = untimed_if_waiting(trial, self.pool.take(trial.run())).await?;
-            let mut exchange = Exchange::new(id, &request, &self.logger);
+            let mut exchange = Exchange::new(&mut taken.worker, id, &request, &self.logger);
             let ending = async {
-                let (run, worker) = (trial.run(), &mut taken.worker);
                 if let Some(_starting) = taken.starting.take() {
-                    let start = worker.wait_for_start(run, &mut exchange, self.start_timeout);
+                    let start = exchange.wait_for_start(trial.run(), self.start_timeout);
                     if let Some(ending) = trial.untimed(start).await? {
                         return Ok(ending);
                     }
                 }
-                worker.finish(run, &mut exchange).await
+                exchange.finish(trial.run()).await
             };
             match unless_canceled(trial, ending).await {
                 Ok(Ending::Replied(reply)) => {
                     self.has_replied.store(true, Ordering::Relaxed);
-                    if taken.worker.child.stdin.is_some() {
-                        self.pool.give_back(taken);
+                    if taken.worker.stdin.is_some() {
+                        self.pool.idle.lock().push(taken.worker);
                     }
                     if !reply.usage.is_empty() {
                         trial.report(reply.usage);
@@ -114,12 +113,9 @@ impl Workers {
                 }
                 Ok(Ending::ExitedUnread(_)) => {}
                 Err(error) if error.kind() == ErrorKind::Canceled => {
-                    taken.worker.child.terminate(trial).await;
+                    exchange.child.terminate(trial).await;
                     let has_replied = self.has_replied.load(Ordering::Relaxed);
-                    return Err(taken
-                        .worker
-                        .timeout_error(&exchange, has_replied)
-                        .unwrap_or(error));
+                    return Err(exchange.timeout_error(has_replied).unwrap_or(error));
                 }
                 Err(error) => return Err(error),
             }
@@ -128,8 +124,9 @@ impl Workers {
 
     /// Closes the stdin of each worker, and kills those that have not exited two seconds later.
     pub async fn close(&self) {
-        let idle = mem::take(&mut *self.pool.idle.lock());
-        let exits = join_all(idle.into_iter().map(|it| it.close(&self.logger)));
+        let mut idle = mem::take(&mut *self.pool.idle.lock());
+        let exits =
+            join_all(idle.iter_mut().map(|it| Exchange::new(it, 0, &[], &self.logger).close()));
         select(pin!(exits), Timer::after(EXIT_GRACE)).await;
     }
 }

@@ -83,7 +83,7 @@ pub(super) fn write<C: Serialize, O: Serialize>(
 }
 
 fn cell(text: &str) -> String {
-    without_formula(clipped(text, CELL).into())
+    without_formula(clipped(text, CELL))
 }
 
 /// Puts an apostrophe before what a spreadsheet would run as a formula. A number is not one.

@@ -79,7 +79,7 @@ fn worst_cases<C, O: Serialize>(view: &View<'_, C, O>, out: &mut impl Write) -> 
 }
 
 fn publication_table(
-    Publications { status, targets }: &Publications<'_>,
+    Publications { status, targets }: &Publications,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let title = match status {
@@ -119,7 +119,7 @@ fn table<const N: usize>(
 
 /// A code span, in which nothing is markup, a link or a mention.
 fn code(text: &str) -> String {
-    let text = escaped(&printable(text, WIDTH).to_string()).into_owned();
+    let text = escaped(&printable(text, WIDTH).to_string());
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
     if text.is_empty() { "*empty*".into() } else { format!("{fence}{gap}{text}{gap}{fence}") }

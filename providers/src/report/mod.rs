@@ -22,7 +22,6 @@
 //! a time and cut, so memory does not follow their size.
 
 mod csv;
-mod facts;
 mod format;
 mod html;
 mod junit;

@@ -1,20 +1,19 @@
 //! What the page and the Markdown both say about a run as a whole.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use trialrun::{
-    Decision, Delivery, Item, Publication, PublicationStatus,
-    measure::Top,
+    Decision, Delivery, Item, Publication, PublicationStatus, Usage,
+    measure::{Latency, Top},
     policy::{Detail, Evidence, GateEvidence, PolicyResult},
     stats::Bound,
     summary::{NumberFormat, counted, message},
     threshold::{self, Check, Status},
-    view::{ErrorGroup, View},
+    view::{ErrorGroup, Figures, View},
 };
 
 use super::{
-    facts::{Fact, facts},
     numbers::{Axis, Bar, count, duration},
     text::{NAME, clipped},
 };
@@ -30,29 +29,37 @@ pub(super) struct Overview<'a> {
     pub reason: String,
     /// The note that some outputs came from a cache.
     pub replay: Option<String>,
-    pub about: About<'a>,
+    pub about: About,
     pub facts: Vec<Fact>,
     pub gates: Vec<Gate<'a>>,
     pub errors: Top<ErrorGroup>,
-    pub publication: Publications<'a>,
+    pub publication: Publications,
     pub notices: Vec<String>,
 }
 
 /// Which run it is.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct About<'a> {
-    pub experiment: Cow<'a, str>,
-    pub run_id: Cow<'a, str>,
-    source: Cow<'a, str>,
+pub(super) struct About {
+    pub experiment: String,
+    pub run_id: String,
+    source: String,
     started_at: String,
     /// `400 trials of 8 cases in 2.1s`.
     pub extent: String,
 }
 
+/// A headline figure.
+#[derive(Serialize)]
+pub(super) struct Fact {
+    pub label: String,
+    pub value: String,
+    pub notes: Vec<String>,
+}
+
 #[derive(Serialize)]
 pub(super) struct Gate<'a> {
-    pub name: Cow<'a, str>,
+    pub name: String,
     pub required: bool,
     pub decision: Decision,
     pub reason: String,
@@ -60,34 +67,34 @@ pub(super) struct Gate<'a> {
     method: String,
     pub bars: Vec<Bar>,
     /// The thresholds that have no number to draw.
-    notes: Vec<Cow<'a, str>>,
+    notes: Vec<String>,
     detail: Option<&'a Detail>,
 }
 
 /// Whether results reached the places that scopes and sinks send them to.
 #[derive(Serialize)]
-pub(super) struct Publications<'a> {
+pub(super) struct Publications {
     pub status: PublicationStatus,
-    pub targets: Vec<Target<'a>>,
+    pub targets: Vec<Target>,
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct Target<'a> {
-    pub name: Cow<'a, str>,
+pub(super) struct Target {
+    pub name: String,
     pub required: bool,
     pub arrived: u32,
     pub failed: u32,
     /// The first failure.
-    pub error: Option<Cow<'a, str>>,
+    pub error: Option<String>,
 }
 
 impl<'a> Overview<'a> {
     pub(super) fn of<C, O>(view: &View<'a, C, O>, sinks: &'a [Publication]) -> Self {
         let (run, mut errors) = (view.run, Top::of(view.errors().into_iter(), ERRORS));
         for group in &mut errors.first {
-            group.message = clipped(&group.message, MESSAGE).into();
+            group.message = clipped(&group.message, MESSAGE);
         }
-        let notices = run.notices.iter().map(|it| clipped(&it.to_string(), MESSAGE).into_owned());
+        let notices = run.notices.iter().map(|it| clipped(&it.to_string(), MESSAGE));
         Self {
             decision: run.decision(),
             reason: run.reason(),
@@ -104,8 +111,8 @@ impl<'a> Overview<'a> {
     }
 }
 
-impl<'a> About<'a> {
-    pub(super) fn of<C, O>(view: &View<'a, C, O>) -> Self {
+impl About {
+    pub(super) fn of<C, O>(view: &View<'_, C, O>) -> Self {
         let (run, cases) = (view.run, counted(count(view.cases().count()), "case"));
         let trials = counted(count(run.items.len()), "trial");
         let mut extent = vec![format!("{trials} of {cases} in {}", duration(run.duration))];
@@ -155,7 +162,7 @@ impl<'a> Gate<'a> {
         if let Some(Detail::EachCase { weakest, .. }) = detail {
             self.bars.extend(weakest.iter().take(5).filter_map(|case| {
                 let mut bar = axis.bar(case.decision, case.estimate?, case.interval);
-                bar.label = Some(clipped(&case.id, NAME).into());
+                bar.label = Some(clipped(&case.id, NAME));
                 Some(bar)
             }));
         } else {
@@ -176,13 +183,13 @@ impl<'a> Gate<'a> {
             if check.status == Status::Passed { Decision::Passed } else { Decision::Failed };
         let axis = Axis { format: NumberFormat::new(false, Some(bound)), range: None };
         let mut bar = axis.bar(decision, value, None);
-        bar.label = Some(clipped(&check.metric_name, NAME).into());
+        bar.label = Some(clipped(&check.metric_name, NAME));
         self.bars.push(bar);
     }
 }
 
-impl<'a> Publications<'a> {
-    fn of(publications: impl Iterator<Item = &'a Publication>) -> Self {
+impl Publications {
+    fn of<'a>(publications: impl Iterator<Item = &'a Publication>) -> Self {
         let (mut status, mut targets) = (PublicationStatus::NotRequested, BTreeMap::new());
         for publication @ Publication { name, required, delivery, .. } in publications {
             status = PublicationStatus::reduce([status, publication.status()]);
@@ -200,4 +207,56 @@ impl<'a> Publications<'a> {
         }
         Self { status, targets: targets.into_values().collect() }
     }
+}
+
+/// The rate or mean, flaky cases, retries, latency and usage, as far as the run has them.
+fn facts<C, O>(view: &View<'_, C, O>) -> Vec<Fact> {
+    let (run, figures, format) = (view.run, view.figures(), NumberFormat::of(&view.scoring));
+    let Figures { total, these_cases, other_cases, repeats, retried, .. } = figures;
+    // A gate that may stop early has an interval of its own, which is drawn with it.
+    let these_cases = these_cases.filter(|_| view.gate.is_none_or(|gate| !gate.rule.stop_early));
+    let result = fact(
+        if total.is_mean { "Mean" } else { "Pass rate" },
+        total.value().map_or("unknown".into(), |value| format.show(value)),
+        [
+            these_cases.map(|it| format!("{} on these cases", format.span(it))),
+            other_cases.map(|it| format!("{} on others like them", format.span(it))),
+            run.stopped.map(|_| "biased, since the run stopped early".into()),
+            (total.unknown > 0).then(|| counted(count(total.unknown), "trial") + " not scored"),
+        ],
+    );
+    let flaky = figures.reliability.map(|cases| {
+        let (always, never) = (count(cases.always_pass), count(cases.always_fail));
+        let repeats = repeats.map(|(k, all, any)| {
+            format!("pass^{k} {}, pass@{k} {}", format.show(all), format.show(any))
+        });
+        let steady = format!("{always} always pass, {never} always fail");
+        fact("Flaky cases", count(cases.flaky), [Some(steady), repeats])
+    });
+    let first = figures.first_attempt.and_then(|score| score.value());
+    let first = first.map(|rate| format.show(rate) + " pass at the first attempt");
+    let retries = (retried > 0).then(|| fact("Trials retried", count(retried), [first]));
+    let latency = Latency::of(&run.items).map(|Latency { p50, p90, p99, max, .. }| {
+        let [p50, p90, p99, max] = [p50, p90, p99, max].map(duration);
+        let notes = [format!("p90 {p90}, p99 {p99}"), format!("longest {max}")];
+        fact("Median latency", p50, notes.map(Some))
+    });
+    [Some(result), flaky, retries, latency, usage(run.usage())].into_iter().flatten().collect()
+}
+
+fn usage(usage: Usage) -> Option<Fact> {
+    let Usage { input_tokens: sent, output_tokens: received, cost, replayed, .. } = usage;
+    let notes = [
+        (sent.max(received) > 0)
+            .then(|| format!("{} tokens in, {} out", count(sent), count(received))),
+        (replayed > 0).then(|| counted(count(replayed), "response") + " from the cache"),
+    ];
+    (!usage.is_empty()).then(|| match cost {
+        0.0 => fact("Tokens", count(sent.saturating_add(received)), notes),
+        _ => fact("Cost", NumberFormat::PLAIN.show(cost), notes),
+    })
+}
+
+fn fact(label: &str, value: String, notes: impl IntoIterator<Item = Option<String>>) -> Fact {
+    Fact { label: label.into(), value, notes: notes.into_iter().flatten().collect() }
 }

@@ -1,7 +1,6 @@
 //! Untrusted text, cut to size and with nothing in it that could steer a terminal or break XML.
 
 use std::{
-    borrow::Cow,
     fmt::{self, Write},
     io,
 };
@@ -17,28 +16,28 @@ pub(super) const NAME: usize = 200;
 pub(super) struct Excerpt {
     /// The content of a string, or else JSON.
     pub text: String,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     json: bool,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     cut: bool,
 }
 
 impl Excerpt {
     /// What the first `limit` bytes of the value's JSON say. The rest is never serialised.
     pub(super) fn of(value: &impl Serialize, limit: usize) -> io::Result<Self> {
-        let mut prefix = Prefix { bytes: Vec::new(), limit, cut: false };
-        let written = serde_json::to_writer(&mut prefix, value);
-        if !prefix.cut {
-            written?;
-        }
-        let Prefix { bytes, cut, .. } = prefix;
+        let mut buffer = io::Cursor::new(vec![0; limit].into_boxed_slice());
+        let cut = match serde_json::to_writer(&mut buffer, value) {
+            Err(error) if !error.is_io() => return Err(error.into()),
+            written => written.is_err(),
+        };
+        let bytes = &buffer.get_ref()[..buffer.position() as usize];
         let json = bytes.utf8_chunks().next().map_or("", |whole| whole.valid());
         let content = match (json.starts_with('"'), cut) {
             (false, _) => None,
             (true, false) => serde_json::from_str::<String>(json).ok(),
             (true, true) => unfinished_string(json),
         };
-        let text = escaped(content.as_deref().unwrap_or(json)).into_owned();
+        let text = escaped(content.as_deref().unwrap_or(json));
         Ok(Self { text, json: content.is_none(), cut })
     }
 }
@@ -58,49 +57,21 @@ fn unfinished_string(json: &str) -> Option<String> {
     ends.find_map(|end| serde_json::from_str(&format!("{}\"", json.get(..end)?)).ok())
 }
 
-/// A writer that keeps the first bytes, and fails after that so as to stop its caller.
-struct Prefix {
-    bytes: Vec<u8>,
-    limit: usize,
-    cut: bool,
-}
-
-impl io::Write for Prefix {
-    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
-        let kept = more.len().min(self.limit - self.bytes.len());
-        self.bytes.extend_from_slice(&more[..kept]);
-        self.cut |= kept < more.len();
-        Ok(kept)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 /// Keeps line breaks and tabs, and spells out whatever else is not [printable] or not XML.
-pub(super) fn escaped(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
-        return text.into();
-    }
+pub(super) fn escaped(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for piece in text.split_inclusive(['\n', '\t']) {
         let body = ["\r\n", "\n", "\t"].iter().find_map(|end| piece.strip_suffix(end));
         let (body, end) = piece.split_at(body.unwrap_or(piece).len());
         let _ = write!(shown, "{}{end}", printable(body, usize::MAX));
     }
-    shown.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}").into()
+    shown.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
 }
 
 /// The first `limit` bytes, [escaped], and `…` if there were more.
-pub(super) fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
+pub(super) fn clipped(text: &str, limit: usize) -> String {
     match text.len() <= limit {
         true => escaped(text),
-        false => format!("{}…", escaped(&text[..text.floor_char_boundary(limit)])).into(),
+        false => format!("{}…", escaped(&text[..text.floor_char_boundary(limit)])),
     }
-}
-
-/// For fields that the page takes to be empty when they are absent.
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }

@@ -1,7 +1,6 @@
 //! The page that compares two runs.
 
 use std::{
-    borrow::Cow,
     collections::HashMap,
     io::{self, Write},
 };
@@ -33,39 +32,39 @@ const MARKS: usize = 5;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Data<'a> {
+struct Data {
     decision: Decision,
-    reason: &'a str,
-    base: About<'a>,
-    new: About<'a>,
+    reason: String,
+    base: About,
+    new: About,
     cases: u32,
     means: Option<[String; 2]>,
     difference: Option<Bar>,
     /// The cases that passed in both, the base alone, the new run alone and neither, and McNemar's p.
     table: Option<([u32; 4], String)>,
-    regressed: Top<Changed<'a>>,
-    improved: Top<Changed<'a>>,
-    only_in_base: Top<Cow<'a, str>>,
-    only_in_new: Top<Cow<'a, str>>,
-    edited: Top<Cow<'a, str>>,
+    regressed: Top<Changed>,
+    improved: Top<Changed>,
+    only_in_base: Top<String>,
+    only_in_new: Top<String>,
+    edited: Top<String>,
 }
 
 #[derive(Serialize)]
-struct Changed<'a> {
+struct Changed {
     id: String,
     input: Excerpt,
-    base: Side<'a>,
-    new: Side<'a>,
+    base: Side,
+    new: Side,
 }
 
 /// A case in one run, with the trial that shows the change best.
 #[derive(Serialize)]
-struct Side<'a> {
+struct Side {
     result: String,
     /// A letter for each trial, if there are few and they can pass or fail.
     marks: String,
     number: u32,
-    trial: Trial<'a>,
+    trial: Trial,
 }
 
 /// Writes a page that shows how `new` differs from `base`. Settings that `compare` refuses are an
@@ -86,12 +85,13 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
     improved.sort_by(|a, b| size(b).total_cmp(&size(a)));
 
     let limit = text_limit(3 * found.changes.len().min(2 * LISTED));
-    let (before, after) = (by_id(&scoring, base), by_id(&scoring, new));
+    let before: HashMap<_, _> = scoring.by_case(base.items()).map(|it| (it.id, it.items)).collect();
+    let after: HashMap<_, _> = scoring.by_case(new.items()).map(|it| (it.id, it.items)).collect();
     let list = |changes: Vec<&Change>, is_gain: bool| {
         let mut first = Vec::new();
         for Change { id, .. } in changes.iter().take(LISTED) {
             first.push(Changed {
-                id: clipped(id, NAME).into(),
+                id: clipped(id, NAME),
                 input: Excerpt::of(&after[&**id][0].case().value, limit)?,
                 base: side(&scoring, before[&**id], !is_gain, base.result.started_at, limit)?,
                 new: side(&scoring, after[&**id], is_gain, new.result.started_at, limit)?,
@@ -103,9 +103,10 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
     let range = scoring.quantity.range().map(|[least, most]| [least - most, most - least]);
     let change = Axis { format: found.change_format(), range };
     let reason = found.notes.iter().fold(found.reason(), |said, note| format!("{said}; {note}"));
+    let headline = format!("{}: {reason}.", found.decision);
     let data = Data {
         decision: found.decision,
-        reason: &reason,
+        reason,
         base: About::of(&View::of(&base.result)),
         new: About::of(&View::of(&new.result)),
         cases: found.cases,
@@ -123,30 +124,22 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
         only_in_new: names(&found.only_in_new),
         edited: names(&found.edited),
     };
-    let headline = format!("{}: {reason}.", found.decision);
     page::write(&headline, &mut out, |out| page::block("comparison", &data, out))?;
     out.flush()
 }
 
-fn names(ids: &[String]) -> Top<Cow<'_, str>> {
+fn names(ids: &[String]) -> Top<String> {
     Top::of(ids.iter().map(|id| clipped(id, NAME)), LISTED)
 }
 
-fn by_id<'a, C, O>(
-    scoring: &Scoring,
-    run: &'a Outcome<C, O>,
-) -> HashMap<&'a str, &'a [Item<C, O>]> {
-    scoring.by_case(run.items()).map(|case| (case.id, case.items)).collect()
-}
-
 /// With the best trial if this run did better on the case, and otherwise the worst.
-fn side<'a, C, O: Serialize>(
+fn side<C, O: Serialize>(
     scoring: &Scoring,
-    items: &'a [Item<C, O>],
+    items: &[Item<C, O>],
     is_better: bool,
     start: Timestamp,
     limit: usize,
-) -> io::Result<Side<'a>> {
+) -> io::Result<Side> {
     let sign = if is_better { -1.0 } else { 1.0 };
     let rank = |item| sign * scoring.sort_key(scoring.score([item]).value());
     let shown = items.iter().min_by(|a, b| rank(a).total_cmp(&rank(b))).unwrap_or(&items[0]);

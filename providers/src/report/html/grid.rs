@@ -1,6 +1,6 @@
 //! The grid of cases × trials, and the details of as many trials as a browser can load quickly.
 
-use std::{borrow::Cow, io, mem};
+use std::{io, mem};
 
 use serde::Serialize;
 use trialrun::{
@@ -22,13 +22,13 @@ const TRIALS: usize = 100_000;
 const BYTES: usize = 24 << 20;
 
 #[derive(Serialize)]
-struct Row<'a> {
-    id: Cow<'a, str>,
+struct Row {
+    id: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tags: Vec<Cow<'a, str>>,
+    tags: Vec<String>,
     result: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    why: Option<Cow<'a, str>>,
+    why: Option<String>,
     marks: String,
     /// The number of each trial, unless they are 1, 2, 3 and so on.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -37,9 +37,9 @@ struct Row<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Data<'a> {
-    metric: Option<Cow<'a, str>>,
-    rows: Vec<Row<'a>>,
+struct Data {
+    metric: Option<String>,
+    rows: Vec<Row>,
     unlisted_cases: usize,
     unopened_trials: usize,
 }
@@ -93,7 +93,7 @@ pub(super) fn write<C: Serialize, O: Serialize>(
     page::block("grid", &grid, out)
 }
 
-fn row<'a, C, O>(scoring: &Scoring, case: &ScoredCase<'a, C, O>) -> Row<'a> {
+fn row<C, O>(scoring: &Scoring, case: &ScoredCase<'_, C, O>) -> Row {
     let (items, numbers) = (case.items, case.items.iter().map(Item::trial));
     Row {
         id: clipped(case.id, NAME),
@@ -107,7 +107,7 @@ fn row<'a, C, O>(scoring: &Scoring, case: &ScoredCase<'a, C, O>) -> Row<'a> {
 
 /// The row and column of one trial that did not pass from each case, then of the other such trials,
 /// then of the rest.
-fn most_useful_first(rows: &[Row<'_>]) -> impl Iterator<Item = (usize, usize)> {
+fn most_useful_first(rows: &[Row]) -> impl Iterator<Item = (usize, usize)> {
     let cells = move |row: usize, passed: bool| {
         let marks = rows[row].marks.bytes().enumerate();
         let wanted = marks.filter(move |(_, mark)| mark.eq_ignore_ascii_case(&b'p') == passed);

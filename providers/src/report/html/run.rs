@@ -31,7 +31,7 @@ struct RunPage<'a> {
     overview: &'a Overview<'a>,
     metrics: Top<Line>,
     tags: Top<Line>,
-    evaluations: Vec<(String, Top<Measurement<'a>>)>,
+    evaluations: Vec<(String, Top<Measurement>)>,
     latency: Option<Histogram>,
     timeline: Option<Timeline>,
 }
@@ -49,7 +49,7 @@ impl Line {
     fn of((name, score): (&str, Score)) -> Self {
         let format = NumberFormat::new(!score.is_mean, None);
         Self {
-            name: clipped(name, NAME).into(),
+            name: clipped(name, NAME),
             value: score.value().map_or("unknown".into(), |value| format.show(value)),
             rate: score.value().filter(|_| format.is_rate),
             samples: count(score.tally.samples()),
@@ -67,7 +67,7 @@ pub(in crate::report) fn run<C: Serialize, O: Serialize>(
     tags.sort_by(|a, b| scoring.sort_key(a.1.value()).total_cmp(&scoring.sort_key(b.1.value())));
     let evaluations = run.evaluations.iter().filter_map(|evaluation| {
         let metrics = evaluation.metrics.as_ref().ok()?.iter().map(Measurement::rounded);
-        Some((clipped(&evaluation.name, NAME).into(), Top::of(metrics, MEASUREMENTS)))
+        Some((clipped(&evaluation.name, NAME), Top::of(metrics, MEASUREMENTS)))
     });
     let data = RunPage {
         overview: &overview,

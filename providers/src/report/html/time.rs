@@ -63,8 +63,8 @@ struct Series {
 
 impl Timeline {
     pub(super) fn of<C, O>(run: &RunResult<C, O>) -> Option<Self> {
-        let clock = Clock::of(run);
-        let end = |attempt: &Attempt| clock.read(attempt.started_at) + attempt.duration;
+        let clock = clock(run);
+        let end = |attempt: &Attempt| clock(attempt.started_at) + attempt.duration;
         let span = run.items.iter().flat_map(Item::attempts).map(|it| end(&it)).max()?;
         if span.is_zero() {
             return None;
@@ -74,7 +74,7 @@ impl Timeline {
         for item in &run.items {
             let mut parked_at = None;
             for attempt in item.attempts() {
-                let (from, to) = (clock.read(attempt.started_at), end(&attempt));
+                let (from, to) = (clock(attempt.started_at), end(&attempt));
                 if let Some(since) = parked_at.replace(to) {
                     parked.add(since, from);
                 }
@@ -97,28 +97,21 @@ impl Timeline {
 }
 
 /// The time for which a run had been running. It stands still from a stop to the resume.
-struct Clock {
-    /// When each stretch of the run began, and what the clock read then.
-    stretches: Vec<(Timestamp, Duration)>,
-}
-
-impl Clock {
-    fn of<C, O>(run: &RunResult<C, O>) -> Self {
-        let attempts = run.items.iter().flat_map(Item::attempts);
-        let first = attempts.clone().map(|it| it.started_at).fold(run.started_at, Timestamp::min);
-        let mut clock = Self { stretches: vec![(first, Duration::ZERO)] };
-        for &resumed in &run.resumed_at {
-            let before = attempts.clone().filter(|attempt| attempt.started_at < resumed);
-            let read = before.map(|it| clock.read(it.started_at) + it.duration).max();
-            clock.stretches.push((resumed, read.unwrap_or_default()));
-        }
-        clock
-    }
-
-    fn read(&self, at: Timestamp) -> Duration {
-        let stretch = self.stretches.iter().rfind(|&&(began, _)| began <= at);
+fn clock<C, O>(run: &RunResult<C, O>) -> impl Fn(Timestamp) -> Duration {
+    let read = |stretches: &[(Timestamp, Duration)], at: Timestamp| {
+        let stretch = stretches.iter().rfind(|&&(began, _)| began <= at);
         stretch.map_or(Duration::ZERO, |&(began, read)| read + at.since(began))
+    };
+    let attempts = run.items.iter().flat_map(Item::attempts);
+    let first = attempts.clone().map(|it| it.started_at).fold(run.started_at, Timestamp::min);
+    // When each stretch of the run began, and what the clock read then.
+    let mut stretches = vec![(first, Duration::ZERO)];
+    for &resumed in &run.resumed_at {
+        let before = attempts.clone().filter(|attempt| attempt.started_at < resumed);
+        let last = before.map(|it| read(&stretches, it.started_at) + it.duration).max();
+        stretches.push((resumed, last.unwrap_or_default()));
     }
+    move |at| read(&stretches, at)
 }
 
 /// The mean number of time spans that overlap each slice. Adding a span takes constant time.

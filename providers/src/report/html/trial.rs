@@ -1,6 +1,6 @@
 //! What the page shows when a trial is opened.
 
-use std::{borrow::Cow, io};
+use std::io;
 
 use serde::Serialize;
 use trialrun::{
@@ -10,7 +10,7 @@ use trialrun::{
 
 use crate::report::{
     numbers::millis,
-    text::{Excerpt, NAME, clipped, is_default},
+    text::{Excerpt, NAME, clipped},
 };
 
 /// How many attempts of a trial are listed: the first ones, and the last.
@@ -19,31 +19,31 @@ const ATTEMPTS: u32 = 50;
 const LINK: usize = 2000;
 
 #[derive(Serialize)]
-pub(super) struct Trial<'a> {
+pub(super) struct Trial {
     #[serde(skip_serializing_if = "Option::is_none")]
     output: Option<Excerpt>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Cow<'a, str>>,
+    error: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    metrics: Vec<Measurement<'a>>,
+    metrics: Vec<Measurement>,
     attempts: Vec<AttemptLine>,
     #[serde(skip_serializing_if = "Usage::is_empty")]
     usage: Usage,
     /// Where it is in other systems, or why it did not get there: a label and a value.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    links: Vec<(String, Cow<'a, str>)>,
+    links: Vec<(String, String)>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Measurement<'a> {
-    name: Cow<'a, str>,
+pub(super) struct Measurement {
+    name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     passed: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<String>,
     /// Its reason, interpretation, diagnostics and metadata.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    notes: Vec<Cow<'a, str>>,
+    notes: Vec<String>,
 }
 
 /// An attempt. Times are in milliseconds, from the start of the run.
@@ -55,14 +55,14 @@ struct AttemptLine {
     took: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     failed: Option<(AttemptStatus, String)>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     throttled: bool,
 }
 
-impl<'a> Trial<'a> {
+impl Trial {
     /// With each text cut at `limit` bytes.
     pub(super) fn of<C, O: Serialize>(
-        item: &'a Item<C, O>,
+        item: &Item<C, O>,
         start: Timestamp,
         limit: usize,
     ) -> io::Result<Self> {
@@ -74,10 +74,10 @@ impl<'a> Trial<'a> {
                 at: millis(attempt.started_at.since(start)),
                 took: millis(attempt.duration),
                 failed: (attempt.failure.as_ref())
-                    .map(|failure| (attempt.status(), clipped(message(failure), limit).into())),
+                    .map(|failure| (attempt.status(), clipped(message(failure), limit))),
                 throttled: attempt.is_throttled(),
             });
-        let label = |first: &str, second: &str| clipped(&format!("{first} {second}"), NAME).into();
+        let label = |first: &str, second: &str| clipped(&format!("{first} {second}"), NAME);
         let links = item
             .correlations()
             .map(|it| (label(&it.namespace, &it.name), clipped(&it.value, LINK)));
@@ -98,16 +98,16 @@ impl<'a> Trial<'a> {
     }
 }
 
-impl<'a> Measurement<'a> {
+impl Measurement {
     /// A metric of a run evaluator. Its number was computed, so it is shown rounded.
-    pub(super) fn rounded(metric: &'a Metric) -> Self {
+    pub(super) fn rounded(metric: &Metric) -> Self {
         let exact = Self::of(metric, NAME);
         let value =
             metric.as_number().map(|number| NumberFormat::PLAIN.show(number)).or(exact.value);
         Self { value, ..exact }
     }
 
-    fn of(metric: &'a Metric, limit: usize) -> Self {
+    fn of(metric: &Metric, limit: usize) -> Self {
         let rated = metric.interpretation().map(|it| {
             let reason = it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
             format!("Rated {:?}{}{reason}", it.rating, if it.failed { ", a miss" } else { "" })
@@ -116,12 +116,12 @@ impl<'a> Measurement<'a> {
             metric.diagnostics().iter().map(|it| format!("{:?}: {}", it.severity, it.message));
         let metadata = metric.metadata().iter().map(|(key, value)| format!("{key}: {value}"));
         let more = rated.into_iter().chain(remarks).chain(metadata);
-        let more = more.map(|note| clipped(&note, limit).into_owned().into());
+        let more = more.map(|note| clipped(&note, limit));
         let value = metric_value(metric).filter(|_| metric.as_bool().is_none());
         Self {
             name: clipped(metric.name(), NAME),
             passed: metric.as_bool(),
-            value: value.map(|value| clipped(&value, limit).into()),
+            value: value.map(|value| clipped(&value, limit)),
             notes: metric
                 .reason()
                 .map(|reason| clipped(reason, limit))
