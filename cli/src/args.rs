@@ -1,10 +1,9 @@
 //! The verbs and their flags.
 
-use std::{num::NonZero, path::PathBuf};
+use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use trialrun::Shard;
-use trialrun_project::{GateOverrides, TimeSpan};
+use clap::{Args, Parser, ValueEnum};
+use trialrun_project::{GateOverrides, Overrides, Resume};
 
 /// Repeated trials of things that do not behave the same way twice, with an honest verdict.
 #[derive(Parser)]
@@ -22,12 +21,6 @@ Exit status:
   1 failed                         4 passed, but a required publication failed
   2 could not run                  130, 143 interrupted, terminated"
 )]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    pub verb: Verb,
-}
-
-#[derive(Subcommand)]
 pub(crate) enum Verb {
     /// Run the experiment in a config, or one command many times
     #[command(after_help = "\
@@ -50,16 +43,8 @@ Examples:
     Resume {
         /// The folder of the run
         dir: PathBuf,
-        /// Also give more attempts to the trials that ended in an error, and check again the
-        /// outputs on which a judge or a scorer erred
-        #[arg(long)]
-        retry_errors: bool,
-        /// Check every recorded output again, with the checks as the config has them now
-        #[arg(long)]
-        recheck: bool,
-        /// The most attempts at once [default: as before]
-        #[arg(short = 'j', long, value_name = "N")]
-        concurrency: Option<NonZero<u32>>,
+        #[command(flatten)]
+        how: Resume,
     },
     /// Apply new checks and gates to the recorded outputs of a run
     #[command(after_help = "Example:\n  trialrun score .trialrun/nightly strict.toml --out strict")]
@@ -72,7 +57,7 @@ Examples:
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
         #[command(flatten)]
-        verdict: Verdict,
+        gates: GateOverrides,
     },
     /// Rebuild the outcome of a run from its journal, and check that it is identical
     #[command(after_help = "Example:\n  trialrun replay .trialrun/nightly")]
@@ -116,6 +101,7 @@ Examples:
 }
 
 #[derive(Args)]
+#[command(mut_arg("shard", |shard| shard.requires("run_id").conflicts_with("stop_early")))]
 pub(crate) struct Run {
     /// The experiment [default: trialrun.toml]
     #[arg(conflicts_with = "command")]
@@ -132,58 +118,8 @@ pub(crate) struct Run {
     /// Check the experiment and show what would be sent, without running it
     #[arg(long)]
     pub dry_run: bool,
-    /// Trials of each case that has no count of its own
-    #[arg(short = 'n', long, value_name = "N")]
-    pub trials: Option<NonZero<u32>>,
-    /// The most attempts at once [default: the number of cores]
-    #[arg(short = 'j', long, value_name = "N")]
-    pub concurrency: Option<NonZero<u32>>,
-    /// The time for each attempt, such as 30s [default: 10m]
-    #[arg(long, value_name = "TIME")]
-    pub timeout: Option<TimeSpan>,
-    /// The seed of the run [default: from the run ID]
-    #[arg(long, value_name = "N")]
-    pub seed: Option<u64>,
-    /// Run part I of N, from 1; the same command again resumes it
-    #[arg(long, value_name = "I/N", value_parser = shard, requires = "run_id")]
-    #[arg(conflicts_with = "stop_early")]
-    pub shard: Option<Shard>,
-
-    /// Only this case; may be repeated
-    #[arg(long = "case", value_name = "ID", help_heading = "Cases")]
-    pub cases: Vec<String>,
-    /// Only the cases with this tag; may be repeated
-    #[arg(long = "tag", value_name = "TAG", help_heading = "Cases")]
-    pub tags: Vec<String>,
-    /// Only the first N cases
-    #[arg(long, value_name = "N", help_heading = "Cases")]
-    pub limit: Option<NonZero<usize>>,
-
     #[command(flatten)]
-    pub verdict: Verdict,
-}
-
-#[derive(Args)]
-pub(crate) struct Verdict {
-    /// Require this pass rate, from 0 to 1, in place of the config's gates
-    #[arg(long, value_name = "RATE", help_heading = "Verdict")]
-    pub at_least: Option<f64>,
-    /// Stop as soon as the verdict is known
-    #[arg(long, conflicts_with = "no_gate", help_heading = "Verdict")]
-    pub stop_early: bool,
-    /// Measure, and decide nothing
-    #[arg(long, conflicts_with = "at_least", help_heading = "Verdict")]
-    pub no_gate: bool,
-}
-
-impl From<Verdict> for GateOverrides {
-    fn from(flags: Verdict) -> Self {
-        let mut gates = Self::default();
-        gates.at_least = flags.at_least;
-        gates.stop_early = flags.stop_early;
-        gates.no_gate = flags.no_gate;
-        gates
-    }
+    pub overrides: Overrides,
 }
 
 #[derive(Args)]
@@ -236,11 +172,4 @@ pub(crate) enum Format {
     Csv,
     /// The artifact
     Json,
-}
-
-fn shard(text: &str) -> Result<Shard, String> {
-    let parts = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
-    let (index, count) = parts.ok_or("write it as I/N, such as 2/4")?;
-    let shard = Shard { index, count };
-    shard.validate().map(|()| shard).map_err(|invalid| invalid.to_string())
 }

@@ -1,7 +1,5 @@
 //! The exit status.
 
-use std::process::ExitCode;
-
 use trialrun::{Decision, Outcome, PublicationStatus};
 
 #[derive(Clone, Copy)]
@@ -43,11 +41,5 @@ impl From<Decision> for Exit {
             Decision::Failed => Self::Failed,
             Decision::Inconclusive => Self::Inconclusive,
         }
-    }
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        exit.code().into()
     }
 }

@@ -19,12 +19,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::{args::Cli, exit::Exit};
+use self::{args::Verb, exit::Exit};
 
 fn main() -> ExitCode {
-    let exit = verbs::perform(Cli::parse().verb).unwrap_or_else(|error| {
+    let exit = verbs::perform(Verb::parse()).unwrap_or_else(|error| {
         terminal::error(format!("{error:#}"));
         Exit::CouldNotRun
     });
-    exit.into()
+    exit.code().into()
 }

@@ -1,11 +1,7 @@
 //! Progress on stderr: a bar on a terminal, and otherwise an occasional line.
 
 use std::{
-    sync::{
-        Arc,
-        mpsc::{self, RecvTimeoutError},
-    },
-    thread::{self, JoinHandle},
+    sync::mpsc::{Receiver, RecvTimeoutError},
     time::{Duration, Instant},
 };
 
@@ -26,23 +22,18 @@ use crate::terminal;
 const FRAME: Duration = Duration::from_millis(100);
 const PLAIN_INTERVAL: Duration = Duration::from_secs(15);
 
-/// Shows how far a run is, and prints its warnings. Clones share their state.
-#[derive(Clone)]
+/// Shows how far a run is, and prints its warnings.
 pub(crate) struct ProgressDisplay {
     bar: ProgressBar,
-    state: Arc<Mutex<State>>,
-    /// The thread that draws, and a channel that ends it when dropped.
-    drawer: Arc<Mutex<Option<Drawer>>>,
-    cancel: Cancel,
+    state: Mutex<State>,
 }
-
-type Drawer = (mpsc::Sender<()>, JoinHandle<()>);
 
 #[derive(Default)]
 struct State {
     progress: Progress,
     /// The trials that were finished before a resume. The estimate of the time left ignores them.
     restored: u32,
+    /// How trials are scored. It is there only while the run is under way.
     scoring: Option<Scoring>,
     tally: Tally,
     unknown: u32,
@@ -54,23 +45,19 @@ struct State {
 }
 
 impl ProgressDisplay {
-    pub(crate) fn new(cancel: &Cancel) -> Self {
+    pub(crate) fn new() -> Self {
         let style = ProgressStyle::with_template("{bar:30.cyan/blue} {prefix}\n{wide_msg}");
         let style = style.expect("the template is valid").progress_chars("━╸─");
-        let bar = ProgressBar::new(0).with_style(style);
-        Self { bar, state: Arc::default(), drawer: Arc::default(), cancel: cancel.clone() }
+        Self { bar: ProgressBar::new(0).with_style(style), state: Mutex::default() }
     }
 
     pub(crate) fn update(&self, update: Update<'_>) {
         match update {
             Update::Warning(text) => self.bar.suspend(|| terminal::warn(text)),
             Update::PublishesTo(service) => self.state.lock().destination = Some(service),
-            Update::Starting(scoring) => {
-                self.state.lock().scoring = Some(scoring.clone());
-                self.start();
-            }
+            Update::Starting(scoring) => self.state.lock().scoring = Some(scoring.clone()),
             Update::Event(event, progress) => self.record(event, progress),
-            Update::Ended => self.stop(),
+            Update::Ended => self.state.lock().scoring = None,
             _ => {}
         }
     }
@@ -79,14 +66,6 @@ impl ProgressDisplay {
     pub(crate) fn finished_trials(&self) -> String {
         let Progress { planned, finished, .. } = self.state.lock().progress;
         format!("{finished} of {}", counted(planned as usize, "trial"))
-    }
-
-    /// Stops drawing, and erases the bar.
-    pub(crate) fn stop(&self) {
-        if let Some((sender, thread)) = self.drawer.lock().take() {
-            drop(sender);
-            let _ = thread.join();
-        }
     }
 
     fn record(&self, event: Event<'_, Json, Json>, progress: Progress) {
@@ -111,26 +90,23 @@ impl ProgressDisplay {
         }
     }
 
-    /// Draws on a timer, so that events cost no drawing and the clock moves even without events.
-    fn start(&self) {
-        let (display, (sender, closed)) = (self.clone(), mpsc::channel());
-        let thread = thread::Builder::new().spawn(move || {
-            let Self { bar, cancel, .. } = &display;
-            let pause = if bar.is_hidden() { PLAIN_INTERVAL } else { FRAME };
-            while closed.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)
-                && !cancel.is_canceled()
-            {
-                display.draw();
+    /// Draws until `channel` is closed or the run is canceled. It goes by a timer, so that events
+    /// cost no drawing and the clock moves even without events.
+    pub(crate) fn draw_until(&self, channel: Receiver<()>, cancel: &Cancel) {
+        let pause = if self.bar.is_hidden() { PLAIN_INTERVAL } else { FRAME };
+        while channel.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) && !cancel.is_canceled()
+        {
+            if self.state.lock().scoring.is_some() {
+                self.draw();
             }
-            if !cancel.is_canceled() {
-                bar.finish_and_clear();
-            } else if !bar.is_hidden() {
-                // The echo of Ctrl-C has moved the cursor, so the bar cannot be erased.
-                bar.set_draw_target(ProgressDrawTarget::hidden());
-                terminal::remark("\nStopping. Ctrl-C again stops at once.");
-            }
-        });
-        *self.drawer.lock() = thread.ok().map(|thread| (sender, thread));
+        }
+        if !cancel.is_canceled() {
+            self.bar.finish_and_clear();
+        } else if !self.bar.is_hidden() {
+            // The echo of Ctrl-C has moved the cursor, so the bar cannot be erased.
+            self.bar.set_draw_target(ProgressDrawTarget::hidden());
+            terminal::remark("\nStopping. Ctrl-C again stops at once.");
+        }
     }
 
     fn draw(&self) {
@@ -201,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_run_with_no_trial_under_way_is_said_to_be_publishing() {
-        let display = ProgressDisplay::new(&Cancel::new());
+        let display = ProgressDisplay::new();
         display.update(Update::PublishesTo("Langfuse"));
         let mut state = display.state.lock();
         (state.progress.planned, state.progress.finished, state.progress.running) = (3, 2, 1);

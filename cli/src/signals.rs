@@ -12,10 +12,9 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
 use futures::future::{Either, select};
 use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ},
+    consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
     flag,
     iterator::Signals,
 };
@@ -78,11 +77,6 @@ impl SignalHandler {
         thread::sleep(EXIT_DEADLINE);
         process::exit(self.exit().unwrap_or(Exit::CouldNotRun).code().into());
     }
-}
-
-/// Makes a write past `ulimit -f` fail, as on a full disk. It would otherwise end this process.
-pub(crate) fn outlive_file_size_limit() -> Result<()> {
-    flag::register(SIGXFSZ, Arc::default()).map(drop).context("cannot handle signals")
 }
 
 /// Whether SIGHUP is ignored, as under `nohup`, which a handler would undo. Without `unsafe`, this

@@ -1,6 +1,6 @@
 //! Running a prepared job into its folder. Runs, resumes, scores and merges all end here.
 
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use serde_json::{Value, json};
 use trialrun::{
@@ -45,14 +45,26 @@ impl Job {
     ) -> Result<Outcome<Json, Json>> {
         let Self { settings, cases, checks, outputs } = self;
         let options = options::build(&settings, observer)?.cancel_on(cancel);
-        let experiment = experiment(&settings, cases, checks, observer)?;
+        let gates = gates::build(&settings)?;
+        let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
+        let scoring = gates.first().map_or_else(all_checks, Gate::scoring);
+        let events = observer.clone();
+        let experiment = Experiment::new(settings.name(), cases)
+            .trials(settings.trials())
+            .evaluator(settings.redactor.evaluator(checks))
+            .measure("measures", measure::metrics)
+            .observe(move |event, progress| match event {
+                Event::Notice(notice) if is_useful(notice) => events.warn(notice),
+                Event::Notice(_) => {}
+                event => events.send(Update::Event(event, progress)),
+            });
+        let experiment = gates.into_iter().fold(experiment, Experiment::policy);
+        let experiment = publish::attach(experiment, &settings, observer)?;
         let calls_target = matches!(outputs, Outputs::Target(_));
         if calls_target {
             model::create_caches(&settings)?;
         }
 
-        let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
-        let scoring = gates::build(&settings)?.first().map_or_else(all_checks, Gate::scoring);
         observer.send(Update::Starting(&scoring));
         let may_change_checks = calls_target && sends_the_same_fields(&settings, folder);
         let journal = match resumed {
@@ -102,27 +114,6 @@ impl Job {
     }
 }
 
-/// All of the experiment but its task and its journal.
-fn experiment(
-    settings: &Settings,
-    cases: Cases<Json>,
-    checks: Checks,
-    observer: &Observer,
-) -> Result<Experiment<'static, Json, Json>> {
-    let events = observer.clone();
-    let experiment = Experiment::new(settings.name(), cases)
-        .trials(settings.trials())
-        .evaluator(settings.redactor.evaluator(checks))
-        .measure("measures", measure::metrics)
-        .observe(move |event, progress| match event {
-            Event::Notice(notice) if is_useful(notice) => events.warn(notice),
-            Event::Notice(_) => {}
-            event => events.send(Update::Event(event, progress)),
-        });
-    let experiment = gates::build(settings)?.into_iter().fold(experiment, Experiment::policy);
-    publish::attach(experiment, settings, observer)
-}
-
 /// A stall here means only that a busy machine was slow to start a process.
 fn is_useful(notice: &Notice) -> bool {
     !matches!(notice, Notice::Stall { .. })
@@ -162,28 +153,21 @@ fn record_settings(mut journal: Journal, settings: &Settings) -> Result<Journal>
     Ok(journal)
 }
 
-/// Writes the artifact and, at the same time if a thread can be had, the report.
+/// Writes the report and the artifact.
 fn save(
     mut outcome: Outcome<Json, Json>,
     folder: &RunFolder,
     observer: &Observer,
 ) -> Result<Outcome<Json, Json>> {
     outcome.result.notices.retain(is_useful);
-    let write_report = || {
-        let html = |file: &mut _| Format::Html.write(&outcome, file);
-        if let Err(error) = artifact::replace_file(folder.report(), html) {
-            // The verdict stands, but a report from before a resume would now mislead.
-            observer.warn(error);
-            let _ = fs::remove_file(folder.report());
-        }
-    };
-    let saved = thread::scope(|threads| {
-        if thread::Builder::new().spawn_scoped(threads, write_report).is_err() {
-            write_report();
-        }
-        artifact::save(&outcome, folder.artifact())
-    });
-    saved.map(|()| outcome).map_err(|error| {
+    if let Err(error) =
+        artifact::replace_file(folder.report(), |it| Format::Html.write(&outcome, it))
+    {
+        // The verdict stands, but a report from before a resume would now mislead.
+        observer.warn(error);
+        let _ = fs::remove_file(folder.report());
+    }
+    artifact::save(&outcome, folder.artifact()).map(|()| outcome).map_err(|error| {
         let resume = format!("trialrun resume {}", shell_word(folder.path()));
         let message = format!("{error}\nThe journal is whole. To write it again: {resume}");
         io::Error::new(error.kind(), message).into()

@@ -43,40 +43,62 @@ pub struct Project {
 
 /// Values that take the place of a config's, as the flags of `trialrun run` do.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
 #[non_exhaustive]
 pub struct Overrides {
-    /// Trials of each case that has no count of its own.
+    /// Trials of each case that has no count of its own
+    #[cfg_attr(feature = "clap", arg(short = 'n', long, value_name = "N"))]
     pub trials: Option<NonZero<u32>>,
-    /// The most attempts at once.
+    /// The most attempts at once [default: the number of cores]
+    #[cfg_attr(feature = "clap", arg(short = 'j', long, value_name = "N"))]
     pub concurrency: Option<NonZero<u32>>,
-    /// The time for each attempt.
+    /// The time for each attempt, such as 30s [default: 10m]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TIME"))]
     pub timeout: Option<TimeSpan>,
-    /// The seed of the run.
+    /// The seed of the run [default: from the run ID]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub seed: Option<u64>,
-    /// Only this part of the run. All parts need the same run ID.
+    /// Run part I of N, from 1; the same command again resumes it
+    #[cfg_attr(feature = "clap", arg(long, value_name = "I/N", value_parser = shard))]
     pub shard: Option<Shard>,
-    /// If not empty, only the cases with these IDs.
+    /// Only this case; may be repeated
+    #[cfg_attr(feature = "clap", arg(long = "case", value_name = "ID", help_heading = "Cases"))]
     pub cases: Vec<String>,
-    /// If not empty, only the cases with one of these tags.
+    /// Only the cases with this tag; may be repeated
+    #[cfg_attr(feature = "clap", arg(long = "tag", value_name = "TAG", help_heading = "Cases"))]
     pub tags: Vec<String>,
-    /// Only the first so many cases.
+    /// Only the first N cases
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Cases"))]
     pub limit: Option<NonZero<usize>>,
     /// Changes to the gates.
+    #[cfg_attr(feature = "clap", command(flatten))]
     #[serde(rename = "verdict")]
     pub gates: GateOverrides,
 }
 
 /// Changes to a config's gates.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Verdict"))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct GateOverrides {
-    /// One gate on this pass rate, in place of the config's gates.
+    /// Require this pass rate, from 0 to 1, in place of the config's gates
+    #[cfg_attr(feature = "clap", arg(long, value_name = "RATE"))]
     pub at_least: Option<f64>,
-    /// Stops as soon as the verdict is known.
+    /// Stop as soon as the verdict is known
+    #[cfg_attr(feature = "clap", arg(long, conflicts_with = "no_gate"))]
     pub stop_early: bool,
-    /// Drops every gate, so that the run measures and decides nothing.
+    /// Measure, and decide nothing
+    #[cfg_attr(feature = "clap", arg(long, conflicts_with = "at_least"))]
     pub no_gate: bool,
+}
+
+#[cfg(feature = "clap")]
+fn shard(text: &str) -> Result<Shard, String> {
+    let parts = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
+    let (index, count) = parts.ok_or("write it as I/N, such as 2/4")?;
+    let shard = Shard { index, count };
+    shard.validate().map(|()| shard).map_err(|invalid| invalid.to_string())
 }
 
 /// The operation that made a run from other runs, with the absolute paths of their folders.

@@ -2,7 +2,8 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Write},
+    io::{self, BufReader, Read},
+    thread,
 };
 
 use trialrun::{artifact, journal::JournalError};
@@ -30,40 +31,21 @@ impl RunFolder {
         let (path, folder) = (self.artifact(), shell_word(self.path()));
         let action =
             format!("read {}, which `trialrun resume {folder}` writes again", path.display());
-        let saved = BufReader::new(File::open(&path).map_err(Error::cannot(action))?);
-        let mut matcher = Matcher { saved, line: 1, differs: false };
-        artifact::write(&outcome, &mut matcher)?;
-        if matcher.differs || !matcher.saved.fill_buf()?.is_empty() {
-            let (path, line) = (path.display(), matcher.line);
-            return Ok(Replay::Different(format!(
-                "{path} departs from its journal at line {line}"
-            )));
+        let mut saved = BufReader::new(File::open(&path).map_err(Error::cannot(action))?).bytes();
+        // The rebuilt artifact goes through a pipe, so that neither need fit in memory.
+        let ((rebuilt, pipe), trials) = (io::pipe()?, outcome.items().len());
+        let writer = thread::Builder::new().spawn(move || artifact::write(&outcome, pipe))?;
+        let departs = |line| format!("{} departs from its journal at line {line}", path.display());
+        let mut line = 1;
+        for byte in BufReader::new(rebuilt).bytes() {
+            let byte = byte?;
+            if saved.next().transpose()? != Some(byte) {
+                return Ok(Replay::Different(departs(line)));
+            }
+            line += u64::from(byte == b'\n');
         }
-        Ok(Replay::Identical(outcome.items().len()))
-    }
-}
-
-/// Compares what is written to it with a file, so that neither need fit in memory.
-struct Matcher {
-    saved: BufReader<File>,
-    /// The line up to which they agree.
-    line: usize,
-    differs: bool,
-}
-
-impl Write for Matcher {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.differs || bytes.is_empty() {
-            return Ok(bytes.len());
-        }
-        let same = self.saved.fill_buf()?.iter().zip(bytes).take_while(|(a, b)| a == b).count();
-        self.saved.consume(same);
-        self.line += bytes[..same].iter().filter(|&&byte| byte == b'\n').count();
-        self.differs = same == 0;
-        Ok(same.max(1))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        writer.join().expect("writing does not panic")?;
+        let has_more = saved.next().transpose()?.is_some();
+        Ok(if has_more { Replay::Different(departs(line)) } else { Replay::Identical(trials) })
     }
 }

@@ -31,13 +31,18 @@ pub struct Runner {
 
 /// How to [resume](Runner::resume) a run. The default only finishes it.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "clap", derive(clap::Args), group(skip))]
 #[non_exhaustive]
 pub struct Resume {
-    /// Also repeats the attempts, and the checks, that ended in an error.
+    /// Also give more attempts to the trials that ended in an error, and check again the outputs on
+    /// which a judge or a scorer erred
+    #[cfg_attr(feature = "clap", arg(long))]
     pub retry_errors: bool,
-    /// Checks every recorded output again, with the checks that the config has now.
+    /// Check every recorded output again, with the checks as the config has them now
+    #[cfg_attr(feature = "clap", arg(long))]
     pub recheck: bool,
-    /// The most attempts at once, if not as before.
+    /// The most attempts at once [default: as before]
+    #[cfg_attr(feature = "clap", arg(short = 'j', long, value_name = "N"))]
     pub concurrency: Option<NonZero<u32>>,
 }
 
@@ -79,11 +84,10 @@ impl Runner {
     /// Checks the config and every case as a run would, but starts no trial and writes nothing.
     pub async fn dry_run(&self, project: &Project) -> Result<DryRun> {
         let (settings, folder) = (Settings::new(project.clone())?, RunFolder::default_for(project));
-        let checks = CheckSet::new(&settings, &folder)?;
-        let target = Target::new(&settings, &folder, &self.observer)?;
-        let cases = self.load_cases(&settings, &target, &checks).await?.cases;
+        let Job { settings, cases, outputs, .. } = self.target_job(settings, &folder, None).await?;
+        let Outputs::Target(target) = outputs else { unreachable!("the job calls the target") };
         drop(options::build(&settings, &self.observer)?);
-        let plan = Plan::new(cases, settings.trials()).map_err(Error::invalid)?;
+        let plan = Plan::new(cases.cases, settings.trials()).map_err(Error::invalid)?;
         for gate in gates::build(&settings)? {
             let policy: &dyn Policy<Json, Json> = &gate;
             if let Some(reason) = policy.cannot_pass(&plan) {
@@ -188,19 +192,6 @@ impl Runner {
         job.run(out, resumed, &self.observer, &self.cancel).await
     }
 
-    async fn load_cases(
-        &self,
-        settings: &Settings,
-        target: &Target,
-        checks: &CheckSet,
-    ) -> Result<Cases<Json>> {
-        let loading = cases::load(settings, target, checks, &self.observer);
-        match select(pin!(loading), pin!(self.cancel.canceled())).await {
-            Either::Left((cases, _)) => cases,
-            Either::Right(_) => Err(Error::Canceled),
-        }
-    }
-
     /// A job that calls the target, on the `recorded` cases or else on those of the config.
     async fn target_job(
         &self,
@@ -212,7 +203,13 @@ impl Runner {
         let target = Target::new(&settings, folder, &self.observer)?;
         let cases = match recorded {
             Some(cases) => cases,
-            None => self.load_cases(&settings, &target, &checks).await?,
+            None => {
+                let loading = cases::load(&settings, &target, &checks, &self.observer);
+                match select(pin!(loading), pin!(self.cancel.canceled())).await {
+                    Either::Left((cases, _)) => cases?,
+                    Either::Right(_) => return Err(Error::Canceled),
+                }
+            }
         };
         Ok(Job { settings, cases, checks: checks.checks, outputs: Outputs::Target(target.into()) })
     }

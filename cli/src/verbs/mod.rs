@@ -6,31 +6,29 @@ mod report;
 mod run;
 mod show;
 
-use anyhow::Result;
-use clap::CommandFactory;
-use trialrun_project::{Resume, RunFolder};
+use std::sync::Arc;
 
-use crate::{
-    args::{Cli, Verb},
-    exit::Exit,
-    signals,
-    terminal::say,
-};
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use signal_hook::{consts::SIGXFSZ, flag};
+use trialrun_project::RunFolder;
+
+use crate::{args::Verb, exit::Exit, terminal::say};
 
 pub(crate) fn perform(verb: Verb) -> Result<Exit> {
-    signals::outlive_file_size_limit()?;
+    // A write past `ulimit -f` then fails, as on a full disk. It would otherwise end this process.
+    flag::register(SIGXFSZ, Arc::default()).context("cannot handle signals")?;
     match verb {
         Verb::Run(args) => run::run(args),
         Verb::Init { dir } => init::init(&dir),
-        Verb::Resume { dir, retry_errors, recheck, concurrency } => {
-            let (folder, mut how) = (RunFolder::open(dir)?, Resume::default());
-            (how.retry_errors, how.recheck, how.concurrency) = (retry_errors, recheck, concurrency);
+        Verb::Resume { dir, how } => {
+            let folder = RunFolder::open(dir)?;
             run::watch(&folder, async |runner| runner.resume(&folder, how).await)
         }
-        Verb::Score { dir, config, out, verdict } => {
+        Verb::Score { dir, config, out, gates } => {
             let (run, out, config) =
                 (RunFolder::open(dir)?, RunFolder::new(out), config.as_deref());
-            run::watch(&out, async |runner| runner.score(&run, config, verdict.into(), &out).await)
+            run::watch(&out, async |runner| runner.score(&run, config, gates, &out).await)
         }
         Verb::Replay { dir } => run::replay(&RunFolder::open(dir)?),
         Verb::Merge { dirs, out } => {
@@ -43,7 +41,7 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
         Verb::Report(args) => report::report(args),
         Verb::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "trialrun", &mut script);
+            clap_complete::generate(shell, &mut Verb::command(), "trialrun", &mut script);
             say(String::from_utf8_lossy(&script)).map(|()| Exit::Passed)
         }
     }

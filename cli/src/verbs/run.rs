@@ -1,6 +1,9 @@
 //! `trialrun run` and `replay`, and the terminal's side of `resume`, `score` and `merge`.
 
-use std::mem::ManuallyDrop;
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+};
 
 use anyhow::{Context, Result};
 use trialrun::{Json, Outcome, runtime::block_on, summary::counted};
@@ -24,15 +27,7 @@ pub(super) fn run(args: args::Run) -> Result<Exit> {
         false => Project::command(args.command)?,
     };
     project.run_id = args.run_id.unwrap_or(project.run_id);
-    project.overrides.trials = args.trials;
-    project.overrides.concurrency = args.concurrency;
-    project.overrides.timeout = args.timeout;
-    project.overrides.seed = args.seed;
-    project.overrides.shard = args.shard;
-    project.overrides.cases = args.cases;
-    project.overrides.tags = args.tags;
-    project.overrides.limit = args.limit;
-    project.overrides.gates = args.verdict.into();
+    project.overrides = args.overrides;
     if args.dry_run {
         return dry_run(&project);
     }
@@ -47,7 +42,7 @@ pub(super) fn watch(
 ) -> Result<Exit> {
     process::check_limits()?;
     let signals = SignalHandler::install().context("cannot handle signals")?;
-    let progress = ProgressDisplay::new(&signals.cancel);
+    let progress = Arc::new(ProgressDisplay::new());
     let (handler, display) = (signals.clone(), progress.clone());
     let runner = Runner::new().cancel_on(&signals.cancel).observe(move |update| {
         if let Update::Starting(_) = update {
@@ -55,16 +50,17 @@ pub(super) fn watch(
         }
         display.update(update);
     });
-    let ending = block_on(signals.unless_aborted(job(&runner)));
-    progress.stop();
+    let ending = thread::scope(|threads| {
+        let (_open, channel) = mpsc::channel();
+        // If no thread can be had, the run goes on with no progress shown.
+        let draw = || progress.draw_until(channel, &signals.cancel);
+        let _ = thread::Builder::new().spawn_scoped(threads, draw);
+        block_on(signals.unless_aborted(job(&runner)))
+    });
 
     let resume = format!("trialrun resume {}", shell_word(folder.path()));
     match ending {
-        Some(Ok(outcome)) => {
-            // The process is about to end, which frees the items faster than dropping each.
-            let outcome = ManuallyDrop::new(outcome);
-            summary::print(&outcome, folder).map(|()| Exit::of(&outcome))
-        }
+        Some(Ok(outcome)) => summary::print(&outcome, folder).map(|()| Exit::of(&outcome)),
         None | Some(Err(Error::Canceled)) => {
             let kept = progress.finished_trials();
             remark(format!("Stopped with {kept} finished and kept. Continue with:\n  {resume}"));
