@@ -45,6 +45,9 @@ Examples:
         dir: PathBuf,
         #[command(flatten)]
         how: Resume,
+        /// Go on even though a file that the target or a scorer names has changed
+        #[arg(long)]
+        accept_changed_files: bool,
     },
     /// Apply new checks and gates to the recorded outputs of a run
     #[command(after_help = "Example:\n  trialrun score .trialrun/nightly strict.toml --out strict")]
@@ -74,6 +77,9 @@ Examples:
         /// The folder for the whole run
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
+        /// Join them even though a file that the target or a scorer names was not the same for all
+        #[arg(long)]
+        accept_changed_files: bool,
     },
     /// Compare two runs case by case
     #[command(after_help = "Example:\n  trialrun compare main-run branch-run --margin 0.05")]
@@ -140,6 +146,9 @@ pub(crate) struct Compare {
     /// A rise in the numeric metric is the regression [default: from its gate]
     #[arg(long)]
     pub lower_is_better: bool,
+    /// Decide on the cases that both runs have unchanged, though the new run lacks or edits others
+    #[arg(long)]
+    pub common_cases: bool,
     /// Also write the comparison as a web page
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,

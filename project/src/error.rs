@@ -32,6 +32,13 @@ pub enum Error {
         dir = shell_word(.1)
     )]
     NeedsRecheck(JournalError, PathBuf),
+    /// Some trials ran, or would run, with other contents in a file that the target names. See
+    /// [`Runner::accept_changed_files`](crate::Runner::accept_changed_files).
+    #[error(
+        "{0}\nIts trials would not all test the same thing. Start a new run or, if the change cannot \
+         affect a result, give --accept-changed-files to `trialrun resume` or `trialrun merge`."
+    )]
+    ChangedFiles(JournalError),
     /// The caller canceled the run. A resume keeps the trials that had finished.
     #[error("the run was canceled")]
     Canceled,

@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 use trialrun::{
-    Cancel, Cases, Event, Experiment, Json, Notice, Outcome, RunError, artifact,
+    Cases, Event, Experiment, Json, Notice, Outcome, RunError, artifact,
     journal::{Difference, Journal, JournalError, Recording},
     measure::{self, PASSED, Quantity, Scoring},
     policy::Gate,
@@ -12,9 +12,9 @@ use trialrun::{
 use trialrun_providers::{check::Checks, report::Format};
 
 use crate::{
-    Error, Observer, Result, RunFolder, Settings, Update,
+    Error, Observer, Result, RunFolder, Runner, Settings, Update,
     text::shell_word,
-    wiring::{checks, gates, model, options, publish, target::Target},
+    wiring::{checks, files, gates, model, options, publish, target::Target},
 };
 
 /// How the names of the checks' settings start in the journal.
@@ -40,11 +40,14 @@ impl Job {
         self,
         folder: &RunFolder,
         resumed: Option<Journal>,
-        observer: &Observer,
-        cancel: &Cancel,
+        runner: &Runner,
     ) -> Result<Outcome<Json, Json>> {
+        let Runner { observer, cancel, accepts_changed_files } = runner;
         let Self { settings, cases, checks, outputs } = self;
-        let options = options::build(&settings, observer)?.cancel_on(cancel);
+        let mut options = options::build(&settings, observer)?.cancel_on(cancel);
+        if checks::ignore_answers(&settings, &cases) {
+            options = options.note("outputs were not checked, since the config has no check");
+        }
         let gates = gates::build(&settings)?;
         let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
         let scoring = gates.first().map_or_else(all_checks, Gate::scoring);
@@ -72,6 +75,16 @@ impl Job {
             Some(journal) => journal,
             None => folder.claim(&settings)?,
         };
+        let journal = match &outputs {
+            Outputs::Target(_) => {
+                files::of_scorers(files::of_target(journal, &settings), &settings)
+            }
+            Outputs::Recording(_) => {
+                files::of_scorers(journal.evaluator_settings(CHECK_SETTINGS), &settings)
+            }
+            Outputs::Shards(_) => journal,
+        };
+        let journal = if *accepts_changed_files { journal.accept_changed_files() } else { journal };
         let experiment = experiment.journal(record_settings(journal, &settings)?);
         let ending = match outputs {
             Outputs::Target(target) => {
@@ -82,6 +95,10 @@ impl Job {
                 ending
             }
             Outputs::Recording(recording) => experiment.rescore(*recording, options).await,
+            Outputs::Shards(shards) if *accepts_changed_files => {
+                let shards = shards.into_iter().map(Recording::accept_changed_files);
+                experiment.merge(shards, options).await
+            }
             Outputs::Shards(shards) => experiment.merge(shards, options).await,
         };
         observer.send(Update::Ended);
@@ -106,6 +123,9 @@ impl Job {
             Err(error) => {
                 folder.release();
                 match error {
+                    RunError::Journal(error) if only_files_changed(&error) => {
+                        Err(Error::ChangedFiles(error))
+                    }
                     RunError::Journal(error) => Err(error.into()),
                     error => Err(Error::invalid(error)),
                 }
@@ -121,9 +141,17 @@ fn is_useful(notice: &Notice) -> bool {
 
 fn only_checks_changed(error: &JournalError) -> bool {
     let JournalError::Changed { differences, .. } = error else { return false };
-    differences.iter().all(
-        |it| matches!(it, Difference::Setting { name, .. } if name.starts_with(CHECK_SETTINGS)),
-    )
+    differences.iter().all(|difference| match difference {
+        Difference::Setting { name, .. } | Difference::File { name } => {
+            name.starts_with(CHECK_SETTINGS)
+        }
+        _ => false,
+    })
+}
+
+fn only_files_changed(error: &JournalError) -> bool {
+    let JournalError::Changed { differences, .. } = error else { return false };
+    differences.iter().all(|difference| matches!(difference, Difference::File { .. }))
 }
 
 /// Whether the checks hide the same fields from the target as when the run in `folder` began.

@@ -25,8 +25,9 @@ const PREVIEWS: usize = 5;
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Runner {
-    observer: Observer,
-    cancel: Cancel,
+    pub(crate) observer: Observer,
+    pub(crate) cancel: Cancel,
+    pub(crate) accepts_changed_files: bool,
 }
 
 /// How to [resume](Runner::resume) a run. The default only finishes it.
@@ -74,11 +75,17 @@ impl Runner {
         Self { cancel: signal.clone(), ..self }
     }
 
+    /// Whether to resume or merge even though a file that the target or a scorer names has changed
+    /// between trials. The verdict then says so. By default that is refused.
+    pub fn accept_changed_files(self, accept: bool) -> Self {
+        Self { accepts_changed_files: accept, ..self }
+    }
+
     /// Runs `project` into `folder`. A shard that has already begun there is resumed.
     pub async fn run(&self, project: &Project, folder: &RunFolder) -> Result<Outcome<Json, Json>> {
         let resumed = project.overrides.shard.and_then(|_| folder.journal_to_resume());
         let job = self.target_job(Settings::new(project.clone())?, folder, None).await?;
-        job.run(folder, resumed, &self.observer, &self.cancel).await
+        job.run(folder, resumed, self).await
     }
 
     /// Checks the config and every case as a run would, but starts no trial and writes nothing.
@@ -133,13 +140,19 @@ impl Runner {
                     resumed = resumed.map(Journal::evaluate_again);
                 }
                 let settings = Settings::new(project.reload()?)?;
+                if how.retry_errors && settings.exit_status_is_the_result() {
+                    return Err(Error::invalid(
+                        "this run has no check, so the command's exit status is its result, and \
+                         --retry-errors would replace failures until they pass; start a new run",
+                    ));
+                }
                 // The case file is read again if it exists, so that an edited case is noticed.
                 let is_gone = settings.case_file().is_some_and(|file| !file.exists());
                 let recorded = if is_gone { Some(folder.recording()?.cases()) } else { None };
                 self.target_job(settings, folder, recorded).await
             }
         };
-        job?.run(folder, resumed, &self.observer, &self.cancel).await
+        job?.run(folder, resumed, self).await
     }
 
     /// Applies the checks and gates of `config`, or else of the run's own config as it is now, to
@@ -170,9 +183,7 @@ impl Runner {
             None => project.reload()?,
         };
         let resumed = unfinished_journal(&project, out);
-        self.score_job(recording, project, out)?
-            .run(out, resumed, &self.observer, &self.cancel)
-            .await
+        self.score_job(recording, project, out)?.run(out, resumed, self).await
     }
 
     /// Joins all the shards of a run, and applies the gates that they were started with. No check
@@ -189,7 +200,7 @@ impl Runner {
         project.origin = Some(Origin::Merge(paths.collect::<Result<_, _>>()?));
         let resumed = unfinished_journal(&project, out);
         let job = merge_job(shards.iter().map(RunFolder::finished_recording), project)?;
-        job.run(out, resumed, &self.observer, &self.cancel).await
+        job.run(out, resumed, self).await
     }
 
     /// A job that calls the target, on the `recorded` cases or else on those of the config.

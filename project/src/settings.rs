@@ -55,6 +55,10 @@ impl Settings {
         Some(self.project.working_dir.join(path))
     }
 
+    pub(crate) fn exit_status_is_the_result(&self) -> bool {
+        self.config.target.command.is_some() && self.config.check.is_empty()
+    }
+
     pub(crate) fn trials(&self) -> u32 {
         self.project.overrides.trials.or(self.config.trials).map_or(1, NonZero::get)
     }

@@ -1,6 +1,6 @@
 //! `trialrun compare`.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use trialrun::{
@@ -16,29 +16,50 @@ use trialrun_providers::report;
 use crate::{args, exit::Exit, out_file, terminal};
 
 pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
-    let (base, new) = (RunFolder::read_outcome(&args.base)?, RunFolder::read_outcome(&args.new)?);
+    let (base, new) = (read(&args.base)?, read(&args.new)?);
     let mut quantity = quantity(args.metric.as_deref(), &base, &new)?;
     let mut lower_is_better = args.lower_is_better;
+    let rule = [&new, &base].into_iter().find_map(|run| rule_on(&quantity, run));
     if let Quantity::Mean { metric, range } = &mut quantity {
-        let rule = [&new, &base].into_iter().find_map(|run| rule_on(metric, run));
         let given = args.range.as_deref().and_then(|ends| ends.try_into().ok());
         *range = given.or_else(|| rule?.quantity.range());
         lower_is_better |= rule.is_some_and(|rule| matches!(rule.bound, Bound::AtMost(_)));
         ensure!(range.is_some() || args.margin.is_none(), "a margin on `{metric}` needs --range");
     }
     let mut compare = Compare::new(quantity);
+    if let Some(rule) = rule {
+        compare = compare.unknown(rule.unknown);
+    }
+    if args.common_cases {
+        compare = compare.common_cases();
+    }
     if let Some(margin) = args.margin {
         compare = compare.margin(margin);
     }
     let compare = if lower_is_better { compare.lower_is_better() } else { compare };
     let comparison = compare.between(&base, &new)?;
     terminal::verdict(comparison.decision, &comparison)?;
+    let has_other_cases = !comparison.only_in_base.is_empty() || !comparison.edited.is_empty();
+    if has_other_cases && args.margin.is_some() && !args.common_cases {
+        terminal::say(format!("{:11}to decide on the other cases, add --common-cases", "Next"))?;
+    }
     if let Some(path) = &args.html {
         let sources = [&*args.base, &*args.new];
         out_file::save(path, &sources, |file| report::comparison(&compare, &base, &new, file))?;
         terminal::say(format!("{:11}{}", "Report", path.display()))?;
     }
     Ok(comparison.decision.into())
+}
+
+/// The outcome of a run, with what it measured. Release 0.1 kept that in the journal only.
+fn read(path: &Path) -> Result<Outcome<Json, Json>> {
+    let mut outcome = RunFolder::read_outcome(path)?;
+    if outcome.result.conditions.settings.is_empty()
+        && let Ok(recording) = RunFolder::new(path).recording()
+    {
+        outcome.result.conditions = recording.conditions();
+    }
+    Ok(outcome)
 }
 
 /// What to compare. Both runs are searched, since one in which every trial crashed has no metrics.
@@ -50,6 +71,9 @@ fn quantity(
     let runs = [new.items(), base.items()];
     let found = runs.iter().find_map(|items| Quantity::named(items, metric.unwrap_or(PASSED)));
     let Some(metric) = metric else {
+        if [base, new].into_iter().all(has_no_check) {
+            return Ok(Quantity::Task);
+        }
         if found.is_some() {
             refuse_other_checks(base, new)?;
         }
@@ -60,6 +84,12 @@ fn quantity(
         let known = runs.into_iter().flat_map(|items| measure::by_metric(items).into_keys());
         format!("neither run has a metric `{metric}`{}", suggestion(metric, known))
     })
+}
+
+/// Whether the run came from a config or a command line with no check, so that errors are its result.
+fn has_no_check(run: &Outcome<Json, Json>) -> bool {
+    let names = || run.result.conditions.settings.keys();
+    names().any(|it| it.starts_with("target.")) && !names().any(|it| it.starts_with("check."))
 }
 
 /// `passed` means that all of a run's checks passed, so runs with different checks do not compare.
@@ -79,10 +109,12 @@ fn refuse_other_checks(base: &Outcome<Json, Json>, new: &Outcome<Json, Json>) ->
     Ok(())
 }
 
-fn rule_on<'a>(metric: &str, run: &'a Outcome<Json, Json>) -> Option<&'a Rule> {
+/// The rule of the run's first gate on the metric of `quantity`.
+fn rule_on<'a>(quantity: &Quantity, run: &'a Outcome<Json, Json>) -> Option<&'a Rule> {
+    let measures =
+        |it: &Quantity| (it.metric(), it.is_rate()) == (quantity.metric(), quantity.is_rate());
     run.result.policies.iter().find_map(|policy| match &policy.evidence {
-        Some(Evidence::Gate(gate)) => Some(&gate.rule)
-            .filter(|rule| !rule.quantity.is_rate() && rule.quantity.metric() == Some(metric)),
+        Some(Evidence::Gate(gate)) => Some(&gate.rule).filter(|rule| measures(&rule.quantity)),
         _ => None,
     })
 }

@@ -21,9 +21,11 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
     match verb {
         Verb::Run(args) => run::run(args),
         Verb::Init { dir } => init::init(&dir),
-        Verb::Resume { dir, how } => {
+        Verb::Resume { dir, how, accept_changed_files } => {
             let folder = RunFolder::open(dir)?;
-            run::watch(&folder, async |runner| runner.resume(&folder, how).await)
+            run::watch(&folder, async |runner| {
+                runner.accept_changed_files(accept_changed_files).resume(&folder, how).await
+            })
         }
         Verb::Score { dir, config, out, gates } => {
             let (run, out, config) =
@@ -31,10 +33,12 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
             run::watch(&out, async |runner| runner.score(&run, config, gates, &out).await)
         }
         Verb::Replay { dir } => run::replay(&RunFolder::open(dir)?),
-        Verb::Merge { dirs, out } => {
+        Verb::Merge { dirs, out, accept_changed_files } => {
             let shards: Vec<_> = dirs.into_iter().map(RunFolder::open).collect::<Result<_, _>>()?;
             let out = RunFolder::new(out);
-            run::watch(&out, async |runner| runner.merge(&shards, &out).await)
+            run::watch(&out, async |runner| {
+                runner.accept_changed_files(accept_changed_files).merge(&shards, &out).await
+            })
         }
         Verb::Compare(args) => compare::compare(&args),
         Verb::Show { dir, case } => show::show(&RunFolder::new(dir), case.as_deref()),

@@ -38,7 +38,7 @@ pub(super) fn run(args: args::Run) -> Result<Exit> {
 /// Runs `job`, which writes to `folder`, with progress and signal handling. Prints how it ended.
 pub(super) fn watch(
     folder: &RunFolder,
-    job: impl AsyncFnOnce(&Runner) -> Result<Outcome<Json, Json>, Error>,
+    job: impl AsyncFnOnce(Runner) -> Result<Outcome<Json, Json>, Error>,
 ) -> Result<Exit> {
     process::check_limits()?;
     let signals = SignalHandler::install().context("cannot handle signals")?;
@@ -55,7 +55,7 @@ pub(super) fn watch(
         // If no thread can be had, the run goes on with no progress shown.
         let draw = || progress.draw_until(channel, &signals.cancel);
         let _ = thread::Builder::new().spawn_scoped(threads, draw);
-        block_on(signals.unless_aborted(job(&runner)))
+        block_on(signals.unless_aborted(job(runner)))
     });
 
     let resume = format!("trialrun resume {}", shell_word(folder.path()));

@@ -167,13 +167,17 @@ impl Run {
         ["score", "low"].contains(&&*self.gate)
     }
 
-    /// The numbers in the score of `trials`: their mean, or their successes and samples.
-    fn score<'a>(&self, trials: impl IntoIterator<Item = &'a Trial>) -> Vec<f64> {
-        match sum_and_count(trials) {
-            (_, 0.0) => vec![],
-            (sum, count) if self.is_mean() => vec![sum / count],
-            (sum, count) => vec![sum, count],
-        }
+    /// The numbers in the score of `trials`: their mean, or their successes and their total. Then
+    /// comes the number that were left out as unknown, if any were.
+    fn score(&self, trials: &[Trial]) -> Vec<f64> {
+        let ((sum, count), total) = (sum_and_count(trials), trials.len() as f64);
+        let mut numbers = match count {
+            0.0 => return vec![],
+            _ if self.is_mean() => vec![sum / count],
+            _ => vec![sum, total],
+        };
+        numbers.extend(Some(total - count).filter(|left_out| *left_out > 0.0));
+        numbers
     }
 
     /// pass^k, if the run has one.
@@ -322,7 +326,13 @@ fn check_figures(run: &Run, outputs: &Outputs) {
     let fact = outputs.fact(if run.is_mean() { "Mean" } else { "Pass rate" });
     if count > 0.0 {
         let value = sum / count * if run.is_mean() { 1.0 } else { 100.0 };
-        let expected = if run.is_mean() { vec![value, count] } else { vec![sum, count, value] };
+        let total = run.trials().count() as f64;
+        let expected = match (run.is_mean(), count == total) {
+            (true, true) => vec![value, total],
+            (true, false) => vec![value, count, total],
+            (false, true) => vec![sum, total, value],
+            (false, false) => vec![sum, total],
+        };
         assert_close(&numbers(result[0]), &expected);
         assert_close(&numbers(&fact)[..1], &[value]);
     }

@@ -105,8 +105,11 @@ fn the_folder_serves_when_the_config_and_the_cases_are_gone() {
 
 #[test]
 fn errors_are_tried_again_only_on_request() {
-    let project =
-        Project::command("", "[ $1 != 2 ] || [ -e fixed ] || exit 1; echo $1 >>calls", "");
+    let project = Project::command(
+        "",
+        "[ $1 != 2 ] || [ -e fixed ] || exit 1; echo $1 | tee -a calls",
+        CHECK,
+    );
     project.run("trialrun run --out out").exits(1);
     project.write("fixed", "").write("calls", "").run("trialrun resume out").exits(1);
     project.run("trialrun resume out --retry-errors").exits(0).says("4 of 4");

@@ -30,7 +30,8 @@ fn a_secret_in_the_config_stays_out_of_the_run() {
         ("secrets = ['SVC']", format!("command = ['sh', 'agent.sh']\nenv.SVC = '{KEY}'")),
         ("", format!("url = '{url}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'")),
     ] {
-        let project = Project::with_target(top, &target, "echo bad $SVC; exit 1", "");
+        let project =
+            Project::with_target(top, &target, "echo bad $SVC; exit 1", "[check.x]\nregex = '.'");
         project.run("trialrun run --out out").exits(1);
         project.run("trialrun score out --out again").exits(1);
         let ran = project.run("trialrun resume out --retry-errors").exits(1).says("bad [redacted]");

@@ -151,7 +151,7 @@ fn other_metrics<C, O>(view: &View<'_, C, O>) -> impl ExactSizeIterator<Item = S
     })
 }
 
-/// `3 of 5`, `3 of 5, 1 unknown`, `mean 4.2` or `unknown`.
+/// `3 of 5`, `3 of 5 with 1 unknown`, `mean 4.2` or `unknown`.
 fn short_score(score: Score, format: NumberFormat) -> String {
     let known = match score.value() {
         None => return "unknown".into(),
@@ -160,7 +160,7 @@ fn short_score(score: Score, format: NumberFormat) -> String {
             format!("{} of {}", score.tally.successes, score.tally.samples() + score.left_out)
         }
     };
-    if score.left_out > 0 { format!("{known}, {} unknown", score.left_out) } else { known }
+    if score.left_out > 0 { format!("{known} with {} unknown", score.left_out) } else { known }
 }
 
 fn worst_cases<C, O>(

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
-use trialrun::{Error, Evaluator, Item, Json, Metric, Trial};
+use trialrun::{Cases, Error, Evaluator, Item, Json, Metric, Trial};
 use trialrun_providers::{
     check::{Check, CheckError, Checks, View},
     process::Scorer,
@@ -85,6 +85,13 @@ impl CheckSet {
         let mut templates = self.templates.iter();
         templates.try_for_each(|(name, it)| it.verify(&row).map_err(|error| refuse(name, &error)))
     }
+}
+
+/// Whether the cases say what is right, and yet no check looks at an output.
+pub(crate) fn ignore_answers(settings: &Settings, cases: &Cases<Json>) -> bool {
+    let has_answer = |row: Row| row.has("expected") || row.has("answer");
+    settings.config.check.is_empty()
+        && cases.cases.iter().any(|case| Row::parse(&case.value).is_ok_and(has_answer))
 }
 
 /// The fields of a case that the target may see. Only built-in checks hide fields from it.

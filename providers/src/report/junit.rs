@@ -29,8 +29,9 @@ const TEXT: usize = 1000;
 
 pub(super) fn write<C, O: Serialize>(view: &View<'_, C, O>, mut out: impl Write) -> io::Result<()> {
     let run = view.run;
-    let replay = run.replay_note().map(|note| format!("; {note}")).unwrap_or_default();
-    let gates = run.policies.iter().map(|policy| Ok(gate(policy, &replay)));
+    let notes = run.replay_note().into_iter().chain(run.conditions.notes.iter().cloned());
+    let notes = String::from_iter(notes.map(|note| format!("; {note}")));
+    let gates = run.policies.iter().map(|policy| Ok(gate(policy, &notes)));
     let cases = view.cases().map(|it| case(&view.scoring, it.items));
     let mut report = Report::new(xml(&run.experiment));
     report.add_test_suites([suite(run, "gates", gates)?, suite(run, "cases", cases)?]);
@@ -59,14 +60,14 @@ fn suite<C, O>(
 }
 
 /// A required gate succeeds only if it passed. An optional one that did not is skipped.
-fn gate(policy: &PolicyResult, replay: &str) -> TestCase {
+fn gate(policy: &PolicyResult, notes: &str) -> TestCase {
     let mut status = match policy.decision {
         Decision::Passed => TestCaseStatus::success(),
         _ if !policy.required => TestCaseStatus::skipped(),
         _ if policy.failure.is_some() => TestCaseStatus::non_success(NonSuccessKind::Error),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
-    let said = xml(&format!("{}: {}{replay}", policy.decision, policy.reason()));
+    let said = xml(&format!("{}: {}{notes}", policy.decision, policy.reason()));
     status.set_type(policy.decision.to_string()).set_message(&*said).set_description(&*said);
     let mut test = TestCase::new(xml(&policy.name), status);
     test.set_time(Duration::ZERO).add_property(("reason", &*said));

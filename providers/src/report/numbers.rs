@@ -52,10 +52,19 @@ impl Axis {
 
 /// `3/5`, a mean, or `unknown`.
 pub(super) fn short_score(scoring: &Scoring, score: Score) -> String {
-    match score.value() {
-        None => "unknown".into(),
+    let known = match score.value() {
+        None => return "unknown".into(),
         Some(mean) if score.is_mean => NumberFormat::of(scoring).show(mean),
-        Some(_) => format!("{}/{}", count(score.tally.successes), count(score.tally.samples())),
+        Some(_) => format!(
+            "{}/{}",
+            count(score.tally.successes),
+            count(score.tally.samples() + score.left_out)
+        ),
+    };
+    if score.left_out > 0 {
+        format!("{known} with {} unknown", count(score.left_out))
+    } else {
+        known
     }
 }
 

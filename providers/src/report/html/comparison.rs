@@ -102,7 +102,8 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
     let format = NumberFormat::of(&scoring);
     let range = scoring.quantity.range().map(|[least, most]| [least - most, most - least]);
     let change = Axis { format: found.change_format(), range };
-    let reason = found.notes.iter().fold(found.reason(), |said, note| format!("{said}; {note}"));
+    let remarks = found.notes.iter().chain(&found.target_changes);
+    let reason = remarks.fold(found.reason(), |said, remark| format!("{said}; {remark}"));
     let headline = format!("{}: {reason}.", found.decision);
     let data = Data {
         decision: found.decision,

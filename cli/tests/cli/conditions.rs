@@ -1,0 +1,158 @@
+//! A pass must rest on what the run measured: `compare`, `resume` and `merge` hold runs to it.
+
+use crate::{
+    project::{CHECK, Project},
+    server::{Answer, Server},
+};
+
+/// Forty cases, whose `n` is also the answer.
+fn with_forty_cases(project: Project) -> Project {
+    let line = |n| format!("{{\"id\": \"c{n}\", \"n\": {n}, \"answer\": {n}}}\n");
+    project.write("cases.jsonl", String::from_iter((1..=40).map(line)));
+    project
+}
+
+/// A project with a run in `base` in which every answer is right.
+fn with_base(tables: &str) -> Project {
+    let project = with_forty_cases(Project::command("", "echo $1", tables));
+    project.run("trialrun run --no-gate --out base").exits(0);
+    project
+}
+
+#[test]
+fn a_loosened_check_is_refused_by_name_and_another_target_is_shown() {
+    let project = with_base(CHECK);
+    project.write("agent.sh", "echo $1 # tidied").run("trialrun run --out tidied").exits(0);
+    let ran = project.run("trialrun compare base tidied --margin 0.2").exits(0);
+    ran.says("target (agent.sh) has changed");
+
+    project.write("agent.sh", "echo wrong");
+    project.edit("trialrun.toml", "number = '{{ answer }}'", "regex = '.'");
+    project.run("trialrun run --out new").exits(0);
+    for new in ["new", "new/outcome.json"] {
+        let ran = project.run(&format!("trialrun compare base/outcome.json {new} --margin 0.2"));
+        ran.exits(2).remarks("check.correct.regex was unset");
+    }
+}
+
+#[test]
+fn an_edited_scorer_is_another_check() {
+    let project = Project::command("", "echo $1", "[check.x]\ncommand = ['sh', 'grade.sh']");
+    project.write("grade.sh", "exit 1").run("trialrun run --out base").exits(1);
+    project.write("grade.sh", "exit 0").run("trialrun run --out new").exits(0);
+    project.run("trialrun compare base new").exits(2).remarks("check.x (grade.sh) has changed");
+    project.run("trialrun resume base").exits(2).remarks("--recheck");
+    project.run("trialrun score base --out alike").exits(0);
+    project.run("trialrun compare alike new").exits(0);
+}
+
+#[test]
+fn a_shard_or_the_base_itself_is_no_new_run() {
+    let project = with_base(CHECK);
+    project.run("trialrun run --run-id r --shard 1/2 --out half").exits(0);
+    project.run("trialrun compare base half --margin 0.5").exits(2).remarks("only shard 1/2");
+    let ran = project.run("cp -R base copy; trialrun compare base copy/outcome.json --margin 0.5");
+    ran.exits(2).remarks("the same run");
+}
+
+#[test]
+fn fewer_or_edited_cases_pass_only_when_the_common_ones_are_accepted() {
+    let project = with_base(CHECK);
+    project.run("trialrun run --limit 30 --out fewer").exits(0);
+    project.edit("cases.jsonl", r#""n": 7, "answer": 7"#, r#""n": 1, "answer": 1"#);
+    project.run("trialrun run --out edited").exits(0);
+    for new in ["fewer", "edited"] {
+        let compare = format!("trialrun compare base {new} --margin 0.3");
+        project.run(&compare).exits(3).says("--common-cases");
+        project.run(&format!("{compare} --common-cases")).exits(0);
+    }
+}
+
+#[test]
+fn errors_in_the_base_run_do_not_pay_for_broken_cases() {
+    let project = with_forty_cases(Project::command("", "[ $1 -gt 20 ] && echo $1", CHECK));
+    project.run("trialrun run --no-gate --out base").exits(0);
+    project.write("agent.sh", "echo $(($1 > 34 ? 0 : $1))");
+    project.run("trialrun run --no-gate --out new").exits(0);
+    project.run("trialrun compare base new --margin 0.1").exits(3).says("ended in an error");
+}
+
+#[test]
+fn without_checks_errors_are_what_is_compared() {
+    let project = with_forty_cases(Project::command("", "[ $1 -gt $BROKEN ]", ""));
+    project.run("export BROKEN=38; trialrun run --no-gate --out base").exits(0);
+    project.run("export BROKEN=0; trialrun run --no-gate --out new").exits(0);
+    project.run("trialrun compare base new --margin 0.05").exits(0);
+    project.run("trialrun compare new base --margin 0.05").exits(1);
+}
+
+#[test]
+fn a_new_run_from_the_cache_is_inconclusive() {
+    let server = Server::new(|_| Answer::chat("ok"));
+    let target =
+        format!("url = '{}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'\ncache = true", server.url());
+    let project =
+        with_forty_cases(Project::with_target("", &target, "", "[check.x]\nregex = 'ok'"));
+    project.run("trialrun run --out base").exits(0);
+    project.run("trialrun run --out new").exits(0);
+    project.run("trialrun compare base new --margin 0.3").exits(3).says("came from a cache");
+}
+
+#[test]
+fn the_gates_rule_for_unknown_trials_holds_in_a_comparison() {
+    let scorer = "[check.x]\ncommand = ['sh', '-c', '[ {{ n }} != $ERRS ] || exit 9; [ {{ n }} -gt $BROKEN ]']";
+    let gate = "[gate.g]\nat_least = 0.1\nunknown = 'fail'";
+    let project = with_forty_cases(Project::command("", "echo $1", &format!("{scorer}\n{gate}")));
+    project.run("export ERRS=0 BROKEN=0; trialrun run --out base").exits(0);
+    project.run("export ERRS=40 BROKEN=20; trialrun run --out new").exits(0);
+    project.run("trialrun compare base new --margin 0.05").exits(1);
+}
+
+#[test]
+fn an_edited_script_resumes_only_when_that_is_accepted() {
+    let project = Project::command("", "[ $1 != 2 ] && echo $1", CHECK);
+    project.run("trialrun run --out out").exits(1);
+    project.write("agent.sh", "echo $1");
+    let resume = "trialrun resume out --retry-errors";
+    project.run(resume).exits(2).remarks("agent.sh").remarks("--accept-changed-files");
+    let ran = project.run(&format!("{resume} --accept-changed-files")).exits(0);
+    ran.says("(agent.sh) was changed part of the way through").says("were tried again");
+    let junit = project.run("trialrun report out --format junit").exits(0);
+    junit.says("was changed part of the way through");
+    project.run("trialrun replay out").exits(0);
+}
+
+#[test]
+fn shards_merge_only_if_they_ran_the_same_script() {
+    let target = "command = ['sh', 'agent.sh', '{{ n }}', '--log=calls']";
+    let project = Project::with_target("", target, "echo $1 | tee -a calls", CHECK);
+    let shard = |index, out| format!("trialrun run --run-id r --shard {index}/2 --out {out}");
+    project.write("calls", "").run(&shard(1, "one")).exits(0);
+    project.run(&shard(2, "two")).exits(0);
+    project.run("trialrun merge one two --out logged").exits(0);
+
+    project.write("agent.sh", "echo $1");
+    project.run(&shard(2, "two")).exits(2).remarks("agent.sh");
+    project.run(&shard(2, "again")).exits(0);
+    let merge = "trialrun merge one again --out all";
+    project.run(merge).exits(2).remarks("agent.sh").remarks("--accept-changed-files");
+    let ran = project.run(&format!("{merge} --accept-changed-files")).exits(0);
+    ran.says("was not the same for all shards");
+}
+
+#[test]
+fn errors_are_not_retried_where_the_exit_status_is_the_result() {
+    let project = Project::empty();
+    project.run("trialrun run -n 5 --out out -- test -e fixed").exits(1);
+    let ran = project.write("fixed", "").run("trialrun resume out --retry-errors");
+    ran.exits(2).remarks("exit status is its result");
+    project.run("trialrun resume out").exits(1);
+}
+
+#[test]
+fn the_verdict_says_when_answers_were_not_checked() {
+    let project = Project::command("", "echo wrong", "");
+    project.run("trialrun run").exits(0).says("outputs were not checked");
+    let ran = project.write("cases.jsonl", r#"{"n": 1}"#).run("trialrun run").exits(0);
+    assert!(!ran.stdout.contains("not checked"), "{}", ran.stdout);
+}
