@@ -12,6 +12,8 @@ pub mod langfuse;
 pub mod meai;
 #[cfg(all(feature = "process", unix))]
 pub mod process;
+#[cfg(any(feature = "chat", feature = "checks"))]
+mod reasoning;
 #[cfg(feature = "reports")]
 pub mod report;
 #[cfg(feature = "secrets")]
