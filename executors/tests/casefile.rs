@@ -103,6 +103,39 @@ fn a_row_that_may_be_a_case_is_never_skipped() {
 }
 
 #[test]
+fn a_header_may_have_names_that_could_be_values() {
+    for text in [
+        "id,question,2023,2024\na,Sales?,5,6\nb,Costs?,7,8\n",
+        "question,1,2,3,4,answer\nWhich?,1,2,3,4,1\nAnd now?,a,b,c,d,2\n",
+        "text,label\nA tag on a jar,label\nA lid,cap\n",
+        "label\nlabel\ncap\n",
+        "Country,2023,2024\nPeru,5,6\nChad,7,8\n",
+        "city,10,50\nLima,5,6\nOslo,7,8\n",
+        "ID,What is your job?\n1,Cook\n2,Pilot\n",
+    ] {
+        assert_eq!(read::<Json>("a.csv", text).map(|it| it.lines), Ok(vec![2, 3]), "{text:?}");
+    }
+    for text in [
+        "cat,3\ndog,4\n",
+        "Peru,1,2\nChad,7,5\n",
+        "Where is it?,question\nWho is it?,question\n",
+        "Name the largest city in the north of Peru,Trujillo\nName a sea,Baltic\n",
+    ] {
+        assert!(read::<Json>("a.csv", text).unwrap_err().cause.contains("add a header row"));
+    }
+    let joined = read::<Json>("a.csv", "text,label\na,b\ntext,label\nc,d\n").unwrap_err();
+    assert_eq!(joined.line, Some(3));
+}
+
+#[test]
+fn the_only_list_of_objects_in_a_json_file_is_its_cases() {
+    let text = "{\"note\": \"x\", \"keywords\": [\"a\"], \"none\": [], \"examples\": [\n{\"q\": 1},\n{\"q\": 2}]}";
+    assert_eq!(rows("a.json", text), [r#"1 {"q":1}"#, r#"2 {"q":2}"#]);
+    assert_eq!(read::<Json>("a.json", text).unwrap().lines, [2, 3]);
+    assert_eq!(rows("a.jsonl", r#"{"messages": [{}, {}]}"#).len(), 1);
+}
+
+#[test]
 fn json_stays_exact_and_in_order_in_any_layout() {
     let clean = [r#"1 {"z":123456789012345678901234567890,"a":"x \" y"}"#, r#"2 {"z":1.50}"#];
     let (first, second) =
@@ -170,7 +203,7 @@ fn a_bad_file_is_refused_with_its_line_and_cause() {
         ("a.jsonl", b" \n", None, "no cases"),
         ("a.json", b"[]", None, "no cases"),
         ("a.xlsx", b"PK", None, ".jsonl, .json, .csv or .tsv"),
-        ("a.json", b"{\"cases\": [{}, {}]}", None, "not an array"),
+        ("a.json", b"{\"train\": [{}], \"test\": [{}]}", None, "not an array"),
         ("a.csv", b"id,q\na,\"x\ny\"\n\na,z\n", Some(5), "\"a\" is on lines 2 and 5"),
         ("a.jsonl", b"{}\n{\"id\": 1}", Some(2), "\"1\" is on lines 1 and 2"),
         ("a.csv", b"q,n\na,1\nb,\"2\nc,3\n", Some(3), "quote"),

@@ -60,7 +60,7 @@ fn bad_cases_are_refused_with_their_lines() {
             "{\"n\": 1}\n{\"m\": 2}",
             r#"trialrun.toml:4: case "2" at cases.jsonl:2: the case has no field `n`"#,
         ),
-        (&deep, "64"),
+        (&deep, "the limit of 100 levels"),
     ] {
         project.write("cases.jsonl", cases).run("trialrun run").exits(2).remarks(message);
     }

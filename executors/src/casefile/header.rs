@@ -14,6 +14,12 @@ use super::{
 /// How many rows are looked at.
 const SAMPLE: usize = 40;
 
+/// What the columns of case files are most often called.
+const USUAL_NAMES: [&str; 14] = [
+    "id", "trials", "tags", "expected", "question", "answer", "input", "output", "prompt", "query",
+    "text", "label", "target", "name",
+];
+
 /// The separator and the header, unless the text has no rows. The `usual` separator wins a tie.
 pub(super) fn find(text: &str, usual: u8) -> Result<Option<(u8, Record<'_>)>, FileError> {
     // Excel reads a first line such as `sep=;`.
@@ -88,16 +94,34 @@ fn is_prose(first: &Record<'_>, row: &Record<'_>) -> bool {
     first.cells.len() == 1 && row.cells.iter().skip(1).any(|cell| cell.starts_with(' '))
 }
 
-/// Refuses a header that may be a case: one with a number, a sentence, or a value of its own column.
+/// Refuses a header that may be a case: it has a cell that looks like a value, and none that can only
+/// be a name.
 fn check_names(header: &Record<'_>, cases: &[Record<'_>]) -> Result<(), FileError> {
-    for (column, name) in header.cells.iter().map(str::trim).enumerate() {
+    let names: Vec<_> = header.cells.iter().map(str::trim).collect();
+    let below = |column| cases.iter().filter_map(move |row| row.cells.get(column)).map(str::trim);
+    let is_lowercase_word =
+        |cell: &str| cell.starts_with(char::is_lowercase) && !cell.contains(' ');
+    let has_phrase = names.iter().any(|name| name.contains(' '));
+    let years: Vec<u16> = names.iter().filter_map(|name| name.parse().ok()).collect();
+    let are_years = years.len() > 1
+        && years.windows(2).all(|it| (1900..2100).contains(&it[0]) && it[0].abs_diff(it[1]) == 1);
+
+    let mut value = None;
+    for (column, &name) in names.iter().enumerate().filter(|it| !it.1.is_empty()) {
+        let is_usual = USUAL_NAMES.iter().any(|it| name.eq_ignore_ascii_case(it));
+        let recurs = below(column).any(|cell| cell == name);
+        let stands_out =
+            !has_phrase && is_lowercase_word(name) && !below(column).any(is_lowercase_word);
+        if is_usual && !recurs || stands_out {
+            return Ok(());
+        }
         let is_number = name.contains(char::is_numeric) && !name.contains(char::is_alphabetic);
-        let is_sentence = name.contains(' ') && name.ends_with(['.', '?', '!']);
-        let recurs = cases.iter().any(|row| row.cells.get(column).map(str::trim) == Some(name));
-        if is_number || is_sentence || recurs && !name.is_empty() {
-            let cause = "looks like a value, not a column's name; add a header row above the cases, or rename the column";
-            return Err(FileError::at(header.line, format!("{} {cause}", quote(name))));
+        let words = name.split_whitespace().count();
+        let is_sentence = words > 1 && name.ends_with(['.', '?', '!']) || words > 6;
+        if is_number && !are_years || is_sentence || recurs && !is_usual {
+            value = value.or(Some(name));
         }
     }
-    Ok(())
+    let cause = "looks like a value, not a column's name; add a header row above the cases, or name a column `id` or `question`";
+    value.map_or(Ok(()), |it| Err(FileError::at(header.line, format!("{} {cause}", quote(it)))))
 }

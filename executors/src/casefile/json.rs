@@ -1,6 +1,6 @@
 //! JSON Lines and JSON arrays.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::json::{Json, scanner::Scanner};
 
-/// Reads either form. With `expects_array`, a file of one value that is no array is refused.
+/// Reads either form. With `expects_array`, a file of one object holds the cases in a list.
 pub(super) fn read<C: DeserializeOwned>(
     text: &str,
     expects_array: bool,
@@ -38,12 +38,23 @@ fn rows(text: &str, expects_array: bool) -> Result<Vec<&RawValue>, FileError> {
         [only] if only.get().starts_with('[') => {
             serde_json::from_str(text).map_err(FileError::of_file)
         }
-        // More likely a wrapper around the cases than a case.
-        [_] if expects_array => Err(FileError::of_file(
-            "the file holds one value, not an array of cases; write it as [{…}, {…}]",
-        )),
+        [only] if expects_array => only_list(only).ok_or_else(|| {
+            FileError::of_file(
+                "the file holds one value, not an array of cases or an object with just one list of them; write it as [{…}, {…}]",
+            )
+        }),
         _ => Ok(values),
     }
+}
+
+/// The list of objects among the members of `wrapper`, if there is just one.
+fn only_list(wrapper: &RawValue) -> Option<Vec<&RawValue>> {
+    let members: BTreeMap<String, &RawValue> = serde_json::from_str(wrapper.get()).ok()?;
+    let mut lists = members
+        .into_values()
+        .filter_map(|member| serde_json::from_str::<Vec<&RawValue>>(member.get()).ok())
+        .filter(|list| list.iter().any(|item| item.get().starts_with('{')));
+    lists.next().filter(|_| lists.next().is_none())
 }
 
 /// Describes an error in the value that starts at the offset `start`.

@@ -79,6 +79,9 @@ fn names(header: &Record<'_>) -> Result<Columns, String> {
 
 fn check_shape(record: &Record<'_>, columns: &Columns, header_line: usize) -> Result<(), String> {
     let (names, cells) = (&columns.names, &record.cells);
+    if names.len() > 1 && cells.iter().map(str::trim).take(record.width()).eq(names) {
+        return Err(format!("the row repeats the header on line {header_line}; remove it"));
+    }
     let is_optional =
         |name: &String| matches!(Field::named(name), Some(Field::Trials | Field::Tags));
     if record.width() > names.len() || !names.iter().skip(cells.len()).all(is_optional) {

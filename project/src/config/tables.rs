@@ -13,7 +13,7 @@ use super::{
     remote::{
         CacheConfig, CasesConfig, JudgeConfig, LangfuseConfig, MeaiConfig, ModelConfig, Params,
     },
-    values::{Argv, JsonCheck, Rate, Text, TimeSpan},
+    values::{Argv, JsonCheck, Rate, Text, Texts, TimeSpan},
 };
 
 #[derive(Default, Deserialize)]
@@ -94,9 +94,11 @@ pub(crate) struct RetryConfig {
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a name, such as [check.correct]")]
 pub(crate) struct CheckConfig {
-    pub equals: Option<Text>,
-    pub contains: Option<Text>,
-    pub not_contains: Option<Text>,
+    pub equals: Option<Texts>,
+    pub contains: Option<Texts>,
+    pub contains_any: Option<Texts>,
+    pub contains_all: Option<Texts>,
+    pub not_contains: Option<Texts>,
     pub regex: Option<Text>,
     pub number: Option<Text>,
     pub choice: Option<Text>,

@@ -74,6 +74,36 @@ impl TryFrom<Value> for Text {
     }
 }
 
+/// A text, or a list of them.
+#[derive(Deserialize, Serialize)]
+#[serde(try_from = "Value", untagged)]
+pub(crate) enum Texts {
+    One(Text),
+    List(Vec<Text>),
+}
+
+impl Texts {
+    pub(crate) fn to_vec(&self) -> Vec<&str> {
+        match self {
+            Self::One(text) => vec![&text.0],
+            Self::List(texts) => texts.iter().map(|text| &*text.0).collect(),
+        }
+    }
+}
+
+impl TryFrom<Value> for Texts {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Array(items) => {
+                items.into_iter().map(Text::try_from).collect::<Result<_, _>>().map(Self::List)
+            }
+            one => Text::try_from(one).map(Self::One),
+        }
+    }
+}
+
 /// A program and its arguments. It is never empty.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(try_from = "Value")]

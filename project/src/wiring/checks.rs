@@ -62,12 +62,21 @@ impl CheckSet {
                 }
                 _ => {
                     return Err(key.error(format!(
-                        "[{key}] needs exactly one of equals, contains, not_contains, regex, \
-                         number, choice, json, max_latency, command and judge"
+                        "[{key}] needs exactly one of equals, contains, contains_any, contains_all, \
+                         not_contains, regex, number, choice, json, max_latency, command and judge"
                     )));
                 }
             };
             checks = key.locate(added)?;
+        }
+        // A model gets each field that its prompt names, and a score calls no target.
+        let target = &settings.config.target;
+        if target.fields.is_none() && target.url.is_none() && settings.project.origin.is_none() {
+            let key = settings.key("target").child("command");
+            let parts = target.command.as_ref().map(|argv| Part::of_command(argv, &key, settings));
+            let parts = parts.transpose()?.unwrap_or_default();
+            let given = parts.iter().filter_map(Part::template).flat_map(Template::fields);
+            checks = checks.note_held_back(&Vec::from_iter(given));
         }
         Ok(Self { checks, templates, key: settings.key("check") })
     }
@@ -87,29 +96,39 @@ impl CheckSet {
     }
 }
 
-/// The fields of a case that the target may see. Only built-in checks hide fields from it.
+/// The fields of a case that the target may see.
 pub(crate) fn view(settings: &Settings) -> Result<View> {
     if let Some(fields) = &settings.config.target.fields {
         return Ok(View::only(fields));
     }
     let (mut checks, key) = (Checks::new(), settings.key("check"));
+    // A scorer or a judge gets the whole case, so it reads every field.
+    let mut reads_all = false;
     for (name, config) in &settings.config.check {
-        if let Some(check) = built_in_checks(config, &key.child(name))?.pop() {
-            checks = key.child(name).locate(checks.check(name, check))?;
+        match built_in_checks(config, &key.child(name))?.pop() {
+            Some(check) => checks = key.child(name).locate(checks.check(name, check))?,
+            None => reads_all = true,
         }
     }
-    checks.view().map_err(|error| key.error(format!("{error} in target.fields")))
+    let view = checks.view().map_err(|error| key.error(format!("{error} in target.fields")))?;
+    Ok(if reads_all { view.without_answers() } else { view })
 }
 
 fn built_in_checks(config: &CheckConfig, key: &ConfigKey) -> Result<Vec<Check>> {
     let of_text = |text: &Option<Text>, make: fn(&str) -> Result<Check, TemplateError>| {
         text.as_ref().map(|text| make(&text.0))
     };
+    let contains = |texts: &[&str]| match texts {
+        [text] => Check::contains(text),
+        _ => Err(TemplateError::Invalid("for a list, use contains_any or contains_all".into())),
+    };
     let json = config.json.as_ref();
     let kinds = [
-        ("equals", of_text(&config.equals, Check::equals)),
-        ("contains", of_text(&config.contains, Check::contains)),
-        ("not_contains", of_text(&config.not_contains, Check::not_contains)),
+        ("equals", config.equals.as_ref().map(|it| Check::equals_any(&it.to_vec()))),
+        ("contains", config.contains.as_ref().map(|it| contains(&it.to_vec()))),
+        ("contains_any", config.contains_any.as_ref().map(|it| Check::contains_any(&it.to_vec()))),
+        ("contains_all", config.contains_all.as_ref().map(|it| Check::contains_all(&it.to_vec()))),
+        ("not_contains", config.not_contains.as_ref().map(|it| Check::contains_none(&it.to_vec()))),
         ("regex", of_text(&config.regex, Check::regex)),
         ("number", of_text(&config.number, Check::number)),
         ("choice", of_text(&config.choice, Check::choice)),

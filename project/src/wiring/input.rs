@@ -1,7 +1,11 @@
 //! What the target gets for a case. Unlike the target itself, this needs no key and no process.
 
-use std::{collections::BTreeSet, fmt::Display};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Display,
+};
 
+use serde::de::IgnoredAny;
 use trialrun::Json;
 use trialrun_providers::{
     check::View,
@@ -18,6 +22,8 @@ pub(crate) struct Input {
     parts: Vec<Part>,
     parts_key: ConfigKey,
     fields_key: ConfigKey,
+    /// Whether the target would get fields that it does not name, had the checks not hidden them.
+    holds_back: bool,
 }
 
 impl Input {
@@ -34,7 +40,10 @@ impl Input {
                 parts.push(Part::Template(key.child(name).locate(Template::new(text))?));
             }
         }
-        Ok(Self { view, parts, parts_key, fields_key: key.child("fields") })
+        let gets_row = config.url.is_none()
+            || parts.iter().filter_map(Part::template).any(Template::reads_whole_case);
+        let holds_back = gets_row && config.fields.is_none();
+        Ok(Self { view, parts, parts_key, fields_key: key.child("fields"), holds_back })
     }
 
     /// The arguments or messages for `case`, of which the target may see the fields in `visible`.
@@ -58,7 +67,24 @@ impl Input {
         self.parts_key.locate(self.render(case, &visible, Run::PREVIEW).map(drop).map_err(labelled))
     }
 
-    /// Warns if a template gives the target an answer, or if a prompt is the same for every case.
+    /// Names the fields of `case` that the checks keep from the target, which may need one of them.
+    /// It leaves out `expected`, and also `answer` unless the target's `error` mentions it.
+    pub(super) fn held_back(&self, case: &Json, error: &str) -> Option<String> {
+        let names =
+            case.parse::<BTreeMap<String, IgnoredAny>>().ok().filter(|_| self.holds_back)?;
+        let named = self.parts.iter().filter_map(Part::template).flat_map(Template::fields);
+        let unnamed = View::without(named).of(case).ok()?;
+        let unnamed = Row::parse(&unnamed).ok()?;
+        let visible = Row::parse(&self.view.of(case).ok()?).ok()?;
+        let is_news = |name: &str| !name.eq_ignore_ascii_case("answer") || error.contains(name);
+        let names =
+            names.into_keys().filter(|it| unnamed.has(it) && !visible.has(it) && is_news(it));
+        let names = Vec::from_iter(names).join("`, `");
+        (!names.is_empty()).then(|| format!("held back from the target: `{names}`"))
+    }
+
+    /// Warns if a template gives the target an answer, if a field is held back, or if a prompt is the
+    /// same for every case.
     pub(super) fn warn_of_mistakes(
         &self,
         case: &Json,
@@ -76,6 +102,12 @@ impl Input {
                      meant, list it in target.fields"
                 ));
             }
+        }
+        if let Some(note) = self.held_back(case, "") {
+            observer.warn(format!(
+                "{note}. The checks read that; if the target needs it too, list its inputs in \
+                 target.fields"
+            ));
         }
         if config.url.is_some() && fields.is_empty() && !templates().any(Template::reads_whole_case)
         {

@@ -1,6 +1,6 @@
 //! The system under test: a command, a pool of workers or a chat model.
 
-use trialrun::{Json, Trial, minutes};
+use trialrun::{ErrorKind, Json, Trial, minutes};
 use trialrun_providers::{process::Workers, template::Run};
 
 use super::{
@@ -89,11 +89,20 @@ impl Target {
         let fatal = trialrun::Error::fatal;
         let visible = self.input.view.of(case).map_err(fatal)?;
         let texts = self.input.render(case, &visible, Run::of(trial)).map_err(fatal)?;
-        match &self.kind {
+        let output = match &self.kind {
             Kind::Command(launcher) => launcher.program(&texts).run(trial, &visible).await,
             Kind::Chat(chat) => chat.ask(trial, &texts).await,
             Kind::Worker(workers) => workers.ask(trial, &visible).await,
-        }
+        };
+        output.map_err(|error| match self.input.held_back(case, error.message()) {
+            Some(note)
+                if !matches!(self.kind, Kind::Chat(_)) && error.kind() != ErrorKind::Canceled =>
+            {
+                let message = format!("{} ({note})", error.message());
+                trialrun::Error::named(error.kind(), error.type_name(), message)
+            }
+            _ => error,
+        })
     }
 
     /// Lets the workers exit, once the run is over.

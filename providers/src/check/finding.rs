@@ -5,10 +5,18 @@ use std::sync::Arc;
 use trialrun::{Metric, MetricValue};
 use unicode_normalization::UnicodeNormalization;
 
-/// Removes the differences that no reader sees: the kind of line end, no-break spaces, and whether
-/// an accent is a character of its own.
+/// Removes the differences of typography: the kind of line end, space, hyphen and quotation mark,
+/// characters of no width, and whether an accent is a character of its own.
 pub(super) fn canonical(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(['\u{A0}', '\u{202F}'], " ").nfc().collect()
+    let plain = |it| match it {
+        '\u{AD}' | '\u{200B}' | '\u{200E}' | '\u{200F}' | '\u{2060}' | '\u{FEFF}' => None,
+        '\u{A0}' | '\u{2000}'..='\u{200A}' | '\u{202F}' => Some(' '),
+        '\u{2010}' | '\u{2011}' => Some('-'),
+        '‘' | '’' | 'ʼ' => Some('\''),
+        '“' | '”' | '„' => Some('"'),
+        _ => Some(it),
+    };
+    text.replace("\r\n", "\n").chars().filter_map(plain).nfc().collect()
 }
 
 /// What a check found, and why.

@@ -6,8 +6,8 @@ use serde_json::{from_str as parse, value::RawValue};
 use trialrun::Json;
 
 use super::{
+    decimal::Decimal,
     finding::{Finding, canonical},
-    number::Decimal,
 };
 use crate::template::excerpt;
 

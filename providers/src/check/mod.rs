@@ -20,12 +20,16 @@
 //! ```
 
 mod choice;
+mod decimal;
 mod finding;
 mod json;
+mod markup;
 mod number;
+mod numeral;
 mod outside;
 mod rule;
 mod subject;
+mod text;
 mod view;
 
 use std::{fmt, sync::Arc};
@@ -36,9 +40,10 @@ use self::{
     finding::Finding,
     outside::Outside,
     subject::{Output, Subject},
+    view::names_an_answer,
 };
 pub use self::{rule::Check, view::View};
-use crate::template::{Row, Run, TemplateError};
+use crate::template::{Row, Run, Template, TemplateError, is_same_name};
 
 /// The name of the metric that is true when all checks are, false when any is false, and otherwise
 /// unknown.
@@ -50,6 +55,8 @@ pub const PASSED: &str = trialrun::measure::PASSED;
 pub struct Checks {
     own: Vec<(Arc<str>, Check)>,
     outside: Outside,
+    /// Fields that a failed check names, if it reads them.
+    held_back: Vec<String>,
 }
 
 impl Checks {
@@ -97,22 +104,40 @@ impl Checks {
         })
     }
 
-    /// The view that hides `expected` and every field that a check takes an answer from.
+    /// The view that hides `expected`, every field that a check takes an answer from, and every
+    /// field [named like an answer](View::without_answers) that any check reads. An
+    /// [`evaluator`](Self::evaluator) gets the whole case, and so reads them all.
     ///
     /// # Errors
     ///
-    /// If such a check uses `case` whole, so that any field may hold the answer. [`View::only`]
+    /// If a check takes an answer from `case` whole, so that any field may hold it. [`View::only`]
     /// still serves.
     pub fn view(&self) -> Result<View, CheckError> {
-        let mut hidden = Vec::new();
+        let (mut hidden, mut reads_all) = (Vec::new(), !self.outside.checks.is_empty());
         for (name, check) in &self.own {
-            let Some(answer) = check.answer() else { continue };
-            if answer.reads_whole_case() {
-                return Err(CheckError::WholeCase { check: name.to_string() });
+            for template in check.templates() {
+                if template.reads_whole_case() && !check.forbids() {
+                    return Err(CheckError::WholeCase { check: name.to_string() });
+                }
+                reads_all |= template.reads_whole_case();
+                hidden
+                    .extend(template.fields().filter(|it| !check.forbids() || names_an_answer(it)));
             }
-            hidden.extend(answer.fields());
         }
-        Ok(View::without(hidden))
+        let view = View::without(hidden);
+        Ok(if reads_all { view.without_answers() } else { view })
+    }
+
+    /// Makes a check that fails say which of its fields the [`view`](Self::view) held back, since
+    /// the target may have needed one. It leaves out those named like an answer, and those that the
+    /// target was `given` in another way.
+    pub fn note_held_back(mut self, given: &[&str]) -> Self {
+        let answers = self.own.iter().filter(|it| !it.1.forbids()).flat_map(|it| it.1.templates());
+        let fields = answers.flat_map(Template::fields).filter(|field| {
+            !names_an_answer(field) && !given.iter().any(|it| is_same_name(it, field))
+        });
+        self.held_back = fields.map(Into::into).collect();
+        self
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
@@ -139,8 +164,18 @@ impl Checks {
         let (row, run) = (Row::parse(trial.case()), Run::of(trial).with_output(output));
         let subject =
             Subject { row, output: Output::read(output).map_err(unreadable), run, latency };
-        let apply = |check: &Check| check.apply(&subject).unwrap_or_else(Finding::unknown);
-        self.own.iter().map(|(name, check)| apply(check).named(name)).collect()
+        let metric = |(name, check): &(_, Check)| {
+            let mut finding = check.apply(&subject).unwrap_or_else(Finding::unknown);
+            let fields = check.templates().iter().flat_map(Template::fields);
+            let held_back: Vec<_> =
+                fields.filter(|field| self.held_back.iter().any(|it| it == field)).collect();
+            if finding.holds == Some(false) && !held_back.is_empty() {
+                finding.reason +=
+                    &format!("; held back from the target: `{}`", held_back.join("`, `"));
+            }
+            finding.named(name)
+        };
+        self.own.iter().map(metric).collect()
     }
 
     /// Adds the metrics of an outside check. A name that is used twice would fail the whole

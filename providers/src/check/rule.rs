@@ -1,29 +1,30 @@
 //! The checks that need nothing but the case and the output.
 
-use std::time::Duration;
+use std::{slice, time::Duration};
 
 use regex::Regex;
 
 use super::{
     choice,
-    finding::{Finding, canonical},
+    finding::Finding,
     json, number,
-    subject::{Output, Subject},
+    subject::{Output, Subject, search_text},
+    text::{self, Wanted},
 };
 use crate::template::{Row, Run, Template, TemplateError, excerpt};
 
 /// One test of an output. What it expects is a [template](crate::template).
 ///
 /// It sees an output that is a JSON string as its content, and any other as its JSON text. It is
-/// unknown when its template fails or gives nothing to look for.
+/// unknown when its template fails or gives nothing to look for. Only `regex` and the checks that
+/// forbid a text see reasoning, such as a leading `<think>…</think>`.
 #[derive(Clone, Debug)]
 pub struct Check(Rule);
 
 #[derive(Clone, Debug)]
 enum Rule {
-    Equals(Template),
-    Contains(Template),
-    NotContains(Template),
+    Equals(Vec<Template>),
+    Search(Wanted, Vec<Template>),
     /// With the pattern compiled, if it is the same for every trial.
     Regex(Template, Option<Regex>),
     Number(Template),
@@ -34,20 +35,43 @@ enum Rule {
 }
 
 impl Check {
-    /// The output is this text, apart from white space around it and the kind of its line ends. An
-    /// output that is not a string is compared as a JSON value.
+    /// The output is this text, or any item of this list, apart from white space around it and
+    /// typography. An output that is not a string is compared as a JSON value.
     pub fn equals(expected: &str) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Equals(Template::new(expected)?)))
+        Self::equals_any(&[expected])
+    }
+
+    /// The output [equals](Self::equals) at least one of these.
+    pub fn equals_any(texts: &[impl AsRef<str>]) -> Result<Self, TemplateError> {
+        Ok(Self(Rule::Equals(templates(texts)?)))
     }
 
     /// The output holds this text. A number is looked for as a number, so 25 does not hold 5.
     pub fn contains(text: &str) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Contains(Template::new(text)?)))
+        Ok(Self(Rule::Search(Wanted::One, templates(&[text])?)))
     }
 
-    /// The output does not hold this text, not even within a longer word or number.
+    /// The output [contains](Self::contains) at least one of these. A template that gives a list
+    /// stands for its items.
+    pub fn contains_any(texts: &[impl AsRef<str>]) -> Result<Self, TemplateError> {
+        Ok(Self(Rule::Search(Wanted::Any, templates(texts)?)))
+    }
+
+    /// The output [contains](Self::contains) each of these. A template that gives a list stands for
+    /// its items.
+    pub fn contains_all(texts: &[impl AsRef<str>]) -> Result<Self, TemplateError> {
+        Ok(Self(Rule::Search(Wanted::All, templates(texts)?)))
+    }
+
+    /// The output does not hold this text, or any item of this list, not even within a longer word
+    /// or number.
     pub fn not_contains(text: &str) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::NotContains(Template::new(text)?)))
+        Self::contains_none(&[text])
+    }
+
+    /// [`not_contains`](Self::not_contains) holds for each of these.
+    pub fn contains_none(texts: &[impl AsRef<str>]) -> Result<Self, TemplateError> {
+        Ok(Self(Rule::Search(Wanted::None, templates(texts)?)))
     }
 
     /// This regular expression matches somewhere in the output.
@@ -60,7 +84,8 @@ impl Check {
         Ok(Self(Rule::Regex(template, constant)))
     }
 
-    /// The last number of the output equals the last number of this text, as decimals.
+    /// The output and this text give the same number: the one in `\boxed{}`, or else the last. It
+    /// is unknown if that is only part of a value, as in `2^8` or `1.5 million`.
     pub fn number(expected: &str) -> Result<Self, TemplateError> {
         Ok(Self(Rule::Number(Template::new(expected)?)))
     }
@@ -93,53 +118,73 @@ impl Check {
         Self(Rule::MaxLatency(limit))
     }
 
-    /// The template that gives the right answer, which the target must not see.
-    pub(super) fn answer(&self) -> Option<&Template> {
+    pub(super) fn templates(&self) -> &[Template] {
         match &self.0 {
-            Rule::Equals(it) | Rule::Contains(it) | Rule::Number(it) | Rule::Choice(it) => Some(it),
-            Rule::Json(_, expected) => expected.as_ref(),
-            Rule::NotContains(_) | Rule::Regex(..) | Rule::MaxLatency(_) => None,
+            Rule::Equals(all) | Rule::Search(_, all) => all,
+            Rule::Regex(it, _) | Rule::Number(it) | Rule::Choice(it) => slice::from_ref(it),
+            Rule::Json(_, expected) => expected.as_slice(),
+            Rule::MaxLatency(_) => &[],
         }
     }
 
+    /// Whether its templates say what the output must not have, rather than give the answer.
+    pub(super) fn forbids(&self) -> bool {
+        matches!(self.0, Rule::Search(Wanted::None, _))
+    }
+
+    /// Tries the check on an empty output, to find an expected value that it cannot use.
     pub(super) fn verify(&self, row: &Row) -> Result<(), TemplateError> {
-        match &self.0 {
-            Rule::Regex(pattern, None) if !pattern.reads_output() => {
-                compile(&pattern.render(row, Run::PREVIEW)?).map(drop)
+        self.templates().iter().try_for_each(|template| template.verify(row))?;
+        if self.templates().iter().any(|template| template.reads.run) {
+            return Ok(());
+        }
+        let output = Ok(Output { text: String::new(), is_string: true });
+        let subject = Subject {
+            row: Ok(row.clone()),
+            output,
+            run: Run::PREVIEW,
+            latency: Ok(Duration::ZERO),
+        };
+        match self.apply(&subject) {
+            Err(TemplateError::Invalid(cause))
+                if self.templates().iter().all(Template::is_constant) =>
+            {
+                Err(TemplateError::Invalid(cause + "; a field is written {{ name }}"))
             }
-            Rule::Number(expected) if !expected.reads.run => {
-                let fix =
-                    if expected.is_constant() { "; a field is written {{ name }}" } else { "" };
-                match number::last(&expected.render(row, Run::PREVIEW)?, "") {
-                    Finding { holds: None, reason } => Err(TemplateError::Invalid(reason + fix)),
-                    _ => Ok(()),
-                }
-            }
-            Rule::NotContains(template) | Rule::Regex(template, None) => template.verify(row),
-            _ => self.answer().map_or(Ok(()), |template| template.verify(row)),
+            Err(error @ TemplateError::Invalid(_)) => Err(error),
+            _ => Ok(()),
         }
     }
 
     pub(super) fn apply(&self, subject: &Subject<'_>) -> Result<Finding, TemplateError> {
-        let whole = || subject.output.as_ref().map_err(Clone::clone);
-        let output = || whole().map(|output| &*output.text);
+        let output = || subject.output.as_ref().map_err(Clone::clone);
+        let one_text = |template| search_text(template, subject.one(template)?);
         Ok(match &self.0 {
-            Rule::Equals(expected) => equals(&subject.render(expected)?, whole()?),
-            Rule::Contains(text) => {
-                let text = subject.search_text(text)?;
-                let output = output()?;
-                number::within(&text, output).unwrap_or_else(|| search(&text, output, true))
+            Rule::Equals(templates) => {
+                let mut best = Finding::new(false, "");
+                for template in templates {
+                    let finding = text::equals(&subject.expected(template)?, output()?);
+                    if best.holds == Some(false) || finding.holds == Some(true) {
+                        best = finding;
+                    }
+                }
+                best
             }
-            Rule::NotContains(text) => search(&subject.search_text(text)?, output()?, false),
-            Rule::Regex(_, Some(regex)) => matches(regex, output()?),
-            Rule::Regex(pattern, None) => {
-                matches(&compile(&subject.search_text(pattern)?)?, output()?)
+            Rule::Search(Wanted::One, templates) => {
+                text::search(Wanted::One, &[one_text(&templates[0])?], output()?)
             }
-            Rule::Number(expected) => number::last(&subject.render(expected)?, output()?),
-            Rule::Choice(expected) => choice::check(&subject.render(expected)?, output()?),
+            Rule::Search(wanted, templates) => {
+                text::search(*wanted, &subject.search_texts(templates)?, output()?)
+            }
+            Rule::Regex(_, Some(regex)) => matches(regex, &output()?.text),
+            Rule::Regex(pattern, None) => matches(&compile(&one_text(pattern)?)?, &output()?.text),
+            Rule::Number(expected) => number::check(&subject.one(expected)?, output()?.answer())
+                .map_err(TemplateError::Invalid)?,
+            Rule::Choice(expected) => choice::check(&subject.one(expected)?, output()?.answer())
+                .map_err(TemplateError::Invalid)?,
             Rule::Json(pointer, expected) => {
-                let expected = expected.as_ref().map(|it| subject.render(it)).transpose()?;
-                json::check(pointer, expected.as_deref(), output()?)
+                let expected = expected.as_ref().map(|it| subject.expected(it)).transpose()?;
+                json::check(pointer, expected.as_ref().map(|it| &*it.text), output()?.answer())
             }
             Rule::MaxLatency(limit) => match subject.latency {
                 Ok(took) => {
@@ -151,26 +196,11 @@ impl Check {
     }
 }
 
-fn equals(expected: &str, output: &Output) -> Finding {
-    if !output.is_string {
-        return json::compare(expected, &output.text);
+fn templates(texts: &[impl AsRef<str>]) -> Result<Vec<Template>, TemplateError> {
+    if texts.is_empty() {
+        return Err(TemplateError::Invalid("the list is empty".into()));
     }
-    let (expected, found) = (&*canonical(expected.trim()), &*canonical(output.text.trim()));
-    if expected == found {
-        return Finding::new(true, "equal");
-    }
-    // Long texts are shown from just before where they differ.
-    let shared = expected.bytes().zip(found.bytes()).take_while(|(a, b)| a == b).count();
-    let start = if shared > 40 { found.floor_char_boundary(shared - 20) } else { 0 };
-    let show =
-        |text: &str| format!("{}{}", if start > 0 { "…" } else { "" }, excerpt(&text[start..]));
-    Finding::compared(false, &show(expected), &show(found))
-}
-
-fn search(text: &str, output: &str, wanted: bool) -> Finding {
-    let is_found = canonical(output).contains(&*canonical(text));
-    let verb = if is_found { "found" } else { "did not find" };
-    Finding::new(is_found == wanted, format!("{verb} {}", excerpt(text)))
+    texts.iter().map(|text| Template::new(text.as_ref())).collect()
 }
 
 fn matches(regex: &Regex, output: &str) -> Finding {

@@ -1,10 +1,15 @@
-//! The case and the output under check.
+//! The output under check, and what a check expects of it.
 
 use std::time::Duration;
 
+use serde_json::value::RawValue;
 use trialrun::Json;
 
-use crate::template::{Row, Run, Template, TemplateError, excerpt};
+use super::finding::canonical;
+use crate::{
+    reasoning,
+    template::{Row, Run, Template, TemplateError, decoded, excerpt},
+};
 
 /// What the checks of one evaluation share.
 pub(super) struct Subject<'a> {
@@ -23,24 +28,90 @@ impl Output {
     pub(super) fn read(output: &Json) -> std::io::Result<Self> {
         let json = output.text()?;
         let is_string = json.starts_with('"');
-        let text = if is_string { serde_json::from_str(&json)? } else { json.into_owned() };
+        let text = if is_string { serde_json::from_str(&json)? } else { decoded(&json) };
         Ok(Self { text, is_string })
+    }
+
+    /// The text without any reasoning before it.
+    pub(super) fn answer(&self) -> &str {
+        reasoning::split(&self.text).1
     }
 }
 
+/// What a template gave.
+pub(super) struct Expected {
+    pub text: String,
+    /// Whether it gave a list, an object or `null`, and not text that looks like one.
+    pub is_json: bool,
+    /// The items of a list, or of a field that spells a list of texts, as a table's cell does.
+    pub items: Option<Vec<String>>,
+}
+
 impl Subject<'_> {
-    pub(super) fn render(&self, template: &Template) -> Result<String, TemplateError> {
-        template.render(self.row.as_ref().map_err(Clone::clone)?, self.run)
+    pub(super) fn expected(&self, template: &Template) -> Result<Expected, TemplateError> {
+        let row = self.row.as_ref().map_err(Clone::clone)?;
+        let text = template.render(row, self.run)?;
+        let is_json =
+            (text.starts_with(['[', '{']) || text == "null") && !template.gives_text(row, self.run);
+        let items = if is_json {
+            let item =
+                |it: &RawValue| serde_json::from_str(it.get()).unwrap_or_else(|_| it.to_string());
+            let list = serde_json::from_str::<Vec<&RawValue>>(&text).ok();
+            list.map(|list| list.into_iter().map(item).collect())
+        } else if template.reads.sole_field.is_some() {
+            // Python, and so pandas, writes a list with single quotes.
+            let list = serde_json::from_str(&text);
+            list.or_else(|_| serde_json::from_str(&text.replace('\'', "\""))).ok()
+        } else {
+            None
+        };
+        Ok(Expected { text, is_json, items })
     }
 
-    /// Text to look for. Every output holds the empty text, so an empty cell would decide the check.
-    pub(super) fn search_text(&self, template: &Template) -> Result<String, TemplateError> {
-        let text = self.render(template)?;
-        if text.is_empty() || text.trim().is_empty() && !template.is_constant() {
-            let cause = format!("{} gives nothing to look for", excerpt(&template.source));
-            return Err(TemplateError::Value(cause));
+    /// What a check that takes no list expects. A list of one item stands for that item.
+    pub(super) fn one(&self, template: &Template) -> Result<String, TemplateError> {
+        match self.expected(template)? {
+            Expected { is_json: true, items: Some(mut items), .. } if items.len() == 1 => {
+                Ok(items.remove(0))
+            }
+            Expected { is_json: true, items: Some(_), text } => {
+                Err(TemplateError::Invalid(format!(
+                    "{} is a list, but this check takes one value; for a list, use equals, \
+                 contains_any or contains_all",
+                    excerpt(&text)
+                )))
+            }
+            Expected { is_json: true, text, .. } if text == "null" => Ok(String::new()),
+            Expected { text, .. } => Ok(text),
         }
-        // A stray space in a cell is not part of the answer, but one in the template is meant.
-        Ok(if template.reads.sole_field.is_some() { text.trim().into() } else { text })
     }
+
+    /// Each text that `templates` give, with a list standing for its items.
+    pub(super) fn search_texts(
+        &self,
+        templates: &[Template],
+    ) -> Result<Vec<String>, TemplateError> {
+        let mut texts = Vec::new();
+        for template in templates {
+            let items = match self.expected(template)?.items {
+                Some(items) => items,
+                None => vec![self.one(template)?],
+            };
+            for item in items {
+                texts.push(search_text(template, item)?);
+            }
+        }
+        Ok(texts)
+    }
+}
+
+/// Text to look for. Every output holds the empty text, so an empty cell would decide the check.
+pub(super) fn search_text(template: &Template, text: String) -> Result<String, TemplateError> {
+    let visible = canonical(&text);
+    if text.is_empty() || visible.trim().is_empty() && !template.is_constant() {
+        let cause = format!("{} gives nothing to look for", excerpt(&template.source));
+        return Err(TemplateError::Value(cause));
+    }
+    // A stray space in a cell is not part of the answer, but one in the template is meant.
+    Ok(if template.reads.sole_field.is_some() { text.trim().into() } else { text })
 }

@@ -1,8 +1,12 @@
 //! Keeping the answer from the target.
 
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
+use regex::Regex;
 use trialrun::Json;
 
+use super::markup::pattern;
 use crate::template::{Row, TemplateError, is_same_name};
 
 /// The part of a case that the target may see. [`Checks::view`](super::Checks::view) derives one.
@@ -13,12 +17,21 @@ pub struct View {
     fields: Vec<String>,
     /// Whether `fields` are the ones to show, rather than the ones to hide.
     is_only: bool,
+    hides_answers: bool,
 }
 
 impl View {
     /// Every field but `expected` and these, which are found as a template would find them.
     pub fn without(fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { fields: fields.into_iter().map(Into::into).collect(), is_only: false }
+        let fields = fields.into_iter().map(Into::into).collect();
+        Self { fields, is_only: false, hides_answers: false }
+    }
+
+    /// Also hides each field that is named like an answer: `target`, `label` or `output`, or any name
+    /// with a word such as `answer`, `expected`, `reference`, `solution`, `gold` or `truth`.
+    #[must_use]
+    pub fn without_answers(self) -> Self {
+        Self { hides_answers: true, ..self }
     }
 
     /// Exactly these fields, in this order and spelled so.
@@ -41,11 +54,25 @@ impl View {
             }
         } else {
             let Some(entries) = row.entries() else { return Ok(case.clone()) };
-            shown.extend(entries.filter(|(name, _)| !is_same_name(name, "expected")));
+            shown.extend(entries.filter(|(name, _)| {
+                !(is_same_name(name, "expected") || self.hides_answers && names_an_answer(name))
+            }));
             for (name, _) in self.fields.iter().filter_map(|field| row.find(field)) {
                 shown.shift_remove(name);
             }
         }
         Json::new(&shown).map_err(|error| TemplateError::Value(error.to_string()))
     }
+}
+
+/// The words of a name, in any of the usual ways to join them.
+static WORD: LazyLock<Regex> = pattern!("[A-Z]?[a-z]+|[A-Z]+");
+static ANSWER: LazyLock<Regex> = pattern!(
+    "(?i)^(?:[a-z]*answer|expected[a-z]*|reference|solution|gold|golden|(?:ground)?truth|correct|ideal)s?$",
+);
+
+pub(super) fn names_an_answer(name: &str) -> bool {
+    // In a longer name, such as `target_language`, these words say nothing.
+    ["target", "targets", "label", "labels", "output"].iter().any(|it| is_same_name(it, name))
+        || WORD.find_iter(name).any(|word| ANSWER.is_match(word.as_str()))
 }

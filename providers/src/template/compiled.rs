@@ -14,6 +14,8 @@ use super::{
 };
 
 const NAME: &str = "template";
+/// For a template that is one expression, a second that tells whether its value is a string.
+const IS_STRING: &str = "is string";
 
 /// A compiled template.
 #[derive(Clone, Debug)]
@@ -47,6 +49,12 @@ impl Template {
         });
         environment.add_filter("regex_escape", |text: String| regex::escape(&text));
         environment.add_template_owned(NAME, source.clone()).map_err(invalid)?;
+        let inside = source.strip_prefix("{{").and_then(|it| it.strip_suffix("}}"));
+        if let Some(expression) = inside.filter(|it| !it.contains("{{")) {
+            // If it does not compile, the template was more than one expression.
+            let test = format!("{{{{ ({expression}) is string }}}}");
+            let _ = environment.add_template_owned(IS_STRING, test);
+        }
         let reads = Reads::of(&environment.get_template(NAME).map_err(invalid)?)?;
         Ok(Self { source, reads, environment })
     }
@@ -73,10 +81,19 @@ impl Template {
 
     /// The text for one trial of `row`.
     pub fn render(&self, row: &Row, run: Run<'_>) -> Result<String, TemplateError> {
-        let Self { environment, reads, .. } = self;
-        if let Some(field) = &reads.sole_field {
-            return row.text(field);
+        match &self.reads.sole_field {
+            Some(field) => row.text(field),
+            None => self.render_named(NAME, row, run),
         }
+    }
+
+    /// False if the template is one expression, whose value is not a string.
+    pub(crate) fn gives_text(&self, row: &Row, run: Run<'_>) -> bool {
+        self.render_named(IS_STRING, row, run).as_deref() != Ok("false")
+    }
+
+    fn render_named(&self, name: &str, row: &Row, run: Run<'_>) -> Result<String, TemplateError> {
+        let Self { environment, reads, .. } = self;
         if reads.whole_case && row.has("case") {
             let cause = "the case has a field named `case`; write case[\"case\"] to read it";
             return Err(TemplateError::Invalid(cause.into()));
@@ -88,7 +105,7 @@ impl Template {
             Some((&**name, row.field(name).or_else(|| is_required.then(absent))?))
         });
         let variables = Value::from_pairs(fields.chain([("case", row.0.clone()), ("run", run)]));
-        let text = environment.get_template(NAME).and_then(|template| template.render(variables));
+        let text = environment.get_template(name).and_then(|template| template.render(variables));
         text.map_err(|error| self.explain(&error, row))
     }
 

@@ -24,4 +24,7 @@ pub use self::{
     error::TemplateError,
     row::Row,
 };
-pub(crate) use self::{error::excerpt, row::is_same_name};
+pub(crate) use self::{
+    error::excerpt,
+    row::{decoded, is_same_name, with_strings},
+};

@@ -1,13 +1,17 @@
 //! JSON as templates see it: parsed one level at a time, with its text kept, so that integers stay
 //! exact, keys stay in order, and a field that nobody reads costs next to nothing.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
 use indexmap::IndexMap;
 use minijinja::{
     Error, ErrorKind, Value,
     value::{Enumerator, Object, ObjectRepr},
 };
+use regex::{Captures, Regex};
 use serde_json::value::RawValue;
 use trialrun::Json;
 
@@ -44,11 +48,11 @@ impl Row {
         self.map()?.find(name)
     }
 
-    /// The content of a field that is a string, or else its JSON as the row spells it.
+    /// The content of a field that is a string, or else its JSON with numbers as the row spells them.
     pub(super) fn text(&self, name: &str) -> Result<String, TemplateError> {
         let json = self.find(name).ok_or_else(|| self.missing_field(name))?.1.get();
         if !json.starts_with('"') {
-            return Ok(json.into());
+            return Ok(decoded(json));
         }
         serde_json::from_str(json)
             .map_err(|error| TemplateError::Value(format!("`{name}`: {error}")))
@@ -89,13 +93,27 @@ pub(crate) fn is_same_name(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
+/// `json` with no more escapes than JSON needs, so that `"K\u00f6ln"` reads `"Köln"`.
+pub(crate) fn decoded(json: &str) -> String {
+    with_strings(json, |text| serde_json::Value::from(text).to_string())
+}
+
+/// `json` with each string replaced by what `write` makes of its content.
+pub(crate) fn with_strings(json: &str, write: impl Fn(String) -> String) -> String {
+    static STRING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("the pattern is valid"));
+    let rewrite =
+        |it: &Captures<'_>| serde_json::from_str(&it[0]).map_or_else(|_| it[0].into(), &write);
+    STRING.replace_all(json, rewrite).into_owned()
+}
+
 pub(super) fn to_json(value: &Value, indented: bool) -> Result<String, Error> {
     let as_written = (value.downcast_object_ref::<Map>().map(|map| &map.json))
         .or(value.downcast_object_ref::<List>().map(|list| &list.json));
     let json = match as_written {
         _ if value.is_undefined() => return Err(ErrorKind::UndefinedError.into()),
         _ if indented => serde_json::to_string_pretty(value),
-        Some(json) => Ok(json.clone()),
+        Some(json) => Ok(decoded(json)),
         None => serde_json::to_string(value),
     };
     json.map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
@@ -148,7 +166,7 @@ impl Object for Map {
     }
 
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.json)
+        f.write_str(&decoded(&self.json))
     }
 }
 
@@ -172,6 +190,6 @@ impl Object for List {
     }
 
     fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.json)
+        f.write_str(&decoded(&self.json))
     }
 }

@@ -1,6 +1,7 @@
 //! Templates, checks and the target's view of a case.
 #![cfg(feature = "checks")]
 
+mod answers;
 mod combined;
 mod rules;
 mod templates;

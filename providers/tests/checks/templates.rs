@@ -43,6 +43,17 @@ fn fields_render_as_they_are() {
 }
 
 #[test]
+fn text_in_a_list_or_an_object_prints_decoded() {
+    let row =
+        Row::parse(&json(r#"{"to":["Malm\u00f6 \"\ud83d\ude00\"",1.50,{"\u00e9":"\\u00e9"}]}"#));
+    let list = r#"["Malmö \"😀\"",1.50,{"é":"\\u00e9"}]"#;
+    for source in ["{{ to }}", "{{ to }}{{ '' }}", "{{ to | tojson }}", "{{ to ~ '' }}"] {
+        let text = Template::new(source).unwrap().render(row.as_ref().unwrap(), Run::PREVIEW);
+        assert_eq!(text.as_deref(), Ok(list), "{source}");
+    }
+}
+
+#[test]
 fn a_template_tells_which_fields_it_reads() {
     let table: [(&str, &[&str], bool); 6] = [
         (

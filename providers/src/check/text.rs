@@ -1,0 +1,78 @@
+//! Comparing an output with a text, and looking for texts in it.
+
+use super::{
+    finding::{Finding, canonical},
+    json, number,
+    subject::{Expected, Output},
+};
+use crate::template::{excerpt, with_strings};
+
+/// How many of its texts a check wants the output to hold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Wanted {
+    /// There is just one.
+    One,
+    Any,
+    All,
+    None,
+}
+
+pub(super) fn equals(expected: &Expected, output: &Output) -> Finding {
+    if !output.is_string {
+        return json::compare(&expected.text, &output.text);
+    }
+    let answer = output.answer();
+    let whole = same_text(&expected.text, answer);
+    let is_same = |finding: Finding| finding.holds == Some(true);
+    let is_item = expected.items.iter().flatten().any(|it| is_same(same_text(it, answer)));
+    match expected.is_json {
+        true if is_item => Finding::new(true, "equal to one of the list"),
+        true if is_same(json::check("", Some(&expected.text), answer)) => {
+            Finding::new(true, "equal")
+        }
+        false if is_item => Finding::unknown("equal to an item of a text that may be a list"),
+        _ => whole,
+    }
+}
+
+fn same_text(expected: &str, found: &str) -> Finding {
+    let (expected, found) = (canonical(expected), canonical(found));
+    let (expected, found) = (expected.trim(), found.trim());
+    if expected == found {
+        return Finding::new(true, "equal");
+    }
+    // Long texts are shown from just before where they differ.
+    let shared = expected.bytes().zip(found.bytes()).take_while(|(a, b)| a == b).count();
+    let start = if shared > 40 { found.floor_char_boundary(shared - 20) } else { 0 };
+    let show =
+        |text: &str| format!("{}{}", if start > 0 { "…" } else { "" }, excerpt(&text[start..]));
+    Finding::compared(false, &show(expected), &show(found))
+}
+
+pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Finding {
+    let output = if wanted == Wanted::None { &output.text } else { output.answer() };
+    // JSON holds a text whether or not it writes it with escapes.
+    let is_json = output.contains('\\') && json::check("", None, output).holds == Some(true);
+    let decoded = is_json.then(|| with_strings(output, |text| format!("\"{text}\"")));
+    let forms: Vec<_> = decoded.as_deref().into_iter().chain([output]).map(canonical).collect();
+    let look_for = |text: &String| {
+        let as_number = (wanted != Wanted::None)
+            .then(|| number::within(text, decoded.as_deref().unwrap_or(output)));
+        as_number.flatten().unwrap_or_else(|| {
+            let is_found = forms.iter().any(|form| form.contains(&canonical(text)));
+            let verb = if is_found { "found" } else { "did not find" };
+            Finding::new(is_found, format!("{verb} {}", excerpt(text)))
+        })
+    };
+    let mut findings: Vec<_> = texts.iter().map(look_for).collect();
+    // One text that is missing decides `All`, and one that is found decides the others.
+    let decisive = findings.iter().position(|it| it.holds == Some(wanted != Wanted::All));
+    let Finding { holds, reason } = match (decisive, findings.len()) {
+        (Some(at), _) => findings.swap_remove(at),
+        (None, 1) => findings.swap_remove(0),
+        (None, 0) if wanted != Wanted::None => return Finding::unknown("the list is empty"),
+        (None, count) if wanted == Wanted::All => Finding::new(true, format!("found all {count}")),
+        (None, count) => Finding::new(false, format!("found none of {count}")),
+    };
+    Finding { holds: holds.map(|is_found| is_found != (wanted == Wanted::None)), reason }
+}
