@@ -197,7 +197,7 @@ fn a_struct_reads_typed_values_from_cells() {
 
 #[test]
 fn a_bad_file_is_refused_with_its_line_and_cause() {
-    let table: [(&str, &[u8], Option<usize>, &str); 23] = [
+    let table: [(&str, &[u8], Option<usize>, &str); 24] = [
         ("a.csv", b"", None, "no cases"),
         ("a.csv", b"id,q\n,\n", None, "no cases"),
         ("a.jsonl", b" \n", None, "no cases"),
@@ -221,6 +221,7 @@ fn a_bad_file_is_refused_with_its_line_and_cause() {
         ("a.jsonl", b"{}\n{\"a\": NaN}\n", Some(2), "NaN"),
         ("a.json", b"[\n{},\n{\"a\": 1,}\n]", Some(3), "comma after the last"),
         ("a.csv", b"q,n\na,1\nb,2\nTotal,3\n", Some(4), "totals"),
+        ("a.csv", b"q,mass\n,kg\na,1\nb,2\n", Some(2), "units"),
     ];
     for (name, bytes, line, cause) in table {
         let error = read::<Json>(name, bytes).unwrap_err();

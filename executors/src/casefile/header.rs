@@ -50,6 +50,10 @@ pub(super) fn find(text: &str, usual: u8) -> Result<Option<(u8, Record<'_>)>, Fi
         ));
     }
     check_names(&table[0], &table[1..])?;
+    if holds_units(&table[1..]) {
+        let cause = "the row looks like units; remove it, or move it down if it is a case";
+        return Err(FileError::at(table[1].line, cause));
+    }
     Ok(Some((separator, table.swap_remove(0))))
 }
 
@@ -78,6 +82,24 @@ fn doubtful_title<'r, 't>(
         }
         _ => None,
     }
+}
+
+/// Whether the first of `rows` has only words, and only above columns of numbers, and is blank above
+/// the others.
+fn holds_units(rows: &[Record<'_>]) -> bool {
+    let [first, cases @ ..] = rows else { return false };
+    let is_blank = |cell: &str| cell.trim().is_empty();
+    let is_unit = |(column, cell): (usize, &str)| {
+        let mut below = cases.iter().filter_map(|row| row.cells.get(column));
+        is_blank(cell) || !is_number(cell) && below.all(is_number)
+    };
+    cases.len() > 1
+        && first.cells.iter().any(is_blank)
+        && first.cells.iter().enumerate().all(is_unit)
+}
+
+fn is_number(cell: &str) -> bool {
+    cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic)
 }
 
 fn is_comment(row: &Record<'_>) -> bool {
@@ -115,10 +137,9 @@ fn check_names(header: &Record<'_>, cases: &[Record<'_>]) -> Result<(), FileErro
         if is_usual && !recurs || stands_out {
             return Ok(());
         }
-        let is_number = name.contains(char::is_numeric) && !name.contains(char::is_alphabetic);
         let words = name.split_whitespace().count();
         let is_sentence = words > 1 && name.ends_with(['.', '?', '!']) || words > 6;
-        if is_number && !are_years || is_sentence || recurs && !is_usual {
+        if is_number(name) && !are_years || is_sentence || recurs && !is_usual {
             value = value.or(Some(name));
         }
     }

@@ -11,7 +11,7 @@ use super::{
 use crate::template::excerpt;
 
 const IS_LETTER: &str = concat!(
-    r#"[\s*"']*(?i:is|would be|[:=是为])"#,
+    r#"[\s*"']*(?i:is|(?:would|should|must) be|[:=是为])"#,
     r#"(?:[\s*:"'`$(\[{]|(?i:option|choice))*([A-Za-z])(?-u:\b)"#,
 );
 
@@ -22,7 +22,7 @@ static STATED: [LazyLock<Regex>; 2] =
 /// `B) …`, `(B)`, `**B**`, `B is correct`, `Option B`, `Antwort: B`, `I choose B`.
 static MARKED: LazyLock<Regex> = pattern!(
     r"(?m)^[ *]*([A-Z])(?:[.):]|\**\s*$)|\(([A-Z])\)|\*\*([A-Z])[.)]?\*\*",
-    r"|(?-u:\b)([A-Z]) is (?:correct|right|the (?:correct |right |best )?answer)",
+    r"|^\(?([a-z])[.)] |(?-u:\b)([A-Z]) is (?:correct|right|the (?:correct |right |best )?answer)",
     r"|(?:(?i:option|choice) |: *)([A-Z])[ .。*]*$",
     r"|I(?:'d|'ll| would| will)? (?:choose|pick|select|go with) (?:option )?([A-Z])(?-u:\b)",
 );
@@ -32,7 +32,7 @@ static LONE: LazyLock<Regex> = pattern!(r"(?-u:\b)[A-Z](?-u:\b)");
 
 /// After a letter that is not all of the answer: `C++`, `D.C.`, `B?`, `B or C`.
 static PART_AFTER: LazyLock<Regex> = pattern!(
-    r"^(?:[+#^]|[-._'][A-Za-z0-9]|[)*]*\?)",
+    r"^(?:[+#^]|[-._'][A-Za-z0-9]|[)*]*(?:\?| (?:only )?if | unless ))",
     r"|^[)*\s]*(?:,|/|&|(?:, )?(?:or|and))[\s(*]*[A-HJ-Z](?-u:\b)",
 );
 
@@ -122,7 +122,8 @@ fn is_taken_back(picked: char, after: &str) -> bool {
             after[at + 1..].starts_with('.') && before.contains(char::is_alphabetic);
         let is_offered =
             ends_sentence || OFFERED.is_match(&after[at + 1..]) || SECOND_THOUGHT.is_match(before);
-        is_offered && !DOUBTED.is_match(before)
+        let is_unit = before.trim_end().ends_with(|it: char| it == '°' || it.is_ascii_digit());
+        is_offered && !is_unit && !DOUBTED.is_match(before)
     })
 }
 

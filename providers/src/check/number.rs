@@ -75,7 +75,14 @@ pub(super) fn within(text: &str, output: &str) -> Option<Finding> {
                     || number.starts_with(&format!("{text}.")) && text.contains('.'))
     };
     let output = numeral::plain(output);
-    let is_found = numerals(&output).any(|at| holds(&output[at]));
+    let found: Vec<_> = numerals(&output).filter(|at| holds(&output[at.clone()])).collect();
+    let is_found = !found.is_empty();
+    if is_found && found.iter().all(|at| numeral::is_piece(&output, at)) {
+        return Some(Finding::unknown(format!(
+            "found {}, but perhaps as part of another number",
+            show(text)
+        )));
+    }
     let verb = if is_found { "found" } else { "did not find" };
     Some(Finding::new(is_found, format!("{verb} the number {}", show(text))))
 }

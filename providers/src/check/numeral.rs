@@ -39,16 +39,19 @@ static PART_BEFORE: LazyLock<Regex> = pattern!(
     // An operator, a function or a comparison.
     r"(?i)(?:[\^√∛×÷/±≠≤≥·]|[a-z0-9]_|\+ |!=|\\[a-z]+|[a-z\]}][({]|[^-=>\s] *[<>]=?|^ *<)[ ({]*$",
     r"|(?:[0-9)%}²³π]|(?:^|[^a-z'])[a-z]) *[-−–+*][ (]*$|[0-9][:';]$|^>=?$",
+    r"|[=({] *[-–] +$|− +$|-\($",
     // A word that changes the value, or denies it.
-    r"|(?-u:\b)(?:than|minus|negative|(?:root|power|half) of|sqrt|log|ln|sin|cos|tan|",
+    r"|(?-u:\b)(?:than|up to|at least|at most|under|over|minus|negative|(?:root|power|half) of",
+    r"|sqrt|log|ln|sin|cos|tan|",
     MONTH,
-    r") +$|(?:not|n't|never) +(?:(?:be|equal|to|exactly) +)*$",
+    r") +$|(?:not|n't|never|nicht| pas|no es) +(?:(?:be|equal|to|exactly|quite) +)*$|不是 *$",
     r"|(?:(?:not|n't) (?:think|believe|sure)|(?-u:\b)I doubt)[^.,;:]*$",
 );
 
 /// Another number, at most a word away: `1 500`, `3, 4`, `2 hours 30`, `3 km to 5`, `3 out of 4`.
 static NEIGHBOUR: LazyLock<Regex> = pattern!(
-    r"[0-9][%°]?,? *(?:[\p{Latin}\p{Cyrillic}]+ +)?(?:(?:and|or|to|of|[-–*]) +)?$",
+    r"[0-9][%°]?,? *(?:[\p{Latin}\p{Cyrillic}]+ +)?(?:(?:and|or|to|to the|of|by|[-–*]) +)?$",
+    r"|[0-9] or [a-z]+ +$",
     r"|[0-9](?:,|,? and|,? or) +[a-z] *= *$|[0-9][\p{Han}、，~]$",
 );
 
@@ -56,24 +59,41 @@ static NEIGHBOUR: LazyLock<Regex> = pattern!(
 static EQUALS: LazyLock<Regex> =
     pattern!(r"(?:(?-u:\b)(?:is|are|was|equals|gives|makes|leaves|yields)|[是为得]) *$");
 
+/// After digits that are multiplied by a word.
+const SCALE: &str = concat!(
+    r"^[ -]*(?:(?i:hundreds?|thousands?|tausend|mille?|[a-z]{1,5}il(?:lion|liard|l[oó]n|h[õã])[a-z]*",
+    r"|dozen|lakhs?|crores?|bn|mn|mio|mrd|mil)(?-u:\b)|тыс|млн|млрд|миллион|[万亿億千百])",
+);
+
 /// After digits that are only part of the value.
 static PART_AFTER: LazyLock<Regex> = pattern!(
+    SCALE,
     // A letter that is no common unit, such as a variable or the `k` of thousands.
-    r"^(?:[A-Za-z]+[0-9]|[A-Za-z--gmshlLVWNJ](?-u:\b)|!!|[+(]|-$| +[xyzkMB](?-u:\b))",
+    r"|^(?:[A-Za-z]+[0-9]|(?:[A-Za-z--gmshlLVWNJ]|[abcxyz]+| +[xyzkMB])(?-u:\b))",
     // An operator, or a symbol.
-    r"|^ *(?:[\\^√π万亿億千百]|[-−–+*/×÷·=x] *(?:[a-z](?-u:\b)|[0-9\\(√π]))",
+    r"|^(?:!!|[+(?]|-$)|^ *(?:[\\^√π]|[-−–+*/×÷·=x] *(?:[a-z](?-u:\b)|[0-9\\(√π]))",
     // A word that changes the value, or denies it.
-    r"|^[ -]*(?i:hundreds?|thousands?|tausend|mille?|[a-z]{1,5}il(?:lion|liard|l[oó]n|h[õã])[a-z]*",
-    r"|dozen|lakhs?|crores?|bn|mn|mio|mrd|mil|pi|squared|cubed|factorial|and an? (?:half|third|quarter)",
+    r"|^[ -]*(?i:pi|squared|cubed|factorial|or (?:more|less|fewer)|and an? (?:half|third|quarter)",
     r"|halves|thirds?|(?:four|fif|six|seven|eigh|nin|ten|hundred)ths?",
     r"|(?:is|was) (?:not|wrong|incorrect)|isn't|",
     MONTH,
-    r")(?-u:\b)|^ *(?:тыс|млн|млрд|миллион)",
+    r")(?-u:\b)",
+);
+
+/// Before and after digits that are spelled as part of a larger number: `2^8`, `1 500`, `5 million`.
+static LARGER_BEFORE: LazyLock<Regex> = pattern!(r"(?:\^|√|\\sqrt)[{(]?$");
+static LARGER_AFTER: LazyLock<Regex> = pattern!(SCALE, r"|^(?:\^|[\p{N}--0-9]| [0-9]{3}(?-u:\b))");
+
+/// Before digits that only qualify an earlier number of their sentence: `18 dollars in 1 day`.
+static QUALIFIES: LazyLock<Regex> = pattern!(
+    r"[0-9](?:[^.!?]|\.[0-9])* (?:in|for|per|after|during|within|every|each|on|at|from|across|out of) ",
+    r"(?:(?:the|all|first|last|next) )*$",
 );
 
 /// Before digits that are in brackets, as a citation or a remark is.
 static BRACKET: LazyLock<Regex> = pattern!(r"(?:^|[^\[])[(\[][^()\[\]]*$");
 static STATED: LazyLock<Regex> = pattern!(r#"(?i)answer"?(?: is)?:? *$"#);
+static JSON_FIELD: LazyLock<Regex> = pattern!(r#"": *$"#);
 static PERCENT: LazyLock<Regex> = pattern!(r"^ *(?:%|per ?cent)");
 
 static IN_WORDS: LazyLock<Regex> = pattern!(
@@ -107,12 +127,20 @@ pub(super) fn answer(text: &str) -> Answer {
     let (before, after) = (line_end(&text[..last.start]), &text[last.end..]);
     let value = |at: &Range<usize>| Decimal::parse(&text[at.clone()]);
 
-    // Accountants write a negative number as `(3)`.
-    let is_aside = BRACKET.is_match(before) && !earlier.is_empty() || (before, after) == ("(", ")");
+    let follows = |lead: &Regex, at: &Range<usize>| lead.is_match(line_end(&text[..at.start]));
+
+    let is_aside = !earlier.is_empty() && (BRACKET.is_match(before) || QUALIFIES.is_match(before));
+    // Accountants write a negative number as `(3)`, and a dash in a box marks no list.
+    let may_be_negative = (before, after) == ("(", ")") || boxed.is_some() && before.trim() == "-";
     let shares_box = boxed.is_some() && (!earlier.is_empty() || after.starts_with('!'));
-    let stated = values.iter().rfind(|at| STATED.is_match(line_end(&text[..at.start])));
-    let has_rival = stated.is_some_and(|at| is_whole(text, at) && value(at) != value(last));
-    if !is_whole(text, last) || is_aside || shares_box || has_rival {
+    // An answer is also given by saying so, by a first line of its own, or by a field of an object.
+    let rival = (values.iter().rfind(|at| follows(&STATED, at)))
+        .or(earlier
+            .first()
+            .filter(|at| text.lines().next() == Some(&text[..at.end]) && at.start == 0))
+        .or(earlier.iter().find(|at| follows(&JSON_FIELD, at) && follows(&JSON_FIELD, last)));
+    let has_rival = rival.is_some_and(|at| is_whole(text, at) && value(at) != value(last));
+    if !is_whole(text, last) || is_aside || may_be_negative || shares_box || has_rival {
         let start = text.floor_char_boundary(last.start - before.len().min(30));
         return Answer::Unclear(text[start..].into());
     }
@@ -142,6 +170,14 @@ pub(super) fn numerals(text: &str) -> impl Iterator<Item = Range<usize>> {
             false => found.range(),
         }
     })
+}
+
+/// Whether the digits `at` may be only a piece of the number that is written there.
+pub(super) fn is_piece(text: &str, at: &Range<usize>) -> bool {
+    let (before, after) = (line_end(&text[..at.start]), &text[at.end..]);
+    let follows_digit =
+        before.strip_suffix(' ').is_some_and(|it| it.ends_with(|c: char| c.is_ascii_digit()));
+    follows_digit && at.len() == 3 || LARGER_BEFORE.is_match(before) || LARGER_AFTER.is_match(after)
 }
 
 fn is_whole(text: &str, at: &Range<usize>) -> bool {

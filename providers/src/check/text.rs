@@ -66,7 +66,8 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
     };
     let mut findings: Vec<_> = texts.iter().map(look_for).collect();
     // One text that is missing decides `All`, and one that is found decides the others.
-    let decisive = findings.iter().position(|it| it.holds == Some(wanted != Wanted::All));
+    let first = |holds| findings.iter().position(|it| it.holds == holds);
+    let decisive = first(Some(wanted != Wanted::All)).or(first(None));
     let Finding { holds, reason } = match (decisive, findings.len()) {
         (Some(at), _) => findings.swap_remove(at),
         (None, 1) => findings.swap_remove(0),

@@ -57,7 +57,7 @@ fn a_number_is_read_through_units_and_markup() {
             "42 m^2", "42 m²", "42 m/s^2", "42 kg m^{-3}", "42km", "42g", "42m", "42°C", "42%", "42 €", "$42/day",
             "42 mol of H2O", "42 g of SO₂", "a 42-year-old", "the 42nd", "42, says GPT-4", "$42 a day", "42 - the total",
             "6 × 7 = 42", "6*7=42", "6 times 7 is 42", "6 x 7 equals **42**.", "<<6*7=42>>42", "x_1 = 42", "6 * 7 -> 42",
-            "Step 3: 42", "1. Add 40\n2. Get 42", "Answer - 42", "Those who did not pass number 42.", "It is 42 (rounded).",
+            "Step 3: 42", "{\"n\": 1}\n42", "1. Add 40\n2. Get 42", "Answer - 42", "Those who did not pass number 42.", "It is 42 (rounded).",
             "The answer is 40 + 2 = 42.", "The answer is 42.\nSo she has 42.", "答案是42个。", "共有6组，一共42人", "Ответ: 42", &long,
             r"\boxed{42} after 3 days", r"\boxed{x = 42}", r"\boxed{\$42.00}", r"\boxed{42^\circ}", r"\boxed{42\%}",
             r"\boxed{42\,\mathrm{m}^{3}}", r"\boxed{\textbf{42}}", r"\boxed{41}. No, I slipped: \boxed{42}", r"Use \boxed{}. It is 42.",
@@ -83,6 +83,8 @@ fn part_of_a_value_gives_no_grade() {
         "3:05", "5:00 pm", "2 hours 5 minutes", "6 feet and 5 inches", "6'5\"", "5h30", "2024-01-05", "1/2/5", "1.2.5", "March 5", "5 May 2024",
         "not 5", "It isn't 5.", "It cannot be 5", "I don't think it is 5", "5 is wrong", "more than 5", "x > 5", "<5", r"x \leq 5", "≠ 5", "5+",
         "minus 5", "negative 5", "It is 7 [5].", "7 apples (see step 5)", "The answer is 7. I checked it 5 times.", "five", "٥", "USD5",
+        "x = - 5", "-(5)", r"\boxed{-\,5}", r"\boxed{5ab}", "4 or maybe 5", "10 divided by 5", "2 to the 5th", "up to 5", "5 or more", "nicht 5", "5? No idea.",
+        "She earns 90 dollars in 5 days.", "7\nConfidence: 5", r#"{"result": 7, "steps": 5}"#,
     ];
     table(Check::number, &[("5", Unknown, &parts)]);
     table(Check::number, &parts.map(|expected| (expected, Refused, &["5"][..])));
@@ -107,17 +109,29 @@ fn a_choice_is_a_whole_letter_that_is_not_taken_back() {
             "答案：D", "答案是Ｄ。", "Antwort: D", "<answer>D</answer>", "**Answer:** D) Oslo", "The correct option is D, Oslo.",
             "The answer is D. A is too small, and C is not a city.", "The answer is D, not A.", "It is not A, so the answer is D.",
             "Answer: D\n\nA) too small\nB) too large", r"\boxed{D}, though some say the answer is A", "The answer is D. I am sure.",
+            "d) Oslo", "(d) Oslo", "The answer should be D (30 °C).",
         ]),
         ("D", Unknown, &[
             "The answer is D#.", "The answer is D.C.", "The answer is D-Day", "I doubt that the answer is D", "I do not believe the answer is D.",
             "The wrong answer is D", "If the answer is D, I fail.", "Maybe the answer is D?", "The answer is D. Hm, no, it's A.",
             "The answer is D. Wait, B fits better.", "The answer is D) Oslo or A) Rome", "Answer: D and A", "I would not choose D.",
-            r"\boxed{A, D}", r"\boxed{A} or \boxed{D}", "D) Oslo. Actually, B.", "Option D is wrong", "Not correct: D",
+            r"\boxed{A, D}", r"\boxed{A} or \boxed{D}", "D) Oslo. Actually, B.", "Option D is wrong", "Not correct: D", "The answer is D only if it rains",
         ]),
         ("D", Fail, &["Option A", "The answer is Dänemark", "I cannot say."]),
         ("Oslo", Refused, &["D"]),
         ("A or D", Refused, &["D"]),
     ]);
+}
+
+#[test]
+fn contains_does_not_take_a_piece_of_a_number_for_it() {
+    table(
+        Check::contains,
+        &[
+            ("500", Unknown, &["1 500", "500 000", "2^500", "500 million", "500½"]),
+            ("500", Pass, &["$500", "**500**", "400 or 500", "500 million, or 500 each"]),
+        ],
+    );
 }
 
 #[test]
