@@ -24,7 +24,7 @@ fn a_target_that_echoes_its_input_finds_no_answer_in_it() {
 #[test]
 fn fields_that_are_held_back_are_named_at_the_start_and_beside_a_failure() {
     let note = "held back from the target: `order_id`";
-    for script in ["grep order_id", "echo no such order"] {
+    for script in ["grep order_id", "printf 'a\\nb' >&2; exit 1", "echo no such order"] {
         let project = Project::command("", script, "[check.x]\ncontains = '{{ order_id }}'");
         project.write("cases.jsonl", r#"{"n": 1, "order_id": "A-17"}"#);
         project.run("trialrun run --out out").exits(1).remarks(note).remarks("target.fields");

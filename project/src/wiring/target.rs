@@ -98,7 +98,10 @@ impl Target {
             Some(note)
                 if !matches!(self.kind, Kind::Chat(_)) && error.kind() != ErrorKind::Canceled =>
             {
-                let message = format!("{} ({note})", error.message());
+                // A summary shows only the first line.
+                let mut message = error.message().to_owned();
+                message
+                    .insert_str(message.find('\n').unwrap_or(message.len()), &format!(" ({note})"));
                 trialrun::Error::named(error.kind(), error.type_name(), message)
             }
             _ => error,

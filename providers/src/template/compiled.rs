@@ -22,7 +22,7 @@ const IS_STRING: &str = "is string";
 pub struct Template {
     pub(crate) source: String,
     pub(crate) reads: Reads,
-    environment: Environment<'static>,
+    environment: Box<Environment<'static>>,
 }
 
 impl Template {
@@ -56,7 +56,7 @@ impl Template {
             let _ = environment.add_template_owned(IS_STRING, test);
         }
         let reads = Reads::of(&environment.get_template(NAME).map_err(invalid)?)?;
-        Ok(Self { source, reads, environment })
+        Ok(Self { source, reads, environment: environment.into() })
     }
 
     /// The fields that the template may read by name, as `x`, `case.x` or `case["x"]`.
