@@ -158,7 +158,7 @@ fn every_command_works() {
 }
 
 fn run_worker(script: &str, trials: u32) -> Project {
-    let worker = "target.worker = ['python3', 'agent.py']\ncheck.loud.equals = '{{ loud }}'";
+    let worker = "target.worker = ['python3', 'agent.py']\ntarget.fields = ['question']\ncheck.loud.equals = '{{ loud }}'";
     let project = project();
     project.write("trialrun.toml", format!("cases = 'cases.jsonl'\n{worker}"));
     project.write("agent.py", script).run(&format!("trialrun run -n {trials} -j 1 --out out"));
