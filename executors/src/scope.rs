@@ -2,7 +2,8 @@
 
 use std::future::ready;
 
-use futures::FutureExt;
+use futures::{FutureExt, TryFutureExt};
+use trialrun_core::machine::Step;
 
 use crate::{
     Case, Correlation, Error, Features, Item, Published, RunContext, Trial, runtime::BoxFuture,
@@ -89,13 +90,14 @@ pub trait Scope<C, O>: Send {
     }
 }
 
-type Pending<'a, T> = BoxFuture<'a, Result<T, Error>>;
+type CompletionReport = (Published, Vec<Correlation>);
+type ScopeFuture<'a, T> = BoxFuture<'a, Result<T, Error>>;
 pub(crate) type BoxScope<C, O> = Box<dyn AnyScope<C, O>>;
 
 /// [`ScopeProvider`] as a trait object.
 pub(crate) trait AnyProvider<C, O>: Send + Sync {
     fn check(&self, run: &RunContext, cases: &[Case<C>]) -> Result<(), Error>;
-    fn start<'s>(&'s self, trial: Trial<C>) -> Pending<'s, BoxScope<C, O>>
+    fn start<'s>(&'s self, trial: Trial<C>) -> ScopeFuture<'s, BoxScope<C, O>>
     where
         C: 's,
         O: 's;
@@ -106,7 +108,7 @@ impl<C, O, P: ScopeProvider<C, O>> AnyProvider<C, O> for P {
         self.check_cases(run, cases)
     }
 
-    fn start<'s>(&'s self, trial: Trial<C>) -> Pending<'s, BoxScope<C, O>>
+    fn start<'s>(&'s self, trial: Trial<C>) -> ScopeFuture<'s, BoxScope<C, O>>
     where
         C: 's,
         O: 's,
@@ -120,18 +122,12 @@ pub(crate) trait AnyScope<C, O>: Send {
     fn offer(&self) -> Features;
     fn set_active(&mut self, active: bool) -> Result<(), Error>;
     fn wrap(&mut self, poll: &mut dyn FnMut());
-    fn start_complete<'s>(
+    /// Completes, aborts or disposes of it, as `step` says. Only a completion gives a report.
+    fn end<'s>(
         &'s mut self,
+        step: Step,
         item: &'s Item<C, O>,
-    ) -> Pending<'s, (Published, Vec<Correlation>)>;
-    fn start_abort<'s>(&'s mut self) -> Pending<'s, ()>
-    where
-        C: 's,
-        O: 's;
-    fn start_dispose<'s>(&'s mut self) -> Pending<'s, ()>
-    where
-        C: 's,
-        O: 's;
+    ) -> ScopeFuture<'s, Option<CompletionReport>>;
 }
 
 impl<C, O, S: Scope<C, O>> AnyScope<C, O> for S {
@@ -147,26 +143,15 @@ impl<C, O, S: Scope<C, O>> AnyScope<C, O> for S {
         self.in_context(poll);
     }
 
-    fn start_complete<'s>(
+    fn end<'s>(
         &'s mut self,
+        step: Step,
         item: &'s Item<C, O>,
-    ) -> Pending<'s, (Published, Vec<Correlation>)> {
-        self.complete(item).boxed()
-    }
-
-    fn start_abort<'s>(&'s mut self) -> Pending<'s, ()>
-    where
-        C: 's,
-        O: 's,
-    {
-        self.abort().boxed()
-    }
-
-    fn start_dispose<'s>(&'s mut self) -> Pending<'s, ()>
-    where
-        C: 's,
-        O: 's,
-    {
-        self.dispose().boxed()
+    ) -> ScopeFuture<'s, Option<CompletionReport>> {
+        match step {
+            Step::Complete(_) => self.complete(item).map_ok(Some).boxed(),
+            Step::Abort(_) => self.abort().map_ok(|()| None).boxed(),
+            _ => self.dispose().map_ok(|()| None).boxed(),
+        }
     }
 }
