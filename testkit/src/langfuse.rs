@@ -65,6 +65,8 @@ pub struct Stored {
     pub links: Vec<Value>,
     /// By ID.
     pub scores: BTreeMap<String, Value>,
+    /// By the ID of a score, the time on the envelope of the event that is kept for it.
+    pub envelope_times: BTreeMap<String, String>,
     /// The rules that requests have broken.
     pub faults: Vec<String>,
 }
@@ -263,7 +265,13 @@ impl Stored {
                             && event["timestamp"].is_string(),
                         "event",
                     )?;
-                    self.score(&event["body"])?;
+                    // The latest event wins. Of two with one time, a real server keeps either.
+                    let kept = self.envelope_times.entry(event["body"]["id"].to_string());
+                    let (kept, time) = (kept.or_default(), event["timestamp"].to_string());
+                    if time > *kept {
+                        *kept = time;
+                        self.score(&event["body"])?;
+                    }
                     successes.push(json!({ "id": event["id"], "status": 201 }));
                 }
                 (207, json!({ "successes": successes, "errors": [] }))

@@ -1,13 +1,16 @@
 //! Calls to Langfuse, when they are repeated, and the form of IDs, texts and times in them.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use parking_lot::Mutex;
 use reqwest::RequestBuilder;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use sha2::{Digest, Sha256};
 use trialrun::{
-    Runtime,
+    Runtime, Timestamp,
     backoff::{Backoff, PauseBudget},
     minutes, seconds,
     time::Instant,
@@ -216,7 +219,11 @@ pub(super) fn clip(mut text: String, limit: usize) -> String {
 }
 
 /// `time` as Langfuse takes it: to the millisecond, with a `Z`.
-pub(super) fn utc(time: trialrun::Timestamp) -> String {
+pub(super) fn utc(time: Timestamp) -> String {
     let millis = jiff::Timestamp::from_millisecond((time.0 / 1_000_000) as i64);
     format!("{:.3}", millis.unwrap_or_default())
+}
+
+pub(super) fn now(clock: &dyn Runtime) -> Timestamp {
+    Timestamp(0) + clock.wall_clock().duration_since(UNIX_EPOCH).unwrap_or_default()
 }

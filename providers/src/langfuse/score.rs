@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use serde_json::{Value, json};
 use trialrun::{Metric, MetricValue, Runtime, Severity, Timestamp};
 
-use super::api::{Api, BatchLimit, Failed, Repeat, clip, id_of, parse, utc};
+use super::api::{Api, BatchLimit, Failed, Repeat, clip, id_of, now, parse, utc};
 
 /// The server's limit is 1,000,000 bytes.
 pub(super) const BATCH: BatchLimit = BatchLimit { count: 500, bytes: 800_000 };
@@ -53,7 +53,7 @@ pub(super) async fn send(
     scores: &[String],
 ) -> Result<(), Failed> {
     for way in ways_refused.load(Relaxed)..2 {
-        let events = scores.iter().map(event);
+        let events = scores.iter().map(|score| event(score, now(clock)));
         let (path, body) = match way {
             0 => ("scores", format!("[{}]", scores.join(","))),
             _ => ("ingestion", json!({ "batch": events.collect::<Value>() }).to_string()),
@@ -84,7 +84,10 @@ pub(super) async fn send(
     result
 }
 
-fn event(score: &String) -> Value {
+/// A score in its envelope. Of the events for one score, the server keeps the one that was `sent`
+/// last, and it skips an event whose ID it has seen.
+fn event(score: &str, sent: Timestamp) -> Value {
     let body: Value = serde_json::from_str(score).expect("a score is JSON");
-    json!({ "id": id_of(json!(score), 32), "type": "score-create", "timestamp": body["timestamp"], "body": body })
+    let id = id_of(json!([score, utc(sent)]), 32);
+    json!({ "id": id, "type": "score-create", "timestamp": utc(sent), "body": body })
 }

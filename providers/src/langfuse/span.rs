@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use trialrun::{Attempt, Failure, Item, Json, RunContext, Timestamp};
 
 use super::{
-    api::{Api, BatchLimit, Failed, Repeat, clip, id_of, parse},
+    api::{Api, BatchLimit, Failed, Repeat, clip, id_of, now, parse},
     destination::{Destination, Names},
 };
 
@@ -82,11 +82,8 @@ impl<C> Destination<C> {
         item: &Item<C, O>,
     ) -> String {
         let shared = self.shared_attributes(run, names, item);
-        let now = || {
-            let since = run.runtime().wall_clock().duration_since(std::time::UNIX_EPOCH);
-            Timestamp(0) + since.unwrap_or_default()
-        };
-        let start = item.attempts().next().map_or_else(now, |first| first.started_at);
+        let start =
+            item.attempts().next().map_or_else(|| now(run.runtime()), |first| first.started_at);
         let end = item.attempts().next_back().map_or(start, |last| end_of(&last));
 
         let shown = (self.settings.show)(&item.case().value);

@@ -7,11 +7,14 @@ use std::sync::{
 
 use serde_json::json;
 use trialrun::{
-    Cases, Experiment, Options, PublicationStatus, Runtime, millis, runtime::Smol, seconds,
+    Cases, Experiment, Options, PublicationStatus, Runtime, SuccessRate, millis,
+    runtime::{Smol, block_on},
+    seconds,
 };
-use trialrun_providers::langfuse::Langfuse;
+use trialrun_providers::langfuse::{Langfuse, Link};
 
 use crate::{
+    Input,
     clock::{Fast, fast},
     connect,
     fake::{Fake, Generation, Generation::*, PUBLIC_KEY, SECRET_KEY, TOKEN},
@@ -134,8 +137,23 @@ fn a_server_that_hangs_is_not_waited_for_by_every_trial() {
         (request.method == "POST").then_some(Answer::Silence)
     });
     // On the run's clock, that is 100 s.
-    let dataset = connect(&fake).timeout(millis(500)).dataset("sums");
-    let outcome = run(dataset, 20, |it| it, fast("run", 1));
+    let dataset = connect(&fake).timeout(millis(500)).dataset::<Input, u64>("sums");
+    // A busy machine can take that long over a read. So the dataset is loaded first, as often as it
+    // takes, and the server is not asked for its version: the run itself only writes.
+    let cases = loop {
+        match block_on(dataset.fetch(&Fast(Smol::new()))) {
+            Ok(cases) => break cases,
+            Err(error) => assert!(error.message().contains("500ms"), "{error:?}"),
+        }
+    };
+    let experiment = Experiment::new("doubling", cases)
+        .trials(20)
+        .task(async |trial| Ok(trial.case().input.n * 2))
+        .check("correct", |case, output| case.expected == Some(*output))
+        .policy(SuccessRate::of("correct").at_least(0.1));
+    let publisher = dataset.publisher().link(Link::Always);
+    let outcome = publisher.attach(experiment).run_blocking(fast("run", 1)).unwrap();
+    outcome.assert_passed();
     let gave_up =
         |line: &str| line.contains("cannot link") && line.contains("180s of waiting are used up");
     assert!(outcome.to_string().lines().any(gave_up), "{outcome}");
