@@ -37,9 +37,7 @@ impl ChatTarget {
 
     /// The text of the reply or, if the model calls tools, an object with the text and the calls.
     pub(super) async fn ask(&self, trial: &Trial<Json>, texts: &[String]) -> Result<Json, Error> {
-        let (system, prompt) = texts.split_at(texts.len() - 1);
-        let messages = system.iter().map(Message::system).chain(prompt.iter().map(Message::user));
-        let mut request = Request::new(messages);
+        let mut request = Request::new(messages(texts));
         request.params = self.params.clone();
         let reply = self.client.ask(trial, request).await?;
         if reply.message.tool_calls.is_empty() {
@@ -52,4 +50,10 @@ impl ChatTarget {
         });
         Ok(Json::new(&json!({ "content": reply.text(), "tool_calls": Value::from_iter(calls) }))?)
     }
+}
+
+/// `texts` are an optional system message and the prompt.
+pub(super) fn messages(texts: &[String]) -> Vec<Message> {
+    let (system, prompt) = texts.split_at(texts.len() - 1);
+    system.iter().map(Message::system).chain(prompt.iter().map(Message::user)).collect()
 }

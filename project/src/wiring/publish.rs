@@ -7,10 +7,13 @@ use trialrun::{
     Case, Cases, Experiment, Json, Published, RunContext, RunResult, Sink, runtime::Smol,
 };
 use trialrun_providers::{
+    chat::Reply,
     langfuse::{Dataset, DatasetItem, Langfuse, Publisher},
-    meai::Reporting,
+    meai::{Conversation, Reporting, Scenarios},
+    template::Run,
 };
 
+use super::{chat, input::Input};
 use crate::{
     Error, Observer, Result, Settings, Update,
     config::{CasesConfig, Config, LangfuseConfig},
@@ -51,7 +54,7 @@ pub(crate) fn attach(
     if let Some(config) = &settings.config.meai {
         let (folder, required) = (&settings.project.working_dir, config.required);
         let store = Reporting::new(folder.join(&config.path));
-        experiment = experiment.scope(store.scope().required(required));
+        experiment = experiment.scope(scenarios(&store, settings)?.required(required));
         if let Some(path) = &config.report {
             experiment = experiment.sink(MeaiReport { store, path: folder.join(path), required });
         }
@@ -60,6 +63,27 @@ pub(crate) fn attach(
         experiment = publisher(config, settings, observer)?.attach(experiment);
     }
     Ok(experiment)
+}
+
+/// Stores each trial with what its target was sent: a model's messages, or the fields of the case
+/// that a program may see.
+fn scenarios(store: &Reporting, settings: &Settings) -> Result<Scenarios<Json, Json>> {
+    // A run that is scored again was sent what its own config said.
+    let original = settings.project.original.as_deref().cloned().map(Settings::new).transpose()?;
+    let sender = original.as_ref().unwrap_or(settings);
+    let (input, is_model) = (Input::new(sender)?, sender.config.target.url.is_some());
+    let redactor = settings.redactor.clone();
+    Ok(store.scope_with_trial(move |trial, item| {
+        let visible = input.view.of(trial.case())?;
+        let run = Run { attempt: item.attempt_count(), ..Run::of(trial) };
+        let texts = match is_model {
+            true => input.render(trial.case(), &visible, run)?,
+            false => vec![visible.plain()?],
+        };
+        let texts: Vec<_> = texts.iter().map(|text| redactor.text(text)).collect();
+        let reply = item.output().map(Json::plain).transpose()?.map(Reply::new);
+        Ok(Conversation { messages: chat::messages(&texts), reply })
+    }))
 }
 
 fn publisher(

@@ -26,7 +26,7 @@ pub struct Conversation {
     pub reply: Option<Reply>,
 }
 
-type Show<C, O> = dyn Fn(&Item<C, O>) -> Result<Conversation, Error> + Send + Sync;
+type Show<C, O> = dyn Fn(&Trial<C>, &Item<C, O>) -> Result<Conversation, Error> + Send + Sync;
 
 /// The [`ScopeProvider`] that stores a result for each trial, with all the metrics that it got.
 ///
@@ -53,6 +53,14 @@ impl Reporting {
     pub fn scope_with<C, O>(
         &self,
         show: impl Fn(&Item<C, O>) -> Result<Conversation, Error> + Send + Sync + 'static,
+    ) -> Scenarios<C, O> {
+        self.scope_with_trial(move |_, item| show(item))
+    }
+
+    /// [`scope_with`](Self::scope_with), for a conversation that depends on the trial's seed or run.
+    pub fn scope_with_trial<C, O>(
+        &self,
+        show: impl Fn(&Trial<C>, &Item<C, O>) -> Result<Conversation, Error> + Send + Sync + 'static,
     ) -> Scenarios<C, O> {
         let (reporting, show) = (self.clone(), Arc::new(show));
         Scenarios { reporting, show, required: false }
@@ -86,9 +94,8 @@ impl<C: Send + Sync + 'static, O: Sync + 'static> ScopeProvider<C, O> for Scenar
     }
 
     async fn enter(&self, trial: Trial<C>) -> Result<Scenario<C, O>, Error> {
-        let run = trial.run().clone();
         let (reporting, show) = (self.reporting.clone(), self.show.clone());
-        Ok(Scenario { reporting, show, run, calls: Calls::default() })
+        Ok(Scenario { reporting, show, trial, calls: Calls::default() })
     }
 }
 
@@ -96,7 +103,7 @@ impl<C: Send + Sync + 'static, O: Sync + 'static> ScopeProvider<C, O> for Scenar
 pub struct Scenario<C, O> {
     reporting: Reporting,
     show: Arc<Show<C, O>>,
-    run: RunContext,
+    trial: Trial<C>,
     calls: Calls,
 }
 
@@ -105,13 +112,13 @@ pub(super) type Calls = Arc<Mutex<(Vec<Turn>, Option<io::Error>)>>;
 
 impl<C, O> Scenario<C, O> {
     fn store(&self, item: &Item<C, O>) -> Result<(), Error> {
-        let Conversation { messages, reply } = (self.show)(item)?;
+        let Conversation { messages, reply } = (self.show)(&self.trial, item)?;
         let (turn_details, cache_error) = mem::take(&mut *self.calls.lock());
         self.reporting.store(&ResultFile {
             scenario_name: item.case().id.clone(),
             iteration_name: item.trial().to_string(),
-            execution_name: self.run.id().into(),
-            creation_time: utc(self.run.runtime().wall_clock()).to_string(),
+            execution_name: self.trial.run().id().into(),
+            creation_time: utc(self.trial.run().runtime().wall_clock()).to_string(),
             messages: messages.iter().map(Into::into).collect(),
             model_response: reply.as_ref().map(Into::into).unwrap_or_default(),
             evaluation_result: Evaluation::of(item),
@@ -133,7 +140,7 @@ impl<C: Send + Sync, O: Sync> Scope<C, O> for Scenario<C, O> {
         item: &Item<C, O>,
     ) -> Result<(Published, Vec<Correlation>), Error> {
         let names = [
-            ("execution.name", self.run.id()),
+            ("execution.name", self.trial.run().id()),
             ("scenario.name", &item.case().id),
             ("iteration.name", &item.trial().to_string()),
         ];
