@@ -1,13 +1,20 @@
 //! HTTP to one configured server: bounded in time and size, never redirected, and never repeated.
 
 use std::{
+    borrow::Cow,
     env,
     error::Error,
     fmt, io, iter,
+    string::FromUtf8Error,
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::{Duration, SystemTime},
 };
 
 use async_compat::CompatExt;
+use futures::lock::{Mutex, MutexGuard};
 use reqwest::{
     Client, RequestBuilder, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
@@ -19,6 +26,10 @@ use crate::secrets::{Secrets, is_placeholder};
 
 /// The most that a reply may hold.
 const REPLY_LIMIT: usize = 64 << 20;
+/// The most that all replies in this process may hold before large ones are read one at a time.
+const SHARED_LIMIT: usize = 16 << 20;
+/// A reply of this size, which is about that of a socket's buffers, never waits for another.
+const SMALL_REPLY: usize = 256 << 10;
 /// Shorter than the usual timeouts, so that an unreachable host is not reported as a slow one.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -83,14 +94,27 @@ impl Redactor {
     }
 
     /// The only way to make a [`Response`], so that no later step can keep a secret.
-    fn response(&self, head: &reqwest::Response, body: &[u8], others: &Secrets) -> Response {
-        let text = |bytes| others.text(&self.keys.text(&String::from_utf8_lossy(bytes))).into();
+    fn response(&self, head: &reqwest::Response, body: Vec<u8>, others: &Secrets) -> Response {
+        // A body may be large, so it is copied only if it changes.
+        let text = |bytes: Vec<u8>| {
+            let lossy = |error: FromUtf8Error| String::from_utf8_lossy(error.as_bytes()).into();
+            let mut text = String::from_utf8(bytes).unwrap_or_else(lossy);
+            for secrets in [&self.keys, others] {
+                if let Cow::Owned(redacted) = secrets.text(&text) {
+                    text = redacted;
+                }
+            }
+            text
+        };
         let headers = head.headers().iter();
         Response {
             status: head.status().as_u16(),
-            headers: headers.map(|(name, value)| (name.clone(), text(value.as_bytes()))).collect(),
+            headers: headers
+                .map(|(name, value)| (name.clone(), text(value.as_bytes().into())))
+                .collect(),
             body: text(body),
             redactor: self.clone(),
+            _memory: Memory::default(),
         }
     }
 
@@ -124,13 +148,20 @@ impl NoReply {
         const OUT_OF_FILES: [i32; 2] = [23, 24];
 
         let cause = root_cause(error);
-        let code = cause.downcast_ref().and_then(io::Error::raw_os_error);
-        match cause.to_string() {
-            _ if code.is_some_and(|code| OUT_OF_FILES.contains(&code)) => Self::OutOfFiles,
-            cause if cause.ends_with("UnknownIssuer") => {
-                Self::Unreachable(format!("{cause}; to trust a private CA, set SSL_CERT_FILE"))
-            }
-            cause => Self::Unreachable(cause),
+        let io_error = cause.downcast_ref::<io::Error>();
+        // The TLS library's own errors are invalid data, inside the connector's error.
+        let inner = io_error.and_then(|it| it.get_ref()?.downcast_ref::<io::Error>());
+        if io_error
+            .and_then(io::Error::raw_os_error)
+            .is_some_and(|code| OUT_OF_FILES.contains(&code))
+        {
+            Self::OutOfFiles
+        } else if inner.is_some_and(|it| it.kind() == io::ErrorKind::InvalidData) {
+            Self::Unreachable(format!(
+                "TLS failed: {cause}; if the server has a private CA, set SSL_CERT_FILE"
+            ))
+        } else {
+            Self::Unreachable(cause.to_string())
         }
     }
 }
@@ -200,14 +231,16 @@ impl Server {
         let exchange = async {
             let request = request.headers(self.headers.clone()).timeout(self.timeout);
             let mut response = request.send().await.map_err(failed)?;
-            let mut body = Vec::new();
+            let (mut body, mut memory) = (Vec::new(), Memory::default());
             while let Some(chunk) = response.chunk().await.map_err(failed)? {
                 if body.len() + chunk.len() > REPLY_LIMIT {
                     return Err(NoReply::TooLarge);
                 }
+                memory.grow(chunk.len()).await;
                 body.extend_from_slice(&chunk);
             }
-            Ok(self.redactor.response(&response, &body, &self.secrets))
+            let response = self.redactor.response(&response, body, &self.secrets);
+            Ok(Response { _memory: memory, ..response })
         };
         exchange.compat().await
     }
@@ -232,6 +265,36 @@ pub(crate) struct Response {
     pub body: String,
     headers: HeaderMap<String>,
     redactor: Redactor,
+    _memory: Memory,
+}
+
+/// One reply's part of the bytes in flight, which is given back when this is dropped.
+#[derive(Default)]
+struct Memory {
+    bytes: usize,
+    /// The right to go past [`SHARED_LIMIT`], which one reply has at a time.
+    turn: Option<MutexGuard<'static, ()>>,
+}
+
+static BYTES_IN_FLIGHT: AtomicUsize = AtomicUsize::new(0);
+
+impl Memory {
+    /// Waits until the reply may grow by `bytes`.
+    async fn grow(&mut self, bytes: usize) {
+        static TURN: LazyLock<Mutex<()>> = LazyLock::new(Mutex::default);
+
+        self.bytes += bytes;
+        let in_flight = BYTES_IN_FLIGHT.fetch_add(bytes, Relaxed) + bytes;
+        if in_flight > SHARED_LIMIT && self.bytes > SMALL_REPLY && self.turn.is_none() {
+            self.turn = Some(TURN.lock().await);
+        }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        BYTES_IN_FLIGHT.fetch_sub(self.bytes, Relaxed);
+    }
 }
 
 impl Response {
@@ -256,7 +319,14 @@ impl Response {
     /// The status and what the server says of it, on one short line.
     pub(crate) fn complaint(&self) -> String {
         let json = serde_json::from_str::<Value>(&self.body).unwrap_or_default();
-        let places = ["/error/message", "/message", "/error", "/errors/0/message"];
+        let places = [
+            "/error/message",
+            "/message",
+            "/error",
+            "/errors/0/message",
+            "/0/error/message",
+            "/choices/0/error/message",
+        ];
         let said = places.iter().find_map(|place| json.pointer(place)?.as_str());
         let said = match self.header("location") {
             Some(to) if self.status / 100 == 3 => {

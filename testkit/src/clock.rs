@@ -1,6 +1,11 @@
-//! A clock for runs over real sockets, where the simulator's would outrun every reply.
+//! Clocks for runs over real sockets, where the simulator's would outrun every reply.
 
-use std::time::Duration;
+use std::{
+    future::poll_fn,
+    sync::{Arc, Mutex},
+    task::{Poll, Waker},
+    time::Duration,
+};
 
 use trialrun::{
     Options, Runtime,
@@ -33,4 +38,45 @@ pub fn fast(run_id: &str, concurrency: u32) -> Options {
         .runtime(Fast(Smol::new()))
         .cleanup_timeout(hours)
         .throttle_budget(hours)
+}
+
+/// smol, with a clock that moves only when a test says so. Clones share it.
+#[derive(Clone, Default)]
+pub struct Manual(Arc<Mutex<ManualState>>);
+
+#[derive(Default)]
+struct ManualState {
+    now: Duration,
+    sleepers: Vec<Waker>,
+}
+
+impl Manual {
+    /// Moves the clock on.
+    pub fn advance(&self, by: Duration) {
+        let mut state = self.0.lock().unwrap();
+        state.now += by;
+        state.sleepers.drain(..).for_each(Waker::wake);
+    }
+}
+
+impl Runtime for Manual {
+    fn now(&self) -> Duration {
+        self.0.lock().unwrap().now
+    }
+
+    fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()> {
+        let state = self.0.clone();
+        Box::pin(poll_fn(move |context| {
+            let mut state = state.lock().unwrap();
+            if state.now >= deadline {
+                return Poll::Ready(());
+            }
+            state.sleepers.push(context.waker().clone());
+            Poll::Pending
+        }))
+    }
+
+    fn spawn(&self, future: BoxFuture<'static, ()>) {
+        Smol::new().spawn(future);
+    }
 }

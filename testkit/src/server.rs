@@ -33,6 +33,18 @@ impl Received {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_default()
     }
+
+    /// The text of the last message of a chat request.
+    pub fn prompt(&self) -> String {
+        let json = self.json();
+        let last = json["messages"].as_array().and_then(|messages| messages.last());
+        last.and_then(|it| it["content"].as_str()).unwrap_or_default().into()
+    }
+
+    /// Whether it is the short request that the chat client sends after an error.
+    pub fn is_probe(&self) -> bool {
+        self.prompt() == "Reply with a short JSON object."
+    }
 }
 
 /// What the server does with a request.
@@ -128,6 +140,11 @@ impl Server {
     /// The requests so far, in the order of their arrival.
     pub fn received(&self) -> Vec<Received> {
         self.log.lock().unwrap().clone()
+    }
+
+    /// How many requests so far were not [probes](Received::is_probe).
+    pub fn calls(&self) -> usize {
+        self.received().iter().filter(|request| !request.is_probe()).count()
     }
 
     /// Refuses connections from now on.

@@ -12,6 +12,7 @@ mod recovery;
 mod reports;
 mod reuse;
 mod secrets;
+mod servers;
 mod stored;
 mod verdicts;
 

@@ -115,7 +115,7 @@ fn only_a_passing_error_is_retried_by_default() {
     for (status, code, calls) in [(500, 0, 2), (400, 1, 1)] {
         let server = Server::script([Answer::new(status, "oops"), Answer::chat("1")]);
         chat(&server, "", CHECK).run("trialrun run --case a").exits(code);
-        assert_eq!(server.received().len(), calls);
+        assert_eq!(server.calls(), calls);
     }
 }
 
@@ -139,13 +139,15 @@ fn a_bad_key_or_a_spent_quota_stops_the_run_until_it_is_resumed() {
         Answer::new(429, r#"{"error":{"message":"the cause","type":"insufficient_quota"}}"#),
     ];
     for refusal in refusals {
-        let server =
-            Server::new(move |it| if it.number == 1 { refusal.clone() } else { answer(it) });
+        let server = Server::new(move |it| match it.headers["authorization"].ends_with(KEY) {
+            true if it.number > 0 => refusal.clone(),
+            _ => answer(it),
+        });
         let project = chat(&server, "concurrency = 1", &format!("api_key_env = 'KEY'\n{CHECK}"));
         let ran = project.run(&format!("export KEY={KEY}; trialrun run --out run")).exits(2);
         project.never_shows(&ran.remarks("the cause").remarks("trialrun resume run"), KEY);
         project.run("export KEY=another-key; trialrun resume run").exits(0);
-        assert_eq!(server.received().len(), 5);
+        assert_eq!(server.calls(), 5);
     }
 }
 
@@ -271,7 +273,7 @@ fn a_success_that_holds_no_answer_is_an_error_and_never_cached() {
         let project = chat(&server, "retry.attempts = 1", &format!("cache = true\n{CHECK}"));
         project.run("trialrun run --case a").exits(1).says(words);
         project.run("trialrun run --case a").exits(0);
-        assert_eq!(server.received().len(), 2);
+        assert_eq!(server.calls(), 2);
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     server::Answer,
 };
 
-fn keys(fake: &Fake) -> String {
+pub(crate) fn keys(fake: &Fake) -> String {
     let url = fake.url();
     format!(
         "export LANGFUSE_HOST={url} LANGFUSE_PUBLIC_KEY={PUBLIC_KEY} LANGFUSE_SECRET_KEY={SECRET_KEY};"

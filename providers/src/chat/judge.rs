@@ -1,8 +1,13 @@
 //! A model that grades outputs against a rubric.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    pin::pin,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde::Serialize;
 use serde_json::Value;
 use trialrun::{
     Error, ErrorKind, Evaluator, Item, Json, Metric, MetricValue, Severity, Trial,
@@ -13,6 +18,7 @@ use super::{
     message::{Message, Request},
     model::Chat,
     reply::Reply,
+    verdict::Verdict,
 };
 
 const INSTRUCTIONS: &str = "You grade one output against a rubric. The user's message is a JSON \
@@ -37,15 +43,6 @@ pub struct Judge<M> {
     settings: Request,
     timeout: Duration,
     attempts: u32,
-}
-
-#[derive(Deserialize)]
-struct Verdict {
-    verdict: String,
-    reason: Option<String>,
-    /// Without a flattened field, serde would also take the fields from an array.
-    #[serde(flatten)]
-    _rest: IgnoredAny,
 }
 
 impl<M: Chat> Judge<M> {
@@ -85,13 +82,14 @@ impl<M: Chat> Judge<M> {
     ) -> Result<Metric, Error> {
         let mut request =
             self.settings.clone().schema("verdict", serde_json::from_str::<Json>(SCHEMA)?);
-        let submission =
-            BTreeMap::from([("case", Json::new(case)?), ("output", Json::new(output)?)]);
+        request.is_schema_optional = true;
+        let (case, output) = (Json::new(case)?, Json::new(output)?);
+        let submission = BTreeMap::from([("case", &case), ("output", &output)]);
         request.messages = vec![
             Message::system(format!("{INSTRUCTIONS}\n\nThe rubric:\n{rubric}")),
             Message::user(serde_json::to_string(&submission)?),
         ];
-        Ok(self.read(&self.ask_with_retries(trial, &request).await?))
+        Ok(self.read(&self.ask_with_retries(trial, &request).await?, &output.plain()?))
     }
 
     async fn ask_with_retries<C: Send + Sync>(
@@ -101,11 +99,9 @@ impl<M: Chat> Judge<M> {
     ) -> Result<Reply, Error> {
         let mut failures = 0;
         loop {
-            let call = trial.run().timeout(self.timeout, self.model.ask(trial, request.clone()));
-            let error = match call.await {
-                Some(Ok(reply)) => return Ok(reply),
-                Some(Err(error)) => error,
-                None => format!("timed out after {:?}", self.timeout).into(),
+            let error = match self.ask_once(trial, request.clone()).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
             };
             failures += 1;
             if error.kind() != ErrorKind::Ordinary || failures >= self.attempts {
@@ -119,9 +115,30 @@ impl<M: Chat> Judge<M> {
         }
     }
 
-    fn read(&self, reply: &Reply) -> Metric {
-        let problem = match verdict(reply) {
-            Ok((passes, reason)) => return Metric::new(self.name.clone(), passes).because(reason),
+    /// Unlike [`Chat::ask`], this leaves reasoning in the text, to be shown if there is no verdict.
+    async fn ask_once<C: Send + Sync>(
+        &self,
+        trial: &Trial<C>,
+        mut request: Request,
+    ) -> Result<Reply, Error> {
+        let has_failed = Arc::new(OnceLock::new());
+        request.has_failed = Some(has_failed.clone());
+        let mut call = pin!(self.model.reply(trial, &request));
+        let reply = match trial.run().timeout(self.timeout, &mut call).await {
+            Some(ended) => ended?,
+            None if has_failed.get().is_some() => call.await?,
+            None => return Err(format!("timed out after {:?}", self.timeout).into()),
+        };
+        trial.report(reply.spent());
+        reply.require_content()?;
+        Ok(reply)
+    }
+
+    fn read(&self, reply: &Reply, output: &str) -> Metric {
+        let problem = match Verdict::find(reply, output) {
+            Ok(Verdict { passes, reason }) => {
+                return Metric::new(self.name.clone(), passes).because(reason);
+            }
             Err(problem) => problem,
         };
         let start: String = reply.text().chars().take(200).collect();
@@ -134,15 +151,6 @@ impl<M: Chat> Judge<M> {
             .with_diagnostic(Severity::Error, &reason)
             .because(reason)
             .with_metadata("reply", reply.text())
-    }
-}
-
-/// Whether `reply` says pass, and why.
-fn verdict(reply: &Reply) -> Result<(bool, String), Error> {
-    let Verdict { verdict, reason, .. } = reply.parse()?;
-    match &*verdict.trim().to_lowercase() {
-        word @ ("pass" | "fail") => Ok((word == "pass", reason.unwrap_or_default())),
-        _ => Err("it is neither pass nor fail".into()),
     }
 }
 

@@ -1,6 +1,9 @@
 //! What is sent to a model.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,6 +30,12 @@ pub struct Request {
     pub schema: Option<Schema>,
     /// Further fields of the request, by the server's names for them.
     pub params: BTreeMap<String, Value>,
+    /// Whether the schema is a judge's own, which may be left out for a server that refuses it.
+    #[serde(skip)]
+    pub(super) is_schema_optional: bool,
+    /// Set by the client once the call has failed, so that a judge's timeout spares the probe.
+    #[serde(skip)]
+    pub(super) has_failed: Option<Arc<OnceLock<()>>>,
 }
 
 impl Request {
@@ -52,6 +61,17 @@ impl Request {
     pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.params.insert(name.into(), value.into());
         self
+    }
+
+    /// A request that should work: the same settings, with a short prompt in place of the messages.
+    pub(super) fn probe(&self) -> Self {
+        // Some servers refuse a role for instructions, and some a JSON format if no message says JSON.
+        let role = self.messages.first().map(|first| first.role);
+        let instructions = role.filter(|role| matches!(role, Role::System | Role::Developer));
+        let instructions = instructions.map(|role| Message { role, ..Message::user("Be brief.") });
+        let prompt = Message::user("Reply with a short JSON object.");
+        let messages = instructions.into_iter().chain([prompt]).collect();
+        Self { messages, has_failed: None, ..self.clone() }
     }
 }
 

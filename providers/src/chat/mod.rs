@@ -15,11 +15,13 @@
 //! ```
 
 mod errors;
+mod history;
 mod judge;
 mod message;
 mod model;
 mod openai;
 mod reply;
+mod verdict;
 mod wire;
 
 pub use self::{

@@ -1,6 +1,6 @@
 //! The trait that every chat model implements.
 
-use trialrun::{Error, Trial, Usage};
+use trialrun::{Error, Trial};
 
 use super::{message::Request, reply::Reply};
 
@@ -9,8 +9,8 @@ pub trait Chat: Send + Sync {
     /// Which model this is.
     fn model(&self) -> Model;
 
-    /// Makes one call on behalf of `trial`, and never repeats it: the [kind](trialrun::ErrorKind)
-    /// of an error tells the runner what to do, so that every attempt is in the history.
+    /// Makes one call on behalf of `trial`, and leaves retries to the runner, so that every attempt
+    /// is in the history. The [kind](trialrun::ErrorKind) of an error tells the runner what to do.
     fn reply<C: Send + Sync>(
         &self,
         trial: &Trial<C>,
@@ -18,7 +18,8 @@ pub trait Chat: Send + Sync {
     ) -> impl Future<Output = Result<Reply, Error>> + Send;
 
     /// Gets a reply to a [`Request`], or to the text of one user message, and reports its usage to
-    /// `trial`. A reply with nothing in it is a permanent error, whose usage still counts.
+    /// `trial`. Reasoning is taken out of the text, and kept as the attempt's `reasoning` annotation.
+    /// A reply with nothing in it is a permanent error, whose usage still counts.
     fn ask<C: Send + Sync>(
         &self,
         trial: &Trial<C>,
@@ -26,9 +27,12 @@ pub trait Chat: Send + Sync {
     ) -> impl Future<Output = Result<Reply, Error>> + Send {
         let request = request.into();
         async move {
-            let reply = self.reply(trial, &request).await?;
-            let replay = Usage { replayed: 1, ..Usage::default() };
-            trial.report(if reply.replayed { replay } else { reply.usage.unwrap_or_default() });
+            let mut reply = self.reply(trial, &request).await?;
+            trial.report(reply.spent());
+            reply.separate_reasoning();
+            if let Some(reasoning) = &reply.message.reasoning {
+                trial.annotate("reasoning", reasoning);
+            }
             reply.require_content()?;
             Ok(reply)
         }

@@ -1,17 +1,24 @@
 //! The client for OpenAI-compatible servers.
+//!
+//! After an error it asks one question: does a request that should work get an answer now? That
+//! request is the probe.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use futures::future::{Either, select};
+use futures::{
+    future::{Either, select},
+    lock,
+};
 use parking_lot::Mutex;
 use trialrun::{Error, ErrorKind, Trial, minutes};
 
 use super::{
-    errors::{Call, History},
+    errors::{Cause, Failure},
+    history::{History, Moment},
     message::Request,
     model::{Chat, Model},
     reply::Reply,
-    wire::{self, Price},
+    wire::{self, AddedFields, Price},
 };
 use crate::{
     http::{self, Response, Server, SetupError},
@@ -30,13 +37,24 @@ pub struct OpenAi {
     model: String,
     price: Price,
     history: Arc<Mutex<History>>,
+    /// Locked while a probe is under way, so that the calls which fail meanwhile share the next.
+    last_probe: Arc<lock::Mutex<Option<Probe>>>,
+}
+
+#[derive(Debug)]
+struct Probe {
+    request: Request,
+    sent: Moment,
+    /// `None` if it was answered.
+    failure: Option<Failure>,
 }
 
 impl OpenAi {
     /// The model called `model` at `url`, such as `http://localhost:8080/v1`. No key is sent.
     pub fn new(url: &str, model: impl Into<String>) -> Result<Self, SetupError> {
         let server = Server::new(&url.replace(&format!("/{PATH}"), ""), minutes(10))?;
-        Ok(Self { server, model: model.into(), price: Price::default(), history: Arc::default() })
+        let (price, history, last_probe) = Default::default();
+        Ok(Self { server, model: model.into(), price, history, last_probe })
     }
 
     /// Sends the key that is in the environment variable `name`.
@@ -68,25 +86,116 @@ impl OpenAi {
         self
     }
 
-    fn read(&self, response: &Response, call: Call) -> Result<Reply, Error> {
-        let completion = serde_json::from_str::<serde_json::Value>(&response.body);
-        let (kind, problem) = match completion {
-            Ok(completion) if response.status == 200 && completion["error"].is_null() => {
-                self.history.lock().record_answer(call);
-                match wire::reply(&completion, self.price) {
-                    Some(reply) => return Ok(reply),
-                    None => (ErrorKind::Ordinary, format!("no choices: {}", response.complaint())),
-                }
-            }
-            Err(error) if response.status == 200 => {
-                let problem = format!("not a chat completion ({error}): {}", response.complaint());
-                (self.history.lock().kind_of_unreadable(response), problem)
-            }
-            _ => (self.history.lock().kind_of_error(response, call), response.complaint()),
+    /// The fields that we add to `request`, less those that the server has refused.
+    fn fields_to_add(&self, request: &Request) -> AddedFields {
+        &wire::added_fields(request) - &self.history.lock().refused
+    }
+
+    /// Sends `request` once, with the `added` fields.
+    async fn call<C>(
+        &self,
+        trial: &Trial<C>,
+        request: &Request,
+        added: &AddedFields,
+    ) -> Result<Reply, Failure> {
+        let body = wire::body(&self.model, trial.seed(), request, added);
+        let body = body.map_err(|error| Failure::of(Cause::Unusable, error))?;
+        let sent = self.history.lock().next_moment();
+        let response = self.server.send(self.server.post(PATH, body)).await?;
+        let reply = self.read(trial, &response)?;
+        self.history.lock().record_answer(sent, added);
+        Ok(reply)
+    }
+
+    fn read<C>(&self, trial: &Trial<C>, response: &Response) -> Result<Reply, Failure> {
+        let body = wire::parse(&response.body);
+        let flaw = match &body {
+            _ if response.status != 200 => String::new(),
+            Err(error) => format!("not a chat completion ({error}): "),
+            Ok(completion) => match wire::reply(completion, self.price) {
+                Ok(reply) => return Ok(reply),
+                Err(flaw) => format!("{flaw}: "),
+            },
         };
-        let id = response.header("x-request-id").filter(|_| kind == ErrorKind::Fatal);
-        let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
-        Err(self.error(kind, &format!("{problem}{id}")))
+        let body = body.unwrap_or_default();
+        trial.report(wire::usage(&body, self.price).unwrap_or_default());
+        Err(Failure::new(response, wire::error(&body), flaw + &response.complaint()))
+    }
+
+    /// How a probe for `request` failed, if it did. Only one sent after this call counts.
+    async fn probe<C>(&self, trial: &Trial<C>, request: &Request) -> Option<Failure> {
+        let (failed, request) = (self.history.lock().next_moment(), request.probe());
+        let mut last = self.last_probe.lock().await;
+        if let Some(probe) = last.as_ref().filter(|it| it.sent > failed && it.request == request) {
+            return probe.failure.clone();
+        }
+        let sent = self.history.lock().next_moment();
+        let failure = self.send_probe(trial, &request).await.err();
+        if let Some(Failure {
+            cause: Cause::Broke { .. } | Cause::Unreachable | Cause::TimedOut,
+            ..
+        }) = failure
+        {
+            self.history.lock().record_outage();
+        }
+        last.insert(Probe { request, sent, failure }).failure.clone()
+    }
+
+    /// If the server refuses the probe, this finds out whether a field that we added is to blame.
+    async fn send_probe<C>(&self, trial: &Trial<C>, probe: &Request) -> Result<(), Failure> {
+        let added = self.fields_to_add(probe);
+        let mut suspects = self.history.lock().suspects(&added).into_iter();
+        let mut left_out = AddedFields::new();
+        loop {
+            match self.call(trial, probe, &(&added - &left_out)).await {
+                Ok(reply) => {
+                    trial.report(reply.spent());
+                    self.history.lock().refused.extend(left_out);
+                    return Ok(());
+                }
+                Err(failure @ Failure { cause: Cause::Refused { .. }, .. }) => {
+                    left_out = suspects.next().ok_or(failure)?;
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+
+    /// Makes the call, and makes it again only if it had a field of ours that the server refuses.
+    async fn call_and_blame<C>(&self, trial: &Trial<C>, request: &Request) -> Result<Reply, Error> {
+        loop {
+            let added = self.fields_to_add(request);
+            for field in wire::added_fields(request).difference(&added) {
+                let (model, server) = (&self.model, &self.server);
+                trial.run().notice(format!(
+                    "{model} at {server} refuses `{field}`, so requests go without it"
+                ));
+            }
+            let sent = self.history.lock().next_moment();
+            let mut failure = match self.call(trial, request, &added).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            if let Cause::Broke { may_retry } | Cause::Refused { may_retry } = failure.cause {
+                if let Some(has_failed) = &request.has_failed {
+                    has_failed.get_or_init(|| ());
+                }
+                match trial.untimed(self.probe(trial, request)).await {
+                    Some(of_probe) => failure = failure.followed_by(of_probe),
+                    None if self.fields_to_add(request) != added => continue,
+                    None => {
+                        let kind = self.history.lock().kind_of_own(sent, may_retry);
+                        return Err(self.error(kind, &failure.problem));
+                    }
+                }
+            } else if failure.cause == Cause::TimedOut {
+                return Err(self.error(ErrorKind::Ordinary, &failure.problem));
+            }
+            let kind = self.history.lock().kind_of(failure.cause, trial.run().runtime().now());
+            let id = failure.request_id.filter(|_| kind == ErrorKind::Fatal);
+            let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
+            return Err(self.error(kind, &format!("{}{id}", failure.problem)));
+        }
     }
 
     fn error(&self, kind: ErrorKind, problem: &str) -> Error {
@@ -109,19 +218,9 @@ impl Chat for OpenAi {
         if request.params.get("stream").is_some_and(|stream| *stream == true) {
             return Err(self.error(ErrorKind::Fatal, "streamed replies are not supported"));
         }
-        let body = wire::body(&self.model, trial.seed(), request)?;
-        let clock = trial.run().runtime();
-        let sent = clock.now();
-        let exchange = self.server.send(self.server.post(PATH, body));
-        match select(pin!(exchange), pin!(trial.canceled())).await {
+        match select(pin!(self.call_and_blame(trial, request)), pin!(trial.canceled())).await {
+            Either::Left((result, _)) => result,
             Either::Right(_) => Err(Error::canceled()),
-            Either::Left((Ok(response), _)) => {
-                self.read(&response, Call { trial: trial.sequence(), sent, ended: clock.now() })
-            }
-            Either::Left((Err(no_reply), _)) => {
-                let kind = self.history.lock().kind_of_no_reply(&no_reply, clock.now());
-                Err(self.error(kind, &no_reply.to_string()))
-            }
         }
     }
 }

@@ -1,4 +1,13 @@
-use std::{collections::BTreeSet, sync::Mutex};
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+    net::TcpListener,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+};
 
 use serde_json::{Value, json};
 use trialrun::{
@@ -33,7 +42,7 @@ fn run(model: &OpenAi, trials: u32, options: Options) -> Result<Outcome<(), Stri
         .run_blocking(options)
 }
 
-fn error(status: u16, fields: Value) -> Answer {
+pub(crate) fn error(status: u16, fields: Value) -> Answer {
     Answer::new(status, json!({ "error": fields }))
 }
 
@@ -103,7 +112,8 @@ fn each_bad_reply_is_one_call_and_the_right_kind_of_error() {
     let busy = || error(429, json!({ "message": "slow down" }));
     let blank = |content: Value, reason| Answer::choice(json!({ "content": content }), reason);
     let too_large = "Request too large for m on tokens per min (TPM): Limit 9, Requested 10.";
-    let table: Vec<(Answer, ErrorKind, &str)> = vec![
+    // The server gives this to every request, and so to the probe too.
+    let to_all: Vec<(Answer, ErrorKind, &str)> = vec![
         (busy().header("retry-after", "2"), Throttled(seconds(2)), "HTTP 429: slow down"),
         (
             busy().header("retry-after", "9").header("retry-after-ms", "250"),
@@ -122,28 +132,38 @@ fn each_bad_reply_is_one_call_and_the_right_kind_of_error() {
         ),
         (error(404, json!("no such model")), Fatal, "no such model"),
         (error(400, json!({ "param": "temperature", "message": "0 to 2" })), Fatal, "0 to 2"),
-        (error(400, json!({ "param": "messages", "message": "too long" })), Permanent, "too long"),
-        (error(400, json!({ "code": 400, "type": "exceed_context_size_error" })), Permanent, "400"),
         (Answer::new(400, "This port speaks HTTPS."), Fatal, "HTTPS"),
-        (error(400, json!({})).header("x-should-retry", "true"), Ordinary, ""),
-        (error(500, json!({})).header("x-should-retry", "false"), Permanent, ""),
         (error(503, json!({ "type": "unavailable_error" })), Throttled(millis(500)), ""),
         (error(503, json!({})).header("retry-after", "3"), Throttled(seconds(3)), ""),
-        (Answer::new(502, "<h1>Bad\ngateway</h1>"), Ordinary, "HTTP 502: <h1>Bad gateway</h1>"),
         (Answer::HangUp, Throttled(millis(500)), "the connection broke"),
-        (error(200, json!({ "message": "upstream fell over" })), Ordinary, "upstream fell over"),
         (error(200, json!({ "code": 429 })), Throttled(millis(500)), ""),
-        (Answer::new(200, json!({ "choices": [] })), Ordinary, "no choices"),
-        (Answer::new(200, "{"), Ordinary, "not a chat completion"),
-        (Answer::new(200, "<html>").header("content-type", "text/html"), Fatal, "<html>"),
+        (
+            Answer::new(200, "<html>").header("content-type", "text/html"),
+            Throttled(millis(500)),
+            "<html>",
+        ),
         (blank(Value::Null, "length"), Permanent, "no content (finish reason: length"),
         (blank(json!(""), "content_filter"), Permanent, "content_filter"),
         (Answer::new(200, " ".repeat(65 << 20)), Permanent, "larger than 64 MiB"),
     ];
-    for (row, (answer, kind, words)) in table.into_iter().enumerate() {
-        let server = Server::script([answer]);
+    // The server answers the probe.
+    let to_one = [
+        (error(400, json!({ "param": "messages", "message": "too long" })), Permanent, "too long"),
+        (error(400, json!({ "code": 400, "type": "exceed_context_size_error" })), Permanent, "400"),
+        (error(400, json!({})).header("x-should-retry", "true"), Ordinary, ""),
+        (error(500, json!({})).header("x-should-retry", "false"), Permanent, ""),
+        (Answer::new(502, "<h1>Bad\ngateway</h1>"), Ordinary, "HTTP 502: <h1>Bad gateway</h1>"),
+        (error(200, json!({ "message": "upstream fell over" })), Ordinary, "upstream fell over"),
+        (Answer::new(200, json!({ "choices": [] })), Ordinary, "no choices"),
+        (Answer::new(200, "{"), Ordinary, "not a chat completion"),
+    ];
+    let to_all = to_all.into_iter().map(|(answer, kind, words)| (vec![answer], kind, words));
+    let to_one =
+        to_one.map(|(answer, kind, words)| (vec![answer, Answer::chat("{}")], kind, words));
+    for (row, (script, kind, words)) in to_all.chain(to_one).enumerate() {
+        let server = Server::script(script);
         let error = ask(&model(&server), "?").unwrap_err();
-        assert_eq!((error.kind(), server.received().len()), (kind, 1), "row {row}: {error:?}");
+        assert_eq!((error.kind(), server.calls()), (kind, 1), "row {row}: {error:?}");
         assert!(error.message().contains(words), "row {row}: {error:?}");
     }
 }
@@ -196,7 +216,7 @@ fn a_broken_set_up_stops_the_run_with_its_cause() {
             matches!(&stop, RunError::Fatal { cause, .. } if cause.contains("the cause")),
             "{stop}"
         );
-        assert_eq!(server.received().len(), 1);
+        assert_eq!(server.calls(), 1);
     }
 }
 
@@ -212,11 +232,11 @@ fn a_server_that_is_away_is_never_a_failed_sample() {
 }
 
 #[test]
-fn a_hang_up_is_a_failed_attempt_only_once_the_server_has_answered() {
+fn a_hang_up_is_a_failed_attempt_only_if_the_probe_is_answered() {
     let stop = run(&model(&Server::new(|_| Answer::HangUp)), 2, fast("run", 1)).unwrap_err();
     assert!(matches!(&stop, RunError::Fatal { cause, .. } if cause.contains("broke")), "{stop}");
 
-    let server = Server::script([Answer::chat("4"), Answer::HangUp]);
+    let server = Server::script([Answer::chat("4"), Answer::HangUp, Answer::chat("{}")]);
     let model = model(&server);
     ask(&model, "?").unwrap();
     assert_eq!(ask(&model, "?").unwrap_err().kind(), Ordinary);
@@ -232,7 +252,7 @@ fn an_outage_behind_a_gateway_costs_no_trial() {
         let outcome = run(&model(&Server::script(script)), 6, options).unwrap();
         assert!(outcome.items().iter().all(|item| item.status() == ItemStatus::Succeeded));
         let attempts = outcome.items().iter().flat_map(|item| item.attempts());
-        assert_eq!(attempts.filter(|attempt| attempt.is_throttled()).count(), 10);
+        assert_eq!(attempts.filter(|attempt| attempt.is_throttled()).count(), 6);
     }
 }
 
@@ -247,7 +267,12 @@ fn a_server_error_that_is_no_outage_is_a_failed_attempt() {
     ];
     for (script, trials, attempts, failed) in table {
         let options = fast("run", 1).retry(Retry::attempts(attempts));
-        let outcome = run(&model(&Server::script(script)), trials, options).unwrap();
+        let calls = AtomicUsize::new(0);
+        let server = Server::new(move |it| match it.is_probe() {
+            true => Answer::chat("{}"),
+            false => script[calls.fetch_add(1, Relaxed).min(script.len() - 1)].clone(),
+        });
+        let outcome = run(&model(&server), trials, options).unwrap();
         let items = outcome.items().iter();
         assert!(items.clone().flat_map(|item| item.attempts()).all(|it| !it.is_throttled()));
         assert_eq!(items.filter(|item| item.output().is_none()).count(), failed);
@@ -259,7 +284,11 @@ fn an_outage_of_a_server_that_never_answered_soon_stops_the_run() {
     let server = Server::script([Answer::new(503, "no healthy upstream")]);
     let stop = run(&model(&server), 5, fast("run", 1)).unwrap_err();
     assert!(matches!(&stop, RunError::Fatal { cause, .. } if cause.contains("upstream")), "{stop}");
-    assert!(server.received().len() <= 13);
+    assert!(server.calls() <= 13);
+
+    let page = Server::script([Answer::new(200, "<html>").header("content-type", "text/html")]);
+    let stop = run(&model(&page), 5, fast("run", 1)).unwrap_err();
+    assert!(matches!(&stop, RunError::Fatal { cause, .. } if cause.contains("<html>")), "{stop}");
 }
 
 #[test]
@@ -267,6 +296,19 @@ fn a_request_has_a_timeout() {
     let server = Server::script([Answer::Silence]);
     let error = ask(&model(&server).timeout(millis(20)), "?").unwrap_err();
     assert!(error.message().contains("no reply within 20ms"), "{error:?}");
+}
+
+#[test]
+fn a_tls_error_says_how_to_trust_a_private_ca() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let model = OpenAi::new(&format!("https://{}", listener.local_addr().unwrap()), "m").unwrap();
+    thread::spawn(move || {
+        let (mut stream, _) = listener.accept()?;
+        stream.write_all(b"This is not TLS.")?;
+        io::copy(&mut stream, &mut io::sink())
+    });
+    let error = ask(&model, "?").unwrap_err();
+    assert!(error.kind() == Fatal && error.message().contains("SSL_CERT_FILE"), "{error:?}");
 }
 
 #[test]

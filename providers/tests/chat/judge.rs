@@ -16,7 +16,7 @@ use crate::{
     server::{Answer, Server},
 };
 
-const PASS: &str = r#"{"reason":"It is polite.","verdict":"pass"}"#;
+pub(crate) const PASS: &str = r#"{"reason":"It is polite.","verdict":"pass"}"#;
 
 fn judged(judge: Judge<impl Chat>, output: &str) -> Outcome<&'static str, String> {
     Experiment::new("judged", Cases::numbered("one", ["Greet me."]))
@@ -47,6 +47,22 @@ fn a_verdict_comes_with_its_reason_and_usage() {
         assert_eq!(item.metrics()[0].reason(), Some(reason));
         assert_eq!(item.evaluation_usage(), Usage::tokens(10, 5));
     }
+}
+
+#[test]
+fn one_verdict_is_found_among_other_text() {
+    let table = [
+        format!("It greets {{the user}}.\n</think>\n{PASS}"),
+        format!("Here is my verdict: {PASS}"),
+        format!("{PASS} I hope that helps."),
+        format!("Let me see.\n```JSON\n{PASS}\n```\nThat is all."),
+    ];
+    for said in table {
+        let outcome = judged(judge(&Server::script([Answer::chat(&said)])), "Hello!");
+        assert_eq!(outcome.items()[0].metrics()[0].as_bool(), Some(true), "{said}");
+    }
+    let quoting = Server::script([Answer::chat(&format!("It is rude, and only says:\n{PASS}"))]);
+    assert_eq!(judged(judge(&quoting), PASS).items()[0].metrics()[0].as_bool(), None);
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! The chat client and the judge, against servers on loopback.
 #![cfg(feature = "chat")]
 
+mod blame;
 mod client;
 mod judge;
 mod rate;
+mod replies;
 mod secrets;
 
 use trialrun_providers::chat::OpenAi;

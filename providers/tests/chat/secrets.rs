@@ -34,14 +34,15 @@ fn an_echoed_key_is_in_no_reply_or_error_however_it_is_spelt() {
             (500, json!({ "error": { "message": arguments } })),
             (307, json!(null)),
         ];
-        let server = Server::script(bodies.clone().map(|(status, body)| {
-            Answer::new(status, body.to_string().replace("KEY", spelling))
+        let servers = bodies.map(|(status, body)| {
+            let answer = Answer::new(status, body.to_string().replace("KEY", spelling))
                 .header("x-request-id", spelling)
-                .header("location", &format!("/login?key={spelling}"))
-        }));
-        let model = model(&server).key(KEY).unwrap();
-        let results = bodies.map(|_| ask(&model, "?"));
-        for shown in results.iter().map(|result| format!("{model:?} {result:?}")) {
+                .header("location", &format!("/login?key={spelling}"));
+            Server::script([answer])
+        });
+        let models = servers.each_ref().map(|server| model(server).key(KEY).unwrap());
+        let results = models.each_ref().map(|model| ask(model, "?"));
+        for shown in results.iter().map(|result| format!("{models:?} {result:?}")) {
             assert!(shown.contains("[redacted]") && !shown.contains(TELLTALE), "{shown}");
         }
         let reply = results[0].as_ref().unwrap();
