@@ -14,6 +14,7 @@ mod recovery;
 mod reports;
 mod reuse;
 mod secrets;
+mod servers;
 mod stored;
 mod verdicts;
 
