@@ -206,9 +206,11 @@ fn a_judge_that_is_lost_mid_run_is_replaced_for_every_output() {
         (true, _) => Answer::new(401, "no"),
         (false, _) => grade("pass"),
     });
-    let project =
-        Project::command("concurrency = 1", "echo $1 | tee -a calls", &judged_by(&server));
+    // The stop would interrupt the next attempt at any point, so that one waits for the resume.
+    let script = "[ $1 -le 2 ] || [ -e resumed ] || sleep 600; echo $1 | tee -a calls";
+    let project = Project::command("concurrency = 1", script, &judged_by(&server));
     project.run("trialrun run --out out").exits(2);
+    project.write("resumed", "");
     project.edit("trialrun.toml", "'old'", "'new'");
     for refused in ["trialrun resume out", "trialrun score out --out other"] {
         project.run(refused).exits(2).remarks("trialrun resume out --recheck");
@@ -234,5 +236,5 @@ fn retrying_errors_checks_again_where_a_judge_or_a_scorer_erred() {
     project.write("fixed", "").run("trialrun resume out").exits(3);
     project.run("trialrun resume out --retry-errors").exits(0).says("4 of 4");
     project.run("trialrun replay out").exits(0);
-    assert_eq!((project.read("calls").lines().count(), server.received().len()), (4, 6));
+    assert_eq!((project.read("calls").lines().count(), server.calls()), (4, 6));
 }

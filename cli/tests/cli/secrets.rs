@@ -24,7 +24,10 @@ fn secrets_are_redacted_from_all_that_is_stored_or_printed() {
 
 #[test]
 fn a_secret_in_the_config_stays_out_of_the_run() {
-    let server = Server::script([Answer::new(400, format!("bad {KEY}"))]);
+    let server = Server::new(|it| match it.is_probe() {
+        true => Answer::chat("{}"),
+        false => Answer::new(400, format!("bad {KEY}")),
+    });
     let url = format!("{}/v1?api-version=2024-10-21&api-key={KEY}", server.url());
     for (top, target) in [
         ("secrets = ['SVC']", format!("command = ['sh', 'agent.sh']\nenv.SVC = '{KEY}'")),
