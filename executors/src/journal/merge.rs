@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, mem, time::Duration};
 
 use super::{
-    JournalError, Recording, differences, error::MOST_NAMED, format::Header,
-    recorded_items::Recorded,
+    JournalError, Recording, differences,
+    error::MOST_NAMED,
+    format::{Header, RecordedJsonItem},
 };
 use crate::{Shard, Timestamp};
 
@@ -13,7 +14,7 @@ pub(crate) struct ImportedItems {
     /// The journal that they came from, without its items.
     pub(super) recording: Recording,
     /// In sequence order.
-    pub(super) items: Vec<Recorded>,
+    pub(super) items: Vec<RecordedJsonItem>,
     /// When they began, and how long they ran for.
     pub(super) timing: (Timestamp, Duration),
 }
@@ -22,7 +23,7 @@ impl ImportedItems {
     /// Every output of `recording`, to be evaluated afresh.
     pub(crate) fn to_score_again(recording: Recording) -> Result<Self, JournalError> {
         let mut imported = Self::of_finished(recording)?;
-        imported.items.iter_mut().for_each(Recorded::score_again);
+        imported.items.iter_mut().for_each(RecordedJsonItem::score_again);
         Ok(imported)
     }
 
@@ -67,7 +68,7 @@ impl ImportedItems {
 
     /// Every item of `recording`, finished or not.
     pub(super) fn all(mut recording: Recording) -> Self {
-        let items = mem::take(&mut recording.items).into_vec();
+        let items = mem::take(&mut recording.items).into_values().collect();
         Self { timing: recording.timing(), recording, items }
     }
 
