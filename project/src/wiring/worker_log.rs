@@ -16,6 +16,10 @@ use trialrun_providers::process::Log;
 use crate::{Observer, Redactor};
 
 const MAX_BYTES: usize = 64 << 20;
+const NEAR_REPLY: &str =
+    r#"a reply needs "id", and "output" or "error", so this was taken for a log"#;
+const UNANSWERED: &str = "still waiting for a worker's reply, which is JSON with the request's \
+                          \"id\" and a line end; the last line on its stdout is";
 
 /// The file is created when the first line comes. An error in writing it never stops a run.
 pub(super) struct WorkerLog {
@@ -35,19 +39,28 @@ impl WorkerLog {
     }
 
     pub(super) fn write(&self, log: Log<'_>) {
-        let (Log::Line(line) | Log::NearReply(line)) = log;
+        match log {
+            Log::Line(line) => self.append(line),
+            Log::NearReply(line) => {
+                self.warn(NEAR_REPLY, line);
+                self.append(line);
+            }
+            Log::Unanswered(line) => self.warn(UNANSWERED, line),
+            _ => {}
+        }
+    }
+
+    fn warn(&self, cause: &str, line: &str) {
+        self.warning.call_once(|| {
+            self.observer.warn(format!("{cause}: {}", printable(&self.redactor.text(line), 200)));
+        });
+    }
+
+    fn append(&self, line: &str) {
         if self.written.load(Ordering::Relaxed) > MAX_BYTES {
             return;
         }
         let line = self.redactor.text(line);
-        if let Log::NearReply(_) = log {
-            self.warning.call_once(|| {
-                self.observer.warn(format!(
-                    r#"a reply needs "id", and "output" or "error", so this was taken for a log: {}"#,
-                    printable(&line, 200)
-                ));
-            });
-        }
         let length = line.len() + 1;
         let is_last = self.written.fetch_add(length, Ordering::Relaxed) + length > MAX_BYTES;
         let line = if is_last { "(the log is full)".into() } else { line };

@@ -3,7 +3,7 @@
 use std::{
     ffi::OsStr,
     io::{self, BufRead, ErrorKind, PipeReader, PipeWriter, Write},
-    os::{fd::OwnedFd, unix::process::CommandExt},
+    os::fd::OwnedFd,
     pin::pin,
     process::{self, ExitStatus},
     task::{Context, Poll},
@@ -22,7 +22,7 @@ use super::{
     capacity::Permit,
     pipe::{Pipe, Spill},
     program::Program,
-    unix,
+    unix, watchdog,
 };
 
 /// The most bytes in the stdout of a command, or in one line from a worker.
@@ -62,7 +62,8 @@ impl Child {
         command.envs(env).stdin(stdin_reader.try_clone()?).stdout(stdout.1).stderr(stderr.1);
         let pipe = |reader| Pipe::new(reader, Spill::new(program.spill_dir.clone()));
         let (stdin, stdout, stderr) = (Some(Async::new(stdin)?), pipe(stdout.0)?, pipe(stderr.0)?);
-        let leader = command.process_group(0).spawn()?;
+        let leader = command.spawn()?;
+        watchdog::watch(&leader);
         let (notice, timer) = (unix::exit_notice(&leader), Timer::never());
         let (leader, status) = (Some(leader), None);
         Ok(Self { leader, status, notice, timer, stdin, stdin_reader, stdout, stderr, _permit })

@@ -1,9 +1,6 @@
 //! Running a program to its end.
 
-use std::{
-    io::BufRead,
-    process::{ExitStatus, Output},
-};
+use std::{io::BufRead, process::Output};
 
 use futures::future::poll_fn;
 use serde::Serialize;
@@ -15,7 +12,7 @@ use super::{
     pipe::Spill,
     program::Program,
     protocol::line,
-    tail::{keep_tail, with_tails},
+    redactor::keep_tail,
     unix,
 };
 
@@ -38,7 +35,7 @@ impl Program {
     ) -> Result<Json, Error> {
         let finished = self.finish(trial, input).await?;
         if !finished.status.success() {
-            return Err(describe("the command", &finished).into());
+            return Err(self.describe("the command", &finished).into());
         }
         let text = String::from_utf8_lossy(&finished.stdout);
         let output = text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n'));
@@ -55,12 +52,18 @@ impl Program {
         // Only now, so that an attempt which waits to start holds no copy.
         let mut stdin = Spill::new(self.spill_dir.clone());
         stdin.push(&line(input)?)?;
-        let status = unless_canceled(trial, collect(&mut child, stdin.into_reader()?)).await;
-        if status.is_err() {
+        let finished = unless_canceled(trial, collect(&mut child, stdin.into_reader()?)).await;
+        if finished.is_err() {
             child.terminate(trial).await;
         }
-        let status = status?;
-        Ok(Output { status, stdout: child.stdout.take_all()?, stderr: child.stderr.take_all()? })
+        let finished = finished?;
+        unix::start_error(&finished).map_or(Ok(finished), |error| Err(self.cannot_start(&error)))
+    }
+
+    /// How `who` ended, with the tails of its output.
+    pub(super) fn describe(&self, who: &str, Output { status, stdout, stderr }: &Output) -> String {
+        let headline = format!("{who} {}", unix::describe_exit(*status));
+        self.redactor.with_tails(&headline, [stdout, stderr])
     }
 
     async fn start<C>(&self, trial: &Trial<C>) -> Result<Child, Error> {
@@ -81,14 +84,9 @@ impl Program {
     }
 }
 
-/// How `who` ended, with the tails of its output.
-pub(super) fn describe(who: &str, Output { status, stdout, stderr }: &Output) -> String {
-    with_tails(&format!("{who} {}", unix::describe_exit(*status)), &[stdout, stderr])
-}
-
 /// Feeds `input` to `child` and gathers what it prints, until it exits.
-async fn collect(child: &mut Child, mut input: impl BufRead) -> Result<ExitStatus, Error> {
-    let mut logged = 0;
+async fn collect(child: &mut Child, mut input: impl BufRead) -> Result<Output, Error> {
+    let (mut stderr, mut logged) = (Vec::new(), 0);
     loop {
         let activity = poll_fn(|cx| {
             child.feed(cx, &mut input)?;
@@ -101,9 +99,10 @@ async fn collect(child: &mut Child, mut input: impl BufRead) -> Result<ExitStatu
         if child.stdout.len() > MAX_OUTPUT {
             return Err(format!("stdout is over the limit of {} MiB", MAX_OUTPUT >> 20).into());
         }
-        logged += keep_tail(&mut child.stderr.bytes);
+        stderr.append(&mut child.stderr.bytes);
+        logged += keep_tail(&mut stderr);
         if let Some(status) = exit {
-            return Ok(status);
+            return Ok(Output { status, stdout: child.stdout.take_all()?, stderr });
         }
         if logged > MAX_LOGS {
             return Err(format!("stderr is over the limit of {} MiB", MAX_LOGS >> 20).into());

@@ -20,27 +20,30 @@
 //! ```
 //!
 //! Every child leads a process group of its own, which is killed when the child ends, when its
-//! attempt does, or when the future that waits for it is dropped. At the limit on open files or
-//! processes, an attempt waits, outside its timeout. Long output is kept in a
-//! [file](Program::spill_dir) until it is complete, so it takes little memory.
+//! attempt does, when the future that waits for it is dropped, or when this process dies. At the
+//! limit on open files or processes, an attempt waits, outside its timeout. Long output is kept in
+//! a [file](Program::spill_dir) until it is complete, so it takes little memory.
 
+mod answer;
 mod capacity;
 mod child;
 mod command;
+mod logs;
 mod pipe;
 mod pool;
 mod program;
 mod protocol;
+mod redactor;
 mod scorer;
-mod tail;
 mod unix;
+mod watchdog;
 mod worker;
 mod workers;
 
 pub use self::{
     capacity::{check_limits, reserve_files},
+    logs::Log,
     program::Program,
     scorer::Scorer,
-    worker::Log,
     workers::Workers,
 };

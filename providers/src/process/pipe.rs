@@ -41,6 +41,13 @@ impl Pipe {
         self.spill.take(mem::take(&mut self.bytes))
     }
 
+    /// A copy of what follows the last line that was taken.
+    pub(super) fn unfinished_line(&mut self) -> Result<Vec<u8>, Error> {
+        let line = self.take_all()?;
+        self.spill.push(&line)?;
+        Ok(line)
+    }
+
     /// Takes the whole lines. Call it after each read, before a line end can be spilled.
     pub(super) fn take_lines(&mut self) -> Result<Vec<u8>, Error> {
         let Some(end) = memchr::memrchr(b'\n', &self.bytes) else { return Ok(Vec::new()) };

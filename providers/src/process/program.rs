@@ -10,6 +10,8 @@ use std::{
 
 use trialrun::Error;
 
+use super::{redactor::Redactor, unix};
+
 /// A program with its arguments, working folder and environment. No shell is involved.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -19,13 +21,16 @@ pub struct Program {
     folder: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
     pub(super) spill_dir: Arc<Path>,
+    pub(super) redactor: Redactor,
 }
 
 impl Program {
     /// A program on the `PATH`, or at a path from its working folder.
     pub fn new(name: impl Into<OsString>) -> Self {
         let spill_dir = tempfile::env::temp_dir().into();
-        Self { name: name.into(), args: Vec::new(), folder: None, env: Vec::new(), spill_dir }
+        let (redactor, (args, folder, env)) =
+            (Redactor(Arc::new(str::to_owned)), Default::default());
+        Self { name: name.into(), args, folder, env, spill_dir, redactor }
     }
 
     /// Adds arguments.
@@ -51,6 +56,13 @@ impl Program {
         Self { spill_dir: folder.as_ref().into(), ..self }
     }
 
+    /// Passes what the program prints through `hook` on its way to an error, a reason or a log,
+    /// before it is cut short or split into lines. The hook sees a secret of up to 32 KiB whole,
+    /// and may see a text more than once. Outputs are never changed.
+    pub fn redact(self, hook: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        Self { redactor: Redactor(Arc::new(hook)), ..self }
+    }
+
     /// Finds, before any trial, that there is no such program.
     ///
     /// # Errors
@@ -72,7 +84,7 @@ impl Program {
     }
 
     pub(super) fn command(&self) -> Command {
-        let mut command = Command::new(&self.name);
+        let mut command = unix::leader(&self.name);
         command.args(&self.args).envs(self.env.iter().map(|(name, value)| (name, value)));
         if let Some(folder) = &self.folder {
             command.current_dir(folder);

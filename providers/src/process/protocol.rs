@@ -2,11 +2,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 use trialrun::{Error, Json, Usage};
-
-use super::tail::{abridged, tail};
 
 #[derive(Serialize)]
 pub(super) struct Request<'a, T: ?Sized> {
@@ -37,20 +35,12 @@ pub(super) enum Line {
 pub(super) struct Reply {
     pub result: Result<Json, Error>,
     pub usage: Usage,
+    /// Whether some of its `usage` could not be read, and was left out.
+    pub has_bad_usage: bool,
 }
 
 /// Each field is left raw, so that a wrong type fails the reply instead of making the line a log.
 struct RawReply<'a>(BTreeMap<String, &'a RawValue>);
-
-/// Takes the names that the common model APIs use, so that their `usage` can be passed on as it is.
-#[derive(Default, Deserialize)]
-struct RawUsage {
-    #[serde(alias = "prompt_tokens", alias = "inputTokens")]
-    input_tokens: Option<u64>,
-    #[serde(alias = "completion_tokens", alias = "outputTokens")]
-    output_tokens: Option<u64>,
-    cost: Option<f64>,
-}
 
 impl Line {
     pub(super) fn read(line: &str, id: u64) -> Self {
@@ -61,7 +51,6 @@ impl Line {
         let raw = match serde_json::from_str(line) {
             Ok(fields) => RawReply(fields),
             Err(error) if opens_a_reply(line, &id) => {
-                let line = tail(line.as_bytes());
                 // The column varies with the length of the ID, and would keep equal errors from being grouped.
                 let error = error.to_string().replacen(" at line 1 column", "\nat column", 1);
                 return Self::failed(format!("the reply is not valid JSON: {error} of {line}"));
@@ -70,7 +59,7 @@ impl Line {
         };
         let (theirs, output) = (raw.field("id"), raw.0.get("output").copied());
         let is_ours = theirs.is_some_and(|theirs| theirs.get().trim_matches('"') == id);
-        match (is_ours, raw.field("error").or(output)) {
+        match (is_ours, raw.failure().or(output)) {
             (true, Some(content)) => raw.reply(content).map_or_else(Self::failed, Self::Reply),
             (true, None) => Self::NearReply,
             (false, _) if theirs.is_none() && output.is_some() => Self::NearReply,
@@ -79,7 +68,11 @@ impl Line {
     }
 
     fn failed(message: String) -> Self {
-        Self::Reply(Reply { result: Err(message.into()), usage: Usage::default() })
+        Self::Reply(Reply {
+            result: Err(message.into()),
+            usage: Usage::default(),
+            has_bad_usage: false,
+        })
     }
 }
 
@@ -117,24 +110,30 @@ impl MisprintDetector {
 
 impl RawReply<'_> {
     fn reply(&self, content: &RawValue) -> Result<Reply, String> {
-        let spent: RawUsage = self.optional("usage")?.unwrap_or_default();
-        let usage =
-            Usage::tokens(spent.input_tokens.unwrap_or(0), spent.output_tokens.unwrap_or(0))
-                .cost(spent.cost.unwrap_or(0.0));
+        let (usage, has_bad_usage) = self.field("usage").map(read_usage).unwrap_or_default();
         let output = Json::from(content.to_owned());
-        let result = if self.field("error").is_some() {
+        let result = if self.failure().is_some() {
             Err(self.error(content)?)
         } else if output.depth().is_ok_and(|depth| depth > Json::MAX_DEPTH) {
             Err(format!("the output nests deeper than the limit of {}", Json::MAX_DEPTH).into())
         } else {
             Ok(output)
         };
-        Ok(Reply { result, usage })
+        Ok(Reply { result, usage, has_bad_usage })
+    }
+
+    /// The `error`. Beside an output, an empty one is how many languages say that there is none.
+    fn failure(&self) -> Option<&RawValue> {
+        let is_empty = |error: &RawValue| {
+            let text = String::from_iter(error.get().split_whitespace());
+            matches!(&*text, r#""""# | "false" | "0" | "[]" | "{}")
+        };
+        self.field("error").filter(|error| !(self.0.contains_key("output") && is_empty(error)))
     }
 
     fn error(&self, content: &RawValue) -> Result<Error, String> {
         let text = content.get();
-        let message = abridged(serde_json::from_str(text).unwrap_or_else(|_| text.into()));
+        let message: String = serde_json::from_str(text).unwrap_or_else(|_| text.into());
         Ok(if self.optional("fatal")? == Some(true) {
             Error::fatal(message)
         } else if let Some(seconds) = self.optional("retry_after")? {
@@ -158,8 +157,29 @@ impl RawReply<'_> {
     }
 }
 
+/// The figures of `usage` that can be read, and whether any cannot. It takes the names that the
+/// common model APIs use, so that their `usage` can be passed on as it is.
+fn read_usage(usage: &RawValue) -> (Usage, bool) {
+    let Ok(Value::Object(fields)) = serde_json::from_str(usage.get()) else {
+        return (Usage::default(), true);
+    };
+    let mut is_bad = false;
+    let mut figure = |names: &[&str]| {
+        let mut given = names.iter().filter_map(|name| fields.get(*name));
+        let Some(value) = given.find(|value| !value.is_null()) else { return 0.0 };
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let number = number.filter(|number| number.is_finite() && *number >= 0.0);
+        is_bad |= number.is_none();
+        number.unwrap_or_default()
+    };
+    let input = figure(&["input_tokens", "prompt_tokens", "inputTokens"]);
+    let output = figure(&["output_tokens", "completion_tokens", "outputTokens"]);
+    let usage = Usage::tokens(input.round() as u64, output.round() as u64).cost(figure(&["cost"]));
+    (usage, is_bad)
+}
+
 fn bad_field(key: &str, error: impl std::fmt::Display) -> String {
-    abridged(format!("the reply has a bad {key:?}: {error}"))
+    format!("the reply has a bad {key:?}: {error}")
 }
 
 /// Whether a line that is not JSON was meant as the reply, as when Python writes `NaN` or prints a

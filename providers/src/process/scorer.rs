@@ -1,20 +1,22 @@
 //! A check that is a program.
 
-use std::{process::Output, sync::Arc};
+use std::{collections::HashSet, process::Output, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde::Serialize;
 use trialrun::{
     Error, Evaluator, Interpretation, Item, Metric, MetricValue, Rating, Severity, Trial,
+    measure::metric_passed,
 };
 
 use super::{
-    command::describe,
+    answer::{Answer, Further, Role, Score},
     program::Program,
-    tail::{abridged, tail, with_tails},
 };
 
-/// A program that judges each output, and gives one metric.
+/// How many further scores of an output become metrics. Those past it still count in the verdict.
+const MOST_SCORES: usize = 1000;
+
+/// A program that judges each output, and gives a metric.
 ///
 /// It reads `{"case": ..., "output": ...}` on stdin, and has the environment of [`Program::run`].
 ///
@@ -25,6 +27,7 @@ use super::{
 /// | ends its stdout with a line `true`, `pass`, `yes`, `false`, `fail` or `no`, in any letter case | that |
 /// | ends it with a number | that number |
 /// | ends it with `{"pass": true, "score": 0.8, "reason": "..."}`, of which it needs `pass` or `score` | the score, marked as passed or failed; with no score, `pass` |
+/// | adds `"scores": {"tone": 0.8}` to that object, or has it alone | failed if any of those fails. Each is a metric too, such as `name.tone` |
 /// | does anything else, such as crash, or end its stdout with other text and exit with 0 | unknown |
 ///
 /// ```
@@ -52,38 +55,119 @@ struct Input<'a, C, O> {
     output: &'a O,
 }
 
-struct Answer {
-    pass: Option<bool>,
-    score: Option<f64>,
-    reason: Option<String>,
-}
-
 impl Scorer {
     /// A scorer whose metric is called `name`.
     pub fn new(name: impl Into<Arc<str>>, program: Program) -> Self {
         Self { name: name.into(), program, at_least: None }
     }
 
-    /// Marks a score as passed from `bound` up, and as failed below it.
+    /// Marks each score as passed from `bound` up, and as failed below it.
     pub fn at_least(self, bound: f64) -> Self {
         Self { at_least: Some(bound), ..self }
     }
 
-    fn metric(&self, Answer { pass, score, reason }: Answer) -> Metric {
-        let value = score.map_or(MetricValue::Boolean(pass), MetricValue::from);
-        let metric = Metric::new(self.name.clone(), value);
-        let Some(score) = score else {
-            let said = if pass == Some(true) { "passed" } else { "failed" };
-            return metric.because(reason.unwrap_or_else(|| format!("the scorer {said} it")));
+    /// What the scorer answered, by its stdout and its exit status, or why it gave no answer.
+    fn answer(&self, finished: &Output) -> Result<Answer, String> {
+        let (stdout, redactor) =
+            (String::from_utf8_lossy(&finished.stdout), &self.program.redactor);
+        let printed = Answer::read(&stdout).map_err(|error| {
+            let why = redactor.abridged(&error.to_string());
+            let headline = format!("the scorer's answer is unclear ({why})");
+            redactor.with_tails(&headline, [&finished.stdout, &[]])
+        })?;
+        // An uncaught exception is also status 1 in most languages, but never a silent one.
+        let is_quiet = finished.stderr.trim_ascii().is_empty();
+        let says_fail = printed.as_ref().is_some_and(|it| it.own.pass == Some(false));
+        let succeeded = match finished.status.code() {
+            Some(0) => true,
+            Some(1) if is_quiet || says_fail => false,
+            _ => return Err(self.program.describe("the scorer", finished)),
         };
-        let metric = metric.because(reason.unwrap_or_else(|| format!("the scorer gave {score}")));
-        if !score.is_finite() {
-            return metric.with_diagnostic(Severity::Error, format!("the score is {score}"));
+        Ok(match printed {
+            Some(answer) if succeeded => answer,
+            Some(answer) => Answer { own: Score { pass: Some(false), ..answer.own }, ..answer },
+            // The text may well say that the output is wrong, in words that are not known here.
+            None if succeeded && !stdout.trim().is_empty() => {
+                let headline = "the scorer's last line is no verdict";
+                return Err(redactor.with_tails(headline, [&finished.stdout, &[]]));
+            }
+            None => {
+                let reason = Some(redactor.tail(&finished.stdout)).filter(|text| !text.is_empty());
+                let own = Score { pass: Some(succeeded), number: None, reason };
+                Answer { own, further: Vec::new() }
+            }
+        })
+    }
+
+    /// The scorer's own metric, and then one for each further score.
+    fn metrics(&self, Answer { own, further }: Answer) -> Vec<Metric> {
+        let (mut names, mut parts) = (HashSet::new(), Vec::new());
+        for (Further { name, role, score }, place) in further.into_iter().zip(1..) {
+            let mut name = format!("{}.{}", self.name, self.program.redactor.abridged(&name));
+            while !names.insert(name.clone()) {
+                name = format!("{name} ({place})");
+            }
+            let bound = self.at_least.filter(|_| role != Role::Detail);
+            parts.push((role, self.metric(name.into(), score, bound)));
         }
-        if pass.is_none() && self.at_least.is_none() {
+        let mut verdict = self.verdict(own, &parts);
+        if parts.len() > MOST_SCORES {
+            let note = format!("only {MOST_SCORES} of its {} scores are kept", parts.len());
+            verdict = verdict.with_diagnostic(Severity::Warning, note);
+        }
+        let parts = parts.into_iter().take(MOST_SCORES).map(|(_, metric)| metric);
+        [verdict].into_iter().chain(parts).collect()
+    }
+
+    /// The scorer's `own` score, which cannot pass beside a part that failed or may have.
+    fn verdict(&self, mut own: Score, parts: &[(Role, Metric)]) -> Metric {
+        let with_role = |role| parts.iter().filter(move |it| it.0 == role).map(|it| &it.1);
+        let has_failed = |metric: &&Metric| metric_passed(metric) == Some(false);
+        let said =
+            |part: &Metric| format!("{}: {}", part.name(), part.reason().unwrap_or_default());
+        let is_blank = |part: &&Metric| part.as_bool().is_none() && part.as_number().is_none();
+        let mut doubt = None;
+        if let Some(part) = with_role(Role::Required).find(has_failed) {
+            let given = own.reason.map(|reason| format!("; {reason}")).unwrap_or_default();
+            own = Score { pass: Some(false), reason: Some(said(part) + &given), ..own };
+        } else if let Some(part) = with_role(Role::Required).find(is_blank) {
+            doubt = Some(said(part));
+        } else if let Some(part) = with_role(Role::Doubtful).find(has_failed) {
+            doubt = Some(format!(
+                "{} fails, but the last line does not; print logs to stderr",
+                part.name()
+            ));
+        } else if !own.is_given() {
+            own.pass = with_role(Role::Required).next().map(|_| true);
+            let unmarked = with_role(Role::Required).find(|part| metric_passed(part).is_none());
+            doubt = unmarked.map(|it| format!("{} is a number, and needs at_least", it.name()));
+        }
+        let metric = self.metric(self.name.clone(), own, self.at_least);
+        match doubt.filter(|_| !has_failed(&&metric)) {
+            Some(why) => unknown(self.name.clone(), why),
+            None => metric,
+        }
+    }
+
+    fn metric(&self, name: Arc<str>, score: Score, bound: Option<f64>) -> Metric {
+        let Score { pass, number, reason } = score;
+        let reason = reason.map(|reason| self.program.redactor.abridged(&reason));
+        let Some(number) = number else {
+            let Some(pass) = pass else {
+                return unknown(name, r#"the scorer gave neither "pass" nor "score""#.into());
+            };
+            let said = || format!("the scorer {} it", if pass { "passed" } else { "failed" });
+            return Metric::new(name, pass).because(reason.unwrap_or_else(said));
+        };
+        let reason = reason.unwrap_or_else(|| format!("the scorer gave {number}"));
+        let metric = Metric::new(name, number).because(reason);
+        if !number.is_finite() {
+            return metric.with_diagnostic(Severity::Error, format!("the score is {number}"));
+        }
+        if pass.is_none() && bound.is_none() {
             return metric;
         }
-        let passed = pass != Some(false) && self.at_least.is_none_or(|bound| score >= bound);
+        let passed = pass != Some(false) && bound.is_none_or(|bound| number >= bound);
         let rating = if passed { Rating::Good } else { Rating::Unacceptable };
         metric.with_interpretation(Interpretation { rating, failed: !passed, reason: None })
     }
@@ -97,74 +181,15 @@ impl<C: Serialize + Send + Sync, O: Serialize + Send + Sync> Evaluator<C, O> for
         _: &Item<C, O>,
     ) -> Result<Vec<Metric>, Error> {
         let finished = self.program.finish(&trial, &Input { case: trial.case(), output }).await?;
-        Ok(vec![match Answer::of(&finished) {
-            Ok(answer) => self.metric(answer),
-            Err(why) => Metric::new(self.name.clone(), MetricValue::Boolean(None))
-                .with_diagnostic(Severity::Error, &why)
-                .because(why),
-        }])
+        Ok(match self.answer(&finished) {
+            Ok(answer) => self.metrics(answer),
+            Err(why) => vec![unknown(self.name.clone(), why)],
+        })
     }
 }
 
-impl Answer {
-    /// The scorer's verdict, or why it gave none.
-    fn of(finished: &Output) -> Result<Self, String> {
-        let stdout = String::from_utf8_lossy(&finished.stdout);
-        let printed = Self::printed(stdout.trim_end().lines().next_back().unwrap_or("").trim())?;
-        // An uncaught exception is also status 1 in most languages, but never a silent one.
-        let is_quiet = finished.stderr.trim_ascii().is_empty();
-        let says_fail = printed.as_ref().is_some_and(|it| it.pass == Some(false));
-        let succeeded = match finished.status.code() {
-            Some(0) => true,
-            Some(1) if is_quiet || says_fail => false,
-            _ => return Err(describe("the scorer", finished)),
-        };
-        Ok(match printed {
-            Some(answer) if succeeded => answer,
-            Some(answer) => Self { pass: Some(false), ..answer },
-            // The text may well say that the output is wrong, in words that are not known here.
-            None if succeeded && !stdout.trim().is_empty() => {
-                let headline = "the scorer's last line is no verdict";
-                return Err(with_tails(headline, &[&finished.stdout[..], &[]]));
-            }
-            None => {
-                let reason = Some(tail(&finished.stdout)).filter(|text| !text.is_empty());
-                Self { pass: Some(succeeded), score: None, reason }
-            }
-        })
-    }
-
-    fn printed(line: &str) -> Result<Option<Self>, String> {
-        #[derive(Deserialize)]
-        struct Object<'a> {
-            #[serde(alias = "passed")]
-            pass: Option<bool>,
-            /// Raw, since `1e999` is a score that must be counted as invalid.
-            #[serde(borrow)]
-            score: Option<&'a RawValue>,
-            reason: Option<String>,
-        }
-
-        if !line.starts_with('{') {
-            let pass = match &*line.to_ascii_lowercase() {
-                "true" | "pass" | "passed" | "yes" => Some(true),
-                "false" | "fail" | "failed" | "no" => Some(false),
-                _ => None,
-            };
-            let score = line.parse().ok();
-            let is_verdict = pass.is_some() || score.is_some();
-            return Ok(is_verdict.then_some(Self { pass, score, reason: None }));
-        }
-        let unclear = |why: &dyn std::fmt::Display| {
-            format!("the scorer's answer is unclear ({why}): {}", tail(line.as_bytes()))
-        };
-        let Object { pass, score, reason } =
-            serde_json::from_str(line).map_err(|it| unclear(&it))?;
-        let score = score.map(|raw| raw.get().parse()).transpose();
-        let score = score.map_err(|_| unclear(&"the score is not a number"))?;
-        if pass.is_none() && score.is_none() {
-            return Err(unclear(&r#"it has neither "pass" nor "score""#));
-        }
-        Ok(Some(Self { pass, score, reason: reason.map(abridged) }))
-    }
+fn unknown(name: Arc<str>, why: String) -> Metric {
+    Metric::new(name, MetricValue::Boolean(None))
+        .with_diagnostic(Severity::Error, &why)
+        .because(why)
 }

@@ -1,9 +1,13 @@
 //! All that is particular to the operating system: groups, signals, exits and limits.
 
 use std::{
-    io::{self, PipeReader},
-    os::fd::OwnedFd,
-    process::{Child, ExitStatus},
+    ffi::OsStr,
+    fs::File,
+    io::{self, ErrorKind, PipeReader},
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    path::Path,
+    process::{Child, Command, ExitStatus, Output},
+    sync::LazyLock,
 };
 
 use async_io::Async;
@@ -15,6 +19,40 @@ use rustix::{
     },
 };
 
+use super::watchdog::{self, WATCHDOG};
+
+/// The program that leaves the controlling terminal, if this process has one to leave. The standard
+/// library cannot do that without `unsafe`.
+static SETSID: LazyLock<Option<&Path>> = LazyLock::new(|| {
+    File::open("/dev/tty").ok()?;
+    ["/usr/bin/setsid", "/bin/setsid"].map(Path::new).into_iter().find(|path| path.is_file())
+});
+
+/// A command that makes `program` the leader of a new process group, with no controlling terminal.
+/// With one, a program that asks for a password would be stopped until its timeout.
+pub(super) fn leader(program: &OsStr) -> Command {
+    let (Some(watchdog), Some(setsid)) = (&*WATCHDOG, *SETSID) else {
+        let mut command = Command::new(program);
+        command.process_group(0);
+        return command;
+    };
+    // As the leader of a group `setsid` would fork, and in ours it would get the user's Ctrl-C.
+    let mut command = Command::new(setsid);
+    command.arg("--").arg(program).process_group(watchdog.shell.id().cast_signed());
+    command
+}
+
+/// Why the program of a [`leader`] did not start, if that shows only in how the command ended.
+pub(super) fn start_error(finished: &Output) -> Option<io::Error> {
+    let kind = match SETSID.and(finished.status.code())? {
+        126 => ErrorKind::PermissionDenied,
+        127 => ErrorKind::NotFound,
+        _ => return None,
+    };
+    let said = finished.stderr.strip_prefix(b"setsid: ")?;
+    Some(io::Error::new(kind, String::from_utf8_lossy(said).lines().next()?))
+}
+
 /// Asks the group of `leader` to end.
 pub(super) fn terminate_group(leader: &Child) {
     let _ = kill_process_group(Pid::from_child(leader), Signal::TERM);
@@ -25,6 +63,7 @@ pub(super) fn kill_group(leader: &Child) {
     // These fail only if nobody is left. The second is for a leader that has changed its group.
     let _ = kill_process_group(Pid::from_child(leader), Signal::KILL);
     let _ = kill_process(Pid::from_child(leader), Signal::KILL);
+    watchdog::forget(leader);
 }
 
 /// Whether `child` has exited. It is not reaped.

@@ -14,14 +14,17 @@ use trialrun::{Error, ErrorKind, Json, Trial};
 
 use super::{
     child::{unless_canceled, untimed_if_waiting},
+    logs::{Log, LogStream, Logger},
     pool::Pool,
     program::Program,
     protocol::{Request, line},
-    worker::{Ending, Exchange, Log, Logger},
+    worker::{Ending, Exchange},
 };
 
 /// How long workers have to exit once their stdin is closed.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
+const BAD_USAGE: &str = "some of a worker's \"usage\" was left out of the totals; it must be an \
+                         object whose tokens and cost are numbers, none below zero";
 
 /// Copies of a program that each answer a line of JSON with a line of JSON, one request at a time.
 ///
@@ -68,7 +71,9 @@ impl Workers {
         Self { start_timeout, ..self }
     }
 
-    /// Passes each line that is not a reply to `logger`, which should be quick.
+    /// Passes each line that is not a reply to `logger`, which should be quick. Lines are held
+    /// back until the reply, a pause or 64 KiB, so that they can be [redacted](Program::redact)
+    /// together.
     pub fn on_log(self, logger: impl Fn(Log<'_>) + Send + Sync + 'static) -> Self {
         Self { logger: Box::new(logger), ..self }
     }
@@ -90,7 +95,7 @@ impl Workers {
         let request = line(&Request { id, case, trial: trial.index(), attempt, seed })?;
         loop {
             let mut taken = untimed_if_waiting(trial, self.pool.take(trial.run())).await?;
-            let mut exchange = Exchange::new(&mut taken.worker, id, &request, &self.logger);
+            let mut exchange = Exchange::new(&mut taken.worker, id, &request, self.logs());
             let ending = async {
                 if let Some(_starting) = taken.starting.take() {
                     let start = exchange.wait_for_start(trial.run(), self.start_timeout);
@@ -102,6 +107,7 @@ impl Workers {
             };
             match unless_canceled(trial, ending).await {
                 Ok(Ending::Replied(reply)) => {
+                    drop(exchange);
                     self.has_replied.store(true, Ordering::Relaxed);
                     if taken.worker.stdin.is_some() {
                         self.pool.idle.lock().push(taken.worker);
@@ -109,7 +115,13 @@ impl Workers {
                     if !reply.usage.is_empty() {
                         trial.report(reply.usage);
                     }
-                    return reply.result;
+                    if reply.has_bad_usage {
+                        trial.run().notice(BAD_USAGE);
+                    }
+                    return reply.result.map_err(|error| {
+                        let message = self.pool.program.redactor.abridged(error.message());
+                        Error::named(error.kind(), error.type_name(), message)
+                    });
                 }
                 Ok(Ending::ExitedUnread(_)) => {}
                 Err(error) if error.kind() == ErrorKind::Canceled => {
@@ -126,8 +138,12 @@ impl Workers {
     pub async fn close(&self) {
         let mut idle = mem::take(&mut *self.pool.idle.lock());
         let exits =
-            join_all(idle.iter_mut().map(|it| Exchange::new(it, 0, &[], &self.logger).close()));
+            join_all(idle.iter_mut().map(|it| Exchange::new(it, 0, &[], self.logs()).close()));
         select(pin!(exits), Timer::after(EXIT_GRACE)).await;
+    }
+
+    fn logs(&self) -> [LogStream<'_>; 2] {
+        [(); 2].map(|()| LogStream::new(&self.pool.program.redactor, &self.logger))
     }
 }
 

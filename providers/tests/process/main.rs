@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod command;
+mod redaction;
 mod scorer;
 mod workers;
 

@@ -41,7 +41,8 @@ fn replies_are_read_exactly() {
         (r#""error":"no luck","output":1"#, "!no luck"),
         (r#""error":{"code":7}"#, r#"!{"code":7}"#),
         (r#""output":NaN"#, "!the reply is not valid JSON"),
-        (r#""output":1,"usage":{"cost":"free"}"#, r#"!the reply has a bad "usage""#),
+        (r#""output":1,"usage":{"cost":"free"}"#, "1"),
+        (r#""error":false"#, "!false"),
         (r#""error":"x","retry_after":-1"#, r#"!the reply has a bad "retry_after""#),
         (&deep, "!the output nests deeper than the limit of 100"),
     ] {

@@ -1,0 +1,53 @@
+//! A shell that kills the children's groups if this process ends without doing so, as on SIGKILL.
+//!
+//! It reads commands from a pipe that only this process holds, and has a variable for each group.
+//! The end of the pipe, however that comes about, makes it exit and run its trap.
+
+use std::{
+    io::{self, PipeWriter, Write},
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+    sync::LazyLock,
+};
+
+/// Last, it kills its own group, in which children wait until they have a session.
+const TRAP: &str = r#"trap 'set | while IFS="_=" read -r kind id rest; do
+    [ "$kind" = group ] && kill -s KILL -- "-$id"
+done; kill -s KILL 0' EXIT
+"#;
+
+/// `None` on a system with no shell.
+pub(super) static WATCHDOG: LazyLock<Option<Watchdog>> = LazyLock::new(|| Watchdog::start().ok());
+
+pub(super) struct Watchdog {
+    /// It leads a group of its own, so that a signal to this process's group spares it.
+    pub shell: Child,
+    commands: PipeWriter,
+}
+
+impl Watchdog {
+    fn start() -> io::Result<Self> {
+        let (stdin, mut commands) = io::pipe()?;
+        commands.write_all(TRAP.as_bytes())?;
+        let mut shell = Command::new("/bin/sh");
+        shell.env_clear().current_dir("/").process_group(0);
+        let shell = shell.stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        Ok(Self { shell, commands })
+    }
+}
+
+pub(super) fn watch(leader: &Child) {
+    send(&format!("group_{}=\n", leader.id()));
+}
+
+/// Call it before `leader` is reaped, after which its ID could be another's.
+pub(super) fn forget(leader: &Child) {
+    send(&format!("unset group_{}\n", leader.id()));
+}
+
+/// A write this short is never mixed with another thread's. If the shell is gone, the run goes on.
+fn send(command: &str) {
+    if let Some(watchdog) = &*WATCHDOG {
+        let _ = (&watchdog.commands).write_all(command.as_bytes());
+    }
+}
