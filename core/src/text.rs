@@ -4,23 +4,28 @@ use alloc::{
     format,
     string::{String, ToString},
 };
-use core::fmt::{self, Write};
+use core::{
+    fmt::{self, Write},
+    iter,
+};
 
 use crate::record::{Failure, Metric, MetricValue};
 
 /// Shows untrusted text on one line of at most `width` characters.
 ///
-/// Control characters, and so terminal escape sequences, are spelled out, as are the characters
-/// that break a line or reorder the text around them. Text that is cut ends in `…`.
+/// Colour codes are left out. Other control characters, and so other terminal escape sequences, are
+/// spelled out, as are the characters that break a line or reorder the text around them. Text that
+/// is cut ends in `…`.
 ///
 /// ```
 /// # use trialrun_core::summary::printable;
 /// assert_eq!(printable("\x1b[2Jdone\n", 80).to_string(), r"\u{1b}[2Jdone\n");
+/// assert_eq!(printable("\x1b[31mred\x1b[0m", 80).to_string(), "red");
 /// assert_eq!(printable("a long answer", 7).to_string(), "a long…");
 /// ```
 pub fn printable(text: &str, width: usize) -> impl fmt::Display + '_ {
     fmt::from_fn(move |f| {
-        let mut shown = text.chars().flat_map(|c| {
+        let mut shown = without_colour(text).flat_map(|c| {
             let escaped = is_unsafe(c).then(|| c.escape_default());
             let plain = escaped.is_none().then_some(c);
             escaped.into_iter().flatten().chain(plain)
@@ -32,6 +37,26 @@ pub fn printable(text: &str, width: usize) -> impl fmt::Display + '_ {
             _ => Ok(()),
         }
     })
+}
+
+fn without_colour(mut text: &str) -> impl Iterator<Item = char> {
+    iter::from_fn(move || {
+        while let Some(rest) = after_colour_code(text) {
+            text = rest;
+        }
+        let first = text.chars().next()?;
+        text = &text[first.len_utf8()..];
+        Some(first)
+    })
+}
+
+/// What follows the code that `text` starts with, if that sets a style (`m`), fills the line with it
+/// (`K`), resets the character set as `tput sgr0` does, or was cut off by the end of the text.
+fn after_colour_code(text: &str) -> Option<&str> {
+    let code = text.strip_prefix('\x1b')?;
+    let Some(code) = code.strip_prefix('[') else { return code.strip_prefix("(B") };
+    let end = code.trim_start_matches(|c| matches!(c, '0'..='9' | ';' | ':'));
+    if end.is_empty() { Some(end) } else { end.strip_prefix(['m', 'K']) }
 }
 
 fn is_unsafe(c: char) -> bool {

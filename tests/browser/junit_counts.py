@@ -28,7 +28,7 @@ def counts(path: Path) -> tuple[list[tuple[int, int, int, int]], int]:
         if seen != stated:
             sys.exit(f"{path}: {suite.name} holds {seen} but states {stated}")
         found.append(seen)
-        retries += sum(len(case.rerun_errors()) + len(case.flaky_errors()) for case in cases)
+        retries += sum(len(case.rerun_failures()) + len(case.flaky_failures()) for case in cases)
     return found, retries
 
 

@@ -55,8 +55,12 @@ fn show_case(items: Vec<&Item<Json, Json>>, scoring: &Scoring, id: &str) -> Resu
         let ids = items.iter().map(|item| &*item.case().id);
         bail!("the run has no finished trial of a case {id:?}{}", suggestion(id, ids));
     };
-    let passed = trials.iter().filter(|item| has_passed(item)).count();
-    say(format!("Case {id}: {passed} of {} passed", counted(trials.len(), "trial")))?;
+    let count = |result| trials.iter().filter(|item| scoring.result(item) == result).count();
+    let (passed, all) = (count(TrialResult::Passed), counted(trials.len(), "trial"));
+    match count(TrialResult::Unknown) {
+        0 => say(format!("Case {id}: {passed} of {all} passed"))?,
+        unknown => say(format!("Case {id}: {passed} of {all} passed, {unknown} unknown"))?,
+    }
     say(field("value", &first.case().value.text()?))?;
     trials.sort_by_key(|item| !has_passed(item));
     trials.into_iter().try_for_each(|item| say(trial(item, scoring)))?;
@@ -71,6 +75,7 @@ fn trial(item: &Item<Json, Json>, scoring: &Scoring) -> String {
     let took = item.attempts().next_back().map(|attempt| attempt.duration).unwrap_or_default();
     let mut lines = vec![format!("\nTrial {}: {ending} ({took:.1?})", item.trial())];
     for (attempt, number) in item.attempts().zip(1..) {
+        lines.extend(attempt.annotations.iter().map(|(name, text)| field(name, text)));
         lines.extend(attempt.failure.map(|it| field(&format!("attempt {number}"), it.message())));
     }
     let output = item.output().map(plain).filter(|output| !output.is_empty());

@@ -176,6 +176,15 @@ impl Run {
         }
     }
 
+    /// A case's score as reports give it: out of all trials, and then any that are unknown.
+    fn reported_score(&self, trials: &[Trial]) -> Vec<f64> {
+        match self.score(trials)[..] {
+            [] => vec![],
+            [mean] => [vec![mean], unknown_count(trials)].concat(),
+            [passed, ..] => [vec![passed, trials.len() as f64], unknown_count(trials)].concat(),
+        }
+    }
+
     /// pass^k, if the run has one.
     fn pass_all(&self, k: usize) -> Option<f64> {
         let of_case = |trials: &Vec<Trial>| {
@@ -208,6 +217,12 @@ impl trialrun::Evaluator<(), u32> for Scripted<'_> {
 fn sum_and_count<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> (f64, f64) {
     let samples = Vec::from_iter(trials.into_iter().filter_map(|trial| trial.sample));
     (samples.iter().sum(), samples.len() as f64)
+}
+
+/// How many trials are unknown, unless none is.
+fn unknown_count(trials: &[Trial]) -> Vec<f64> {
+    let count = trials.iter().filter(|trial| trial.result == "unknown").count();
+    if count > 0 { vec![count as f64] } else { vec![] }
 }
 
 /// What the binary printed for a run.
@@ -291,6 +306,7 @@ fn check_trials(run: &Run, outputs: &Outputs) {
         let lines = lines.map(|(n, rest)| (n.parse().unwrap(), between(rest, "", " (")));
         assert_eq!(BTreeMap::from_iter(lines), expected, "show --case {id}");
         let counts = [trials.len() - not_passed, trials.len()].map(|count| count as f64);
+        let counts = [counts.into(), unknown_count(trials)].concat();
         assert_eq!(numbers(shown.lines().next().unwrap()), counts, "show --case {id}");
 
         let rows = outputs.csv.lines().map(|line| line.split(',').map(|it| it.trim_matches('"')));
@@ -304,7 +320,7 @@ fn check_trials(run: &Run, outputs: &Outputs) {
             letter => letter.into(),
         };
         assert_eq!(row["marks"], String::from_iter(trials.iter().map(mark)), "HTML, case {id}");
-        assert_close(&numbers(row["result"].as_str().unwrap()), &run.score(trials));
+        assert_close(&numbers(row["result"].as_str().unwrap()), &run.reported_score(trials));
 
         let test = between(&outputs.junit, &format!("<testcase name=\"{id}\""), "<testcase");
         let has_failed = trials.iter().any(|it| it.result == "failed");
@@ -375,7 +391,7 @@ fn check_worst_cases(run: &Run, outputs: &Outputs) {
     assert_eq!(named, worst[..worst.len().min(3)], "the summary");
     for (line, cells) in lines.iter().zip(&table) {
         assert_close(&numbers(between(line, "(", ")")), &run.score(&run.cases[cells[0]]));
-        assert_close(&numbers(cells[1]), &run.score(&run.cases[cells[0]]));
+        assert_close(&numbers(cells[1]), &run.reported_score(&run.cases[cells[0]]));
         assert_eq!(between(line, "): ", "\n"), cells[2], "the reason for case {}", cells[0]);
     }
     assert_eq!(between(outputs.row("Next")[0], "--case ", "\n"), *worst.first().unwrap_or(&""));

@@ -1,6 +1,7 @@
 //! The real binary, from end to end.
 
 mod agreement;
+mod children;
 mod config;
 mod limits;
 mod manual;

@@ -38,10 +38,12 @@ const COLUMNS: [&str; 15] = [
 
 pub(super) fn write<C: Serialize, O: Serialize>(
     view: &View<'_, C, O>,
-    out: impl io::Write,
+    mut out: impl io::Write,
 ) -> io::Result<()> {
     let mut metrics = BTreeSet::new();
     metrics.extend(view.run.items.iter().flat_map(Item::metrics).map(Metric::name));
+    // Excel reads a file as UTF-8 only if it starts with a byte order mark.
+    out.write_all("\u{feff}".as_bytes())?;
     // Quotes keep a cell whole in a spreadsheet that also splits at semicolons or tabs.
     let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
     let titles =

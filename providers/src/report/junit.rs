@@ -118,13 +118,14 @@ fn describe<C, O: Serialize>(
     Ok(lines.join("\n"))
 }
 
-/// The attempts that failed and were followed by another, as Maven Surefire reports them.
+/// The attempts that failed and were followed by another, as Maven Surefire reports them. Each is a
+/// failure, not an error, since Jenkins and other readers know only `flakyFailure`.
 fn retries<C, O>(item: &Item<C, O>) -> impl Iterator<Item = TestRerun> {
     let earlier = item.attempts().take((item.attempt_count() as usize).saturating_sub(1));
     earlier.filter(Attempt::counts).filter_map(|attempt| {
         let failure = attempt.failure?;
         let said = format!("trial {}: {}", item.trial(), clipped(message(&failure), TEXT));
-        let mut rerun = TestRerun::new(NonSuccessKind::Error);
+        let mut rerun = TestRerun::new(NonSuccessKind::Failure);
         rerun.set_type(xml(failure.type_name())).set_message(xml(&said)).set_time(attempt.duration);
         Some(rerun)
     })

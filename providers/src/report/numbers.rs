@@ -6,6 +6,7 @@ use serde::Serialize;
 use trialrun::{
     Decision,
     measure::{Score, Scoring},
+    policy::Unknown,
     stats::Interval,
     summary::{self, NumberFormat},
 };
@@ -50,13 +51,23 @@ impl Axis {
     }
 }
 
-/// `3/5`, a mean, or `unknown`.
+/// `3/5`, `3/5, 1 unknown`, a mean, or `unknown`.
 pub(super) fn short_score(scoring: &Scoring, score: Score) -> String {
     match score.value() {
         None => "unknown".into(),
-        Some(mean) if score.is_mean => NumberFormat::of(scoring).show(mean),
-        Some(_) => format!("{}/{}", count(score.tally.successes), count(score.tally.samples())),
+        Some(mean) if score.is_mean => NumberFormat::of(scoring).show(mean) + &unknown_note(score),
+        Some(_) => format!("{}/{}", count(score.tally.successes), trials(score, scoring.unknown)),
     }
+}
+
+/// How many trials a score is of, the unknown ones included: `5`, or `5, 1 unknown`.
+pub(super) fn trials(score: Score, unknown: Unknown) -> String {
+    let left_out = if unknown == Unknown::CountAsFailure { 0 } else { score.unknown };
+    count(score.tally.samples() + left_out) + &unknown_note(score)
+}
+
+fn unknown_note(score: Score) -> String {
+    if score.unknown > 0 { format!(", {} unknown", count(score.unknown)) } else { String::new() }
 }
 
 /// A whole number with its thousands marked: `1,234`.

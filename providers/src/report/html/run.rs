@@ -6,6 +6,7 @@ use serde::Serialize;
 use trialrun::{
     Publication,
     measure::{self, Score, Top},
+    policy::Unknown,
     summary::NumberFormat,
     view::View,
 };
@@ -16,7 +17,7 @@ use super::{
     trial::Measurement,
 };
 use crate::report::{
-    numbers::count,
+    numbers::trials,
     overview::Overview,
     text::{NAME, clipped},
 };
@@ -46,13 +47,13 @@ struct Line {
 }
 
 impl Line {
-    fn of((name, score): (&str, Score)) -> Self {
+    fn of((name, score): (&str, Score), unknown: Unknown) -> Self {
         let format = NumberFormat::new(!score.is_mean, None);
         Self {
             name: clipped(name, NAME),
             value: score.value().map_or("unknown".into(), |value| format.show(value)),
             rate: score.value().filter(|_| format.is_rate),
-            samples: count(score.tally.samples()),
+            samples: trials(score, unknown),
         }
     }
 }
@@ -69,10 +70,11 @@ pub(in crate::report) fn run<C: Serialize, O: Serialize>(
         let metrics = evaluation.metrics.as_ref().ok()?.iter().map(Measurement::rounded);
         Some((clipped(&evaluation.name, NAME), Top::of(metrics, MEASUREMENTS)))
     });
+    let metrics = measure::by_metric(&run.items).into_iter();
     let data = RunPage {
         overview: &overview,
-        metrics: Top::of(measure::by_metric(&run.items).into_iter().map(Line::of), LINES),
-        tags: Top::of(tags.into_iter().map(Line::of), LINES),
+        metrics: Top::of(metrics.map(|it| Line::of(it, Unknown::Inconclusive)), LINES),
+        tags: Top::of(tags.into_iter().map(|it| Line::of(it, scoring.unknown)), LINES),
         evaluations: evaluations.collect(),
         latency: Histogram::of(&run.items),
         timeline: Timeline::of(run),

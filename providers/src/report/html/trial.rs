@@ -57,6 +57,8 @@ struct AttemptLine {
     failed: Option<(AttemptStatus, String)>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     throttled: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    annotations: Vec<(String, Excerpt)>,
 }
 
 impl Trial {
@@ -68,15 +70,19 @@ impl Trial {
     ) -> io::Result<Self> {
         let listed =
             |&(_, number): &(Attempt, u32)| number < ATTEMPTS || number == item.attempt_count();
-        let attempts =
-            item.attempts().zip(1..).filter(listed).map(|(attempt, number)| AttemptLine {
+        let attempts = item.attempts().zip(1..).filter(listed).map(|(attempt, number)| {
+            let annotations = (attempt.annotations.iter())
+                .map(|(name, text)| Ok((clipped(name, NAME), Excerpt::of(text, limit)?)));
+            Ok(AttemptLine {
                 number: Some(number).filter(|&number| number > 1),
                 at: millis(attempt.started_at.since(start)),
                 took: millis(attempt.duration),
                 failed: (attempt.failure.as_ref())
                     .map(|failure| (attempt.status(), clipped(message(failure), limit))),
                 throttled: attempt.is_throttled(),
-            });
+                annotations: annotations.collect::<io::Result<_>>()?,
+            })
+        });
         let label = |first: &str, second: &str| clipped(&format!("{first} {second}"), NAME);
         let links = item
             .correlations()
@@ -91,7 +97,7 @@ impl Trial {
             output: item.output().map(|output| Excerpt::of(output, limit)).transpose()?,
             error: item.failure().map(|failure| clipped(message(failure), limit)),
             metrics: item.metrics().iter().map(|metric| Measurement::of(metric, limit)).collect(),
-            attempts: attempts.collect(),
+            attempts: attempts.collect::<io::Result<_>>()?,
             usage: item.usage(),
             links: links.chain(undelivered).collect(),
         })

@@ -144,6 +144,7 @@ interface Attempt {
   took: number;
   failed?: [status: "failed" | "timedOut" | "canceled", message: string];
   throttled?: true;
+  annotations?: [name: string, text: Excerpt][];
 }
 
 interface Trial {

@@ -113,6 +113,11 @@ export function trialParts({ output, error, metrics, attempts, usage, links }) {
   return [
     error !== undefined && part("Error", el("pre.error", error)),
     output && excerpt("Output", output),
+    attempts.map(({ number = 1, annotations = [] }) =>
+      annotations.map(([name, text]) =>
+        excerpt(attempts.length > 1 ? `${name}, attempt ${number}` : name, text),
+      ),
+    ),
     metrics && part("Checks", measurements(metrics)),
     attempts.length > 0 && part("Attempts", attemptTable(attempts)),
     usage && part("Usage", el("p", tokens, usage.cost !== 0 && `; cost ${count(usage.cost)}`)),
