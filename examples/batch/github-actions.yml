@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v5
       # In another repository: cargo install --locked --root tool --git URL trialrun-cli
       - run: cargo install --locked --root tool --path cli
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: trialrun
           path: tool/bin/trialrun
@@ -34,17 +34,17 @@ jobs:
       SHARD: ${{ matrix.shard }}
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: trialrun
           path: tool
       # An artifact does not keep the permission to execute.
       - run: |
           chmod +x tool/trialrun
-          tool/trialrun run "$CONFIG" --run-id "$RUN_ID" --shard "$SHARD/$SHARDS" --out results
+          tool/trialrun run "$CONFIG" --run-id "$RUN_ID" --shard "$SHARD/$SHARDS" --out "results/$SHARD"
         env:
           SHARDS: ${{ strategy.job-total }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.shard }}
           path: results
@@ -56,19 +56,21 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: trialrun
           path: tool
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
+          # Each artifact brings its own folder. The action would make none for a single artifact.
+          merge-multiple: true
       - run: |
           chmod +x tool/trialrun
           tool/trialrun merge shards/* --out merged
       - if: ${{ !cancelled() && hashFiles('merged/outcome.json') != '' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: merged
           path: merged
