@@ -28,6 +28,16 @@ fn memory_does_not_follow_the_size_of_outputs() {
     assert!(peak < 40_000, "50 MB of outputs took {peak} kB");
 }
 
+/// As JSON, each NUL takes six bytes. At a quarter of the limit on outputs, this is quick.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_long_output_is_held_at_most_three_times() {
+    let project = Project::command("concurrency = 2", "head -c 4194304 /dev/zero", "");
+    for verb in ["run --limit 2 --out out", "resume out"] {
+        project.run(&format!("ulimit -d 105000; trialrun {verb}")).exits(0).says("2 of 2");
+    }
+}
+
 #[test]
 fn calls_to_models_stay_within_the_open_file_limit() {
     let server = Server::script([Answer::chat(r#"{"reason":"It is clear.","verdict":"pass"}"#)]);

@@ -3,6 +3,7 @@
 mod agreement;
 mod checks;
 mod conditions;
+mod children;
 mod config;
 mod limits;
 mod manual;

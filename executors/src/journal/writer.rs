@@ -166,6 +166,8 @@ impl<O> JournalWriter<O> {
         {
             *output = handle;
         }
+        self.output.clear();
+        self.output.shrink_to(BATCH);
         self.error.is_none()
     }
 
@@ -213,6 +215,8 @@ impl<O> JournalWriter<O> {
                 buffer.truncate(buffer.len() - "}}".len());
                 buffer.extend(br#","output":"#);
                 offset = written + buffer.len() as u64;
+                // With room for the end of the line, or the buffer would double for those few bytes.
+                buffer.reserve(output.len() + 64);
                 buffer.extend(&output);
                 buffer.extend(b"}}");
             }
@@ -248,6 +252,7 @@ impl<O> JournalWriter<O> {
             self.error = appended.err().map(|error| write_error(&self.storage, error));
             self.written += self.buffer.len() as u64;
             self.buffer.clear();
+            self.buffer.shrink_to(2 * BATCH);
         }
     }
 }

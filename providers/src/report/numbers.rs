@@ -50,21 +50,24 @@ impl Axis {
     }
 }
 
-/// `3/5`, a mean, or `unknown`.
+/// `3/5`, `3/5 with 1 unknown`, a mean, or `unknown`.
 pub(super) fn short_score(scoring: &Scoring, score: Score) -> String {
-    let known = match score.value() {
-        None => return "unknown".into(),
-        Some(mean) if score.is_mean => NumberFormat::of(scoring).show(mean),
-        Some(_) => format!(
-            "{}/{}",
-            count(score.tally.successes),
-            count(score.tally.samples() + score.left_out)
-        ),
-    };
-    if score.left_out > 0 {
-        format!("{known} with {} unknown", count(score.left_out))
-    } else {
-        known
+    match score.value() {
+        None => "unknown".into(),
+        Some(mean) if score.is_mean => NumberFormat::of(scoring).show(mean) + &unknown_note(score),
+        Some(_) => format!("{}/{}", count(score.tally.successes), trials(score)),
+    }
+}
+
+/// How many trials a score is of, the unknown ones included: `5`, or `5 with 1 unknown`.
+pub(super) fn trials(score: Score) -> String {
+    count(score.tally.samples() + score.left_out) + &unknown_note(score)
+}
+
+fn unknown_note(score: Score) -> String {
+    match score.left_out {
+        0 => String::new(),
+        left_out => format!(" with {} unknown", count(left_out)),
     }
 }
 

@@ -16,7 +16,7 @@ use super::{
     trial::Measurement,
 };
 use crate::report::{
-    numbers::count,
+    numbers::trials,
     overview::Overview,
     text::{NAME, clipped},
 };
@@ -52,7 +52,7 @@ impl Line {
             name: clipped(name, NAME),
             value: score.value().map_or("unknown".into(), |value| format.show(value)),
             rate: score.value().filter(|_| format.is_rate),
-            samples: count(score.tally.samples()),
+            samples: trials(score),
         }
     }
 }
@@ -69,9 +69,10 @@ pub(in crate::report) fn run<C: Serialize, O: Serialize>(
         let metrics = evaluation.metrics.as_ref().ok()?.iter().map(Measurement::rounded);
         Some((clipped(&evaluation.name, NAME), Top::of(metrics, MEASUREMENTS)))
     });
+    let metrics = measure::by_metric(&run.items).into_iter();
     let data = RunPage {
         overview: &overview,
-        metrics: Top::of(measure::by_metric(&run.items).into_iter().map(Line::of), LINES),
+        metrics: Top::of(metrics.map(Line::of), LINES),
         tags: Top::of(tags.into_iter().map(Line::of), LINES),
         evaluations: evaluations.collect(),
         latency: Histogram::of(&run.items),
