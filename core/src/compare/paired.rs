@@ -1,11 +1,10 @@
 //! Pairs the cases of two runs, and judges their differences.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
 use crate::{
     Decision, Invalid, Unknown,
     measure::{Quantity, Scoring},
-    plan::ById,
     record::Outcome,
     stats::{Bound, DEFAULT_CONFIDENCE, Interval, Moments, check_confidence, mcnemar},
 };
@@ -62,12 +61,12 @@ impl Compare {
         let scoring = &self.scoring;
         let base_scoring = Scoring { unknown: Unknown::Inconclusive, ..scoring.clone() };
         let mut unpaired =
-            ById::new(base_scoring.by_case(base.items()).map(|case| (case.id, case)));
+            BTreeMap::from_iter(base_scoring.by_case(base.items()).map(|case| (case.id, case)));
         let [mut base_values, mut new_values, mut differences] = [Moments::default(); 3];
         let (mut only_in_new, mut edited, mut changes) = (Vec::new(), Vec::new(), Vec::new());
         let (mut table, mut unscored, mut has_repeats) = (Table::default(), 0, false);
         for after in scoring.by_case(new.items()) {
-            let Some(before) = unpaired.take(after.id) else {
+            let Some(before) = unpaired.remove(after.id) else {
                 only_in_new.push(after.id.into());
                 continue;
             };
@@ -102,6 +101,8 @@ impl Compare {
         let notes = replays
             .into_iter()
             .filter_map(|(run, note)| Some(format!("in the {run} run, {}", note?)));
+        let mut only_in_base = Vec::from_iter(unpaired.into_values());
+        only_in_base.sort_by_key(|case| case.items[0].sequence());
         Ok(Comparison {
             decision,
             cases: differences.count(),
@@ -109,7 +110,7 @@ impl Compare {
             interval,
             table: has_table.then_some(table),
             changes,
-            only_in_base: unpaired.rest().map(String::from).collect(),
+            only_in_base: only_in_base.iter().map(|case| case.id.into()).collect(),
             only_in_new,
             edited,
             unscored,

@@ -1,18 +1,14 @@
 //! A journal that has been read.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
-use trialrun_core::{
-    internal::{BuildItem, MetricNames},
-    time::Instant,
-};
+use trialrun_core::{internal::BuildItem, time::Instant};
 
 use super::{
     JournalError,
-    format::{Begin, Concluded, Entry, Header},
-    recorded_items::{Recorded, RecordedItems},
-    replay::Replay,
+    format::{Header, ItemEntry, MachineStart, RecordedJsonItem, RunEnd},
+    replay::ReplayCheck,
 };
 use crate::{Case, Cases, Invalid, Item, Json, Outcome, Plan, RunResult, Shard, Timestamp};
 
@@ -23,15 +19,15 @@ pub struct Recording {
     pub(super) name: String,
     pub(super) header: Header,
     pub(super) plan: Plan<Json>,
-    pub(super) items: RecordedItems,
-    metric_names: MetricNames,
+    /// By sequence.
+    pub(super) items: BTreeMap<u32, RecordedJsonItem>,
     /// When each machine began.
     pub(super) begin_times: Vec<Timestamp>,
     /// The time that earlier machines ran, and the latest reading of the last one.
     elapsed: (Duration, Instant),
     concurrency: u32,
-    pub(super) concluded: Option<Concluded>,
-    pub(super) replay: Replay,
+    pub(super) concluded: Option<RunEnd>,
+    pub(super) replay: ReplayCheck,
     pub(super) accepts_edits: bool,
 }
 
@@ -69,7 +65,7 @@ impl Recording {
 
     /// The items that are finished so far, in sequence order.
     pub fn finished_items(&self) -> impl Iterator<Item = &Item<Json, Json>> {
-        self.items.iter().filter(|recorded| recorded.finished).map(|recorded| &recorded.item)
+        self.items.values().filter(|recorded| recorded.finished).map(|recorded| &recorded.item)
     }
 
     /// Whether the run reached its end, sinks included.
@@ -80,11 +76,14 @@ impl Recording {
     /// Whether starting the run afresh would lose nothing: no attempt that counts was recorded or,
     /// if its outputs came from other journals, none of them has its metrics yet.
     pub fn is_blank(&self) -> bool {
-        let is_work = |Recorded { item, finished, .. }: &Recorded| match self.header.adopted {
+        let is_work = |RecordedJsonItem { item, finished, .. }: &RecordedJsonItem| match self
+            .header
+            .adopted
+        {
             Some(_) => *finished && item.output().is_some(),
             None => *finished || item.attempts().any(|attempt| attempt.counts()),
         };
-        !self.is_finished() && !self.items.iter().any(is_work)
+        !self.is_finished() && !self.items.values().any(is_work)
     }
 
     /// Lets [`Experiment::rescore`](crate::Experiment::rescore) take cases whose values or tags have
@@ -111,10 +110,10 @@ impl Recording {
     /// The outcome, from the facts alone.
     pub fn into_outcome(self) -> Result<Outcome<Json, Json>, JournalError> {
         let (started_at, _) = self.timing();
-        let Some(Concluded { took, evaluations, policies, stopped, sinks }) = self.concluded else {
+        let Some(RunEnd { took, evaluations, policies, stopped, sinks }) = self.concluded else {
             return Err(JournalError::Unfinished { journal: self.name });
         };
-        let finished = self.items.into_vec().into_iter().filter(|recorded| recorded.finished);
+        let finished = self.items.into_values().filter(|recorded| recorded.finished);
         let Header { run_id, experiment, source, shard, .. } = self.header;
         let mut result = RunResult::new(&run_id, &experiment, source, started_at);
         result.items = finished.map(|recorded| recorded.item).collect();
@@ -128,7 +127,7 @@ impl Recording {
     /// Whether the evaluators have evaluated any output.
     pub(super) fn has_evaluations(&self) -> bool {
         self.is_finished()
-            || self.items.iter().any(|Recorded { item, finished, .. }| {
+            || self.items.values().any(|RecordedJsonItem { item, finished, .. }| {
                 !item.metrics().is_empty() || *finished && item.output().is_some()
             })
     }
@@ -151,18 +150,17 @@ impl Recording {
             name: journal.into(),
             plan: Plan::new(cases, 1)?,
             header,
-            items: RecordedItems::default(),
-            metric_names: MetricNames::default(),
+            items: BTreeMap::new(),
             begin_times: Vec::new(),
             elapsed: Default::default(),
             concurrency: 0,
             concluded: None,
-            replay: Replay::default(),
+            replay: ReplayCheck::default(),
             accepts_edits: false,
         })
     }
 
-    pub(super) fn begin(&mut self, begin: &Begin, line: u64) {
+    pub(super) fn begin(&mut self, begin: &MachineStart, line: u64) {
         let (earlier, latest) = self.elapsed;
         self.elapsed = (earlier.saturating_add(latest.since(Instant(0))), Instant(0));
         self.begin_times.push(begin.anchor);
@@ -170,12 +168,12 @@ impl Recording {
             self.header.settings.clone_from(settings);
         }
         (self.concurrency, self.concluded) = (begin.concurrency, None);
-        self.replay.begin(begin, &self.header, &self.plan, self.items.iter(), line);
+        self.replay.begin(begin, &self.header, &self.plan, self.items.values(), line);
     }
 
     pub(super) fn add_entry<K>(
         &mut self,
-        entry: Entry<'_, K>,
+        entry: ItemEntry<'_, K>,
         mut output: Option<Json>,
     ) -> Result<(), String> {
         self.elapsed.1 = self.elapsed.1.max(entry.at);
@@ -187,11 +185,10 @@ impl Recording {
             sequence < self.plan.len() && self.shard().is_none_or(|it| it.contains(sequence))
         };
         let sequence = entry.item.filter(is_planned).ok_or("the plan has no such item")?;
-        let position = sequence / self.shard().map_or(1, |shard| shard.count);
-        let fresh = || Recorded::new(Item::planned(&self.plan, sequence));
-        let recorded = self.items.get_or_insert(position as usize, fresh);
+        let fresh = || RecordedJsonItem::new(Item::planned(&self.plan, sequence));
+        let recorded = self.items.entry(sequence).or_insert_with(fresh);
         for fact in entry.facts {
-            let fact = fact.into_fact(&mut output, &mut self.metric_names);
+            let fact = fact.into_fact(&mut output);
             recorded.record(fact.map_err(|invalid| invalid.to_string())?)?;
         }
         recorded.finished |= entry.finished;
