@@ -24,6 +24,8 @@ const MOST_NOTICES: usize = 100;
 #[derive(Clone)]
 pub struct RunContext(Arc<Inner>);
 
+pub(crate) type Redact = dyn Fn(&str) -> String + Send + Sync;
+
 struct Inner {
     id: String,
     experiment: String,
@@ -33,6 +35,7 @@ struct Inner {
     caller: Cancel,
     /// Fires when the run is stopped for any reason, or dropped, or over.
     stopped: Cancel,
+    redact: Option<Arc<Redact>>,
     notices: Mutex<Vec<String>>,
     /// How many of the last `notices` the driver has yet to take.
     new_notices: AtomicUsize,
@@ -54,6 +57,7 @@ impl RunContext {
         seed: u64,
         runtime: Arc<dyn Runtime>,
         caller: &Cancel,
+        redact: Option<Arc<Redact>>,
     ) -> Self {
         let (id, caller, stopped) = (id.into(), caller.clone(), Cancel::new());
         let (notices, new_notices) = Default::default();
@@ -64,6 +68,7 @@ impl RunContext {
             runtime,
             caller,
             stopped,
+            redact,
             notices,
             new_notices,
         }))
@@ -115,10 +120,15 @@ impl RunContext {
         }
     }
 
+    /// `text` as [`Options::redact`](crate::Options::redact) leaves it.
+    pub fn redacted(&self, text: String) -> String {
+        self.0.redact.as_ref().map(|redact| redact(&text)).unwrap_or(text)
+    }
+
     /// Gives the user a [`Notice`](crate::Notice) when the step under way ends. Each text is given
     /// once, and a run gives 100 at most.
     pub fn notice(&self, text: impl Into<String>) {
-        let (text, mut notices) = (text.into(), self.0.notices.lock());
+        let (text, mut notices) = (self.redacted(text.into()), self.0.notices.lock());
         if notices.len() < MOST_NOTICES && !notices.contains(&text) {
             notices.push(text);
             self.0.new_notices.fetch_add(1, Ordering::Relaxed);

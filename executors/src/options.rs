@@ -6,6 +6,7 @@ use trialrun_core::{machine::Config, seed};
 
 use crate::{
     Attempt, Cancel, Error, Invalid, Limiter, Retry, Runtime, Shard,
+    context::Redact,
     limiter::AnyLimiter,
     runtime::{DriverHooks, NoDriverHooks},
 };
@@ -22,6 +23,7 @@ pub struct Options {
     pub(crate) limiter: Option<Arc<dyn AnyLimiter>>,
     pub(crate) shard: Option<Shard>,
     pub(crate) cancel: Cancel,
+    pub(crate) redact: Option<Arc<Redact>>,
     runtime: Option<RuntimeAndHooks>,
 }
 
@@ -59,6 +61,7 @@ impl Options {
             limiter: None,
             shard: None,
             cancel: Cancel::new(),
+            redact: None,
             runtime: None,
         }
     }
@@ -66,6 +69,13 @@ impl Options {
     /// Sets the seed from which trial seeds, jitter and the launch order derive.
     pub fn seed(mut self, seed: u64) -> Self {
         self.config.seed = seed;
+        self
+    }
+
+    /// Passes each [annotation](crate::Trial::annotate) and [notice](crate::RunContext::notice)
+    /// through `redact`. Outputs, errors and metrics are for the task and the evaluators to redact.
+    pub fn redact(mut self, redact: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        self.redact = Some(Arc::new(redact));
         self
     }
 

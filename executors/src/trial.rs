@@ -15,12 +15,22 @@ use trialrun_core::seed;
 use crate::{Case, Error, RunContext, Usage, driver::TrialState, runtime::BoxFuture};
 
 /// One trial of one case, as a task, an evaluator or a scope sees it. Clones are cheap.
-pub struct Trial<C>(pub(crate) Arc<TrialState<C>>);
+pub struct Trial<C>(pub(crate) Arc<TrialState<C>>, Option<Arc<C>>);
 
 impl<C> Trial<C> {
+    pub(crate) fn new(state: Arc<TrialState<C>>) -> Self {
+        Self(state, None)
+    }
+
     /// The value of the case.
     pub fn case(&self) -> &C {
-        &self.whole_case().value
+        self.1.as_deref().unwrap_or_else(|| &self.whole_case().value)
+    }
+
+    /// The same trial, whose [`case`](Self::case) is `value`. What the run records does not change.
+    #[must_use]
+    pub fn with_case(self, value: Arc<C>) -> Self {
+        Self(self.0, Some(value))
     }
 
     /// The ID of the case.
@@ -78,7 +88,7 @@ impl<C> Trial<C> {
     /// Keeps a named text with this attempt, such as a model's reasoning. Reports show it, and
     /// checks do not grade it. In an evaluator or a scope, this does nothing.
     pub fn annotate(&self, name: &str, text: impl Into<String>) {
-        self.0.annotate(name.into(), text.into());
+        self.0.annotate(name.into(), self.run().redacted(text.into()));
     }
 
     /// Waits for `duration` by the run's clock, which may be a simulator's.
@@ -119,7 +129,7 @@ impl<C> Trial<C> {
 
 impl<C> Clone for Trial<C> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self(self.0.clone(), self.1.clone())
     }
 }
 

@@ -4,7 +4,10 @@
 use alloc::{sync::Arc, vec::Vec};
 use core::time::Duration;
 
-use super::{Attempt, Case, Failure, Item, Metrics, Publication, Usage, item::Success};
+use super::{
+    Attempt, AttemptKind, Case, Failure, FailureCode, Item, Metrics, Publication, Usage,
+    item::Success,
+};
 use crate::plan::Plan;
 
 /// Something that happened to an item.
@@ -24,6 +27,8 @@ pub enum Fact<O> {
     Published(Vec<Publication>),
     /// The item is to be continued. It loses its metrics and any [`Failed`](Self::Failed) fact.
     Reopened,
+    /// The output is dropped before it was evaluated. Its attempt becomes an interrupted one.
+    Discarded,
 }
 
 /// The methods that change an [`Item`]. They are in a trait so that they are not part of its API.
@@ -87,6 +92,17 @@ impl<C, O> BuildItem<C, O> for Item<C, O> {
                 if let Some(details) = &mut self.details {
                     details.failure = None;
                 }
+            }
+            Fact::Discarded => {
+                let last = self.attempts().next_back();
+                let (Some(attempt), Some(_)) = (last, self.success.take()) else { return };
+                let details = self.details_mut();
+                (details.success_usage, details.success_annotations) = (None, Vec::new());
+                let (kind, message) =
+                    (AttemptKind::Interrupted, "the run was stopped before its checks");
+                let name = kind.stored_name().unwrap_or_default();
+                let failure = Some(Failure::new(FailureCode::TaskCanceled, name, message));
+                details.failed_attempts.push(Attempt { kind, failure, ..attempt });
             }
         }
     }

@@ -18,12 +18,14 @@ pub struct RecordedItem<C, O> {
     goal: Goal,
     /// The attempts that have used up a retry.
     counted: u32,
+    /// Whether an evaluation of its output has ever ended, even if it was reopened since.
+    was_evaluated: bool,
 }
 
 impl<C, O> RecordedItem<C, O> {
     /// An item to which nothing has happened yet.
     pub fn new(item: Item<C, O>) -> Self {
-        Self { item, finished: false, goal: Goal::Attempt, counted: 0 }
+        Self { item, finished: false, goal: Goal::Attempt, counted: 0, was_evaluated: false }
     }
 
     /// Adds a fact, unless it cannot follow those before it.
@@ -51,12 +53,19 @@ impl<C, O> RecordedItem<C, O> {
                 };
             }
             Fact::Retrying(_) => self.goal = Goal::Attempt,
+            Fact::Discarded if !self.has_unevaluated_output() => {
+                return Err("the item had no output that could be discarded");
+            }
+            Fact::Discarded => {
+                (self.goal, self.counted) = (Goal::Attempt, self.counted.saturating_sub(1))
+            }
             Fact::Evaluated(_) if !has_output => return Err("the item had no output to evaluate"),
             Fact::Evaluated(_) | Fact::Failed(_) => ends_it = true,
             Fact::Spent(_) | Fact::Published(_) => {}
         }
         self.item.record(fact);
         if ends_it {
+            self.was_evaluated |= has_output;
             self.goal = Goal::Close(self.item.status());
         }
         Ok(())
@@ -78,14 +87,19 @@ impl<C, O> RecordedItem<C, O> {
         case: Arc<Case<D>>,
         convert: impl FnOnce(O) -> Result<P, E>,
     ) -> Result<RecordedItem<D, P>, E> {
-        let Self { item, finished, goal, counted } = self;
+        let Self { item, finished, goal, counted, was_evaluated } = self;
         let Item { sequence, trial, variant, success, metrics, details, .. } = item;
         let success = success.map(|Success { output, started_at, duration }| {
             Ok(Success { output: convert(output)?, started_at, duration })
         });
         let success = success.transpose()?;
         let item = Item { case, sequence, trial, variant, success, metrics, details };
-        Ok(RecordedItem { item, finished, goal, counted })
+        Ok(RecordedItem { item, finished, goal, counted, was_evaluated })
+    }
+
+    /// Whether it has an output that still waits for its first evaluation.
+    pub fn has_unevaluated_output(&self) -> bool {
+        self.item.output().is_some() && !self.was_evaluated && !self.finished
     }
 
     /// Whether it ended in an error, which more attempts or another evaluation might fix.

@@ -62,8 +62,14 @@ async fn start<'a, C, O>(
     let may_stop_early = parts.may_stop_early();
     let ExperimentParts { source, scopes, evaluators, run_evaluators, policies, sinks, .. } = parts;
     let (runtime, hooks) = options.runtime_or_default()?;
-    let context =
-        RunContext::new(&options.run_id, parts.name, config.seed, runtime.clone(), &options.cancel);
+    let context = RunContext::new(
+        &options.run_id,
+        parts.name,
+        config.seed,
+        runtime.clone(),
+        &options.cancel,
+        options.redact.clone(),
+    );
     let stop_on_drop = context.stop_on_drop();
 
     let loading = unless_canceled(&context, config.grace, || source(context.clone()));

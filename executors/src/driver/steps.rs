@@ -45,7 +45,7 @@ impl<C, O> StepCallbacks<'_, C, O> {
     ) -> StepOutput<C, O> {
         let LiveItem { item, lease, features, scopes, publications, evaluation, .. } = &mut *live;
         let SharedRunState { context, hooks, .. } = &*self.run;
-        let trial = || Trial(state.clone());
+        let trial = || Trial::new(state.clone());
         let (case_id, trial_number) = (&item.case().id, item.trial());
         let fault = hooks.fault(StepInfo { case_id, trial: trial_number, action }, context);
         // Only the task and the evaluators run inside the scopes.
@@ -128,7 +128,7 @@ impl<C, O> StepCallbacks<'_, C, O> {
             match evaluator {
                 ItemEvaluator::Direct(measure) => metrics.push(measure(&item.case().value, output)),
                 ItemEvaluator::Async(evaluator) => {
-                    metrics.extend(evaluator.start(Trial(state.clone()), output, item).await?);
+                    metrics.extend(evaluator.start(Trial::new(state.clone()), output, item).await?);
                 }
             }
             *evaluators_done += 1;

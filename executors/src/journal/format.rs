@@ -180,6 +180,7 @@ pub(super) enum StoredItemFact<'a> {
     Failed(Failure),
     Published(Cow<'a, [Publication]>),
     Reopened,
+    Discarded,
 }
 
 pub(super) fn nanos(duration: Duration) -> u64 {
@@ -202,6 +203,7 @@ impl<'a> StoredItemFact<'a> {
             Fact::Failed(failure) => Self::Failed(failure.clone()),
             Fact::Published(publications) => Self::Published(publications.into()),
             Fact::Reopened => Self::Reopened,
+            Fact::Discarded => Self::Discarded,
         }
     }
 
@@ -223,6 +225,7 @@ impl<'a> StoredItemFact<'a> {
             Self::Failed(failure) => Fact::Failed(failure),
             Self::Published(publications) => Fact::Published(publications.into_owned()),
             Self::Reopened => Fact::Reopened,
+            Self::Discarded => Fact::Discarded,
         })
     }
 }

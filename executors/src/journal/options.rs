@@ -18,6 +18,7 @@ pub struct Journal {
     pub(super) location: Location,
     pub(super) retry_errors: bool,
     pub(super) evaluate_again: bool,
+    pub(super) discard_annotated: Option<String>,
     pub(super) settings: UserSettings,
     pub(super) evaluator_prefix: Option<String>,
 }
@@ -25,7 +26,14 @@ pub struct Journal {
 impl Journal {
     fn at(location: Location) -> Self {
         let (settings, evaluator_prefix) = (UserSettings::new(), None);
-        Self { location, retry_errors: false, evaluate_again: false, settings, evaluator_prefix }
+        Self {
+            location,
+            retry_errors: false,
+            evaluate_again: false,
+            discard_annotated: None,
+            settings,
+            evaluator_prefix,
+        }
     }
 
     /// A new file. One that exists is refused.
@@ -63,6 +71,13 @@ impl Journal {
     /// [evaluators' settings](Self::evaluator_settings) may then change.
     pub fn evaluate_again(self) -> Self {
         Self { evaluate_again: true, ..self }
+    }
+
+    /// On resuming, attempts a trial again if its output has not been evaluated and has an
+    /// [annotation](crate::Trial::annotate) called `name`. It is for outputs that evaluators cannot
+    /// work on as they were recorded. The earlier attempt stays, as an interrupted one.
+    pub fn discard_unevaluated_with(self, name: impl Into<String>) -> Self {
+        Self { discard_annotated: Some(name.into()), ..self }
     }
 
     /// Records something else that results depend on, such as the model or the prompt. A resume in

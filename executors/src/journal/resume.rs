@@ -124,6 +124,9 @@ pub(crate) fn prepare<C, O>(
         if resumed_at.is_none() {
             writer.start(header, &plan, codec.case, &items)?;
         } else {
+            for recorded in items.iter_mut().filter(|it| is_discarded(it, journal)) {
+                writer.discard(recorded);
+            }
             // These lines come before the new settings, so no crash leaves old metrics under those.
             items
                 .iter_mut()
@@ -157,6 +160,12 @@ fn put_in_recorded_order<C>(cases: &mut [Case<C>], recording: &Recording) {
         let positions: HashMap<_, _> = recorded.zip(0u32..).collect();
         cases.sort_by_cached_key(|case| positions.get(&*case.id).copied());
     }
+}
+
+fn is_discarded(recorded: &RecordedJsonItem, journal: &Journal) -> bool {
+    let Some(name) = &journal.discard_annotated else { return false };
+    let last = recorded.item.attempts().next_back().filter(|_| recorded.has_unevaluated_output());
+    last.is_some_and(|attempt| attempt.annotations.iter().any(|it| it.0 == *name))
 }
 
 /// Whether this resume evaluates the item again, or gives it more attempts.

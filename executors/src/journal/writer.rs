@@ -89,6 +89,12 @@ impl<O> JournalWriter<O> {
         recorded.record(Fact::Reopened).expect("any item can be reopened");
     }
 
+    /// Drops an output that was never evaluated, in the journal and in memory.
+    pub(super) fn discard(&mut self, recorded: &mut RecordedJsonItem) {
+        self.entry(ItemEntry::of_facts(&recorded.item, &[Fact::Discarded], false), false);
+        recorded.record(Fact::Discarded).expect("the output was not evaluated");
+    }
+
     /// Notes that a machine begins. No item may start unless this succeeds.
     pub(crate) fn begin(
         &mut self,
