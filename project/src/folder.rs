@@ -124,31 +124,59 @@ impl RunFolder {
             }
     }
 
-    /// Prepares the folder for a new run, unless it holds one that is worth keeping.
-    pub(crate) fn claim(&self, settings: &Settings) -> Result<Journal> {
-        let name = shell_word(&self.0);
-        // A run that has only just begun is blank too. Its lock tells it from an abandoned one.
-        let old = File::options().write(true).open(self.journal()).ok();
-        if let Some(Err(TryLockError::WouldBlock)) = old.as_ref().map(File::try_lock) {
-            return Err(Error::FolderInUse(self.0.clone()));
-        }
-        if (self.journal().exists() || self.artifact().exists()) && !self.is_blank() {
-            return Err(Error::FolderTaken(self.0.clone()));
-        }
-        if let Some(old) = &old {
-            old.set_len(0).map_err(Error::cannot(format!("empty the journal in {name}")))?;
-        }
-        fs::create_dir_all(&self.0).map_err(Error::cannot(format!("create {name}")))?;
+    /// Makes the folder, and has git ignore it if it is in the usual place.
+    pub(crate) fn create(&self) -> Result<()> {
+        let action = format!("create {}", shell_word(&self.0));
+        fs::create_dir_all(&self.0).map_err(Error::cannot(action))?;
         let home = self.0.ancestors().find(|path| path.ends_with(HOME));
         if let Some(ignore) = home.map(|home| home.join(".gitignore")).filter(|it| !it.exists()) {
             let action = format!("write {}", ignore.display());
             fs::write(ignore, "*\n").map_err(Error::cannot(action))?;
         }
-        let project = serde_json::to_string_pretty(&settings.project).map_err(Error::invalid)?;
-        let project = settings.redactor.text(&project);
+        Ok(())
+    }
+
+    /// Makes the folder and keeps other runs out of it. This comes before any change to its files.
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        self.create()?;
+        let action = format!("open {}", shell_word(&self.0));
+        let folder = File::open(&self.0).map_err(Error::cannot(action))?;
+        match folder.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(Error::FolderInUse(self.0.clone())),
+            // Some network file systems lock only files. The journal's own lock still holds there.
+            Ok(()) | Err(TryLockError::Error(_)) => Ok(Lock(folder)),
+        }
+    }
+
+    /// Prepares the locked folder for a new run, unless it holds one that is worth keeping.
+    pub(crate) fn claim(&self, settings: &Settings) -> Result<Journal> {
+        if (self.journal().exists() || self.artifact().exists()) && !self.is_blank() {
+            return Err(Error::FolderTaken(self.0.clone()));
+        }
+        self.empty_journal()?;
+        let project = settings.redactor.project(&settings.project);
+        let project = serde_json::to_string_pretty(&project).map_err(Error::invalid)?;
         artifact::replace_file(self.project_file(), |file| writeln!(file, "{project}"))?;
-        let journal = if old.is_some() { Journal::resume } else { Journal::create };
-        Ok(journal(self.journal()))
+        Ok(Journal::create_or_resume(self.journal()))
+    }
+
+    /// Drops all that the journal holds, if there is one, so that the run starts afresh.
+    pub(crate) fn empty_journal(&self) -> Result<()> {
+        let Ok(journal) = File::options().write(true).open(self.journal()) else { return Ok(()) };
+        if let Err(TryLockError::WouldBlock) = journal.try_lock() {
+            return Err(Error::FolderInUse(self.0.clone()));
+        }
+        let action = format!("empty the journal in {}", shell_word(&self.0));
+        let emptied = journal.set_len(0).map_err(Error::cannot(action));
+        drop(Lock(journal));
+        emptied
+    }
+
+    /// Deletes the artifact and the report, which a journal that goes on has outdated.
+    pub(crate) fn remove_verdict(&self) {
+        for path in [self.artifact(), self.report()] {
+            let _ = fs::remove_file(path);
+        }
     }
 
     /// Undoes a [`claim`](Self::claim) for a run that was refused before it began.
@@ -156,5 +184,15 @@ impl RunFolder {
         if !self.journal().exists() {
             let _ = fs::remove_file(self.project_file()).and_then(|()| fs::remove_dir(&self.0));
         }
+    }
+}
+
+/// Holds the lock on a folder or a file until it is dropped.
+pub(crate) struct Lock(File);
+
+impl Drop for Lock {
+    /// A child that is being spawned holds a copy of the descriptor, so closing is not enough.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
     }
 }

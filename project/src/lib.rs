@@ -16,23 +16,26 @@
 //! | `project`, `config`, `settings` | what to run: a [`Project`] is a config and its [`Overrides`] |
 //! | `runner` | the [`Runner`], which prepares a run, a resume, a score or a merge |
 //! | `wiring` | builds the cases, target, checks, gates and publishers from the settings |
-//! | `job` | runs what was prepared, and saves the outcome |
+//! | `job`, `same_error` | runs what was prepared, stops a target that is set up wrongly, and saves the outcome |
 //! | `folder`, `replay` | the [`RunFolder`] that holds one run, and its [`Replay`] |
-//! | `redaction` | which values are secret, and where they are taken out |
+//! | `credentials`, `redaction`, `real_text` | which values are secret, where they are taken out, and who still gets them |
 //! | `observer`, `error`, [`text`] | what the caller is told: each [`Update`], or an [`Error`] |
 
 #[cfg(not(unix))]
 compile_error!("trialrun-project and the trialrun command need a Unix system; on Windows, use WSL");
 
 mod config;
+mod credentials;
 mod error;
 mod folder;
 mod job;
 mod observer;
 mod project;
+mod real_text;
 mod redaction;
 mod replay;
 mod runner;
+mod same_error;
 mod settings;
 pub mod text;
 mod wiring;

@@ -9,11 +9,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use trialrun::Shard;
+use trialrun_providers::secrets::is_redacted;
 
 use crate::{
     Error, Result,
     config::{ConfigFile, TimeSpan},
-    redaction,
 };
 
 /// The name of the config that a folder stands for.
@@ -39,6 +39,24 @@ pub struct Project {
     /// The project that called the target, if this one only scores its outputs.
     #[serde(rename = "ran")]
     pub(crate) original: Option<Box<Project>>,
+    /// [`FORMAT`], or 0 for a run that release 0.1 began.
+    #[serde(default)]
+    pub(crate) format: u32,
+    #[serde(default)]
+    pub(crate) redacted: RedactedParts,
+}
+
+const FORMAT: u32 = 1;
+
+/// The parts of a run that its folder holds without a secret that they had.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(crate) struct RedactedParts {
+    /// A value in the config.
+    pub config: bool,
+    /// The bare command, or the name of a case or a tag among the overrides.
+    pub arguments: bool,
+    /// The IDs of cases.
+    pub cases: Vec<String>,
 }
 
 /// Values that take the place of a config's, as the flags of `trialrun run` do.
@@ -49,7 +67,7 @@ pub struct Overrides {
     /// Trials of each case that has no count of its own
     #[cfg_attr(feature = "clap", arg(short = 'n', long, value_name = "N"))]
     pub trials: Option<NonZero<u32>>,
-    /// The most attempts at once [default: the number of cores]
+    /// The most attempts at once [default: the number of cores; 8 for a url; 1 with no config]
     #[cfg_attr(feature = "clap", arg(short = 'j', long, value_name = "N"))]
     pub concurrency: Option<NonZero<u32>>,
     /// The time for each attempt, such as 30s [default: 10m]
@@ -126,24 +144,35 @@ impl Project {
             overrides: Overrides::default(),
             origin: None,
             original: None,
+            format: FORMAT,
+            redacted: RedactedParts::default(),
         })
     }
 
-    pub(crate) fn with_config(self, path: &Path) -> Result<Self> {
+    pub(crate) fn with_config(mut self, path: &Path) -> Result<Self> {
         let path = if path.is_dir() { path.join(DEFAULT_CONFIG) } else { path.into() };
         let config = ConfigFile::read(&path)?;
+        self.redacted.config = false;
         let working_dir = config.path.parent().unwrap_or(&self.working_dir).into();
         Ok(Self { working_dir, config: Some(config.into()), ..self })
     }
 
+    pub(crate) fn is_from_0_1(&self) -> bool {
+        self.format == 0
+    }
+
     /// Reads the config again. If it is gone, the stored copy is used, unless that was redacted.
     pub(crate) fn reload(self) -> Result<Self> {
+        // Release 0.1 kept no record of it.
+        let may_lack_secrets = |text: &str| self.is_from_0_1() && is_redacted(text);
         match self.config.clone() {
             Some(copy) if copy.path.exists() => self.with_config(&copy.path),
-            Some(copy) if redaction::is_redacted(&copy.text) => Err(Error::Invalid(format!(
-                "{} is gone, and the run's copy of it lacks the secrets that it held; put it back",
-                copy.path.display()
-            ))),
+            Some(copy) if self.redacted.config || may_lack_secrets(&copy.text) => {
+                Err(Error::Invalid(format!(
+                    "{} is gone, and the run's copy of it lacks the secrets that it held; put it back",
+                    copy.path.display()
+                )))
+            }
             _ => Ok(self),
         }
     }

@@ -1,40 +1,32 @@
-//! Which values are secret, and every point at which they are taken out.
+//! The boundary at which secrets are taken out.
 //!
-//! Text is redacted as it enters a run: in cases, in what the target and the evaluators return, and
-//! in models' replies. So checks, judges, the journal, reports and publishers never get a secret.
-//! Text that is stored or shown without passing through a run goes through [`Redactor::text`].
+//! A run holds only redacted cases, outputs, errors and metrics, so whatever stores, prints or
+//! publishes it cannot get a secret. Targets and local checks get the real text from
+//! [`RealText`](crate::real_text::RealText). All else that leaves goes through the [`Redactor`].
 
-use std::env;
+use std::{mem, ops::Range, sync::Arc};
 
-use trialrun::{Case, Error, Evaluator, Item, Json, Metric, Trial};
-pub(crate) use trialrun_providers::secrets::is_redacted;
-use trialrun_providers::{
-    chat::OpenAi,
-    langfuse::Langfuse,
-    secrets::{Secrets, is_placeholder},
-};
+use toml::de::{DeTable, DeValue};
+use trialrun::{Case, Error, Evaluator, Item, Json, Metric, MetricValue, Trial};
+use trialrun_providers::{chat::OpenAi, secrets::Secrets};
 
 use crate::{
-    Observer,
-    config::{Config, OPENAI_KEY, is_variable_name, names_a_credential},
+    Observer, Project, Update,
+    config::{Config, ConfigFile, is_variable_name},
+    credentials,
     error::{self, Result},
 };
 
 #[derive(Clone)]
-pub(crate) struct Redactor(Secrets);
+pub(crate) struct Redactor {
+    secrets: Secrets,
+    /// Gates find metrics by these names, so they stay as they are.
+    check_names: Arc<[String]>,
+}
 
 impl Redactor {
-    /// The secrets are the listed variables, the keys of models and of Langfuse, and keys in URLs.
-    /// The usual key variables count even if the config does not use them: a target inherits them.
-    pub(crate) fn new(config: &Config) -> Self {
-        let listed = config.secrets.iter().map(String::as_str);
-        let listed = listed.chain([Langfuse::PUBLIC_KEY, Langfuse::SECRET_KEY]);
-        let of_models = config.models().filter_map(|model| model.api_key_env).chain([OPENAI_KEY]);
-        let langfuse_url = config.langfuse.iter().filter_map(|langfuse| langfuse.url.as_deref());
-        let urls = config.models().map(|model| model.url).chain(langfuse_url);
-        let keys = of_models.flat_map(|name| values(config, name)).chain(urls.flat_map(keys_in));
-        let keys = keys.filter(|key| !is_placeholder(key.trim()));
-        Self(Secrets::new(listed.flat_map(|name| values(config, name)).chain(keys)))
+    pub(crate) fn new(secrets: Vec<String>, config: &Config) -> Self {
+        Self { secrets: Secrets::new(secrets), check_names: config.check.keys().cloned().collect() }
     }
 
     /// Warns of each name in the config's `secrets` that would redact nothing.
@@ -45,7 +37,7 @@ impl Redactor {
                 let cause = "secrets: give the names of environment variables, not their values";
                 return Err(error::Error::invalid(cause));
             }
-            let problem = match &values(config, name)[..] {
+            let problem = match &credentials::values(config, name)[..] {
                 [] => "which is not set, so nothing is redacted for it",
                 values if values.iter().all(|value| self.text(value) != *value) => continue,
                 _ => "whose value is too short to be redacted",
@@ -55,72 +47,184 @@ impl Redactor {
         Ok(())
     }
 
-    /// For `command.json`, the journal's settings, the worker log, previews and fatal errors.
+    /// For text that is whole.
     pub(crate) fn text(&self, text: &str) -> String {
-        self.0.text(text).into()
+        self.secrets.text(text).into()
+    }
+
+    /// For a reason, a warning or an error, which may quote text that it has cut short.
+    fn message(&self, text: &str) -> String {
+        self.secrets.message(text).into()
     }
 
     /// Like [`text`](Self::text), but the result is still JSON.
-    pub(crate) fn json(&self, json: Json) -> Result<Json> {
-        Ok(self.0.json(json)?)
+    pub(crate) fn json(&self, json: &Json) -> Result<Json> {
+        Ok(self.changed_json(json)?.unwrap_or_else(|| json.clone()))
     }
 
-    /// A case as the run holds it.
-    pub(crate) fn case(&self, case: Case<Json>) -> Result<Case<Json>> {
-        Ok(Case { value: self.json(case.value)?, ..case })
+    /// `json` without its secrets, if it has any.
+    pub(crate) fn changed_json(&self, json: &Json) -> Result<Option<Json>> {
+        Ok(self.secrets.json(json)?)
     }
 
-    /// Makes one attempt: gives `target` the case, and redacts its output or its error.
-    pub(crate) async fn task(
-        &self,
-        trial: Trial<Json>,
-        target: impl AsyncFnOnce(&Trial<Json>, &Json) -> Result<Json, Error>,
-    ) -> Result<Json, Error> {
-        let output = target(&trial, trial.case()).await.map_err(|error| self.0.error(error))?;
-        Ok(self.0.json(output)?)
+    /// Redacts `case` in place. Gives its real value, if that had a secret.
+    pub(crate) fn case(&self, case: &mut Case<Json>) -> Result<Option<Json>> {
+        for text in case.tags.iter_mut().chain([&mut case.id]) {
+            *text = self.text(text);
+        }
+        Ok(self.changed_json(&case.value)?.map(|it| mem::replace(&mut case.value, it)))
+    }
+
+    /// The error of an attempt or a check.
+    pub(crate) fn trial_error(&self, error: Error) -> Error {
+        Error::named(error.kind(), error.type_name(), self.message(error.message()))
+    }
+
+    /// The error of a whole run. One that had a secret keeps only its text.
+    pub(crate) fn run_error(&self, error: error::Error) -> error::Error {
+        let text = error.to_string();
+        match (self.message(&text), error) {
+            (clean, error) if clean == text => error,
+            (clean, error::Error::Stopped(_)) => error::Error::Stopped(clean),
+            (clean, _) => error::Error::Invalid(clean),
+        }
+    }
+
+    /// `observer`, with each warning redacted.
+    pub(crate) fn observer(&self, observer: &Observer) -> Observer {
+        let (redactor, observer) = (self.clone(), observer.clone());
+        Observer(Some(Arc::new(move |update| match update {
+            Update::Warning(text) => observer.warn(redactor.message(text)),
+            update => observer.send(update),
+        })))
+    }
+
+    /// What an evaluator gave.
+    pub(crate) fn metrics(&self, given: Result<Vec<Metric>, Error>) -> Result<Vec<Metric>, Error> {
+        let metrics = given.map_err(|error| self.trial_error(error))?;
+        if self.secrets.is_empty() {
+            return Ok(metrics);
+        }
+        Ok(metrics.iter().map(|metric| self.metric(metric)).collect())
+    }
+
+    fn metric(&self, metric: &Metric) -> Metric {
+        let is_check = self.check_names.iter().any(|name| name == metric.name());
+        let name = if is_check { metric.name().into() } else { self.text(metric.name()) };
+        let value = match metric.value() {
+            MetricValue::Text(Some(text)) => self.message(text).into(),
+            other => other.clone(),
+        };
+        let mut clean = Metric::new(name, value).with_context_count(metric.context_count());
+        if let Some(reason) = metric.reason() {
+            clean = clean.because(self.message(reason));
+        }
+        if let Some(mut interpretation) = metric.interpretation().cloned() {
+            interpretation.reason = interpretation.reason.map(|reason| self.message(&reason));
+            clean = clean.with_interpretation(interpretation);
+        }
+        for diagnostic in metric.diagnostics() {
+            clean = clean.with_diagnostic(diagnostic.severity, self.message(&diagnostic.message));
+        }
+        for (key, value) in metric.metadata() {
+            clean = clean.with_metadata(self.text(key), self.message(value));
+        }
+        clean
     }
 
     /// Wraps an evaluator on this machine, so that its reasons and errors are redacted.
     pub(crate) fn evaluator<E>(&self, evaluator: E) -> Redacted<E> {
-        Redacted { evaluator, secrets: self.0.clone() }
+        Redacted { evaluator, redactor: self.clone(), is_remote: false }
     }
 
-    /// Wraps a judge. What it sends to its model, the case and the output, is already redacted.
+    /// Wraps a judge, so that the case and the output that it gets are redacted too.
     pub(crate) fn judge<E>(&self, judge: E) -> Redacted<E> {
-        self.evaluator(judge)
+        Redacted { is_remote: true, ..self.evaluator(judge) }
     }
 
     /// Has a model's replies redacted before its cache stores them.
     pub(crate) fn model(&self, model: OpenAi) -> OpenAi {
-        model.redact(self.0.clone())
+        model.redact(self.secrets.clone())
+    }
+
+    /// `project` as a run folder stores it, with a record of what it then lacks.
+    pub(crate) fn project(&self, project: &Project) -> Project {
+        let mut stored = project.clone();
+        let Project { command, overrides, redacted, .. } = &mut stored;
+        for word in command.iter_mut().chain(&mut overrides.cases).chain(&mut overrides.tags) {
+            let clean = self.text(word);
+            redacted.arguments |= clean != *word;
+            *word = clean;
+        }
+        if let Some(file) = &project.config {
+            let (text, lacks_values) = self.config(&file.text);
+            redacted.config |= lacks_values;
+            stored.config = Some(ConfigFile { path: file.path.clone(), text }.into());
+        }
+        stored.original = project.original.as_ref().map(|it| self.project(it).into());
+        stored
+    }
+
+    /// Redacts the values and comments of a config, so that it is still TOML with the same keys.
+    /// Also says whether a value has changed.
+    fn config(&self, text: &str) -> (String, bool) {
+        let Ok(root) = DeTable::parse(text) else { return (self.text(text), true) };
+        let mut pending = Vec::from_iter(root.get_ref().values());
+        let mut values: Vec<(Range<usize>, &str)> = Vec::new();
+        while let Some(value) = pending.pop() {
+            match value.get_ref() {
+                DeValue::Table(table) => pending.extend(table.values()),
+                DeValue::Array(array) => pending.extend(array.iter()),
+                other => values.push((value.span(), other.as_str().unwrap_or(&text[value.span()]))),
+            }
+        }
+        values.sort_by_key(|(span, _)| span.start);
+        let (mut clean, mut end, mut has_changed) = (String::new(), 0, false);
+        for (span, value) in values {
+            clean += &self.comments(&text[end..span.start]);
+            end = span.end;
+            match self.text(value) {
+                same if same == value => clean += &text[span],
+                redacted => {
+                    // A JSON string is also a TOML string.
+                    clean += &serde_json::Value::from(redacted).to_string();
+                    has_changed = true;
+                }
+            }
+        }
+        (clean + &self.comments(&text[end..]), has_changed)
+    }
+
+    fn comments(&self, text: &str) -> String {
+        let line = |line: &str| match line.split_once('#') {
+            Some((before, comment)) => format!("{before}#{}", self.text(comment)),
+            None => line.into(),
+        };
+        text.split_inclusive('\n').map(line).collect()
     }
 }
 
 pub(crate) struct Redacted<E> {
     evaluator: E,
-    secrets: Secrets,
+    redactor: Redactor,
+    is_remote: bool,
 }
 
 impl<E: Evaluator<Json, Json>> Evaluator<Json, Json> for Redacted<E> {
     async fn evaluate(
         &self,
-        trial: Trial<Json>,
+        mut trial: Trial<Json>,
         output: &Json,
         item: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
-        let metrics = self.evaluator.evaluate(trial, output, item).await;
-        let metrics = metrics.map_err(|error| self.secrets.error(error))?;
-        Ok(metrics.into_iter().map(|metric| self.secrets.metric(metric)).collect())
+        let mut clean_output = None;
+        if self.is_remote {
+            clean_output = self.redactor.changed_json(output)?;
+            if let Some(case) = self.redactor.changed_json(trial.case())? {
+                trial = trial.with_case(case.into());
+            }
+        }
+        let output = clean_output.as_ref().unwrap_or(output);
+        self.redactor.metrics(self.evaluator.evaluate(trial, output, item).await)
     }
-}
-
-/// A variable can have two values: the target's, from `target.env`, and that of this process.
-fn values(config: &Config, name: &str) -> Vec<String> {
-    let given = config.target.env.get(name).map(|value| value.0.clone());
-    given.into_iter().chain(env::var(name).ok()).collect()
-}
-
-fn keys_in(url: &str) -> impl Iterator<Item = String> {
-    let pairs = url.split(['?', '&', '#']).skip(1).filter_map(|pair| pair.split_once('='));
-    pairs.filter(|(name, _)| names_a_credential(name)).map(|(_, value)| value.into())
 }

@@ -4,14 +4,14 @@ use std::{mem, num::NonZero, path::Path, pin::pin, sync::Arc};
 
 use futures::future::{Either, select};
 use trialrun::{
-    Cancel, Case, Cases, Json, Notice, Outcome, Plan, Policy,
+    Cancel, Case, Json, Notice, Outcome, Plan, Policy,
     journal::{Journal, JournalError, Recording},
     policy::Gate,
 };
 use trialrun_providers::{check::Checks, process};
 
 use crate::{
-    Error, GateOverrides, Observer, Project, Result, RunFolder, Settings, Update,
+    Error, GateOverrides, Observer, Project, Redactor, Result, RunFolder, Settings, Update,
     job::{Job, Outputs},
     project::Origin,
     text::shell_word,
@@ -58,6 +58,13 @@ pub struct DryRun {
     pub previews: Vec<Case<String>>,
 }
 
+/// What a job is prepared from, besides its project.
+enum Source {
+    Target { is_resume: bool },
+    Score(Box<Recording>),
+    Merge(Vec<Recording>),
+}
+
 impl Runner {
     /// A runner that nobody observes or cancels.
     pub fn new() -> Self {
@@ -76,28 +83,50 @@ impl Runner {
 
     /// Runs `project` into `folder`. A shard that has already begun there is resumed.
     pub async fn run(&self, project: &Project, folder: &RunFolder) -> Result<Outcome<Json, Json>> {
-        let resumed = project.overrides.shard.and_then(|_| folder.journal_to_resume());
-        let job = self.target_job(Settings::new(project.clone())?, folder, None).await?;
-        job.run(folder, resumed, &self.observer, &self.cancel).await
+        let mut project = project.clone();
+        let before = folder.project().ok();
+        // A folder cannot hold such arguments, so giving them again is the way to resume.
+        let needs_arguments = before.as_ref().filter(|it| {
+            it.redacted.arguments && it.origin.is_none() && !folder.artifact().exists()
+        });
+        let may_resume = project.overrides.shard.is_some() || needs_arguments.is_some();
+        let resumed = if may_resume { folder.journal_to_resume() } else { None };
+        if let Some(before) = before.as_ref().filter(|_| resumed.is_some()) {
+            project.format = before.format;
+            if project.overrides.shard.is_none() {
+                project.run_id.clone_from(&before.run_id);
+            }
+        }
+        self.perform(project, Source::Target { is_resume: false }, folder, resumed).await
     }
 
     /// Checks the config and every case as a run would, but starts no trial and writes nothing.
     pub async fn dry_run(&self, project: &Project) -> Result<DryRun> {
-        let (settings, folder) = (Settings::new(project.clone())?, RunFolder::default_for(project));
-        let Job { settings, cases, outputs, .. } = self.target_job(settings, &folder, None).await?;
+        let settings = Settings::new(project.clone())?;
+        let redactor = settings.redactor.clone();
+        self.redacting(&redactor).preview(settings).await.map_err(|it| redactor.run_error(it))
+    }
+
+    async fn preview(&self, settings: Settings) -> Result<DryRun> {
+        let folder = RunFolder::default_for(&settings.project);
+        let Job { settings, mut cases, outputs, .. } =
+            self.target_job(settings, &folder, false).await?;
         let Outputs::Target(target) = outputs else { unreachable!("the job calls the target") };
         drop(options::build(&settings, &self.observer)?);
+        let (mut previews, redactor) = (Vec::new(), &settings.redactor);
+        for case in cases.cases.iter().take(PREVIEWS) {
+            let input = target.preview(&case.value, &settings.project.run_id)?;
+            previews.push(Case::new(redactor.text(&case.id), redactor.text(&input)));
+        }
+        for case in &mut cases.cases {
+            redactor.case(case)?;
+        }
         let plan = Plan::new(cases.cases, settings.trials()).map_err(Error::invalid)?;
         for gate in gates::build(&settings)? {
             let policy: &dyn Policy<Json, Json> = &gate;
             if let Some(reason) = policy.cannot_pass(&plan) {
                 self.observer.warn(Notice::CannotPass { policy: policy.name().into(), reason });
             }
-        }
-        let mut previews = Vec::new();
-        for case in plan.cases().iter().take(PREVIEWS) {
-            let input = target.preview(&case.value, &project.run_id)?;
-            previews.push(Case::new(&*case.id, settings.redactor.text(&input)));
         }
         Ok(DryRun { plan, concurrency: settings.concurrency(), previews })
     }
@@ -108,13 +137,13 @@ impl Runner {
         project.overrides.concurrency = how.concurrency.or(project.overrides.concurrency);
         let mut resumed = folder.journal_to_resume();
         let name = shell_word(folder.path());
-        let source = |path| {
+        let open = |path| {
             let recording = RunFolder::open(path).and_then(|it| it.finished_recording());
             recording.map_err(|error| {
                 Error::Invalid(format!("{name} needs the run that it is made from: {error}"))
             })
         };
-        let job = match project.origin.clone() {
+        let (project, source) = match project.origin.clone() {
             Some(_) if how.retry_errors => Err(Error::Invalid(format!(
                 "{name} was made by score or merge, which never call the target; retry the errors \
                  in the run that it came from"
@@ -123,8 +152,12 @@ impl Runner {
                 "{name} was made by score or merge; for other checks, use `trialrun score` with \
                  another --out"
             ))),
-            Some(Origin::Score(path)) => self.score_job(source(path)?, project.reload()?, folder),
-            Some(Origin::Merge(paths)) => merge_job(paths.into_iter().map(source), project),
+            Some(Origin::Score(path)) => Ok((project.reload()?, Source::Score(open(path)?.into()))),
+            Some(Origin::Merge(paths)) => Ok((project, shards(paths.into_iter().map(open))?)),
+            None if project.redacted.arguments => Err(Error::Invalid(format!(
+                "the arguments of this run held a secret, which was not stored; to continue, give \
+                 the same command again with --out {name}"
+            ))),
             None => {
                 if how.retry_errors {
                     resumed = resumed.map(Journal::retry_errors);
@@ -132,14 +165,10 @@ impl Runner {
                 if how.recheck {
                     resumed = resumed.map(Journal::evaluate_again);
                 }
-                let settings = Settings::new(project.reload()?)?;
-                // The case file is read again if it exists, so that an edited case is noticed.
-                let is_gone = settings.case_file().is_some_and(|file| !file.exists());
-                let recorded = if is_gone { Some(folder.recording()?.cases()) } else { None };
-                self.target_job(settings, folder, recorded).await
+                Ok((project.reload()?, Source::Target { is_resume: true }))
             }
-        };
-        job?.run(folder, resumed, &self.observer, &self.cancel).await
+        }?;
+        self.perform(project, source, folder, resumed).await
     }
 
     /// Applies the checks and gates of `config`, or else of the run's own config as it is now, to
@@ -170,39 +199,72 @@ impl Runner {
             None => project.reload()?,
         };
         let resumed = unfinished_journal(&project, out);
-        self.score_job(recording, project, out)?
-            .run(out, resumed, &self.observer, &self.cancel)
-            .await
+        self.perform(project, Source::Score(recording.into()), out, resumed).await
     }
 
     /// Joins all the shards of a run, and applies the gates that they were started with. No check
     /// runs, so it needs neither the config file nor a model's key.
     pub async fn merge(
         &self,
-        shards: &[RunFolder],
+        folders: &[RunFolder],
         out: &RunFolder,
     ) -> Result<Outcome<Json, Json>> {
         let mut project =
-            shards.first().ok_or(JournalError::MissingShards(Vec::new()))?.project()?;
+            folders.first().ok_or(JournalError::MissingShards(Vec::new()))?.project()?;
         project.overrides.shard = None;
-        let paths = shards.iter().map(|shard| shard.path().canonicalize());
+        let paths = folders.iter().map(|shard| shard.path().canonicalize());
         project.origin = Some(Origin::Merge(paths.collect::<Result<_, _>>()?));
         let resumed = unfinished_journal(&project, out);
-        let job = merge_job(shards.iter().map(RunFolder::finished_recording), project)?;
-        job.run(out, resumed, &self.observer, &self.cancel).await
+        let source = shards(folders.iter().map(RunFolder::finished_recording))?;
+        self.perform(project, source, out, resumed).await
     }
 
-    /// A job that calls the target, on the `recorded` cases or else on those of the config.
+    /// Prepares a job and runs it. Every warning and error on the way is redacted.
+    async fn perform(
+        &self,
+        project: Project,
+        source: Source,
+        folder: &RunFolder,
+        resumed: Option<Journal>,
+    ) -> Result<Outcome<Json, Json>> {
+        let settings = Settings::new(project)?;
+        let redactor = settings.redactor.clone();
+        let runner = self.redacting(&redactor);
+        let performing = async {
+            let job = match source {
+                Source::Target { is_resume } => {
+                    runner.target_job(settings, folder, is_resume).await?
+                }
+                Source::Score(recording) => runner.score_job(*recording, settings, folder)?,
+                Source::Merge(shards) => merge_job(shards, settings)?,
+            };
+            job.run(folder, resumed, &runner.observer, &runner.cancel).await
+        };
+        performing.await.map_err(|error| redactor.run_error(error))
+    }
+
+    fn redacting(&self, redactor: &Redactor) -> Self {
+        Self { observer: redactor.observer(&self.observer), cancel: self.cancel.clone() }
+    }
+
+    /// A job that calls the target. A resume takes the recorded cases if their file is gone.
     async fn target_job(
         &self,
         settings: Settings,
         folder: &RunFolder,
-        recorded: Option<Cases<Json>>,
+        is_resume: bool,
     ) -> Result<Job> {
         let checks = CheckSet::new(&settings, folder)?;
         let target = Target::new(&settings, folder, &self.observer)?;
-        let cases = match recorded {
-            Some(cases) => cases,
+        // The case file is read again if it exists, so that an edited case is noticed.
+        let cases = match settings.case_file().filter(|file| is_resume && !file.exists()) {
+            Some(file) if !settings.project.redacted.cases.is_empty() => {
+                return Err(Error::Invalid(format!(
+                    "{} is gone, and the run's copy of it lacks the secrets that it held; put it back",
+                    file.display()
+                )));
+            }
+            Some(_) => folder.recording()?.cases(),
             None => {
                 let loading = cases::load(&settings, &target, &checks, &self.observer);
                 match select(pin!(loading), pin!(self.cancel.canceled())).await {
@@ -214,9 +276,14 @@ impl Runner {
         Ok(Job { settings, cases, checks: checks.checks, outputs: Outputs::Target(target.into()) })
     }
 
-    fn score_job(&self, recording: Recording, project: Project, out: &RunFolder) -> Result<Job> {
-        let mut original = Settings::new(project.original.as_deref().unwrap_or(&project).clone())?;
-        let mut settings = Settings::new(project)?;
+    fn score_job(
+        &self,
+        recording: Recording,
+        mut settings: Settings,
+        out: &RunFolder,
+    ) -> Result<Job> {
+        let project = &settings.project;
+        let mut original = Settings::new(project.original.as_deref().unwrap_or(project).clone())?;
         settings.redactor.verify(&settings.config, &self.observer)?;
         let checks = CheckSet::new(&settings, out)?;
         let cases = edits::apply(recording.cases(), &original, &settings, &self.observer)?;
@@ -239,15 +306,14 @@ impl RunFolder {
     }
 }
 
-fn merge_job(
-    shards: impl ExactSizeIterator<Item = Result<Recording>>,
-    project: Project,
-) -> Result<Job> {
+fn shards(recordings: impl ExactSizeIterator<Item = Result<Recording>>) -> Result<Source> {
     // Each journal stays open, since large outputs stay in it.
-    process::reserve_files(shards.len() as u64);
-    let shards = shards.collect::<Result<Vec<_>>>()?;
+    process::reserve_files(recordings.len() as u64);
+    recordings.collect::<Result<_>>().map(Source::Merge)
+}
+
+fn merge_job(shards: Vec<Recording>, settings: Settings) -> Result<Job> {
     let cases = shards.first().ok_or(JournalError::MissingShards(Vec::new()))?.cases();
-    let settings = Settings::new(project)?;
     Ok(Job { settings, cases, checks: Checks::new(), outputs: Outputs::Shards(shards) })
 }
 

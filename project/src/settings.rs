@@ -12,6 +12,7 @@ use trialrun::minutes;
 use crate::{
     Error, Project, Redactor, Result,
     config::{Argv, CasesConfig, Config, ConfigKey},
+    credentials,
 };
 
 const DEFAULT_TIMEOUT: Duration = minutes(10);
@@ -27,13 +28,24 @@ impl Settings {
     pub(crate) fn new(project: Project) -> Result<Self> {
         let mut config = Config::default();
         match &project.config {
-            Some(file) => config = file.parse()?,
+            Some(file) => {
+                config = file.parse().map_err(|error| {
+                    let mut secrets = credentials::of(&config, &project.working_dir);
+                    secrets.extend(credentials::in_text(&file.text));
+                    Redactor::new(secrets, &config).run_error(error)
+                })?
+            }
             None if project.command.is_empty() => {
                 return Err(Error::invalid("the command is empty"));
             }
             None => config.target.command = Some(Argv(project.command.clone())),
         }
-        Ok(Self { redactor: Redactor::new(&config), project, config })
+        let mut secrets = credentials::of(&config, &project.working_dir);
+        // What was secret in a run stays so when it is scored with another config.
+        if let Some(file) = project.original.as_ref().and_then(|it| it.config.as_ref()) {
+            secrets.extend(credentials::of(&file.parse()?, &project.working_dir));
+        }
+        Ok(Self { redactor: Redactor::new(secrets, &config), project, config })
     }
 
     /// A top-level key of the config, for errors to point at.
@@ -46,8 +58,9 @@ impl Settings {
             Some(config) => config.path.file_stem(),
             None => Path::new(&self.project.command[0]).file_name(),
         };
-        let default = file.map_or("experiment".into(), |name| name.to_string_lossy().into());
-        self.config.name.clone().unwrap_or(default)
+        let default: String =
+            file.map_or("experiment".into(), |name| name.to_string_lossy().into());
+        self.redactor.text(self.config.name.as_ref().unwrap_or(&default))
     }
 
     pub(crate) fn case_file(&self) -> Option<PathBuf> {
@@ -62,6 +75,8 @@ impl Settings {
     pub(crate) fn concurrency(&self) -> u32 {
         match self.project.overrides.concurrency.or(self.config.concurrency) {
             Some(given) => given.get(),
+            // Copies of a test that was not written for it may share files or ports.
+            None if self.project.config.is_none() => 1,
             None if self.config.target.url.is_some() => DEFAULT_CHAT_CONCURRENCY,
             None => thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
         }

@@ -7,22 +7,42 @@
 //! assert_eq!(secrets.text(r#"{"key": "sk\/0123456789"}"#), r#"{"key": "[redacted]"}"#);
 //! ```
 
-use std::{borrow::Cow, cmp::Reverse, fmt, io, sync::Arc};
+use std::{
+    borrow::Cow,
+    cmp::Reverse,
+    fmt, io,
+    sync::{Arc, LazyLock},
+};
 
-use regex::{Regex, RegexBuilder};
+use aho_corasick::AhoCorasick;
+use regex::{Captures, Regex, RegexBuilder};
 use serde_json::value::RawValue;
-use trialrun::{Error, Json, Metric};
+use trialrun::Json;
 
 const REDACTED: &str = "[redacted]";
 /// Taking out a shorter value would spoil ordinary text.
 const SHORTEST: usize = 8;
+/// A piece of this many characters is more than the prefix that all of a vendor's keys share.
+const LONG_PIECE: usize = 16;
+
+/// A string or a number in JSON text.
+static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""(?:[^"\\]|\\.)*"|(-?[0-9][0-9.eE+-]*)"#).expect("the pattern is valid")
+});
 
 /// Values to replace with `[redacted]`.
 ///
 /// A value is found whichever of its characters are percent-encoded or written as JSON escapes,
-/// even in JSON that is itself inside a JSON string.
+/// even in JSON that is itself inside a JSON string. So is each line of a value, and any 16
+/// characters of it in a row are found as they stand.
 #[derive(Clone, Default)]
-pub struct Secrets(Option<Arc<Regex>>);
+pub struct Secrets(Option<Arc<Patterns>>);
+
+struct Patterns {
+    whole: Regex,
+    long_pieces: AhoCorasick,
+    short_pieces: AhoCorasick,
+}
 
 impl Secrets {
     /// These values, without their outer white space. One of under 8 bytes is left alone.
@@ -32,60 +52,92 @@ impl Secrets {
 
     pub(crate) fn from_length(
         shortest: usize,
-        values: impl IntoIterator<Item = impl AsRef<str>>,
+        given: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
-        let values = values.into_iter().map(|value| value.as_ref().trim().to_owned());
-        let mut values: Vec<_> = values.filter(|value| value.len() >= shortest).collect();
+        let mut values = Vec::new();
+        for value in given {
+            let value = value.as_ref();
+            values.extend(value.lines().chain([value]).map(|it| it.trim().to_owned()));
+        }
+        values.retain(|value| value.len() >= shortest && !is_redacted(value));
         if values.is_empty() {
             return Self(None);
         }
         // One secret may start with another.
-        values.sort_by_key(|value| Reverse(value.len()));
+        values.sort_by_key(|value| (Reverse(value.len()), value.clone()));
+        values.dedup();
         let each = values.iter().map(|value| value.chars().map(spellings).collect::<String>());
         let pattern = each.collect::<Vec<_>>().join("|");
-        let Ok(pattern) = RegexBuilder::new(&pattern).size_limit(usize::MAX).build() else {
+        let Ok(whole) = RegexBuilder::new(&pattern).size_limit(usize::MAX).build() else {
             unreachable!("every character is escaped")
         };
-        Self(Some(Arc::new(pattern)))
+        let [long_pieces, short_pieces] = [LONG_PIECE, SHORTEST].map(|it| pieces(&values, it));
+        Self(Some(Arc::new(Patterns { whole, long_pieces, short_pieces })))
+    }
+
+    /// Whether there is nothing to take out.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
     }
 
     /// `text` without them.
     pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.0.as_ref().map_or(text.into(), |pattern| pattern.replace_all(text, REDACTED))
+        let Some(patterns) = &self.0 else { return text.into() };
+        without(&patterns.long_pieces, patterns.whole.replace_all(text, REDACTED))
     }
 
-    /// `error` without them.
-    pub fn error(&self, error: Error) -> Error {
-        Error::named(error.kind(), error.type_name(), self.text(error.message()))
+    /// `text` without even 8 characters of them in a row. It is for a message that quotes other
+    /// text, and may have cut that in the middle of a secret.
+    pub fn message<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let Some(patterns) = &self.0 else { return text.into() };
+        without(&patterns.short_pieces, patterns.whole.replace_all(text, REDACTED))
     }
 
-    /// `metric` without them in its reason, its diagnostics and its metadata.
-    pub fn metric(&self, metric: Metric) -> Metric {
-        if self.0.is_none() {
-            return metric;
+    /// `json` without them, if it has any. A number that has one becomes a string, and so does the
+    /// whole value if it is then no longer JSON.
+    pub fn json(&self, json: &Json) -> io::Result<Option<Json>> {
+        if self.is_empty() {
+            return Ok(None);
         }
-        let mut clean = Metric::new(metric.name(), metric.value().clone())
-            .with_context_count(metric.context_count());
-        if let Some(reason) = metric.reason() {
-            clean = clean.because(self.text(reason));
+        let text = json.text()?;
+        if let Cow::Borrowed(_) = self.text(&text) {
+            return Ok(None);
         }
-        if let Some(interpretation) = metric.interpretation() {
-            clean = clean.with_interpretation(interpretation.clone());
-        }
-        for diagnostic in metric.diagnostics() {
-            clean = clean.with_diagnostic(diagnostic.severity, self.text(&diagnostic.message));
-        }
-        for (key, value) in metric.metadata() {
-            clean = clean.with_metadata(key, self.text(value));
-        }
-        clean
+        let quoted = JSON_TOKEN.replace_all(&text, |token: &Captures<'_>| match token.get(1) {
+            Some(number) if self.text(number.as_str()) != number.as_str() => {
+                format!("{:?}", number.as_str())
+            }
+            _ => token[0].into(),
+        });
+        let clean = self.text(&quoted).into_owned();
+        Ok(Some(
+            RawValue::from_string(clean.clone()).map(Json::from).or_else(|_| Json::new(&clean))?,
+        ))
     }
+}
 
-    /// `json` without them. A value that is then no longer JSON becomes a string.
-    pub fn json(&self, json: Json) -> io::Result<Json> {
-        let Cow::Owned(clean) = self.text(&json.text()?) else { return Ok(json) };
-        Ok(RawValue::from_string(clean.clone()).map(Json::from).or_else(|_| Json::new(&clean))?)
+/// Finds any `length` characters in a row of one of `values`.
+fn pieces(values: &[String], length: usize) -> AhoCorasick {
+    let mut pieces = Vec::new();
+    for value in values {
+        let characters = Vec::from_iter(value.chars());
+        pieces.extend(characters.windows(length).map(String::from_iter));
     }
+    AhoCorasick::new(pieces).expect("variables and arguments are too short to exceed its limits")
+}
+
+/// `text` with one mark in place of each stretch that `pieces` cover.
+fn without<'t>(pieces: &AhoCorasick, text: Cow<'t, str>) -> Cow<'t, str> {
+    let (mut clean, mut end) = (String::new(), 0);
+    for piece in pieces.find_overlapping_iter(&*text) {
+        if end == 0 || piece.start() > end {
+            // A backslash that was left behind would escape the mark.
+            clean += text[end..piece.start()].trim_end_matches('\\');
+            clean += REDACTED;
+        }
+        end = piece.end();
+    }
+    if end == 0 { text } else { (clean + &text[end..]).into() }
 }
 
 impl fmt::Debug for Secrets {

@@ -61,6 +61,11 @@ pub(super) fn watch(
     let resume = format!("trialrun resume {}", shell_word(folder.path()));
     match ending {
         Some(Ok(outcome)) => summary::print(&outcome, folder).map(|()| Exit::of(&outcome)),
+        None | Some(Err(Error::Canceled)) if !folder.journal().exists() => {
+            let journal = shell_word(folder.journal());
+            remark(format!("Stopped. There is no {journal}, so the run cannot be resumed."));
+            Ok(signals.exit().unwrap_or(Exit::CouldNotRun))
+        }
         None | Some(Err(Error::Canceled)) => {
             let kept = progress.finished_trials();
             remark(format!("Stopped with {kept} finished and kept. Continue with:\n  {resume}"));

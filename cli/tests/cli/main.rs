@@ -1,7 +1,9 @@
 //! The real binary, from end to end.
 
 mod agreement;
+mod boundary;
 mod config;
+mod folders;
 mod limits;
 mod manual;
 mod models;

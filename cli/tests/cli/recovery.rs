@@ -1,6 +1,10 @@
 //! Signals, and `resume`.
 
-use std::io::{Read, read_to_string};
+use std::{
+    fs,
+    io::{Read, read_to_string},
+    thread,
+};
 
 use rustix::process::Signal;
 
@@ -25,7 +29,7 @@ fn stopped_by(signal: Signal) -> (Project, Ran) {
     if signal != Signal::KILL {
         read_to_string(life).expect("the child is dead, so its pipe ends");
     }
-    std::fs::remove_file(project.path("life")).unwrap();
+    fs::remove_file(project.path("life")).unwrap();
     (project, ran)
 }
 
@@ -198,13 +202,20 @@ fn grade(verdict: &str) -> Answer {
 
 #[test]
 fn a_judge_that_is_lost_mid_run_is_replaced_for_every_output() {
-    let server = Server::new(|it| match (it.json()["model"] == "old", it.number) {
+    let project = Project::command("concurrency = 1", "echo $1 | tee -a calls", "");
+    let journal = project.path("out/journal.jsonl");
+    let server = Server::new(move |it| match (it.json()["model"] == "old", it.number) {
         (true, 0) => grade("fail"),
-        (true, _) => Answer::new(401, "no"),
+        (true, _) => {
+            // Once the third output waits for its check, no attempt is under way or can start.
+            while !fs::read_to_string(&journal).unwrap().contains(r#""output":"3""#) {
+                thread::yield_now();
+            }
+            Answer::new(401, "no")
+        }
         (false, _) => grade("pass"),
     });
-    let project =
-        Project::command("concurrency = 1", "echo $1 | tee -a calls", &judged_by(&server));
+    project.write("trialrun.toml", project.read("trialrun.toml") + &judged_by(&server));
     project.run("trialrun run --out out").exits(2);
     project.edit("trialrun.toml", "'old'", "'new'");
     for refused in ["trialrun resume out", "trialrun score out --out other"] {

@@ -138,12 +138,34 @@ pub(crate) fn is_variable_name(name: &str) -> bool {
     name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// Whether a key of the config, or a parameter of a URL, is named like one that holds a secret.
+/// Whether the last word of a variable, a flag, a key of the config or a parameter of a URL names
+/// a credential, as in `DB_PASSWORD`, `--api-key` and `accessToken`.
 pub(crate) fn names_a_credential(name: &str) -> bool {
-    let endings =
-        ["key", "token", "secret", "password", "auth", "authorization", "sig", "signature"];
+    /// These also end ordinary words, such as `monkey` and `bypass`.
+    const WORDS: [&str; 8] = ["key", "keys", "pass", "pwd", "pat", "auth", "sig", "bearer"];
+    /// These count even with no break before them, as in `PGPASSWORD`.
+    const ENDINGS: [&str; 14] = [
+        "accesskey",
+        "apikey",
+        "authorization",
+        "credential",
+        "credentials",
+        "jwt",
+        "passphrase",
+        "passwd",
+        "password",
+        "secret",
+        "secretkey",
+        "secrets",
+        "signature",
+        "token",
+    ];
+    let word = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(name);
+    let has_both_cases = word.contains(char::is_lowercase);
+    let capital = word.rfind(char::is_uppercase).filter(|_| has_both_cases);
+    let word = word[capital.unwrap_or(0)..].to_lowercase();
     let name = name.to_lowercase();
-    name == "code" || endings.iter().any(|ending| name.ends_with(ending))
+    name == "code" || WORDS.contains(&&*word) || ENDINGS.iter().any(|it| name.ends_with(it))
 }
 
 /// Cuts `line` before the first value that may be a secret. Any value of an unknown key may be one.

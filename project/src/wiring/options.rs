@@ -7,6 +7,8 @@ use trialrun_providers::process;
 
 use crate::{Observer, Result, Settings};
 
+const FIRST_DELAY: Duration = seconds(1);
+
 /// While an HTTP client opens a connection, another may become free, and it keeps both.
 const SOCKETS_PER_REQUEST: u64 = 2;
 
@@ -14,7 +16,9 @@ pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options>
     let Settings { project, config, .. } = settings;
     let timeout = settings.timeout()?;
     let check_timeout = settings.key("check_timeout").timeout(config.check_timeout, timeout)?;
+    let redactor = settings.redactor.clone();
     let mut options = Options::new(&project.run_id, reserve_sockets(settings, observer))
+        .redact(move |text| redactor.text(text))
         .timeout(timeout)
         .evaluation_timeout(check_timeout);
     if let Some(seed) = project.overrides.seed {
@@ -24,7 +28,10 @@ pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options>
         options = options.shard(shard.index, shard.count);
     }
     if let Some(given) = &config.retry {
-        let delay = given.delay.map_or(Duration::ZERO, |span| span.0);
+        // A run that release 0.1 began had no delay to multiply, and a resume may not change that.
+        let needs_delay = given.backoff.is_some() && !project.is_from_0_1();
+        let default = if needs_delay { FIRST_DELAY } else { Duration::ZERO };
+        let delay = given.delay.map_or(default, |span| span.0);
         let retry = Retry::attempts(given.attempts.get()).after(delay);
         let retry = given.backoff.map_or(retry, |factor| retry.backoff(factor).jitter());
         settings.key("retry").locate(retry.validate())?;
@@ -32,7 +39,7 @@ pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options>
     } else if config.target.url.is_some() {
         // This repeats only a server's temporary errors: the client marks all others as permanent.
         let retry = Retry::attempts(3).on([AttemptStatus::Failed]);
-        options = options.retry(retry.after(seconds(1)).backoff(2.0).jitter());
+        options = options.retry(retry.after(FIRST_DELAY).backoff(2.0).jitter());
     }
     if let Some(rate) = config.rate {
         let limiter = RateLimiter::new(rate.count, rate.period);

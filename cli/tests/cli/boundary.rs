@@ -1,0 +1,231 @@
+//! Targets and checks get the real text, and nothing that leaves the process holds a secret.
+
+use serde_json::json;
+
+use crate::{
+    project::{CHECK, Project},
+    server::{Answer, Server},
+};
+
+const KEY: &str = "sk-proj-Zq8w7E6r5T4y3U2i1O0pAsDfGhJk";
+/// A part of [`KEY`] that nothing else has.
+const PART: &str = "Zq8w7E6r";
+const NO_KEY: &str = "[check.quiet]\nnot_contains = 'sk-proj-'\n";
+
+/// A shell line that runs `arguments` with [`KEY`] in a variable that no config lists.
+fn with_key(arguments: &str) -> String {
+    format!("export ANTHROPIC_API_KEY={KEY}; trialrun {arguments}")
+}
+
+fn judge(server: &Server, rubric: &str) -> String {
+    let url = server.url();
+    format!("[check.j]\njudge = {{ rubric = '{rubric}', url = '{url}', model = 'm' }}\n")
+}
+
+#[test]
+fn a_check_sees_the_key_that_the_target_printed() {
+    let project =
+        Project::command("secrets = ['ANTHROPIC_API_KEY']", "echo $ANTHROPIC_API_KEY", NO_KEY);
+    let ran = project.run(&with_key("run --out out")).exits(1).says("0 of 4");
+    project.never_shows(&ran, PART);
+    assert_eq!(project.items("out", "/output"), ["[redacted]"; 4]);
+    project.run("trialrun replay out").exits(0);
+}
+
+#[test]
+fn the_target_and_a_scorer_get_the_real_case_and_output() {
+    let checks = "[check.same]\ncontains = '{{ q }}'
+        [check.scorer]\ncommand = ['sh', 'score.sh', '{{ q }}', '{{ run.output }}']";
+    let target = "command = ['echo', '{{ q }}']\nfields = ['q']";
+    let project = Project::with_target("secrets = ['DB']", target, "", checks);
+    project.write("score.sh", r#"[ "$1" = "Which port does $DB use?" ] && [ "$2" = "$1" ]"#);
+    project.write("cases.jsonl", r#"{"q": "Which port does postgres use?"}"#);
+    let ran = project.run("export DB=postgres; trialrun run --out out").exits(0);
+    project.run("rm cases.jsonl; trialrun resume out").exits(2).remarks("put it back");
+    project.never_shows(&ran, "postgres");
+}
+
+#[test]
+fn json_with_a_secret_number_is_checked_and_stored_as_json() {
+    let each = r#"reply "\"output\":{\"pin\":$PIN}""#;
+    let project = Project::worker("secrets = ['PIN']", each, "[check.x]\njson = '/pin'");
+    let ran = project.run("export PIN=90817263544; trialrun run --out out").exits(0);
+    project.never_shows(&ran, "90817263544");
+    assert_eq!(project.items("out", "/output")[0], json!({ "pin": "[redacted]" }));
+}
+
+#[test]
+fn a_variable_or_flag_that_names_a_credential_is_a_secret() {
+    for (export, rest) in [
+        ("ANTHROPIC_API_KEY=KEY", "]"),
+        ("PGPASSWORD=KEY", "]"),
+        ("DATABASE_URL=postgres://me:KEY@db/x", "]"),
+        ("A=1", "]\nenv.DB_PASSWORD = 'KEY' # was KEY"),
+        ("A=1", ", '--token=KEY']"),
+        ("A=1", ", '--apiKey', 'KEY']"),
+        ("A=1", ", 'curl -H \"Authorization: Bearer KEY\"']"),
+    ] {
+        let target = format!("command = ['sh', 'agent.sh'{}", rest.replace("KEY", KEY));
+        let script =
+            r#"echo "$@" $ANTHROPIC_API_KEY $PGPASSWORD $DATABASE_URL $DB_PASSWORD >&2; exit 1"#;
+        let project = Project::with_target("", &target, script, "");
+        let export = export.replace("=KEY", &format!("={KEY}")).replace(":KEY", &format!(":{KEY}"));
+        let ran = project.run(&format!("export {export}; trialrun run --out out")).exits(1);
+        project.run("rm trialrun.toml").exits(0);
+        project.never_shows(&ran.says("[redacted]"), PART);
+    }
+}
+
+#[test]
+fn other_variables_and_flags_are_left_alone() {
+    let target = "command = ['sh', 'agent.sh', '--key', 'cases.jsonl', '--max-tokens=100']";
+    let script = r#"echo "$@" $PWD $SORT_KEY $MONKEY $TOKEN_URL"#;
+    let project = Project::with_target("", target, script, "");
+    let export = "export SORT_KEY=timestamp MONKEY=capuchin-42 TOKEN_URL=localhost/oauth2";
+    project.run(&format!("{export}; trialrun run --out out")).exits(0);
+    assert!(!project.read("out/outcome.json").contains("[redacted]"));
+}
+
+#[test]
+fn credentials_and_random_values_in_a_query_are_secrets() {
+    let server = Server::new(|_| Answer::chat("1"));
+    let query = "api-version=2024-10-01-preview&pwd=hunter-2-b&credential=cred-77-x&jwt=e30.e30.x1\
+                 &x=9f8e7d6c5b4a39281706";
+    let target =
+        format!("url = '{}/v1?{query}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'", server.url());
+    let project = Project::with_target("", &target, "", "");
+    let ran = project.run("trialrun run --out out").exits(0);
+    project.run("rm trialrun.toml").exits(0);
+    for secret in ["hunter-2-b", "cred-77-x", "e30.e30.x1", "9f8e7d6c5b4a39281706"] {
+        project.never_shows(&ran, secret);
+    }
+    assert!(project.read("out/command.json").contains("2024-10-01-preview"));
+}
+
+#[test]
+fn no_line_of_a_long_key_is_kept() {
+    let lines = (0..50).map(|n| format!("{n:02}{}", format!("LiNe{n:02}").repeat(10)));
+    let export = format!("export PEM='{}'", Vec::from_iter(lines).join("\n"));
+    let script = r#"echo "$PEM" >&2; exit 1"#;
+    for make in [Project::command, Project::worker] {
+        let project = make("secrets = ['PEM']", script, "");
+        let ran = project.run(&format!("{export}; trialrun run --out out"));
+        project.never_shows(&ran, "LiNe");
+        assert!(project.read("out/journal.jsonl").contains("[redacted]"));
+    }
+}
+
+#[test]
+fn a_reason_that_quotes_a_cut_output_keeps_no_piece_of_a_key() {
+    let script = r#"printf "%0${1}d%s %0300d" 0 $ANTHROPIC_API_KEY 0"#;
+    let project = Project::command("", script, "[check.x]\nequals = 'other'");
+    project.write(
+        "cases.jsonl",
+        String::from_iter((1..30).map(|n| format!("{{\"n\": {}}}\n", n * 7))),
+    );
+    project.never_shows(&project.run(&with_key("run --out out")).exits(1), PART);
+}
+
+#[test]
+fn names_tags_warnings_and_errors_hold_no_secret() {
+    let project = Project::command(&format!("name = 'try {KEY}'"), "echo $1", CHECK);
+    let row = |id, n| json!({ "id": format!("{id}{KEY}"), "tags": [KEY], "n": n, "answer": 1 });
+    project.write("cases.jsonl", format!("{}\n{}", row("a", 1), row("b", 2)));
+    let mut ran = vec![project.run(&with_key("run --out out")).exits(1).says("1 of 2")];
+    ran.push(project.run(&with_key("resume out")).exits(1));
+    ran.push(project.run(&with_key("score out --out again")).exits(1).says("1 of 2"));
+    ran.push(project.run(&with_key("run --dry-run")).exits(0));
+    project.edit("cases.jsonl", r#""answer""#, r#""other""#);
+    ran.push(project.run(&with_key("run")).exits(2).remarks("[redacted]"));
+    project.write("trialrun.toml", format!("target.command = ['x', '--token', '{KEY}'"));
+    ran.push(project.run("trialrun run").exits(2).remarks("trialrun.toml:1"));
+    project.run("rm trialrun.toml cases.jsonl").exits(0);
+    ran.iter().for_each(|ran| project.never_shows(ran, PART));
+}
+
+#[test]
+fn a_judge_gets_no_secret() {
+    let server = Server::new(|_| Answer::chat(r#"{"verdict": "pass"}"#));
+    let checks = judge(&server, &format!("Neither {KEY} nor {{{{ n }}}}"));
+    let project = Project::command("", "echo $1", &checks);
+    project.write("cases.jsonl", json!({ "n": KEY }).to_string());
+    project.run(&with_key("run")).exits(0);
+    let sent = server.received()[0].json().to_string();
+    assert!(sent.contains("[redacted]") && !sent.contains(PART), "{sent}");
+}
+
+#[test]
+fn a_redacted_output_is_unknown_when_it_is_checked_again() {
+    // The first output only looks redacted.
+    let script = "[ $1 = 2 ] && echo $ANTHROPIC_API_KEY || echo '[redacted]'";
+    let project = Project::command("secrets = ['ANTHROPIC_API_KEY']", script, NO_KEY);
+    project.run(&with_key("run --out out")).exits(1);
+    for (again, dir) in [("score out --out s", "s"), ("resume out --recheck", "out")] {
+        project.run(&with_key(again)).exits(3);
+        let statuses = project.items(dir, "/status");
+        assert_eq!(statuses, ["succeeded", "evaluationFailed", "succeeded", "succeeded"]);
+    }
+}
+
+#[test]
+fn a_redacted_output_that_was_not_checked_is_attempted_again() {
+    let server = Server::script([Answer::new(401, "no"), Answer::chat(r#"{"verdict": "pass"}"#)]);
+    let checks = format!("{NO_KEY}{}", judge(&server, "Clear"));
+    let script = "echo >>calls; echo $ANTHROPIC_API_KEY";
+    let project = Project::command("secrets = ['ANTHROPIC_API_KEY']", script, &checks);
+    project.write("cases.jsonl", r#"{"n": 1}"#);
+    project.run(&with_key("run --out out")).exits(2);
+    project.run(&with_key("resume out")).exits(1).says("0 of 1");
+    assert_eq!(project.read("calls").len(), 2);
+    project.run("trialrun replay out").exits(0);
+}
+
+#[test]
+fn a_reply_with_a_secret_is_checked_whole_and_never_cached() {
+    let server = Server::new(|it| {
+        let message = match it.json()["messages"][0]["content"].as_str() {
+            Some("1") => json!({ "content": KEY }),
+            Some("2") => json!({ "content": "fine", "reasoning": KEY }),
+            _ => json!({ "content": "fine" }),
+        };
+        Answer::new(200, json!({ "choices": [{ "message": message }] }).to_string())
+    });
+    let target = format!(
+        "url = '{}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'\ncache = true\n\
+         api_key_env = 'ANTHROPIC_API_KEY'",
+        server.url()
+    );
+    let project = Project::with_target("", &target, "", &format!("{NO_KEY}[meai]\npath = 'store'"));
+    for calls in [4, 6] {
+        let ran = project.run(&with_key("run")).exits(1).says("3 of 4");
+        project.never_shows(&ran, PART);
+        assert_eq!(server.received().len(), calls);
+    }
+}
+
+#[test]
+fn a_command_with_a_secret_is_continued_by_giving_it_again() {
+    let project = Project::empty();
+    project.write("test.sh", "echo >>calls; [ $(wc -l <calls) != 3 ] || { kill $PPID; sleep 99; }");
+    let run = format!("trialrun run -n 4 --out out -- sh test.sh --token={KEY}");
+    project.run(&run).exits(143);
+    project.run("trialrun resume out").exits(2).remarks("give the same command again");
+    project.never_shows(&project.run(&run).exits(0).says("4 of 4"), PART);
+    assert_eq!(project.read("calls").len(), 5);
+}
+
+#[test]
+fn a_config_that_only_mentions_the_mark_may_be_gone() {
+    let project = Project::command("", "echo '[redacted]'", "[check.x]\nequals = '[redacted]'");
+    project.run("trialrun run --out out").exits(0);
+    project.run("rm trialrun.toml; trialrun resume out").exits(0);
+}
+
+#[test]
+fn shards_whose_config_has_a_secret_number_merge() {
+    let project =
+        Project::command("", "echo $1", &format!("env.DB_PASSWORD = 90817263544\n{CHECK}"));
+    project.run("trialrun run --run-id r --shard 1/1 --out s").exits(0);
+    let ran = project.run("rm trialrun.toml; trialrun merge s --out all").exits(0);
+    project.never_shows(&ran, "90817263544");
+}

@@ -1,0 +1,123 @@
+//! The real cases and outputs, for targets and checks, where the run holds redacted ones.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use trialrun::{Cases, Error, Evaluator, Item, Json, Metric, Trial};
+use trialrun_providers::check::Checks;
+
+use crate::{Redactor, Result};
+
+/// The name of the annotation on an attempt whose output was redacted.
+pub(crate) const REDACTED_OUTPUT: &str = "redacted";
+
+pub(crate) struct RealText {
+    redactor: Redactor,
+    /// By ID, each case that had a secret. `None` is one that is known only as it was recorded.
+    cases: HashMap<String, Option<Arc<Json>>>,
+    /// By sequence, each output that had a secret, until its trial is finished. The run starts no
+    /// attempt while many outputs wait for their checks, so there are few.
+    outputs: Mutex<HashMap<u32, Arc<Json>>>,
+}
+
+impl RealText {
+    pub(crate) fn new(redactor: &Redactor) -> Self {
+        Self { redactor: redactor.clone(), cases: HashMap::new(), outputs: Mutex::default() }
+    }
+
+    /// Redacts `cases`, and keeps their real values. Their IDs stay if they `are_recorded`.
+    pub(crate) fn take_from(&mut self, cases: &mut Cases<Json>, are_recorded: bool) -> Result<()> {
+        cases.source.name = self.redactor.text(&cases.source.name);
+        for case in &mut cases.cases {
+            let recorded_id = are_recorded.then(|| case.id.clone());
+            let real = self.redactor.case(case)?;
+            if let Some(id) = recorded_id {
+                case.id = id;
+            }
+            if let Some(real) = real {
+                self.cases.insert(case.id.clone(), Some(real.into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that the case `id` was recorded without a secret, unless its real value is here.
+    pub(crate) fn note_redacted(&mut self, id: &str) {
+        self.cases.entry(id.into()).or_default();
+    }
+
+    /// The IDs of the cases that the run holds without a secret, in order.
+    pub(crate) fn redacted_cases(&self) -> Vec<String> {
+        let mut ids = Vec::from_iter(self.cases.keys().cloned());
+        ids.sort();
+        ids
+    }
+
+    /// `trial` with its real case.
+    pub(crate) fn trial(&self, trial: Trial<Json>) -> Result<Trial<Json>, Error> {
+        match self.cases.get(trial.case_id()) {
+            None => Ok(trial),
+            Some(Some(case)) => Ok(trial.with_case(case.clone())),
+            Some(None) => Err(cannot_check("case")),
+        }
+    }
+
+    /// What an attempt gave, as the run holds it. Keeps the real output for the checks.
+    pub(crate) fn hold(
+        &self,
+        trial: &Trial<Json>,
+        given: Result<Json, Error>,
+    ) -> Result<Json, Error> {
+        let output = given.map_err(|error| self.redactor.trial_error(error))?;
+        let Some(clean) = self.redactor.changed_json(&output)? else { return Ok(output) };
+        trial.annotate(REDACTED_OUTPUT, "a secret was taken out of this output");
+        self.outputs.lock().insert(trial.sequence(), output.into());
+        Ok(clean)
+    }
+
+    /// Drops the real output of an item that is finished.
+    pub(crate) fn release(&self, item: &Item<Json, Json>) {
+        self.outputs.lock().remove(&item.sequence());
+    }
+
+    /// The real output of `item`, if that is not the one that it holds.
+    fn output(&self, item: &Item<Json, Json>) -> Result<Option<Arc<Json>>, Error> {
+        let annotations = item.attempts().next_back().map(|it| it.annotations).unwrap_or_default();
+        if annotations.iter().all(|(name, _)| name != REDACTED_OUTPUT) {
+            return Ok(None);
+        }
+        let real = self.outputs.lock().get(&item.sequence()).cloned();
+        real.map(Some).ok_or_else(|| cannot_check("output"))
+    }
+}
+
+fn cannot_check(what: &str) -> Error {
+    let cause =
+        format!("the {what} was recorded without a secret that it held, so it cannot be checked");
+    Error::permanent(cause)
+}
+
+/// Gives the checks the real case and output, and redacts what they say.
+pub(crate) struct RealChecks {
+    pub checks: Checks,
+    pub real: Arc<RealText>,
+    /// With no checks, nothing depends on the text.
+    pub is_empty: bool,
+}
+
+impl Evaluator<Json, Json> for RealChecks {
+    async fn evaluate(
+        &self,
+        trial: Trial<Json>,
+        output: &Json,
+        item: &Item<Json, Json>,
+    ) -> Result<Vec<Metric>, Error> {
+        let Self { checks, real, is_empty } = self;
+        if *is_empty {
+            return checks.evaluate(trial, output, item).await;
+        }
+        let (trial, real_output) = (real.trial(trial)?, real.output(item)?);
+        let given = checks.evaluate(trial, real_output.as_deref().unwrap_or(output), item).await;
+        real.redactor.metrics(given)
+    }
+}
