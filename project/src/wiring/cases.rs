@@ -44,7 +44,7 @@ pub(crate) async fn load(
         });
         target.input.verify(&case.value, &label)?;
         checks.verify(&case.value, &label)?;
-        cases.push(redactor.case(case)?);
+        cases.push(case);
     }
     let first = &cases[0].value;
     target.input.warn_of_mistakes(first, settings, observer).map_err(Error::invalid)?;

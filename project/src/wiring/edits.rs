@@ -25,7 +25,8 @@ pub(crate) fn apply(
         return Ok(recorded);
     }
     let Cases { source, cases: rows } = CaseFile::<Json>::read(path).map_err(Error::invalid)?.cases;
-    let mut rows: HashMap<_, _> = rows.into_iter().map(|row| (row.id.clone(), row)).collect();
+    let mut rows: HashMap<_, _> =
+        rows.into_iter().map(|row| (now.redactor.text(&row.id), row)).collect();
 
     let (input, new_view) = (Input::new(original)?, checks::view(now).ok());
     let is_same_input = |old: &Json, new: &Json| -> Result<bool, Box<dyn StdError>> {
@@ -45,12 +46,12 @@ pub(crate) fn apply(
 
     let mut missing = Vec::new();
     for case in &mut recorded.cases {
-        let Some(row) = rows.remove(&case.id) else {
+        let Some(row) = rows.remove(&now.redactor.text(&case.id)) else {
             missing.push(case.id.clone());
             continue;
         };
-        let row = now.redactor.case(original.redactor.case(row)?)?;
-        if row.value != case.value && !is_same_input(&case.value, &row.value).unwrap_or(false) {
+        let (was, is) = (now.redactor.json(&case.value)?, now.redactor.json(&row.value)?);
+        if was != is && !is_same_input(&was, &is).unwrap_or(false) {
             return Err(Error::Invalid(format!(
                 "{shown}: case {:?} has changed in what the target gets, so its recorded outputs \
                  answer another question; undo that edit, or run it again",
