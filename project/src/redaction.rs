@@ -142,9 +142,9 @@ impl Redactor {
         Redacted { is_remote: true, ..self.evaluator(judge) }
     }
 
-    /// Has a model's replies redacted before its cache stores them.
+    /// Has a model's replies reach the checks as they were sent. Its cache skips one with a secret.
     pub(crate) fn model(&self, model: OpenAi) -> OpenAi {
-        model.redact(self.secrets.clone())
+        model.keep_key_in_replies()
     }
 
     /// `project` as a run folder stores it, with a record of what it then lacks.

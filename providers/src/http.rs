@@ -174,6 +174,12 @@ impl Server {
         Ok(())
     }
 
+    /// From now on, takes the keys out of errors alone.
+    #[cfg(feature = "chat")]
+    pub(crate) fn keep_keys_in_replies(&mut self) {
+        self.redactor.keys = Secrets::default();
+    }
+
     /// `path`, which is already encoded, under the base URL.
     fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();

@@ -57,6 +57,13 @@ impl OpenAi {
         self
     }
 
+    /// Leaves the [key](Self::key), which must have been given already, in replies that echo it, so
+    /// that checks can find it. The caller must then keep it out of what is stored.
+    pub fn keep_key_in_replies(mut self) -> Self {
+        self.server.keep_keys_in_replies();
+        self
+    }
+
     /// Works out the cost of each reply from `price`.
     pub fn price(self, price: Price) -> Self {
         Self { price, ..self }

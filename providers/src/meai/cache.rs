@@ -64,7 +64,8 @@ impl Reporting {
         Ok(Some(self.root.join("cache").join(case).join(index.to_string()).join(key)))
     }
 
-    /// Builds the entry outside `cache/`, so that no reader finds half of one.
+    /// Builds the entry outside `cache/`, so that no reader finds half of one. A reply that holds a
+    /// secret gets no entry.
     fn write_entry<C>(
         &self,
         folder: &Path,
@@ -78,10 +79,14 @@ impl Reporting {
             creation: now.to_string(),
             expiration: now.checked_add(self.lifetime).unwrap_or(Timestamp::MAX).to_string(),
         };
+        // It could be stored only redacted, and a replay would then hide the secret from the checks.
+        let contents = serde_json::to_string_pretty(&Response::from(reply))?;
+        if trial.run().redacted(contents.clone()) != contents {
+            return Ok(());
+        }
         fs::create_dir_all(folder.parent().unwrap_or(folder))?;
         let draft = tempfile::tempdir_in(&self.root)?;
         fs::write(draft.path().join(ENTRY), serde_json::to_vec_pretty(&entry)?)?;
-        let contents = serde_json::to_vec_pretty(&Response::from(reply))?;
         fs::write(draft.path().join(CONTENTS), contents)?;
         if look_up(folder, now).is_none() {
             let _absent = fs::remove_dir_all(folder);
