@@ -20,7 +20,7 @@ impl JudgeCheck {
     pub(super) fn new(name: &str, config: &JudgeConfig, settings: &Settings) -> Result<Self> {
         let key = settings.key("check").child(name).child("judge");
         let rubric =
-            key.child("rubric").locate(Template::new(&settings.redactor.text(&config.rubric)))?;
+            key.child("rubric").locate(Template::new(settings.redactor.text(&config.rubric)))?;
         if config.rubric.trim().is_empty() {
             return Err(key.child("rubric").error("the rubric is blank"));
         }
