@@ -109,7 +109,7 @@ impl Job {
                     let trial = real.trial(trial)?;
                     real.hold(&trial, target.attempt(&trial, trial.case()).await)
                 };
-                let running = experiment.task(|trial| attempt(trial)).run(options);
+                let running = experiment.task(attempt).run(options);
                 let ending = match select(pin!(running), pin!(same_error.found.canceled())).await {
                     Either::Left((ending, _)) => ending,
                     Either::Right(_) => Err(RunError::Canceled { cleanup: Vec::new() }),
@@ -161,8 +161,7 @@ fn redact_cases(
     outputs: &Outputs,
     settings: &mut Settings,
 ) -> Result<RealText> {
-    let (mut real, noted) =
-        (RealText::new(&settings.redactor), &mut settings.project.redacted.cases);
+    let (mut real, noted) = (RealText::new(settings), &mut settings.project.redacted.cases);
     match outputs {
         Outputs::Target(_) => real.take_from(cases, false)?,
         Outputs::Recording(_) => {

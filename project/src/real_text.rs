@@ -4,15 +4,17 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use trialrun::{Cases, Error, Evaluator, Item, Json, Metric, Trial};
-use trialrun_providers::check::Checks;
+use trialrun_providers::{check::Checks, secrets::is_redacted};
 
-use crate::{Redactor, Result};
+use crate::{Redactor, Result, Settings};
 
 /// The name of the annotation on an attempt whose output was redacted.
 pub(crate) const REDACTED_OUTPUT: &str = "redacted";
 
 pub(crate) struct RealText {
     redactor: Redactor,
+    /// Release 0.1 did not annotate, so in its runs any output with the mark may have had a secret.
+    is_from_0_1: bool,
     /// By ID, each case that had a secret. `None` is one that is known only as it was recorded.
     cases: HashMap<String, Option<Arc<Json>>>,
     /// By sequence, each output that had a secret, until its trial is finished. The run starts no
@@ -21,8 +23,9 @@ pub(crate) struct RealText {
 }
 
 impl RealText {
-    pub(crate) fn new(redactor: &Redactor) -> Self {
-        Self { redactor: redactor.clone(), cases: HashMap::new(), outputs: Mutex::default() }
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let (redactor, is_from_0_1) = (settings.redactor.clone(), settings.project.is_from_0_1());
+        Self { redactor, is_from_0_1, cases: HashMap::new(), outputs: Mutex::default() }
     }
 
     /// Redacts `cases`, and keeps their real values. Their IDs stay if they `are_recorded`.
@@ -69,8 +72,14 @@ impl RealText {
         given: Result<Json, Error>,
     ) -> Result<Json, Error> {
         let output = given.map_err(|error| self.redactor.trial_error(error))?;
-        let Some(clean) = self.redactor.changed_json(&output)? else { return Ok(output) };
-        trial.annotate(REDACTED_OUTPUT, "a secret was taken out of this output");
+        let clean = match self.redactor.changed_json(&output)? {
+            Some(clean) => {
+                trial.annotate(REDACTED_OUTPUT, "a secret was taken out of this output");
+                clean
+            }
+            None if self.may_be_redacted(&output)? => output.clone(),
+            None => return Ok(output),
+        };
         self.outputs.lock().insert(trial.sequence(), output.into());
         Ok(clean)
     }
@@ -80,14 +89,20 @@ impl RealText {
         self.outputs.lock().remove(&item.sequence());
     }
 
-    /// The real output of `item`, if that is not the one that it holds.
-    fn output(&self, item: &Item<Json, Json>) -> Result<Option<Arc<Json>>, Error> {
+    /// The real output of `item`, if that is not the one that is `held`.
+    fn output(&self, item: &Item<Json, Json>, held: &Json) -> Result<Option<Arc<Json>>, Error> {
         let annotations = item.attempts().next_back().map(|it| it.annotations).unwrap_or_default();
-        if annotations.iter().all(|(name, _)| name != REDACTED_OUTPUT) {
+        if annotations.iter().all(|(name, _)| name != REDACTED_OUTPUT)
+            && !self.may_be_redacted(held)?
+        {
             return Ok(None);
         }
         let real = self.outputs.lock().get(&item.sequence()).cloned();
         real.map(Some).ok_or_else(|| cannot_check("output"))
+    }
+
+    fn may_be_redacted(&self, output: &Json) -> Result<bool, Error> {
+        Ok(self.is_from_0_1 && is_redacted(&output.text()?))
     }
 }
 
@@ -116,7 +131,7 @@ impl Evaluator<Json, Json> for RealChecks {
         if *is_empty {
             return checks.evaluate(trial, output, item).await;
         }
-        let (trial, real_output) = (real.trial(trial)?, real.output(item)?);
+        let (trial, real_output) = (real.trial(trial)?, real.output(item, output)?);
         let given = checks.evaluate(trial, real_output.as_deref().unwrap_or(output), item).await;
         real.redactor.metrics(given)
     }

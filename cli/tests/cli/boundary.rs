@@ -229,3 +229,11 @@ fn shards_whose_config_has_a_secret_number_merge() {
     let ran = project.run("rm trialrun.toml; trialrun merge s --out all").exits(0);
     project.never_shows(&ran, "90817263544");
 }
+
+#[test]
+fn in_a_run_of_release_0_1_an_output_with_the_mark_is_unknown_to_score() {
+    let project = Project::command("", "[ $1 = 2 ] && echo '[redacted]' || echo $1", NO_KEY);
+    project.run("trialrun run --out out").exits(0);
+    project.edit("out/command.json", r#""format": 1,"#, "");
+    project.run("trialrun score out --out again").exits(3);
+}
