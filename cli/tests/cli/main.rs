@@ -1,10 +1,12 @@
 //! The real binary, from end to end.
 
 mod agreement;
+mod boundary;
 mod checks;
-mod conditions;
 mod children;
+mod conditions;
 mod config;
+mod folders;
 mod limits;
 mod manual;
 mod models;

@@ -18,11 +18,11 @@ const PASS: &str = r#"{"reason":"It is clear.","verdict":"pass"}"#;
 
 /// The judge passes everything, and the target ends its reply with its prompt.
 fn answer(request: &Received) -> Answer {
-    let (json, key) = (request.json(), request.headers.get("authorization"));
+    let json = request.json();
     let prompt = json["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap();
     match json["model"] == "judge" {
         true => Answer::chat(PASS),
-        false => Answer::chat(&format!("reply {} for {key:?}: {prompt}", request.number)),
+        false => Answer::chat(&format!("reply {}: {prompt}", request.number)),
     }
 }
 
@@ -238,7 +238,8 @@ fn no_secret_reaches_the_cache() {
     let project = chat(&server, "secrets = ['OTHER']", &more);
     let run = || project.run(&format!("export KEY={KEY} OTHER={OTHER}; trialrun run")).exits(0);
     project.never_shows(&run(), "-0123456789");
-    run().says("8 responses replayed");
+    project.never_shows(&run(), "-0123456789");
+    assert_eq!(server.received().len(), 16);
 }
 
 #[test]

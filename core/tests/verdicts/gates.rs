@@ -245,7 +245,7 @@ fn a_malformed_verdict_is_a_policy_error() {
     let run = Run::of("+");
     let borrowed = |gate| Ok(Verdict { decision: Passed, evidence: run.judge(gate).evidence });
     for (answer, why) in [
-        (Err("no \x1b[31mdata".into()), r"no \u{1b}[31mdata"),
+        (Err("no \x1b[2Jdata".into()), r"no \u{1b}[2Jdata"),
         (Ok(Decision::NotEvaluated.into()), "a policy must answer passed, failed or inconclusive"),
         (borrowed(rate(0.0)), "the evidence is not of the kind that the policy declares"),
     ] {

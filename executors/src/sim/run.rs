@@ -11,7 +11,7 @@ impl Sim {
     ///
     /// # Panics
     ///
-    /// On a [`Deadlock`].
+    /// On a [`Deadlock`](super::Deadlock).
     #[track_caller]
     pub fn run<C, O, T, Fut>(
         &self,

@@ -8,7 +8,7 @@ use trialrun_providers::{
 };
 
 use crate::{
-    Result, RunFolder, Settings,
+    Redactor, Result, RunFolder, Settings,
     config::{Argv, ConfigKey, Text},
 };
 
@@ -56,6 +56,7 @@ pub(super) struct Launcher {
     /// Long outputs wait in the run's folder, since the temporary one may be memory, or read-only.
     spill_dir: PathBuf,
     env: BTreeMap<String, Text>,
+    redactor: Redactor,
 }
 
 impl Launcher {
@@ -68,11 +69,13 @@ impl Launcher {
             working_dir: settings.project.working_dir.clone(),
             spill_dir: folder.path().into(),
             env,
+            redactor: settings.redactor.clone(),
         }
     }
 
     pub(super) fn program(&self, words: &[String]) -> Program {
-        let program = Program::new(&words[0]).args(&words[1..]);
+        let redactor = self.redactor.clone();
+        let program = Program::new(&words[0]).args(&words[1..]).redact(move |it| redactor.text(it));
         let program = program.current_dir(&self.working_dir).spill_dir(&self.spill_dir);
         self.env.iter().fold(program, |program, (name, value)| program.env(name, &value.0))
     }

@@ -66,12 +66,15 @@ fn gate(name: &str, config: &GateConfig, settings: &Settings) -> Result<Gate> {
 /// A gate on a mean if the config gives a range or an upper bound, and otherwise on a rate.
 fn bound(gate: &GateConfig, key: &ConfigKey, config: &Config) -> Result<Gate> {
     let (metric, checks) = (gate.metric.as_deref().unwrap_or(PASSED), &config.check);
-    if metric != PASSED && !checks.contains_key(metric) {
+    // A scorer `x` may give further scores, such as `x.style`.
+    let names = metric.match_indices('.').map(|(at, _)| &metric[..at]).chain([metric]);
+    let is_scorers = names.filter_map(|name| checks.get(name)).any(|it| it.command.is_some());
+    if metric != PASSED && !checks.contains_key(metric) && !is_scorers {
         let fix = suggestion(metric, checks.keys().map(String::as_str).chain([PASSED]));
         return Err(key.child("metric").error(format!("no check is named `{metric}`{fix}")));
     }
     let is_mean = gate.range.is_some() || gate.at_most.is_some();
-    if is_mean && checks.get(metric).is_none_or(|check| check.command.is_none()) {
+    if is_mean && !is_scorers {
         let cause = "range and at_most are for a number from a scorer";
         return Err(key.error(format!("{cause}, and `{metric}` is true or false")));
     }

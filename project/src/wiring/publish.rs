@@ -104,7 +104,8 @@ fn publisher(
         None => langfuse.publisher(),
         Some(dataset) => dataset.publisher_with(Json::parse),
     };
-    let publisher = (config.tags.iter().fold(publisher, Publisher::tag))
+    let tags = config.tags.iter().map(|tag| settings.redactor.text(tag));
+    let publisher = (tags.fold(publisher, Publisher::tag))
         .required(config.required)
         .per_trial(config.per_trial)
         .decision(config.decision.unwrap_or(true))
