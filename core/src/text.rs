@@ -39,7 +39,8 @@ pub fn printable(text: &str, width: usize) -> impl fmt::Display + '_ {
     })
 }
 
-fn without_colour(mut text: &str) -> impl Iterator<Item = char> {
+/// The characters of `text`, less the terminal codes that only set a colour or a style.
+pub fn without_colour(mut text: &str) -> impl Iterator<Item = char> {
     iter::from_fn(move || {
         while let Some(rest) = after_colour_code(text) {
             text = rest;

@@ -180,15 +180,6 @@ impl Run {
         numbers
     }
 
-    /// A case's score as reports give it: out of all trials, and then any that are unknown.
-    fn reported_score(&self, trials: &[Trial]) -> Vec<f64> {
-        match self.score(trials)[..] {
-            [] => vec![],
-            [mean] => [vec![mean], unknown_count(trials)].concat(),
-            [passed, ..] => [vec![passed, trials.len() as f64], unknown_count(trials)].concat(),
-        }
-    }
-
     /// pass^k, if the run has one.
     fn pass_all(&self, k: usize) -> Option<f64> {
         let of_case = |trials: &Vec<Trial>| {
@@ -324,7 +315,7 @@ fn check_trials(run: &Run, outputs: &Outputs) {
             letter => letter.into(),
         };
         assert_eq!(row["marks"], String::from_iter(trials.iter().map(mark)), "HTML, case {id}");
-        assert_close(&numbers(row["result"].as_str().unwrap()), &run.reported_score(trials));
+        assert_close(&numbers(row["result"].as_str().unwrap()), &run.score(trials));
 
         let test = between(&outputs.junit, &format!("<testcase name=\"{id}\""), "<testcase");
         let has_failed = trials.iter().any(|it| it.result == "failed");
@@ -401,7 +392,7 @@ fn check_worst_cases(run: &Run, outputs: &Outputs) {
     assert_eq!(named, worst[..worst.len().min(3)], "the summary");
     for (line, cells) in lines.iter().zip(&table) {
         assert_close(&numbers(between(line, "(", ")")), &run.score(&run.cases[cells[0]]));
-        assert_close(&numbers(cells[1]), &run.reported_score(&run.cases[cells[0]]));
+        assert_close(&numbers(cells[1]), &run.score(&run.cases[cells[0]]));
         assert_eq!(between(line, "): ", "\n"), cells[2], "the reason for case {}", cells[0]);
     }
     assert_eq!(between(outputs.row("Next")[0], "--case ", "\n"), *worst.first().unwrap_or(&""));

@@ -169,7 +169,10 @@ fn a_redacted_output_is_unknown_when_it_is_checked_again() {
 
 #[test]
 fn a_redacted_output_that_was_not_checked_is_attempted_again() {
-    let server = Server::script([Answer::new(401, "no"), Answer::chat(r#"{"verdict": "pass"}"#)]);
+    let server = Server::new(|it| match it.number == 0 || it.is_probe() {
+        true => Answer::new(401, "no"),
+        false => Answer::chat(r#"{"verdict": "pass"}"#),
+    });
     let checks = format!("{NO_KEY}{}", judge(&server, "Clear"));
     let script = "echo >>calls; echo $ANTHROPIC_API_KEY";
     let project = Project::command("secrets = ['ANTHROPIC_API_KEY']", script, &checks);

@@ -61,3 +61,10 @@ fn a_list_comes_from_the_config_or_from_the_case() {
         project.run("trialrun run").exits(2).remarks(message);
     }
 }
+
+#[test]
+fn colour_codes_are_no_part_of_an_answer() {
+    let checks = "[check.n]\nnumber = '{{ answer }}'\n[check.e]\nequals = '{{ answer }}'\n";
+    let project = Project::command("", r"printf '\033[32m%s\033[0m\n' $1", checks);
+    project.run("trialrun run").exits(0).says("4 of 4");
+}

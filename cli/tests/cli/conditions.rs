@@ -70,9 +70,9 @@ fn fewer_or_edited_cases_pass_only_when_the_common_ones_are_accepted() {
 
 #[test]
 fn errors_in_the_base_run_do_not_pay_for_broken_cases() {
-    let project = with_forty_cases(Project::command("", "[ $1 -gt 20 ] && echo $1", CHECK));
+    let project = with_forty_cases(Project::command("", "[ $(($1 % 2)) = 0 ] && echo $1", CHECK));
     project.run("trialrun run --no-gate --out base").exits(0);
-    project.write("agent.sh", "echo $(($1 > 34 ? 0 : $1))");
+    project.write("agent.sh", "echo $(($1 > 28 && $1 % 2 == 0 ? 0 : $1))");
     project.run("trialrun run --no-gate --out new").exits(0);
     project.run("trialrun compare base new --margin 0.1").exits(3).says("ended in an error");
 }

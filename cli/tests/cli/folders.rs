@@ -121,3 +121,10 @@ fn a_run_of_release_0_1_keeps_its_backoff_with_no_delay() {
     stored.as_object_mut().unwrap().remove("format");
     project.write("out/command.json", stored.to_string()).run("trialrun resume out").exits(0);
 }
+
+#[test]
+fn a_long_output_is_kept_after_the_run_folder_is_deleted() {
+    let script = "rm -rf out; head -c 3000000 /dev/zero | tr '\\0' x";
+    let project = Project::command("concurrency = 1", script, "[check.x]\nregex = 'x'");
+    project.run("trialrun run --limit 1 --out out").exits(0).says("1 of 1");
+}

@@ -9,4 +9,4 @@ pub use numbers::{NumberFormat, duration, percent};
 pub(crate) use reason::subject;
 pub(crate) use rows::{Rows, limited};
 
-pub use crate::text::{counted, headline, message, metric_value, printable};
+pub use crate::text::{counted, headline, message, metric_value, printable, without_colour};

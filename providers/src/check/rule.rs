@@ -138,7 +138,7 @@ impl Check {
         if self.templates().iter().any(|template| template.reads.run) {
             return Ok(());
         }
-        let output = Ok(Output { text: String::new(), is_string: true });
+        let output = Ok(Output::new(String::new(), true));
         let subject = Subject {
             row: Ok(row.clone()),
             output,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::value::RawValue;
-use trialrun::Json;
+use trialrun::{Json, summary::without_colour};
 
 use super::finding::canonical;
 use crate::{
@@ -22,19 +22,26 @@ pub(super) struct Subject<'a> {
 pub(super) struct Output {
     pub text: String,
     pub is_string: bool,
+    /// The text without its colour codes, if it may have any.
+    uncoloured: Option<String>,
 }
 
 impl Output {
+    pub(super) fn new(text: String, is_string: bool) -> Self {
+        let uncoloured = text.contains('\x1b').then(|| without_colour(&text).collect());
+        Self { text, is_string, uncoloured }
+    }
+
     pub(super) fn read(output: &Json) -> std::io::Result<Self> {
         let json = output.text()?;
         let is_string = json.starts_with('"');
         let text = if is_string { serde_json::from_str(&json)? } else { decoded(&json) };
-        Ok(Self { text, is_string })
+        Ok(Self::new(text, is_string))
     }
 
-    /// The text without any reasoning before it.
+    /// The text without colour codes, and without any reasoning before it.
     pub(super) fn answer(&self) -> &str {
-        reasoning::split(&self.text).1
+        reasoning::split(self.uncoloured.as_ref().unwrap_or(&self.text)).1
     }
 }
 

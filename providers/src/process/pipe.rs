@@ -1,6 +1,7 @@
 //! Reading a child's pipes without blocking, and keeping long texts out of memory.
 
 use std::{
+    fs,
     io::{self, BufRead, BufReader, ErrorKind, PipeReader, Read, Seek, Write},
     mem,
     path::Path,
@@ -106,6 +107,10 @@ impl Spill {
 
     pub(super) fn push(&mut self, bytes: &[u8]) -> Result<(), Error> {
         self.length += bytes.len();
+        if self.length > IN_MEMORY && !self.file.is_rolled() {
+            // The child may have deleted the folder, as `git clean` does.
+            fs::create_dir_all(&self.folder).map_err(|error| self.failed(&error))?;
+        }
         self.file.write_all(bytes).map_err(|error| self.failed(&error))
     }
 

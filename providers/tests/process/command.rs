@@ -71,8 +71,8 @@ fn a_long_output_comes_back_whole() {
 
 #[test]
 fn a_long_output_with_nowhere_to_wait_fails_no_trial() {
-    let cause = fatal_cause(run(&sh("seq 100000").spill_dir("no such folder"), &["1"], serial()));
-    assert!(cause.contains("cannot keep a long text in no such folder"), "{cause}");
+    let cause = fatal_cause(run(&sh("seq 100000").spill_dir("/dev/null/x"), &["1"], serial()));
+    assert!(cause.contains("cannot keep a long text in /dev/null/x"), "{cause}");
 }
 
 #[test]
