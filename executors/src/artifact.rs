@@ -23,7 +23,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Outcome, json::layout};
+use crate::{Outcome, json::formatting};
 
 const BUFFER: usize = 128 * 1024;
 
@@ -33,7 +33,7 @@ pub fn write<C: Serialize, O: Serialize>(
     out: impl Write,
 ) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(BUFFER, out);
-    layout::indented(&mut out, outcome)?;
+    formatting::indented(&mut out, outcome)?;
     out.flush()
 }
 

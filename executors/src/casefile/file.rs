@@ -5,11 +5,10 @@ use std::{collections::HashMap, fs, path::Path};
 use serde::de::DeserializeOwned;
 
 use super::{
+    encoding_and_lines::decode,
     error::{FileError, quote},
-    json,
-    metadata::Metadata,
-    table,
-    text::decode,
+    id_trials_tags::Metadata,
+    json, table,
 };
 use crate::{Case, Cases};
 

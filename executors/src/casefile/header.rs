@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use super::{
     error::{FileError, quote},
-    metadata::Field,
+    id_trials_tags::Field,
     records::{Record, Records},
 };
 

@@ -6,9 +6,9 @@ use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{
+    encoding_and_lines::{LineCounter, check_size},
     error::{FileError, message, quote},
-    metadata::{Field, Metadata},
-    text::{LineCounter, check_size},
+    id_trials_tags::{Field, Metadata},
 };
 use crate::json::{Json, scanner::Scanner};
 

@@ -4,13 +4,13 @@
 //! case, for messages about a case that turns out to be wrong.
 
 mod cell;
+mod encoding_and_lines;
 mod error;
 mod file;
 mod header;
+mod id_trials_tags;
 mod json;
-mod metadata;
 mod records;
 mod table;
-mod text;
 
 pub use self::{error::FileError, file::CaseFile};

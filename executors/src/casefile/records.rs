@@ -3,7 +3,7 @@
 
 use csv::StringRecord;
 
-use super::text::LineCounter;
+use super::encoding_and_lines::LineCounter;
 
 #[derive(Default)]
 pub(super) struct Record<'a> {

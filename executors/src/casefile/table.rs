@@ -6,11 +6,11 @@ use serde::de::DeserializeOwned;
 
 use super::{
     cell::{Columns, Row},
+    encoding_and_lines::check_size,
     error::{FileError, message, quote},
     header,
-    metadata::{Field, Metadata},
+    id_trials_tags::{Field, Metadata},
     records::{Record, Records, unpad},
-    text::check_size,
 };
 
 pub(super) fn read<C: DeserializeOwned>(

@@ -4,7 +4,7 @@ use std::any::Any;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Json, json::layout::compact};
+use crate::{Json, json::formatting::compact};
 
 pub(crate) struct CaseAndOutputCodec<C, O> {
     pub(super) case: fn(&C) -> serde_json::Result<Json>,

@@ -19,7 +19,9 @@ use super::{
     lines::{Checksum, LineEnd},
     storage::Storage,
 };
-use crate::{Case, Conditions, Error, Item, Json, Outcome, Plan, Timestamp, json::layout::compact};
+use crate::{
+    Case, Conditions, Error, Item, Json, Outcome, Plan, Timestamp, json::formatting::compact,
+};
 
 /// Records that nobody is waiting for are written once they add up to this many bytes.
 const BATCH: usize = 256 * 1024;

@@ -1,6 +1,6 @@
 //! JSON kept as text: the value, its layout when written, and a scanner of its tokens.
 
-pub(crate) mod layout;
+pub(crate) mod formatting;
 pub(crate) mod scanner;
 mod value;
 

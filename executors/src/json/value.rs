@@ -19,10 +19,10 @@ use super::scanner::Scanner;
 /// As the output of a run with a journal, a large one moves out of memory once it is recorded and
 /// becomes a handle into that file. Large outputs then take no memory.
 #[derive(Clone)]
-pub struct Json(Storage);
+pub struct Json(TextLocation);
 
 #[derive(Clone)]
-enum Storage {
+enum TextLocation {
     Memory(Box<RawValue>),
     File(Arc<FileRange>),
 }
@@ -45,8 +45,8 @@ impl Json {
     /// The text. Only reading it from a journal can fail.
     pub fn text(&self) -> io::Result<Cow<'_, str>> {
         let range = match &self.0 {
-            Storage::Memory(raw) => return Ok(raw.get().into()),
-            Storage::File(range) => range,
+            TextLocation::Memory(raw) => return Ok(raw.get().into()),
+            TextLocation::File(range) => range,
         };
         let (mut file, mut bytes) = (range.file.lock(), vec![0; range.length]);
         file.seek(SeekFrom::Start(range.offset))?;
@@ -76,19 +76,19 @@ impl Json {
     /// A handle to the `length` bytes at `offset`, or `None` for a value small enough for memory.
     pub(crate) fn in_file(file: &Arc<Mutex<File>>, offset: u64, length: usize) -> Option<Self> {
         let range = || Arc::new(FileRange { file: file.clone(), offset, length });
-        (length > 512).then(|| Self(Storage::File(range())))
+        (length > 512).then(|| Self(TextLocation::File(range())))
     }
 }
 
 impl From<Box<RawValue>> for Json {
     fn from(raw: Box<RawValue>) -> Self {
-        Self(Storage::Memory(raw))
+        Self(TextLocation::Memory(raw))
     }
 }
 
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if let Storage::Memory(raw) = &self.0 {
+        if let TextLocation::Memory(raw) = &self.0 {
             return raw.serialize(serializer);
         }
         let text = self.text().map_err(ser::Error::custom)?;
@@ -114,8 +114,8 @@ impl PartialEq for Json {
 impl fmt::Debug for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Storage::Memory(raw) => f.write_str(raw.get()),
-            Storage::File(range) => write!(f, "<{} bytes of JSON in a journal>", range.length),
+            TextLocation::Memory(raw) => f.write_str(raw.get()),
+            TextLocation::File(range) => write!(f, "<{} bytes of JSON in a journal>", range.length),
         }
     }
 }
