@@ -54,7 +54,11 @@ impl Job {
         let old = if is_old { Some(folder.recording()?) } else { None };
         let name = keep_as_recorded(&mut cases, calls_target, old.as_ref(), &settings)?;
         let same_error = Arc::new(match calls_target && has_checks && resumed.is_none() {
-            true => SameError::watching(cases.cases.len(), settings.concurrency()),
+            true => SameError::watching(
+                cases.cases.len(),
+                settings.concurrency(),
+                settings.config.target.url.is_some(),
+            ),
             false => SameError::default(),
         });
         let mut options = options::build(&settings, observer)?.cancel_on(cancel);

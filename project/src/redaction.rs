@@ -11,7 +11,7 @@ use trialrun::{Case, Error, Evaluator, Item, Json, Metric, MetricValue, Trial};
 use trialrun_providers::{chat::OpenAi, secrets::Secrets};
 
 use crate::{
-    Observer, Project, Update,
+    Observer, Project, Settings, Update,
     config::{Config, ConfigFile, is_variable_name},
     credentials,
     error::{self, Result},
@@ -30,16 +30,18 @@ impl Redactor {
     }
 
     /// Warns of each name in the config's `secrets` that would redact nothing.
-    pub(crate) fn verify(&self, config: &Config, observer: &Observer) -> Result<()> {
+    pub(crate) fn verify(&self, settings: &Settings, observer: &Observer) -> Result<()> {
+        let config = &settings.config;
+        let variables = credentials::variables(config, &settings.project.working_dir);
         for name in &config.secrets {
             if !is_variable_name(name) {
                 // It may be the secret itself, so it is not shown.
                 let cause = "secrets: give the names of environment variables, not their values";
                 return Err(error::Error::invalid(cause));
             }
-            let problem = match &credentials::values(config, name)[..] {
+            let problem = match &Vec::from_iter(variables.iter().filter(|it| it.0 == *name))[..] {
                 [] => "which is not set, so nothing is redacted for it",
-                values if values.iter().all(|value| self.text(value) != *value) => continue,
+                values if values.iter().all(|(_, value)| self.text(value) != *value) => continue,
                 _ => "whose value is too short to be redacted",
             };
             observer.warn(format!("secrets lists {name}, {problem}"));
@@ -197,7 +199,11 @@ impl Redactor {
 
     fn comments(&self, text: &str) -> String {
         let line = |line: &str| match line.split_once('#') {
-            Some((before, comment)) => format!("{before}#{}", self.text(comment)),
+            Some((before, comment)) => {
+                // A line that was commented out may hold a key that is no longer in use.
+                let own = Secrets::new(credentials::in_text(comment));
+                format!("{before}#{}", own.text(&self.text(comment)))
+            }
             None => line.into(),
         };
         text.split_inclusive('\n').map(line).collect()

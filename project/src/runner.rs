@@ -205,13 +205,15 @@ impl Runner {
             project.original = Some(project.clone().into());
         }
         project.origin = Some(Origin::Score(run.path().canonicalize()?));
-        if config.is_some() || gates != GateOverrides::default() {
-            project.overrides.gates = gates;
-        }
-        let project = match config {
+        let mut project = match config {
             Some(path) => project.with_config(path)?,
             None => project.reload()?,
         };
+        // The run's own flags stand in only for gates that nothing else gives.
+        let has_gates = !Settings::new(project.clone())?.config.gate.is_empty();
+        if config.is_some() || has_gates || gates != GateOverrides::default() {
+            project.overrides.gates = gates;
+        }
         let resumed = unfinished_journal(&project, out);
         self.perform(project, Source::Score(recording.into()), out, resumed).await
     }
@@ -298,7 +300,7 @@ impl Runner {
     ) -> Result<Job> {
         let project = &settings.project;
         let mut original = Settings::new(project.original.as_deref().unwrap_or(project).clone())?;
-        settings.redactor.verify(&settings.config, &self.observer)?;
+        settings.redactor.verify(&settings, &self.observer)?;
         let checks = CheckSet::new(&settings, out)?;
         let cases = edits::apply(recording.cases(), &original, &settings, &self.observer)?;
         for case in &cases.cases {

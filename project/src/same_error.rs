@@ -1,7 +1,7 @@
 //! Telling a target that is set up wrongly from one that fails.
 
 use parking_lot::Mutex;
-use trialrun::{Cancel, Event, Failure, ItemStatus, Json};
+use trialrun::{Cancel, Event, Failure, ItemStatus, Json, summary::headline};
 
 /// Fewer cases may well fail alike for reasons of their own.
 const FEWEST_CASES: usize = 5;
@@ -20,14 +20,15 @@ struct Watch {
     /// The first `count` cases to start, and whether a trial of each has finished.
     cases: Vec<(String, bool)>,
     failure: Option<Failure>,
+    counts_timeouts: bool,
 }
 
 impl SameError {
     /// Watches a run of this many cases. Errors come sooner than outputs, so it waits for all the
-    /// cases that start together.
-    pub(crate) fn watching(cases: usize, concurrency: u32) -> Self {
+    /// cases that start together. `counts_timeouts` is for a server: one that never answers is not there.
+    pub(crate) fn watching(cases: usize, concurrency: u32, counts_timeouts: bool) -> Self {
         let count = cases.min(concurrency as usize).max(FEWEST_CASES);
-        let watch = Watch { count, cases: Vec::new(), failure: None };
+        let watch = Watch { count, cases: Vec::new(), failure: None, counts_timeouts };
         Self { found: Cancel::new(), watch: Mutex::new(Some(watch)) }
     }
 
@@ -46,9 +47,12 @@ impl SameError {
                 watch.cases.push((item.case().id.clone(), false));
             }
             (Event::Finished(_), Some(position)) => {
-                let failure =
-                    item.failure().filter(|_| item.status() == ItemStatus::ExecutionFailed);
-                if failure.is_none_or(|it| watch.failure.get_or_insert_with(|| it.clone()) != it) {
+                let counts = item.status() == ItemStatus::ExecutionFailed
+                    || item.status() == ItemStatus::TimedOut && watch.counts_timeouts;
+                let failure = item.failure().filter(|_| counts);
+                if failure.is_none_or(|it| {
+                    cause(watch.failure.get_or_insert_with(|| it.clone())) != cause(it)
+                }) {
                     return *state = None;
                 }
                 watch.cases[position].1 = true;
@@ -69,4 +73,13 @@ impl SameError {
             failure?
         ))
     }
+}
+
+/// The lines of an error that give its cause. Those between are logs, with times and the like.
+fn cause(failure: &Failure) -> [&str; 2] {
+    let message = failure.message();
+    // A worker's traceback has its cause on the last line, and a command's error on the first.
+    let last = message.trim_end().lines().next_back().unwrap_or_default().trim();
+    let first = headline(message);
+    [first, if message.contains("\n--- std") { "" } else { last }]
 }

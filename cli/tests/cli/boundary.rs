@@ -240,3 +240,42 @@ fn in_a_run_of_release_0_1_an_output_with_the_mark_is_unknown_to_score() {
     project.edit("out/command.json", r#""format": 1,"#, "");
     project.run("trialrun score out --out again").exits(3);
 }
+
+#[test]
+fn a_key_is_found_in_the_other_places_where_people_keep_one() {
+    let script = r#"echo "$@" $API_KEY_2 $HEADERS $DSN >&2; cat .env >&2; exit 1"#;
+    for (before, rest) in [
+        ("echo 'export GEMINI_API_KEY=\"@\"' >.env", "]"),
+        ("export API_KEY_2=@", "]"),
+        ("export HEADERS='Authorization=Bearer @'", "]"),
+        ("export DSN=https://@@sentry.example/1", "]"),
+        ("true", r#", '-d', '{"api_key": "@"}']"#),
+        ("true", "]\n# env = { API_KEY = \"@\" }"),
+    ] {
+        let target = format!("command = ['sh', 'agent.sh'{}", rest.replace('@', KEY));
+        let project = Project::with_target("", &target, script, "");
+        let before = before.replacen('@', KEY, 1);
+        let ran = project.run(&format!("{before}; trialrun run --out out")).exits(1);
+        project.run("rm -f trialrun.toml .env").exits(0);
+        project.never_shows(&ran, PART);
+    }
+}
+
+#[test]
+fn the_password_of_a_url_is_a_secret_once_decoded_too() {
+    let project = Project::command("", "echo p@ssW0rd!9 >&2; exit 1", "");
+    let ran = project.run("export DB=postgres://u:p%40ssW0rd%219@db/x; trialrun run").exits(1);
+    project.run("rm agent.sh").exits(0);
+    project.never_shows(&ran, "ssW0rd");
+}
+
+#[test]
+fn a_judge_is_told_what_the_mark_stands_for() {
+    let server = Server::new(|it| {
+        let is_told =
+            it.json()["messages"][0]["content"].to_string().contains("a key or a password");
+        Answer::chat(&json!({ "verdict": if is_told { "fail" } else { "pass" } }).to_string())
+    });
+    let project = Project::command("", "echo $ANTHROPIC_API_KEY", &judge(&server, "No keys"));
+    project.run(&with_key("run")).exits(1).remarks("a secret had been redacted");
+}

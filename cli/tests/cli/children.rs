@@ -136,7 +136,7 @@ fn csv_starts_with_a_byte_order_mark_and_junit_calls_a_retry_a_flaky_failure() {
 
 #[test]
 fn reports_count_the_unknown_trials() {
-    let project = scored("trials = 2", "[ $TRIALRUN_TRIAL = 1 ] || exit 2");
+    let project = scored("trials = 2", "[ $TRIALRUN_TRIAL = 1 ] || exit 2; echo true");
     project.run("trialrun run --limit 1 --out out").exits(3);
     project.run("trialrun show out --case a").says("1 of 2 trials passed, 1 unknown");
     project.run("trialrun report out").says("| `a` | 1/2 with 1 unknown |");

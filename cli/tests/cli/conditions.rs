@@ -1,5 +1,7 @@
 //! A pass must rest on what the run measured: `compare`, `resume` and `merge` hold runs to it.
 
+use serde_json::json;
+
 use crate::{
     project::{CHECK, Project},
     server::{Answer, Server},
@@ -155,4 +157,42 @@ fn the_verdict_says_when_answers_were_not_checked() {
     project.run("trialrun run").exits(0).says("outputs were not checked");
     let ran = project.write("cases.jsonl", r#"{"n": 1}"#).run("trialrun run").exits(0);
     assert!(!ran.stdout.contains("not checked"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_scorer_beside_the_configs_folder_is_held_to_as_well() {
+    let project = Project::command("", "echo $1", "[check.x]\ncommand = ['sh', '../grade.sh']");
+    project.run("mkdir evals; mv trialrun.toml cases.jsonl agent.sh evals").exits(0);
+    let run = |out| format!("trialrun run evals/trialrun.toml --out {out}");
+    project.write("grade.sh", "exit 1").run(&run("base")).exits(1);
+    project.write("grade.sh", "exit 0").run(&run("new")).exits(0);
+    project.run("trialrun compare base new").exits(2).remarks("(../grade.sh) has changed");
+}
+
+#[test]
+fn scoring_applies_the_configs_gates_whatever_flags_the_run_had() {
+    let project = Project::command("", "echo 0", CHECK);
+    project.run("trialrun run --no-gate --out out").exits(0);
+    project.run("trialrun score out --out ungated").exits(0);
+    project.edit("trialrun.toml", CHECK, &format!("{CHECK}[gate.g]\nat_least = 0.9"));
+    project.run("trialrun score out --out gated").exits(1);
+}
+
+#[test]
+fn a_silent_scorer_does_not_reach_its_bound() {
+    let scorer = "[check.x]\ncommand = ['sh', '-c', 'echo judge down >&2']\nat_least = 0.8";
+    Project::command("", "echo $1", scorer).run("trialrun run").exits(3).says("judge down");
+}
+
+#[test]
+fn a_pattern_from_a_blank_field_passes_nothing() {
+    let project = Project::command("", "echo $1", "[check.x]\nregex = '(?i){{ answer }}'");
+    project.write("cases.jsonl", r#"{"n": 1, "answer": ""}"#).run("trialrun run").exits(3);
+}
+
+#[test]
+fn a_run_says_that_replies_were_cut_off() {
+    let server = Server::new(|_| Answer::choice(json!({ "content": "It is 1" }), "length"));
+    let target = format!("url = '{}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'", server.url());
+    Project::with_target("", &target, "", CHECK).run("trialrun run").exits(1).says("cut off");
 }

@@ -5,7 +5,10 @@ use std::fs::File;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::project::{CHECK, Project};
+use crate::{
+    project::{CHECK, Project},
+    server::{Answer, Server},
+};
 
 fn twenty_cases(project: &Project) {
     let rows = (1..=20).map(|n| format!("{{\"n\": {n}, \"answer\": {n}}}\n"));
@@ -127,4 +130,21 @@ fn a_long_output_is_kept_after_the_run_folder_is_deleted() {
     let script = "rm -rf out; head -c 3000000 /dev/zero | tr '\\0' x";
     let project = Project::command("concurrency = 1", script, "[check.x]\nregex = 'x'");
     project.run("trialrun run --limit 1 --out out").exits(0).says("1 of 1");
+}
+
+#[test]
+fn logs_before_the_same_error_make_no_difference() {
+    let script = "echo asked $1; echo at $$ >&2; echo no such module >&2; exit 1";
+    let project = Project::command("", script, CHECK);
+    twenty_cases(&project);
+    project.run("trialrun run").exits(2).remarks("no such module");
+}
+
+#[test]
+fn a_server_that_never_answers_gives_no_verdict() {
+    let server = Server::new(|_| Answer::Silence);
+    let target = format!("url = '{}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'", server.url());
+    let project = Project::with_target("timeout = '100ms'\nretry.attempts = 1", &target, "", CHECK);
+    twenty_cases(&project);
+    project.run("trialrun run").exits(2);
 }

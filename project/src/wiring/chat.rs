@@ -40,6 +40,12 @@ impl ChatTarget {
         let mut request = Request::new(messages(texts));
         request.params = self.params.clone();
         let reply = self.client.ask(trial, request).await?;
+        if reply.is_cut_off() {
+            trial.annotate("cut off", "the reply reached its token limit, or a content filter");
+            trial.run().notice(
+                "replies that were cut off by a token limit or a filter are checked as they are",
+            );
+        }
         if reply.message.tool_calls.is_empty() {
             return Ok(Json::new(reply.text())?);
         }

@@ -42,9 +42,11 @@ fn add<'a>(
     journal
 }
 
-/// The path from `folder` of the regular file that `name` leads to, if that is inside it.
+/// The path from `folder` of the regular file that `name` leads to. A file elsewhere that is named by
+/// an absolute path, such as an interpreter, belongs to the machine and not to the experiment.
 fn readable_file(folder: &Path, name: &str) -> Option<PathBuf> {
     let path = folder.join(name).canonicalize().ok().filter(|path| path.is_file())?;
     File::open(&path).ok()?;
-    Some(path.strip_prefix(folder).ok()?.into())
+    let as_named = Some(Path::new(name)).filter(|name| name.is_relative());
+    path.strip_prefix(folder).ok().or(as_named).map(Into::into)
 }

@@ -4,6 +4,7 @@ use trialrun::{Error, Evaluator, Item, Json, Metric, Trial, minutes};
 use trialrun_providers::{
     chat::{Judge, OpenAi},
     meai::Recorded,
+    secrets::is_redacted,
     template::{Row, Run, Template},
 };
 
@@ -48,7 +49,12 @@ impl Evaluator<Json, Json> for JudgeCheck {
         output: &Json,
         _: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
-        let rubric = self.rubric.render(&Row::parse(trial.case())?, Run::of(&trial))?;
+        let mut rubric = self.rubric.render(&Row::parse(trial.case())?, Run::of(&trial))?;
+        if is_redacted(&output.text()?) {
+            rubric +=
+                "\n\nWhere the output has [redacted], it had the value of a key or a password.";
+            trial.run().notice("a judge graded an output from which a secret had been redacted");
+        }
         Ok(vec![self.judge.grade(&trial, &rubric, trial.case(), output).await?])
     }
 }

@@ -85,6 +85,10 @@ impl Failure {
             429 if never_fits => Cause::Unusable,
             429 if is_quota || should_retry == Some(false) => Cause::QuotaSpent,
             _ if status == 429 || wait.is_some() => Cause::Busy(wait),
+            // A short probe may cost less than the credit that is left.
+            402 => Cause::QuotaSpent,
+            // These are about the key and the address, so if a probe gets through, a retry may too.
+            401 | 404 => Cause::Refused { may_retry: should_retry != Some(false) },
             // A 408 or a 409 says that the server gave up, and not that the request is wrong.
             200..300 | 408 | 409 | 500.. => Cause::Broke { may_retry: should_retry != Some(false) },
             _ => Cause::Refused { may_retry: should_retry == Some(true) },

@@ -22,7 +22,7 @@ static STATED: [LazyLock<Regex>; 2] =
 /// `B) …`, `(B)`, `**B**`, `B is correct`, `Option B`, `Antwort: B`, `I choose B`.
 static MARKED: LazyLock<Regex> = pattern!(
     r"(?m)^[ *]*([A-Z])(?:[.):]|\**\s*$)|\(([A-Z])\)|\*\*([A-Z])[.)]?\*\*",
-    r"|^\(?([a-z])[.)] |(?-u:\b)([A-Z]) is (?:correct|right|the (?:correct |right |best )?answer)",
+    r"|\A([A-H]),? (?:because|since)|^\(?([a-z])[.)] |(?-u:\b)([A-Z]) is (?:correct|right|the (?:correct |right |best )?answer)",
     r"|(?:(?i:option|choice) |: *)([A-Z])[ .。*]*$",
     r"|I(?:'d|'ll| would| will)? (?:choose|pick|select|go with) (?:option )?([A-Z])(?-u:\b)",
 );
@@ -36,7 +36,7 @@ static PART_AFTER: LazyLock<Regex> = pattern!(
     r"|^[)*\s]*(?:,|/|&|(?:, )?(?:or|and))[\s(*]*[A-HJ-Z](?-u:\b)",
 );
 
-const NOT: &str = r"(?i)(?:(?-u:\b)(?:not|incorrect|wrong|except)(?-u:\b)|n't";
+const NOT: &str = r"(?i)(?:(?-u:\b)(?:not|incorrect|wrong|except|rule out|eliminate)(?-u:\b)|n't";
 static DENIAL: LazyLock<Regex> = pattern!(NOT, ")");
 
 /// Before words that their clause denies, or only supposes.
@@ -96,8 +96,11 @@ fn pick_in(text: &str) -> Pick {
     for statement in &STATED {
         let found = statement.captures_iter(text);
         let found = found.filter_map(|it| Some((it.get(0)?.start(), it.get(1)?.start())));
-        if let Some((start, at)) = found.filter(|&(_, at)| !is_word(&text[at..])).last() {
-            return picked(at, !DOUBTED.is_match(line_end(&text[..start])));
+        let found = Vec::from_iter(found.filter(|&(_, at)| !is_word(&text[at..])));
+        if let Some(&(start, at)) = found.last() {
+            // After another answer, one that "would be" is only supposed.
+            let is_supposed = text[start..at].contains("would") && letter(found[0].1) != letter(at);
+            return picked(at, !is_supposed && !DOUBTED.is_match(line_end(&text[..start])));
         }
     }
     let marked = MARKED

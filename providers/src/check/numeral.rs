@@ -23,8 +23,9 @@ static DECORATION: [(LazyLock<Regex>, &str); 3] = [
     (pattern!(r"[A-Z]+\p{Sc}([0-9])|\p{Sc}|\*\*|`"), "$1"),
 ];
 
-/// Before digits that are part of a name or a unit: `CO2`, `x_1`, `GPT-4`, `cm^2`.
+/// Before digits that are part of a name or a unit: `Step 2`, `CO2`, `x_1`, `GPT-4`, `cm^2`.
 static NAME: LazyLock<Regex> = pattern!(
+    r"^[# ]*Step $|",
     r"(?:^|[^\\A-Za-z])",
     r"(?:[A-Za-z]+(?:_\{?|⁻)?|[A-Z]{2,}-|(?:[A-Za-z]{2,}|[ms])\^[{(]?)$",
 );
@@ -92,7 +93,9 @@ static QUALIFIES: LazyLock<Regex> = pattern!(
 
 /// Before digits that are in brackets, as a citation or a remark is.
 static BRACKET: LazyLock<Regex> = pattern!(r"(?:^|[^\[])[(\[][^()\[\]]*$");
-static STATED: LazyLock<Regex> = pattern!(r#"(?i)answer"?(?: is)?:? *$"#);
+static STATED: LazyLock<Regex> = pattern!(r#"(?i)answer"?(?: is)?:? *(?:[a-z] *= *)?$"#);
+/// Text in bold, or a number that is set as mathematics, and the colon after it if it is a label.
+static SET_OFF: LazyLock<Regex> = pattern!(r"(?:\*\*([^*]+)\*\*|\$([0-9.,]+)\$)(:?)");
 static JSON_FIELD: LazyLock<Regex> = pattern!(r#"": *$"#);
 static PERCENT: LazyLock<Regex> = pattern!(r"^ *(?:%|per ?cent)");
 
@@ -114,8 +117,8 @@ pub(super) enum Answer {
 }
 
 /// The number in the last `\boxed{}`, or else the last number.
-pub(super) fn answer(text: &str) -> Answer {
-    let whole = plain(text);
+pub(super) fn answer(original: &str) -> Answer {
+    let whole = plain(original);
     let boxed = markup::boxed(&whole);
     let text = boxed.unwrap_or(&whole).trim();
     let is_name = |at: &Range<usize>| NAME.is_match(line_end(&text[..at.start]));
@@ -140,11 +143,26 @@ pub(super) fn answer(text: &str) -> Answer {
             .filter(|at| text.lines().next() == Some(&text[..at.end]) && at.start == 0))
         .or(earlier.iter().find(|at| follows(&JSON_FIELD, at) && follows(&JSON_FIELD, last)));
     let has_rival = rival.is_some_and(|at| is_whole(text, at) && value(at) != value(last));
+    let has_rival = has_rival || boxed.is_none() && sets_off_another(original, value(last));
     if !is_whole(text, last) || is_aside || may_be_negative || shares_box || has_rival {
         let start = text.floor_char_boundary(last.start - before.len().min(30));
         return Answer::Unclear(text[start..].into());
     }
     Answer::Number { digits: text[last.clone()].into(), is_percent: PERCENT.is_match(after) }
+}
+
+/// Whether the last line that has digits sets off numbers, and none of them is its `last` one, as
+/// in `It takes **18 hours** to paint 3 rooms`.
+fn sets_off_another(text: &str, last: Option<Decimal>) -> bool {
+    let line = text.lines().rfind(|line| NUMERAL.is_match(line)).unwrap_or_default();
+    let mut set_off = Vec::new();
+    for found in SET_OFF.captures_iter(line).filter(|it| it[3].is_empty()) {
+        let words = plain(found.get(1).or(found.get(2)).map_or("", |it| it.as_str()));
+        if !words.ends_with(':') && !words.starts_with("Step ") {
+            set_off.extend(numerals(&words).map(|at| Decimal::parse(&words[at])));
+        }
+    }
+    !set_off.is_empty() && !set_off.contains(&last)
 }
 
 /// `text` as [`numerals`] needs it.

@@ -177,7 +177,16 @@ impl Check {
                 text::search(*wanted, &subject.search_texts(templates)?, output()?)
             }
             Rule::Regex(_, Some(regex)) => matches(regex, &output()?.text),
-            Rule::Regex(pattern, None) => matches(&compile(&one_text(pattern)?)?, &output()?.text),
+            Rule::Regex(pattern, None) => {
+                let (regex, output) = (compile(&one_text(pattern)?)?, &output()?.text);
+                // A blank field leaves a pattern such as `(?i)`, which every output matches.
+                match ["", "\u{1}"].iter().all(|text| regex.is_match(text)) {
+                    true => {
+                        Finding::unknown(format!("{} matches any text", excerpt(regex.as_str())))
+                    }
+                    false => matches(&regex, output),
+                }
+            }
             Rule::Number(expected) => number::check(&subject.one(expected)?, output()?.answer())
                 .map_err(TemplateError::Invalid)?,
             Rule::Choice(expected) => choice::check(&subject.one(expected)?, output()?.answer())

@@ -1,11 +1,12 @@
 //! The output under check, and what a check expects of it.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
+use regex::Regex;
 use serde_json::value::RawValue;
 use trialrun::{Json, summary::without_colour};
 
-use super::finding::canonical;
+use super::{finding::canonical, markup::pattern};
 use crate::{
     reasoning,
     template::{Row, Run, Template, TemplateError, decoded, excerpt},
@@ -66,9 +67,7 @@ impl Subject<'_> {
             let list = serde_json::from_str::<Vec<&RawValue>>(&text).ok();
             list.map(|list| list.into_iter().map(item).collect())
         } else if template.reads.sole_field.is_some() {
-            // Python, and so pandas, writes a list with single quotes.
-            let list = serde_json::from_str(&text);
-            list.or_else(|_| serde_json::from_str(&text.replace('\'', "\""))).ok()
+            serde_json::from_str(&text).ok().or_else(|| python_list(&text))
         } else {
             None
         };
@@ -101,7 +100,8 @@ impl Subject<'_> {
         let mut texts = Vec::new();
         for template in templates {
             let items = match self.expected(template)?.items {
-                Some(items) => items,
+                // `"red, blue" | split(",")` leaves a space that is no part of an item.
+                Some(items) => items.iter().map(|item| item.trim().into()).collect(),
                 None => vec![self.one(template)?],
             };
             for item in items {
@@ -110,6 +110,16 @@ impl Subject<'_> {
         }
         Ok(texts)
     }
+}
+
+static QUOTED: LazyLock<Regex> = pattern!(r#"'[^'\\]*'|"[^"\\]*""#);
+
+/// The texts in a list as Python, pandas and NumPy write it: `["it's", 'a']` or `['a' 'b']`.
+fn python_list(text: &str) -> Option<Vec<String>> {
+    let inner = text.trim().strip_prefix('[')?.strip_suffix(']')?;
+    let is_list = QUOTED.split(inner).all(|between| matches!(between.trim(), "" | ","));
+    let items = QUOTED.find_iter(inner).map(|it| it.as_str()[1..it.len() - 1].into());
+    is_list.then(|| items.collect())
 }
 
 /// Text to look for. Every output holds the empty text, so an empty cell would decide the check.

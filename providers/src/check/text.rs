@@ -25,11 +25,17 @@ pub(super) fn equals(expected: &Expected, output: &Output) -> Finding {
     let whole = same_text(&expected.text, answer);
     let is_same = |finding: Finding| finding.holds == Some(true);
     let is_item = expected.items.iter().flatten().any(|it| is_same(same_text(it, answer)));
+    // Texts are other ways to say one answer, but `[2, 3, 5]` may well be the answer itself.
+    let is_of_texts = || serde_json::from_str::<Vec<String>>(&expected.text).is_ok();
+    let has_one_item = expected.items.as_ref().is_some_and(|items| items.len() == 1);
     match expected.is_json {
-        true if is_item => Finding::new(true, "equal to one of the list"),
+        true if is_item && (has_one_item || is_of_texts()) => {
+            Finding::new(true, "equal to one of the list")
+        }
         true if is_same(json::check("", Some(&expected.text), answer)) => {
             Finding::new(true, "equal")
         }
+        true if is_item => Finding::unknown("equal to one item of a list that may be wanted whole"),
         false if is_item => Finding::unknown("equal to an item of a text that may be a list"),
         _ => whole,
     }
@@ -59,7 +65,17 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
         let as_number = (wanted != Wanted::None)
             .then(|| number::within(text, decoded.as_deref().unwrap_or(output)));
         as_number.flatten().unwrap_or_else(|| {
-            let is_found = forms.iter().any(|form| form.contains(&canonical(text)));
+            let needle = canonical(text);
+            let is_found = forms.iter().any(|form| form.contains(&needle));
+            let is_whole = |form: &String| {
+                let is_inside = |at| is_inside_a_number(form, at);
+                form.match_indices(&needle)
+                    .any(|(at, it)| !is_inside(at) && !is_inside(at + it.len()))
+            };
+            if is_found && wanted != Wanted::None && !forms.iter().any(is_whole) {
+                let text = excerpt(text);
+                return Finding::unknown(format!("found {text}, but as part of a longer number"));
+            }
             let verb = if is_found { "found" } else { "did not find" };
             Finding::new(is_found, format!("{verb} {}", excerpt(text)))
         })
@@ -76,4 +92,14 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
         (None, count) => Finding::new(false, format!("found none of {count}")),
     };
     Finding { holds: holds.map(|is_found| is_found != (wanted == Wanted::None)), reason }
+}
+
+/// Whether a cut at `at` splits a number, as `5 mg` does `25 mg` and `$5` does `$5.99`.
+fn is_inside_a_number(text: &str, at: usize) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let (before, after) = text.split_at(at);
+    let is_digit_at =
+        |before: &str, after: &str| before.ends_with(is_digit) && after.starts_with(is_digit);
+    is_digit_at(before.strip_suffix(['.', ',']).unwrap_or(before), after)
+        || is_digit_at(before, after.strip_prefix(['.', ',']).unwrap_or(after))
 }

@@ -22,7 +22,7 @@ const MOST_SCORES: usize = 1000;
 ///
 /// | It | The metric is |
 /// |---|---|
-/// | exits with 0, and nothing on stdout | true |
+/// | exits with 0, and nothing on stdout | true; unknown with [`at_least`](Self::at_least), which asks for a number |
 /// | exits with 1, and nothing on stderr | false |
 /// | ends its stdout with a line `true`, `pass`, `yes`, `false`, `fail` or `no`, in any letter case | that |
 /// | ends it with a number | that number |
@@ -90,6 +90,11 @@ impl Scorer {
             None if succeeded && !stdout.trim().is_empty() => {
                 let headline = "the scorer's last line is no verdict";
                 return Err(redactor.with_tails(headline, [&finished.stdout, &[]]));
+            }
+            // A script that swallowed its own error also ends like this.
+            None if succeeded && self.at_least.is_some() => {
+                let headline = "the scorer printed no score to compare with at_least";
+                return Err(redactor.with_tails(headline, [&[], &finished.stderr]));
             }
             None => {
                 let reason = Some(redactor.tail(&finished.stdout)).filter(|text| !text.is_empty());

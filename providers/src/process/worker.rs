@@ -224,6 +224,7 @@ impl<'a> Exchange<'a> {
 
     /// For a worker that is given up.
     fn take_unfinished_lines(&mut self) -> Result<(), Error> {
+        self.child.stderr.drain()?;
         self.stdout.push(&self.child.stdout.take_all()?);
         self.stderr.push(&self.child.stderr.take_all()?);
         Ok(())

@@ -199,3 +199,22 @@ fn a_refused_field_that_the_user_set_stops_the_run() {
         assert_eq!(ask(&model(&server), request).unwrap_err().kind(), Fatal);
     }
 }
+
+#[test]
+fn spent_credit_stops_the_run_though_a_short_request_would_get_through() {
+    let server = Server::new(|it| match it.is_probe() {
+        true => Answer::chat("4"),
+        false => error(402, json!({ "message": "requires more credits" })),
+    });
+    let stop = run(&model(&server), 3, 1, fast("run", 1)).unwrap_err();
+    assert!(matches!(&stop, RunError::Fatal { cause, .. } if cause.contains("credits")), "{stop}");
+}
+
+#[test]
+fn a_passing_refusal_of_the_key_or_the_address_may_be_retried() {
+    for status in [401, 404] {
+        let server = Server::script([Answer::new(status, ""), Answer::chat("4")]);
+        let options = fast("run", 1).retry(trialrun::Retry::attempts(2));
+        assert_eq!(count(&run(&model(&server), 1, 1, options).unwrap(), ItemStatus::Succeeded), 1);
+    }
+}

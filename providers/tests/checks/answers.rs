@@ -208,3 +208,27 @@ fn a_list_stands_for_its_items() {
     let split = |_: &str| Check::not_contains("{{ expected | split(';') }}");
     table(split, &[("Oslo;Rome", Fail, &["In Rome."])]);
 }
+
+#[rustfmt::skip]
+#[test]
+fn a_later_or_longer_value_is_not_taken_for_the_answer() {
+    table(Check::number, &[
+        ("18", Unknown, &[
+            "It will take **18 hours** to paint 3 rooms.", "The maximum is $18$, attained when $x = 3$.",
+            "**Answer: x = 18**\n\nCheck: 2 × 18 + 4 = 40", "Step 1: add up the eggs.\nStep 18:",
+        ]),
+        ("18", Pass, &["**Step 3:** she has 18", "From **9** eggs she makes **$18**.", "**Part 2**: it is 18"]),
+    ]);
+    table(Check::choice, &[
+        ("B", Unknown, &["Answer: B\n\nIf it asked for the mass, the answer would be C.", "B, because P(A) is 0.5"]),
+        ("A", Unknown, &["We can rule out option A."]),
+        ("C", Pass, &["The answer would be C."]),
+    ]);
+    table(Check::contains, &[
+        ("5 mg", Unknown, &["25 mg", "0.5 mg"]),
+        ("$5", Unknown, &["$50", "$5.99"]),
+        ("$5", Pass, &["It is $5.", "$5, not $50"]),
+    ]);
+    table(Check::equals, &[(json!([2, 3, 5]), Unknown, &["5"]), (json!([2, 3, 5]), Pass, &["[2, 3, 5]"])]);
+    table(Check::not_contains, &[(r#"["it's", 'foo']"#, Fail, &["foo"]), ("['a b' 'foo']", Fail, &["foo"])]);
+}
