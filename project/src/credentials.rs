@@ -1,6 +1,10 @@
 //! Which values are secret.
 
-use std::{env, fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env, fs,
+    path::Path,
+};
 
 use percent_encoding::percent_decode_str;
 use trialrun_providers::{langfuse::Langfuse, secrets::is_placeholder};
@@ -19,16 +23,15 @@ pub(crate) fn of(config: &Config, working_dir: &Path) -> Vec<String> {
         } else if is_credential(&name, &value)
             || config.models().any(|it| it.api_key_env == Some(&name))
         {
-            found.push(value);
+            found.extend(secret_parts(value));
         }
     }
     let judges = config.check.values().filter_map(|check| check.judge.as_ref()?.params.as_ref());
     for (name, value) in judges.chain(&config.target.params).flatten() {
         found.extend(in_text(&format!("{name}={value}")));
     }
-    let scorers = config.check.values().map(|check| &check.command);
-    for argv in scorers.chain([&config.target.command, &config.target.worker]).flatten() {
-        let named = in_words(&argv.0).into_iter().chain(argv.0.iter().flat_map(|it| in_text(it)));
+    for words in commands(config) {
+        let named = in_words(words).into_iter().chain(words.iter().flat_map(|it| in_text(it)));
         // A template or a shell variable only stands for a value.
         found.extend(named.filter(|value| !value.contains("{{") && !value.starts_with('$')));
     }
@@ -39,22 +42,53 @@ pub(crate) fn of(config: &Config, working_dir: &Path) -> Vec<String> {
     [found, listed].concat()
 }
 
-/// Each variable that the target may have: inherited, from `target.env`, or from the nearest `.env`
-/// file, which many programs load by themselves. A name may come more than once.
+/// Each variable that the target may have: inherited, from `target.env`, or from a file such
+/// as `.env`, which many programs load by themselves. A name may come more than once.
 pub(crate) fn variables(config: &Config, working_dir: &Path) -> Vec<(String, String)> {
     let inherited = env::vars_os()
         .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let given = config.target.env.iter().map(|(name, value)| (name.clone(), value.0.clone()));
-    let file = working_dir.ancestors().map(|it| it.join(".env")).find(|it| it.is_file());
-    let text = file.and_then(|it| fs::read_to_string(it).ok()).unwrap_or_default();
-    inherited.chain(given).chain(dotenvy::from_read_iter(text.as_bytes()).flatten()).collect()
+    let beside =
+        commands(config).flatten().map(|word| working_dir.join(word)).filter(|it| it.is_file());
+    let beside = Vec::from_iter(beside.filter(|file| file.starts_with(working_dir)));
+    let folders = working_dir.ancestors().chain(beside.iter().filter_map(|file| file.parent()));
+    let mut found = Vec::from_iter(inherited.chain(given));
+    for entry in BTreeSet::from_iter(folders).into_iter().flat_map(fs::read_dir).flatten().flatten()
+    {
+        if entry.file_name().to_string_lossy().starts_with(".env") && entry.path().is_file() {
+            let bytes = fs::read(entry.path()).unwrap_or_default();
+            let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+            found.extend(dotenvy::from_read_iter(text.as_bytes()).flatten());
+        }
+    }
+    found
+}
+
+/// The words of the target's command, and of each scorer's.
+fn commands(config: &Config) -> impl Iterator<Item = &[String]> {
+    let scorers = config.check.values().map(|check| &check.command);
+    scorers.chain([&config.target.command, &config.target.worker]).flatten().map(|argv| &argv.0[..])
+}
+
+/// A credential that is a JSON object, as a service account is, has much that is no secret.
+fn secret_parts(value: String) -> Vec<String> {
+    let fields = serde_json::from_str::<BTreeMap<String, String>>(&value).unwrap_or_default();
+    let parts = fields.into_iter().filter(|(name, value)| is_credential(name, value));
+    let parts = Vec::from_iter(parts.map(|(_, value)| value));
+    if parts.is_empty() { vec![value] } else { parts }
 }
 
 /// The last word of a name decides by itself. An earlier one, as in `API_KEY_PROD`, needs a value
 /// that looks like a key.
 fn is_credential(name: &str, value: &str) -> bool {
     let mut words = name.split(|c: char| !c.is_alphabetic());
-    names_a_credential(name)
+    // A key of a table or a cache, such as `SORT_KEY=created_at`, is a short name.
+    let lower = name.to_lowercase();
+    let is_plain_key = lower.ends_with("key")
+        && !["api", "access", "secret", "private"].iter().any(|word| lower.contains(word))
+        && value.len() < 16
+        && value.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    names_a_credential(name) && !is_plain_key
         || words.any(names_a_credential) && looks_random(value) && !value.contains("://")
 }
 
@@ -72,7 +106,7 @@ pub(crate) fn in_text(text: &str) -> Vec<String> {
 }
 
 /// The values in `NAME=value`, `--name=value`, `--name value` and `Name: value` whose names are
-/// those of credentials, and what follows `Bearer`.
+/// those of credentials, what follows `Bearer`, and the password in `-u name:password`.
 fn in_words(words: &[String]) -> Vec<String> {
     let joined = words.iter().filter_map(|word| word.split_once('='));
     let joined = joined.filter(|(name, _)| !name.contains(['?', ' ']));
@@ -83,12 +117,21 @@ fn in_words(words: &[String]) -> Vec<String> {
             .then(|| (pair[0].trim_end_matches(':'), &*pair[1]))
     });
     let named = joined.chain(apart).filter(|(name, value)| is_credential(name, value));
-    named.map(|(_, value)| value.into()).collect()
+    let logins = words.windows(2).filter(|pair| matches!(&*pair[0], "-u" | "--user"));
+    named
+        .chain(logins.filter_map(|pair| pair[1].split_once(':')))
+        .map(|(_, value)| value.into())
+        .collect()
 }
 
 /// The password or token before the host, and each query value that is named like a key or looks like one.
 fn in_url(url: &str) -> Vec<&str> {
-    let Some((_, rest)) = url.split_once("://") else { return Vec::new() };
+    let rest = match url.split_once("://") {
+        Some((_, rest)) => rest,
+        // Go writes a connection string with no scheme: `app:password@tcp(db)/name`.
+        None if url.contains("@tcp(") => url,
+        None => return Vec::new(),
+    };
     let user = rest.split(['/', '?']).next().and_then(|authority| authority.rsplit_once('@'));
     let password = user.and_then(|(user, _)| match user.split_once(':') {
         Some((_, password)) => Some(password),

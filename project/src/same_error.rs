@@ -3,8 +3,9 @@
 use parking_lot::Mutex;
 use trialrun::{Cancel, Event, Failure, ItemStatus, Json, summary::headline};
 
-/// Fewer cases may well fail alike for reasons of their own.
-const FEWEST_CASES: usize = 5;
+/// Fewer trials, or the trials of fewer cases, may well fail alike for reasons of their own.
+const FEWEST_TRIALS: usize = 5;
+const FEWEST_CASES: usize = 3;
 
 /// Watches for a target that gives the same error on each of its first cases, and no output.
 #[derive(Default)]
@@ -20,6 +21,7 @@ struct Watch {
     /// The first `count` cases to start, and whether a trial of each has finished.
     cases: Vec<(String, bool)>,
     failure: Option<Failure>,
+    failed_trials: usize,
     counts_timeouts: bool,
 }
 
@@ -27,8 +29,9 @@ impl SameError {
     /// Watches a run of this many cases. Errors come sooner than outputs, so it waits for all the
     /// cases that start together. `counts_timeouts` is for a server: one that never answers is not there.
     pub(crate) fn watching(cases: usize, concurrency: u32, counts_timeouts: bool) -> Self {
-        let count = cases.min(concurrency as usize).max(FEWEST_CASES);
-        let watch = Watch { count, cases: Vec::new(), failure: None, counts_timeouts };
+        let count = cases.min((concurrency as usize).max(FEWEST_TRIALS)).max(FEWEST_CASES);
+        let watch =
+            Watch { count, cases: Vec::new(), failure: None, failed_trials: 0, counts_timeouts };
         Self { found: Cancel::new(), watch: Mutex::new(Some(watch)) }
     }
 
@@ -56,7 +59,9 @@ impl SameError {
                     return *state = None;
                 }
                 watch.cases[position].1 = true;
-                if watch.cases.iter().filter(|(_, has_failed)| *has_failed).count() == watch.count {
+                watch.failed_trials += 1;
+                let failed_cases = watch.cases.iter().filter(|(_, has_failed)| *has_failed).count();
+                if failed_cases == watch.count && watch.failed_trials >= FEWEST_TRIALS {
                     self.found.cancel();
                 }
             }
@@ -75,11 +80,14 @@ impl SameError {
     }
 }
 
-/// The lines of an error that give its cause. Those between are logs, with times and the like.
-fn cause(failure: &Failure) -> [&str; 2] {
+/// The words of an error that give its cause. Logs and the IDs of requests differ from call to call.
+fn cause(failure: &Failure) -> Vec<&str> {
     let message = failure.message();
-    // A worker's traceback has its cause on the last line, and a command's error on the first.
-    let last = message.trim_end().lines().next_back().unwrap_or_default().trim();
-    let first = headline(message);
-    [first, if message.contains("\n--- std") { "" } else { last }]
+    // A command's error has its cause on the first line, and a worker's traceback on the last.
+    let last = message.trim_end().lines().next_back().filter(|_| !message.contains("\n--- std"));
+    let lines = [headline(message), last.unwrap_or_default()];
+    let is_id = |word: &str| word.len() >= 8 && word.contains(char::is_numeric);
+    let words =
+        lines.into_iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '-'));
+    words.filter(|word| !is_id(word)).collect()
 }

@@ -43,6 +43,12 @@ pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
     if has_other_cases && args.margin.is_some() && !args.common_cases {
         terminal::say(format!("{:11}to decide on the other cases, add --common-cases", "Next"))?;
     }
+    if let Some(metric) = gated_mean(&new).filter(|_| args.metric.is_none()) {
+        terminal::say(format!(
+            "{:11}the run's gate is on `{metric}`, which only --metric compares",
+            "Note"
+        ))?;
+    }
     if let Some(path) = &args.html {
         let sources = [&*args.base, &*args.new];
         out_file::save(path, &sources, |file| report::comparison(&compare, &base, &new, file))?;
@@ -109,12 +115,20 @@ fn refuse_other_checks(base: &Outcome<Json, Json>, new: &Outcome<Json, Json>) ->
     Ok(())
 }
 
-/// The rule of the run's first gate on the metric of `quantity`.
-fn rule_on<'a>(quantity: &Quantity, run: &'a Outcome<Json, Json>) -> Option<&'a Rule> {
-    let measures =
-        |it: &Quantity| (it.metric(), it.is_rate()) == (quantity.metric(), quantity.is_rate());
-    run.result.policies.iter().find_map(|policy| match &policy.evidence {
-        Some(Evidence::Gate(gate)) => Some(&gate.rule).filter(|rule| measures(&rule.quantity)),
+fn rules(run: &Outcome<Json, Json>) -> impl Iterator<Item = &Rule> {
+    run.result.policies.iter().filter_map(|policy| match &policy.evidence {
+        Some(Evidence::Gate(gate)) => Some(&gate.rule),
         _ => None,
     })
+}
+
+/// The rule of the run's first gate on the metric of `quantity`.
+fn rule_on<'a>(quantity: &Quantity, run: &'a Outcome<Json, Json>) -> Option<&'a Rule> {
+    let wanted = (quantity.metric(), quantity.is_rate());
+    rules(run).find(|rule| (rule.quantity.metric(), rule.quantity.is_rate()) == wanted)
+}
+
+/// A number that the run is gated on. Unlike a rate, it need not show in `passed`.
+fn gated_mean(run: &Outcome<Json, Json>) -> Option<&str> {
+    rules(run).find(|rule| !rule.quantity.is_rate())?.quantity.metric()
 }

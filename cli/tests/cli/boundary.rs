@@ -79,9 +79,9 @@ fn a_variable_or_flag_that_names_a_credential_is_a_secret() {
 #[test]
 fn other_variables_and_flags_are_left_alone() {
     let target = "command = ['sh', 'agent.sh', '--key', 'cases.jsonl', '--max-tokens=100']";
-    let script = r#"echo "$@" $PWD $SORT_KEY $MONKEY $TOKEN_URL"#;
+    let script = r#"echo "$@" $PWD $SORT_KEY $ROW_KEY $MONKEY $TOKEN_URL"#;
     let project = Project::with_target("", target, script, "");
-    let export = "export SORT_KEY=timestamp MONKEY=capuchin-42 TOKEN_URL=localhost/oauth2";
+    let export = "export ROW_KEY=created_at SORT_KEY=timestamp MONKEY=capuchin-42 TOKEN_URL=localhost/oauth2";
     project.run(&format!("{export}; trialrun run --out out")).exits(0);
     assert!(!project.read("out/outcome.json").contains("[redacted]"));
 }
@@ -243,9 +243,13 @@ fn in_a_run_of_release_0_1_an_output_with_the_mark_is_unknown_to_score() {
 
 #[test]
 fn a_key_is_found_in_the_other_places_where_people_keep_one() {
-    let script = r#"echo "$@" $API_KEY_2 $HEADERS $DSN >&2; cat .env >&2; exit 1"#;
+    let script = r#"echo "$@" $API_KEY_2 $HEADERS $DSN >&2; cat .env* >&2; exit 1"#;
     for (before, rest) in [
         ("echo 'export GEMINI_API_KEY=\"@\"' >.env", "]"),
+        (r"printf '\357\273\277A_KEY=@' >.env.local", "]"),
+        ("true", ", '-u', 'me:@']"),
+        ("export DSN='app:@@tcp(db:3306)/x'", "]"),
+        (r#"export DB_CREDS='{"type": "account", "private_key": "@"}' DSN=@"#, "]"),
         ("export API_KEY_2=@", "]"),
         ("export HEADERS='Authorization=Bearer @'", "]"),
         ("export DSN=https://@@sentry.example/1", "]"),
@@ -254,9 +258,9 @@ fn a_key_is_found_in_the_other_places_where_people_keep_one() {
     ] {
         let target = format!("command = ['sh', 'agent.sh'{}", rest.replace('@', KEY));
         let project = Project::with_target("", &target, script, "");
-        let before = before.replacen('@', KEY, 1);
+        let before = before.replace('@', KEY).replace(&KEY.repeat(2), &format!("{KEY}@"));
         let ran = project.run(&format!("{before}; trialrun run --out out")).exits(1);
-        project.run("rm -f trialrun.toml .env").exits(0);
+        project.run("rm -f trialrun.toml .env*").exits(0);
         project.never_shows(&ran, PART);
     }
 }

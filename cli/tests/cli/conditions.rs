@@ -196,3 +196,47 @@ fn a_run_says_that_replies_were_cut_off() {
     let target = format!("url = '{}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'", server.url());
     Project::with_target("", &target, "", CHECK).run("trialrun run").exits(1).says("cut off");
 }
+
+#[test]
+fn a_scorer_that_crashes_in_a_pipe_passes_nothing() {
+    let scorer = "[check.x]\ncommand = ['sh', '-c', 'python3 -c 1/0 | tail -1']";
+    Project::command("", "echo $1", scorer).run("trialrun run").exits(3).says("ZeroDivisionError");
+}
+
+#[test]
+fn a_scorer_that_was_edited_during_one_run_is_another_check() {
+    let script = "[ -z $EDITS ] || echo '# edited' >>grade.sh; echo $1";
+    let project = Project::command("", script, "[check.x]\ncommand = ['sh', 'grade.sh']");
+    project.write("grade.sh", "true\n").run("trialrun run --out base").exits(0);
+    project.run("export EDITS=1; trialrun run --out new").exits(0);
+    project.run("trialrun compare base new").exits(2).remarks("(grade.sh) has changed");
+}
+
+#[test]
+fn a_python_module_is_a_file_that_the_target_names() {
+    let project = Project::with_target("", "command = ['python3', '-m', 'agent']", "", "");
+    project.write("agent.py", "print(1)").run("trialrun run --limit 1 --out out").exits(0);
+    project.write("agent.py", "print(2)").run("trialrun resume out").exits(2).remarks("agent.py");
+}
+
+#[test]
+fn the_verdict_says_when_the_same_checks_ran_again() {
+    let project = Project::command("", "echo $1", CHECK);
+    project.run("trialrun run --out out").exits(0);
+    project.run("trialrun resume out --recheck").exits(0).says("graded again by the same checks");
+}
+
+#[test]
+fn a_comparison_names_a_gated_number_that_it_leaves_out() {
+    let scorer = r#"[check.k]
+        command = ['echo', '{"pass": true, "tone": 0.9}']
+        [gate.g]
+        metric = 'k.tone'
+        range = [0, 1]
+        at_least = 0.1"#;
+    let project = with_forty_cases(Project::command("", "echo $1", scorer));
+    for out in ["base", "new"] {
+        project.run(&format!("trialrun run --out {out}")).exits(0);
+    }
+    project.run("trialrun compare base new").exits(0).says("gate is on `k.tone`");
+}

@@ -133,9 +133,10 @@ fn a_long_output_is_kept_after_the_run_folder_is_deleted() {
 }
 
 #[test]
-fn logs_before_the_same_error_make_no_difference() {
-    let script = "echo asked $1; echo at $$ >&2; echo no such module >&2; exit 1";
+fn logs_and_request_ids_beside_the_same_error_make_no_difference() {
+    let script = "echo asked $1; echo at $$ >&2; echo no such module, req_0123abcd$1 >&2; exit 1";
     let project = Project::command("", script, CHECK);
+    project.run("trialrun run -n 2").exits(2).remarks("each of its first 4 cases");
     twenty_cases(&project);
     project.run("trialrun run").exits(2).remarks("no such module");
 }

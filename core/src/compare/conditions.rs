@@ -5,7 +5,7 @@ use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
 use crate::{
     Invalid,
     measure::{PASSED, Quantity},
-    record::{Conditions, RunResult, changed_files},
+    record::{Conditions, RunResult},
     text::printable,
 };
 
@@ -69,7 +69,9 @@ pub(super) fn differences(
             found.push(format!("{} was {was} and is now {is}", printable(name, 60)));
         }
     }
-    let files = changed_files(&base.files, &new.files).filter(|name| wanted(name));
-    found.extend(files.map(|name| format!("{} has changed", printable(name, 120))));
+    // A file that both runs wrote to has no hash in either. One that only one run changed was edited.
+    let has_changed = |name, hash| new.files.get(name).is_some_and(|now| now != hash);
+    let files = base.files.iter().filter(|(name, hash)| wanted(name) && has_changed(*name, *hash));
+    found.extend(files.map(|(name, _)| format!("{} has changed", printable(name, 120))));
     found
 }

@@ -19,7 +19,6 @@ mod usage;
 pub use attempt::{Attempt, AttemptKind};
 pub use case::{Case, SourceInfo};
 pub use conditions::Conditions;
-pub(crate) use conditions::changed_files;
 pub(crate) use fact::{BuildItem, Fact};
 pub use failure::{Failure, FailureCode, Stage};
 pub use item::Item;

@@ -173,6 +173,11 @@ fn continue_header(
         changes.insert(0, Difference::OtherResults);
     }
     (header.source, header.notes) = (old.source.clone(), old.notes.clone());
+    let is_unchanged = old.settings == header.settings
+        && changed_files(&old.files, &header.files).next().is_none();
+    if journal.evaluate_again && recording.has_evaluations() && is_unchanged {
+        header.note("outputs were graded again by the same checks".into());
+    }
     for name in Vec::from_iter(changed_files(&old.files, &header.files).filter(|it| matters(it))) {
         match journal.accepts_changed_files {
             true => header.note(format!("{name} was changed part of the way through")),

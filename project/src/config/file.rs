@@ -142,8 +142,8 @@ pub(crate) fn is_variable_name(name: &str) -> bool {
 /// a credential, as in `DB_PASSWORD`, `--api-key` and `accessToken`.
 pub(crate) fn names_a_credential(name: &str) -> bool {
     /// These also end ordinary words, such as `monkey` and `bypass`.
-    const WORDS: [&str; 10] =
-        ["key", "keys", "pass", "pw", "pwd", "cookie", "pat", "auth", "sig", "bearer"];
+    const WORDS: [&str; 11] =
+        ["key", "keys", "pass", "pw", "pwd", "cookie", "creds", "pat", "auth", "sig", "bearer"];
     /// These count even with no break before them, as in `PGPASSWORD`.
     const ENDINGS: [&str; 14] = [
         "accesskey",

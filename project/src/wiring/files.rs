@@ -30,13 +30,18 @@ pub(crate) fn of_scorers(mut journal: Journal, settings: &Settings) -> Journal {
 fn add<'a>(
     mut journal: Journal,
     owner: &str,
-    words: impl Iterator<Item = &'a String>,
+    words: impl Iterator<Item = &'a String> + Clone,
     settings: &Settings,
 ) -> Journal {
     let Ok(folder) = settings.project.working_dir.canonicalize() else { return journal };
     let is_separator = |c: char| c.is_whitespace() || "=:,;&|<>()'\"@".contains(c);
-    let names = words.flat_map(|word| word.split(is_separator).chain([word.as_str()]));
-    for path in BTreeSet::from_iter(names.filter_map(|name| readable_file(&folder, name))) {
+    let parts = Vec::from_iter(words.clone().flat_map(|word| word.split(is_separator)));
+    // `python -m evals.agent` runs one of two files.
+    let modules =
+        parts.windows(2).filter(|pair| pair[0] == "-m").map(|pair| pair[1].replace('.', "/"));
+    let modules = modules.flat_map(|path| [format!("{path}.py"), format!("{path}/__main__.py")]);
+    let names = parts.iter().map(|part| part.to_string()).chain(words.cloned()).chain(modules);
+    for path in BTreeSet::from_iter(names.filter_map(|name| readable_file(&folder, &name))) {
         journal = journal.file(format!("{owner} ({})", path.display()), folder.join(path));
     }
     journal

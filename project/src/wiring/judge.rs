@@ -50,10 +50,10 @@ impl Evaluator<Json, Json> for JudgeCheck {
         _: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
         let mut rubric = self.rubric.render(&Row::parse(trial.case())?, Run::of(&trial))?;
-        if is_redacted(&output.text()?) {
+        if [&*rubric, &output.text()?, &trial.case().text()?].into_iter().any(is_redacted) {
             rubric +=
-                "\n\nWhere the output has [redacted], it had the value of a key or a password.";
-            trial.run().notice("a judge graded an output from which a secret had been redacted");
+                "\n\nEach [redacted] stands for a key or a password, not always the same one.";
+            trial.run().notice("a judge graded text from which a secret had been redacted");
         }
         Ok(vec![self.judge.grade(&trial, &rubric, trial.case(), output).await?])
     }

@@ -89,8 +89,9 @@ impl Failure {
             402 => Cause::QuotaSpent,
             // These are about the key and the address, so if a probe gets through, a retry may too.
             401 | 404 => Cause::Refused { may_retry: should_retry != Some(false) },
-            // A 408 or a 409 says that the server gave up, and not that the request is wrong.
-            200..300 | 408 | 409 | 500.. => Cause::Broke { may_retry: should_retry != Some(false) },
+            // A 408, a 409, and a gateway's own 498 or 499 say that the server gave up, and not that
+            // the request is wrong.
+            200..300 | 408 | 409 | 498.. => Cause::Broke { may_retry: should_retry != Some(false) },
             _ => Cause::Refused { may_retry: should_retry == Some(true) },
         };
         Self { cause, problem, request_id: response.header("x-request-id").map(Into::into) }

@@ -116,7 +116,10 @@ pub(super) fn error(body: &Value) -> &Value {
 pub(super) fn reply(completion: &Value, price: Price) -> Result<Reply, &'static str> {
     let choice = &completion["choices"][0];
     let (message, finish_reason) = (&choice["message"], &choice["finish_reason"]);
-    if !error(completion).is_null() || finish_reason == "error" {
+    // Such as `error`, vLLM's `abort` and DeepSeek's `insufficient_system_resource`.
+    let is_given_up =
+        |reason: &str| ["error", "abort", "insufficient"].iter().any(|it| reason.contains(it));
+    if !error(completion).is_null() || finish_reason.as_str().is_some_and(is_given_up) {
         return Err("the reply holds an error");
     } else if !message.is_object() && !finish_reason.is_string() {
         return Err("the reply has no choices");
@@ -125,7 +128,11 @@ pub(super) fn reply(completion: &Value, price: Price) -> Result<Reply, &'static 
     let calls = message["tool_calls"].as_array().into_iter().flatten().map(|call| ToolCall {
         id: text(&call["id"]).unwrap_or_default(),
         name: text(&call["function"]["name"]).unwrap_or_default(),
-        arguments: text(&call["function"]["arguments"]).unwrap_or_default(),
+        arguments: match &call["function"]["arguments"] {
+            Value::String(text) => text.clone(),
+            Value::Null => String::new(),
+            parsed => parsed.to_string(),
+        },
     });
     let reasoning = [
         text(&message["reasoning"]),

@@ -27,6 +27,10 @@ static MARKED: LazyLock<Regex> = pattern!(
     r"|I(?:'d|'ll| would| will)? (?:choose|pick|select|go with) (?:option )?([A-Z])(?-u:\b)",
 );
 
+/// Words that announce a list of the options.
+static REVIEW: LazyLock<Regex> =
+    pattern!(r"(?i)(?:each|every) (?:answer choice|option|choice|answer)");
+
 /// A capital that stands alone.
 static LONE: LazyLock<Regex> = pattern!(r"(?-u:\b)[A-Z](?-u:\b)");
 
@@ -93,10 +97,14 @@ fn pick_in(text: &str) -> Pick {
         let is_clear = is_meant && !PART_AFTER.is_match(after) && !is_taken_back(letter(at), after);
         if is_clear { Pick::Letter(letter(at)) } else { Pick::Unclear }
     };
+    let review = REVIEW.find(text);
     for statement in &STATED {
         let found = statement.captures_iter(text);
         let found = found.filter_map(|it| Some((it.get(0)?.start(), it.get(1)?.start())));
-        let found = Vec::from_iter(found.filter(|&(_, at)| !is_word(&text[at..])));
+        let is_stated = |&(start, at): &(usize, usize)| {
+            !is_word(&text[at..]) && !review.is_some_and(|it| it.range().contains(&start))
+        };
+        let found = Vec::from_iter(found.filter(is_stated));
         if let Some(&(start, at)) = found.last() {
             // After another answer, one that "would be" is only supposed.
             let is_supposed = text[start..at].contains("would") && letter(found[0].1) != letter(at);
@@ -112,7 +120,8 @@ fn pick_in(text: &str) -> Pick {
         // `B) It does not` picks B, but `It is not (B)` and `(B) is wrong` do not.
         let leads = !text[..at].contains(char::is_alphanumeric)
             && !text[at + 1..].trim_start_matches([')', '*']).starts_with(" is ");
-        return picked(at, is_alone && (leads || !DENIAL.is_match(text)));
+        let starts_a_list = review.is_some_and(|it| it.start() < at);
+        return picked(at, is_alone && !starts_a_list && (leads || !DENIAL.is_match(text)));
     }
     if letters(text).next().is_some() { Pick::Unclear } else { Pick::Nothing }
 }

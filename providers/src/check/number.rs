@@ -44,6 +44,9 @@ pub(super) fn check(expected: &str, output: &str) -> Result<Finding, String> {
         }
         Some(found) if is_same_share(found) => "only one of them is a percentage",
         _ if others.contains(&wanted) => "a comma may be a decimal point",
+        _ if numeral::has_beside_the_last(output, &wanted) => {
+            "the last number may not be the answer"
+        }
         None if others.is_empty() => return Ok(unknown(&digits)),
         _ => return Ok(Finding::compared(false, &shown, &show(&digits))),
     };

@@ -96,6 +96,7 @@ static BRACKET: LazyLock<Regex> = pattern!(r"(?:^|[^\[])[(\[][^()\[\]]*$");
 static STATED: LazyLock<Regex> = pattern!(r#"(?i)answer"?(?: is)?:? *(?:[a-z] *= *)?$"#);
 /// Text in bold, or a number that is set as mathematics, and the colon after it if it is a label.
 static SET_OFF: LazyLock<Regex> = pattern!(r"(?:\*\*([^*]+)\*\*|\$([0-9.,]+)\$)(:?)");
+static VERIFIES: LazyLock<Regex> = pattern!(r"(?im)^\W*(?:check|verif[a-z]+) *:");
 static JSON_FIELD: LazyLock<Regex> = pattern!(r#"": *$"#);
 static PERCENT: LazyLock<Regex> = pattern!(r"^ *(?:%|per ?cent)");
 
@@ -163,6 +164,24 @@ fn sets_off_another(text: &str, last: Option<Decimal>) -> bool {
         }
     }
     !set_off.is_empty() && !set_off.contains(&last)
+}
+
+/// Whether `wanted` is in the sentence of the last number, and that sentence does not work the last
+/// one out: `There are 6 ways to arrange 3 books`. Before a check of the result, it may be anywhere.
+pub(super) fn has_beside_the_last(text: &str, wanted: &Decimal) -> bool {
+    let text = plain(text);
+    let Some(last) = numerals(&text).last().filter(|_| markup::boxed(&text).is_none()) else {
+        return false;
+    };
+    let before = &text[..last.start];
+    let sentence = line_end(before).rsplit(". ").next().unwrap_or_default();
+    let is_result = EQUALS.is_match(sentence) || sentence.trim_end().ends_with(['=', ':']);
+    let is_wanted = |number: &str| Decimal::parse(number).as_ref() == Some(wanted);
+    if let Some(check) = VERIFIES.find(before) {
+        return numerals(&before[..check.start()]).any(|at| is_wanted(&before[at]));
+    }
+    let has_noun = |end: usize| sentence[end..].starts_with(' ');
+    !is_result && numerals(sentence).any(|at| has_noun(at.end) && is_wanted(&sentence[at]))
 }
 
 /// `text` as [`numerals`] needs it.

@@ -51,7 +51,7 @@ pub(super) struct Expected {
     pub text: String,
     /// Whether it gave a list, an object or `null`, and not text that looks like one.
     pub is_json: bool,
-    /// The items of a list, or of a field that spells a list of texts, as a table's cell does.
+    /// The items of a list, or of a field that spells a list, as a table's cell does.
     pub items: Option<Vec<String>>,
 }
 
@@ -62,12 +62,11 @@ impl Subject<'_> {
         let is_json =
             (text.starts_with(['[', '{']) || text == "null") && !template.gives_text(row, self.run);
         let items = if is_json {
-            let item =
-                |it: &RawValue| serde_json::from_str(it.get()).unwrap_or_else(|_| it.to_string());
-            let list = serde_json::from_str::<Vec<&RawValue>>(&text).ok();
-            list.map(|list| list.into_iter().map(item).collect())
+            json_list(&text)
         } else if template.reads.sole_field.is_some() {
-            serde_json::from_str(&text).ok().or_else(|| python_list(&text))
+            // `[1]` is more likely a citation than a list.
+            python_list(&text)
+                .or_else(|| json_list(&text).filter(|it| it.len() > 1 || text.contains('"')))
         } else {
             None
         };
@@ -110,6 +109,11 @@ impl Subject<'_> {
         }
         Ok(texts)
     }
+}
+
+fn json_list(text: &str) -> Option<Vec<String>> {
+    let item = |it: &RawValue| serde_json::from_str(it.get()).unwrap_or_else(|_| it.to_string());
+    Some(serde_json::from_str::<Vec<&RawValue>>(text).ok()?.into_iter().map(item).collect())
 }
 
 static QUOTED: LazyLock<Regex> = pattern!(r#"'[^'\\]*'|"[^"\\]*""#);

@@ -36,7 +36,9 @@ pub(super) fn equals(expected: &Expected, output: &Output) -> Finding {
             Finding::new(true, "equal")
         }
         true if is_item => Finding::unknown("equal to one item of a list that may be wanted whole"),
-        false if is_item => Finding::unknown("equal to an item of a text that may be a list"),
+        false if is_item && expected.text.contains(['"', '\'']) => {
+            Finding::unknown("equal to an item of a text that may be a list")
+        }
         _ => whole,
     }
 }
@@ -62,9 +64,10 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
     let decoded = is_json.then(|| with_strings(output, |text| format!("\"{text}\"")));
     let forms: Vec<_> = decoded.as_deref().into_iter().chain([output]).map(canonical).collect();
     let look_for = |text: &String| {
-        let as_number = (wanted != Wanted::None)
-            .then(|| number::within(text, decoded.as_deref().unwrap_or(output)));
-        as_number.flatten().unwrap_or_else(|| {
+        // A forbidden number counts however it is written, and also as mere text.
+        let as_number = number::within(text, decoded.as_deref().unwrap_or(output))
+            .filter(|it| wanted != Wanted::None || it.holds == Some(true));
+        as_number.unwrap_or_else(|| {
             let needle = canonical(text);
             let is_found = forms.iter().any(|form| form.contains(&needle));
             let is_whole = |form: &String| {

@@ -16,6 +16,8 @@ use super::{
 /// How many further scores of an output become metrics. Those past it still count in the verdict.
 const MOST_SCORES: usize = 1000;
 
+const TRACEBACK: &str = "Traceback (most recent call last)";
+
 /// A program that judges each output, and gives a metric.
 ///
 /// It reads `{"case": ..., "output": ...}` on stdin, and has the environment of [`Program::run`].
@@ -94,6 +96,11 @@ impl Scorer {
             // A script that swallowed its own error also ends like this.
             None if succeeded && self.at_least.is_some() => {
                 let headline = "the scorer printed no score to compare with at_least";
+                return Err(redactor.with_tails(headline, [&[], &finished.stderr]));
+            }
+            // In a pipe, or behind a handler that only prints it, a crash also has status 0.
+            None if succeeded && String::from_utf8_lossy(&finished.stderr).contains(TRACEBACK) => {
+                let headline = "the scorer printed a traceback and no verdict";
                 return Err(redactor.with_tails(headline, [&[], &finished.stderr]));
             }
             None => {

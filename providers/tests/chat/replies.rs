@@ -19,6 +19,8 @@ fn partial_text_beside_an_error_is_a_failed_attempt() {
     let message = json!({ "content": "The answer is 4" });
     let choice = json!({ "message": message, "error": { "code": 502, "message": "it fell over" } });
     let table = [
+        (Answer::choice(message.clone(), "insufficient_system_resource"), "insufficient_system"),
+        (Answer::choice(message.clone(), "abort"), "abort"),
         (Answer::choice(message, "error"), "error"),
         (Answer::new(200, json!({ "choices": [choice] })), "200: it fell over"),
     ];
@@ -70,4 +72,11 @@ fn tokens_that_are_only_in_the_total_are_output() {
     let usage = json!({ "prompt_tokens": 9, "completion_tokens": 3, "total_tokens": 105 });
     let body = json!({ "choices": [{ "message": { "content": "4" } }], "usage": usage });
     assert_eq!(read(Answer::new(200, body)).unwrap().usage, Some(Usage::tokens(9, 96)));
+}
+
+#[test]
+fn a_tools_arguments_may_come_as_an_object() {
+    let call = json!({ "id": "c", "function": { "name": "f", "arguments": { "city": "Köln" } } });
+    let reply = read(Answer::choice(json!({ "tool_calls": [call] }), "tool_calls")).unwrap();
+    assert_eq!(reply.message.tool_calls[0].arguments, r#"{"city":"Köln"}"#);
 }

@@ -216,12 +216,17 @@ fn a_later_or_longer_value_is_not_taken_for_the_answer() {
         ("18", Unknown, &[
             "It will take **18 hours** to paint 3 rooms.", "The maximum is $18$, attained when $x = 3$.",
             "**Answer: x = 18**\n\nCheck: 2 × 18 + 4 = 40", "Step 1: add up the eggs.\nStep 18:",
+            "There are 18 ways to arrange the 3 books.", "Tom is 18.\n\nCheck: 18 + 24 = 42",
         ]),
         ("18", Pass, &["**Step 3:** she has 18", "From **9** eggs she makes **$18**.", "**Part 2**: it is 18"]),
     ]);
     table(Check::choice, &[
         ("B", Unknown, &["Answer: B\n\nIf it asked for the mass, the answer would be C.", "B, because P(A) is 0.5"]),
-        ("A", Unknown, &["We can rule out option A."]),
+        ("A", Unknown, &[
+            "We can rule out option A.", "Take each option:\n\nA) London: no.\nB) Paris: yes.",
+            "Take each answer choice.\n\nA) London is the",
+        ]),
+        ("B", Pass, &["Take each option:\n\nA) London\nB) Paris\n\nAnswer: B"]),
         ("C", Pass, &["The answer would be C."]),
     ]);
     table(Check::contains, &[
@@ -230,5 +235,5 @@ fn a_later_or_longer_value_is_not_taken_for_the_answer() {
         ("$5", Pass, &["It is $5.", "$5, not $50"]),
     ]);
     table(Check::equals, &[(json!([2, 3, 5]), Unknown, &["5"]), (json!([2, 3, 5]), Pass, &["[2, 3, 5]"])]);
-    table(Check::not_contains, &[(r#"["it's", 'foo']"#, Fail, &["foo"]), ("['a b' 'foo']", Fail, &["foo"])]);
+    table(Check::not_contains, &[(r#"["it's", 'foo']"#, Fail, &["foo"]), ("['a b' 'foo']", Fail, &["foo"]), ("[12, 34]", Fail, &["PIN 34"]), ("85000", Fail, &["$85,000"])]);
 }

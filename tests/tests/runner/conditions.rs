@@ -103,7 +103,10 @@ fn run_blocking_gives_a_task_a_tokio_runtime() {
 
 #[test]
 fn a_task_that_lacks_tokio_stops_the_run_and_names_the_feature() {
-    let experiment = numbers(3).task(async |_| Ok(tokio::time::sleep(millis(1)).await));
+    let experiment = numbers(3).task(async |_| {
+        tokio::time::sleep(millis(1)).await;
+        Ok(())
+    });
     let error = Sim::new(0).run(experiment, options(2)).unwrap_err();
     assert!(
         matches!(&error, RunError::Fatal { cause, .. } if cause.contains("`tokio` feature")),
