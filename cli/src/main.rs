@@ -6,6 +6,8 @@
 //! | [`signals`], [`progress`] | stopping a run, and showing how far it is |
 //! | [`summary`], [`out_file`], [`terminal`], [`exit`] | what comes out |
 
+#[cfg(target_env = "gnu")]
+mod address_space;
 mod args;
 mod exit;
 mod out_file;
@@ -22,6 +24,8 @@ use clap::Parser;
 use self::{args::Verb, exit::Exit};
 
 fn main() -> ExitCode {
+    #[cfg(target_env = "gnu")]
+    address_space::share_one_heap_if_limited();
     let exit = verbs::perform(Verb::parse()).unwrap_or_else(|error| {
         terminal::error(format!("{error:#}"));
         Exit::CouldNotRun

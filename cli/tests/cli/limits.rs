@@ -38,6 +38,13 @@ fn a_long_output_is_held_at_most_three_times() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn long_outputs_fit_under_a_limit_on_address_space() {
+    let project = Project::command("concurrency = 2", "head -c 8388608 /dev/zero", "");
+    project.run("ulimit -v 280000; trialrun run --limit 2").exits(0).says("2 of 2");
+}
+
 #[test]
 fn calls_to_models_stay_within_the_open_file_limit() {
     let server = Server::script([Answer::chat(r#"{"reason":"It is clear.","verdict":"pass"}"#)]);
