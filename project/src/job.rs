@@ -4,7 +4,7 @@ use std::{collections::HashSet, io, pin::pin, sync::Arc};
 
 use futures::future::{Either, select};
 use trialrun::{
-    Cases, Event, Experiment, Json, Notice, Outcome, RunError, Trial, artifact,
+    Cancel, Cases, Event, Experiment, Json, Notice, Outcome, RunError, Trial, artifact,
     journal::{Journal, JournalError, Recording},
     measure::{self, PASSED, Quantity, Scoring},
     policy::Gate,
@@ -12,7 +12,7 @@ use trialrun::{
 use trialrun_providers::{check::Checks, report::Format, secrets::is_redacted};
 
 use crate::{
-    Error, Observer, Result, RunFolder, Runner, Settings, Update,
+    Error, Observer, Result, RunFolder, Settings, Update,
     conditions::{
         CHECK_SETTINGS, keep_as_recorded, only_checks_changed, only_files_changed, record_settings,
         sends_the_same_fields,
@@ -30,6 +30,14 @@ pub(crate) struct Job {
     pub outputs: Outputs,
 }
 
+/// What the caller of a job has chosen, apart from the project.
+#[derive(Clone, Default)]
+pub(crate) struct Caller {
+    pub observer: Observer,
+    pub cancel: Cancel,
+    pub accepts_changed_files: bool,
+}
+
 /// Where a job's outputs come from.
 pub(crate) enum Outputs {
     Target(Box<Target>),
@@ -43,9 +51,8 @@ impl Job {
         self,
         folder: &RunFolder,
         resumed: Option<Journal>,
-        runner: &Runner,
+        Caller { observer, cancel, accepts_changed_files }: &Caller,
     ) -> Result<Outcome<Json, Json>> {
-        let Runner { observer, cancel, accepts_changed_files } = runner;
         let Self { mut settings, mut cases, checks, outputs } = self;
         let (calls_target, has_checks) =
             (matches!(outputs, Outputs::Target(_)), !settings.config.check.is_empty());

@@ -11,7 +11,7 @@ use trialrun::{Case, Error, Evaluator, Item, Json, Metric, MetricValue, Trial};
 use trialrun_providers::{chat::OpenAi, secrets::Secrets};
 
 use crate::{
-    Observer, Project, Settings, Update,
+    Observer, Project, Update,
     config::{Config, ConfigFile, is_variable_name},
     credentials,
     error::{self, Result},
@@ -30,9 +30,13 @@ impl Redactor {
     }
 
     /// Warns of each name in the config's `secrets` that would redact nothing.
-    pub(crate) fn verify(&self, settings: &Settings, observer: &Observer) -> Result<()> {
-        let config = &settings.config;
-        let variables = credentials::variables(config, &settings.project.working_dir);
+    pub(crate) fn verify(
+        &self,
+        config: &Config,
+        project: &Project,
+        observer: &Observer,
+    ) -> Result<()> {
+        let variables = credentials::variables(config, &project.working_dir);
         for name in &config.secrets {
             if !is_variable_name(name) {
                 // It may be the secret itself, so it is not shown.

@@ -12,7 +12,7 @@ use trialrun_providers::{check::Checks, process};
 
 use crate::{
     Error, GateOverrides, Observer, Project, Redactor, Result, RunFolder, Settings, Update,
-    job::{Job, Outputs},
+    job::{Caller, Job, Outputs},
     project::Origin,
     text::shell_word,
     wiring::{cases, checks::CheckSet, edits, gates, options, target::Target},
@@ -24,11 +24,7 @@ const PREVIEWS: usize = 5;
 /// Runs projects into run folders, on any async runtime.
 #[derive(Clone, Default)]
 #[must_use]
-pub struct Runner {
-    pub(crate) observer: Observer,
-    pub(crate) cancel: Cancel,
-    pub(crate) accepts_changed_files: bool,
-}
+pub struct Runner(Caller);
 
 /// How to [resume](Runner::resume) a run. The default only finishes it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,18 +70,18 @@ impl Runner {
 
     /// Calls `observer` with each warning and event, from any thread. The run waits for it.
     pub fn observe(self, observer: impl Fn(Update<'_>) + Send + Sync + 'static) -> Self {
-        Self { observer: Observer(Some(Arc::new(observer))), ..self }
+        Self(Caller { observer: Observer(Some(Arc::new(observer))), ..self.0 })
     }
 
     /// Stops with [`Error::Canceled`] when `signal` fires.
     pub fn cancel_on(self, signal: &Cancel) -> Self {
-        Self { cancel: signal.clone(), ..self }
+        Self(Caller { cancel: signal.clone(), ..self.0 })
     }
 
     /// Whether to resume or merge even though a file that the target or a scorer names has changed
     /// between trials. The verdict then says so. By default that is refused.
     pub fn accept_changed_files(self, accept: bool) -> Self {
-        Self { accepts_changed_files: accept, ..self }
+        Self(Caller { accepts_changed_files: accept, ..self.0 })
     }
 
     /// Runs `project` into `folder`. A shard that has already begun there is resumed.
@@ -119,7 +115,7 @@ impl Runner {
         let Job { settings, mut cases, outputs, .. } =
             self.target_job(settings, &folder, false).await?;
         let Outputs::Target(target) = outputs else { unreachable!("the job calls the target") };
-        drop(options::build(&settings, &self.observer)?);
+        drop(options::build(&settings, &self.0.observer)?);
         let (mut previews, redactor) = (Vec::new(), &settings.redactor);
         for case in cases.cases.iter().take(PREVIEWS) {
             let input = target.preview(&case.value, &settings.project.run_id)?;
@@ -132,7 +128,7 @@ impl Runner {
         for gate in gates::build(&settings)? {
             let policy: &dyn Policy<Json, Json> = &gate;
             if let Some(reason) = policy.cannot_pass(&plan) {
-                self.observer.warn(Notice::CannotPass { policy: policy.name().into(), reason });
+                self.0.observer.warn(Notice::CannotPass { policy: policy.name().into(), reason });
             }
         }
         Ok(DryRun { plan, concurrency: settings.concurrency(), previews })
@@ -254,13 +250,13 @@ impl Runner {
                 Source::Score(recording) => runner.score_job(*recording, settings, folder)?,
                 Source::Merge(shards) => merge_job(shards, settings)?,
             };
-            job.run(folder, resumed, &runner).await
+            job.run(folder, resumed, &runner.0).await
         };
         performing.await.map_err(|error| redactor.run_error(error))
     }
 
     fn redacting(&self, redactor: &Redactor) -> Self {
-        Self { observer: redactor.observer(&self.observer), ..self.clone() }
+        Self(Caller { observer: redactor.observer(&self.0.observer), ..self.0.clone() })
     }
 
     /// A job that calls the target. A resume takes the recorded cases if their file is gone.
@@ -271,7 +267,7 @@ impl Runner {
         is_resume: bool,
     ) -> Result<Job> {
         let checks = CheckSet::new(&settings, folder)?;
-        let target = Target::new(&settings, folder, &self.observer)?;
+        let target = Target::new(&settings, folder, &self.0.observer)?;
         // The case file is read again if it exists, so that an edited case is noticed.
         let cases = match settings.case_file().filter(|file| is_resume && !file.exists()) {
             Some(file) if !settings.project.redacted.cases.is_empty() => {
@@ -282,8 +278,8 @@ impl Runner {
             }
             Some(_) => folder.recording()?.cases(),
             None => {
-                let loading = cases::load(&settings, &target, &checks, &self.observer);
-                match select(pin!(loading), pin!(self.cancel.canceled())).await {
+                let loading = cases::load(&settings, &target, &checks, &self.0.observer);
+                match select(pin!(loading), pin!(self.0.cancel.canceled())).await {
                     Either::Left((cases, _)) => cases?,
                     Either::Right(_) => return Err(Error::Canceled),
                 }
@@ -300,9 +296,9 @@ impl Runner {
     ) -> Result<Job> {
         let project = &settings.project;
         let mut original = Settings::new(project.original.as_deref().unwrap_or(project).clone())?;
-        settings.redactor.verify(&settings, &self.observer)?;
+        settings.redactor.verify(&settings.config, &settings.project, &self.0.observer)?;
         let checks = CheckSet::new(&settings, out)?;
-        let cases = edits::apply(recording.cases(), &original, &settings, &self.observer)?;
+        let cases = edits::apply(recording.cases(), &original, &settings, &self.0.observer)?;
         for case in &cases.cases {
             checks.verify(&case.value, format_args!("recorded case {:?}", case.id))?;
         }

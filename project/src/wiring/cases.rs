@@ -20,8 +20,8 @@ pub(crate) async fn load(
     checks: &CheckSet,
     observer: &Observer,
 ) -> Result<Cases<Json>> {
-    let Settings { project, redactor, .. } = settings;
-    redactor.verify(settings, observer)?;
+    let Settings { project, config, redactor } = settings;
+    redactor.verify(config, project, observer)?;
     let Some(config_file) = &project.config else {
         let cases =
             Cases::numbered("command line", [Json::new(&json!({})).map_err(Error::invalid)?]);
