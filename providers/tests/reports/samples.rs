@@ -70,7 +70,8 @@ fn main() -> io::Result<()> {
     timed("traced.html", &|to| Format::Html.write(&traced, to))?;
 
     let compare = Compare::new(SuccessRate::of("correct")).margin(0.05);
-    let (base, new) = (sums(0, []), sums(4, []));
+    let (mut base, new) = (sums(0, []), sums(4, []));
+    base.result.run_id = "main".into();
     timed("comparison.html", &|to| report::comparison(&compare, &base, &new, to))?;
     let compare = Compare::new(SuccessRate::of(runs::MARKUP));
     let (base, new) = (marked_up(false), marked_up(true));
