@@ -5,12 +5,14 @@
 pub use crate::artifact::BriefMetric;
 pub use crate::{
     plan::{order::LaunchOrder, pending::PendingItems},
-    policy::early::{EarlyStop, Launch},
+    policy::history::History,
     record::{
         conditions::{FileHashes, changed_files},
         fact::{BuildItem, Fact},
         publication_builder::PublicationBuilder,
         recorded::RecordedItem,
         recorder::{EndedStep, Recorder, StepResult},
+        variants::{split_by_variant, variant_run_id},
     },
+    verdict::{Comparing, Criteria, EarlyStop, Review},
 };

@@ -24,7 +24,7 @@
 //! | [`threshold`] | fixed bounds | `alloc` for metrics by name |
 //! | [`seed`], [`time`] | derived seeds, and the machine's clock readings | |
 //! | `record` | items, attempts, metrics and the outcome | `alloc`; `serde` for the artifact |
-//! | `measure`, `policy`, `compare` | figures, gates, early stopping and paired comparison | `alloc` |
+//! | `measure`, `policy`, `compare` | figures, gates, early stopping, and comparing runs and variants | `alloc` |
 //! | `view`, `summary` | the one reading of a run, and that reading in words | `alloc` |
 //!
 //! The design is that of NexusLabs Foundry's experiment runner.
@@ -65,6 +65,8 @@ mod text;
 pub mod threshold;
 pub mod time;
 #[cfg(feature = "alloc")]
+mod verdict;
+#[cfg(feature = "alloc")]
 pub mod view;
 
 #[cfg(feature = "alloc")]
@@ -72,3 +74,5 @@ pub use error::Error;
 pub use invalid::Invalid;
 pub use retry::Retry;
 pub use status::{AttemptStatus, Decision, ErrorKind, ItemStatus, PublicationStatus, Unknown};
+#[cfg(feature = "alloc")]
+pub use verdict::Forecast;

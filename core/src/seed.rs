@@ -19,6 +19,11 @@ pub fn named(seed: u64, name: &str) -> u64 {
     name.bytes().fold(derive(seed, name.len() as u64), |seed, byte| derive(seed, byte.into()))
 }
 
+/// The seed of a run that is given none. It fits 53 bits.
+pub fn of_run(run_id: &str) -> u64 {
+    named(0, run_id) >> 11
+}
+
 /// The seed of one trial. It depends on no other case, nor on the order of the cases.
 ///
 /// It fits 53 bits, so that it survives a trip through JSON in any language.

@@ -70,6 +70,12 @@ pub(crate) fn id(text: &str) -> impl fmt::Display + '_ {
     printable(text, 32)
 }
 
+/// `name` with `_` for each character that is not safe in the name of a file or a folder.
+pub fn file_name(name: &str) -> String {
+    let safe = name.replace(|c: char| !c.is_alphanumeric() && !"-_.+@=,".contains(c), "_");
+    if matches!(&*safe, "." | "..") { safe.replace('.', "_") } else { safe }
+}
+
 /// A count with its noun: `1 trial`, `2 trials`.
 pub fn counted(count: impl fmt::Display, noun: &str) -> String {
     let count = count.to_string();

@@ -12,6 +12,7 @@ use std::{
 
 use futures::future::{Either, select};
 use parking_lot::Mutex;
+use trialrun_core::internal::variant_run_id;
 
 use crate::{Cancel, Runtime, runtime::BoxFuture};
 
@@ -22,7 +23,12 @@ const MOST_NOTICES: usize = 100;
 ///
 /// Code that waits only through this works under any runtime, and in virtual time.
 #[derive(Clone)]
-pub struct RunContext(Arc<Inner>);
+pub struct RunContext(Arc<Inner>, Option<Arc<Variant>>);
+
+struct Variant {
+    name: String,
+    run_id: String,
+}
 
 pub(crate) type Redact = dyn Fn(&str) -> String + Send + Sync;
 
@@ -61,17 +67,26 @@ impl RunContext {
     ) -> Self {
         let (id, caller, stopped) = (id.into(), caller.clone(), Cancel::new());
         let (notices, new_notices) = Default::default();
-        Self(Arc::new(Inner {
-            id,
-            experiment,
-            seed,
-            runtime,
-            caller,
-            stopped,
-            redact,
-            notices,
-            new_notices,
-        }))
+        Self(
+            Arc::new(Inner {
+                id,
+                experiment,
+                seed,
+                runtime,
+                caller,
+                stopped,
+                redact,
+                notices,
+                new_notices,
+            }),
+            None,
+        )
+    }
+
+    /// The same run, as one of its variants sees it.
+    pub(crate) fn of_variant(&self, name: &str) -> Self {
+        let variant = Variant { name: name.into(), run_id: variant_run_id(&self.0.id, name) };
+        Self(self.0.clone(), Some(variant.into()))
     }
 
     #[inline]
@@ -87,9 +102,14 @@ impl RunContext {
         StopOnDrop(self.clone())
     }
 
-    /// The ID of the run.
+    /// The ID of the run. Each variant has its own, as in `nightly-terse`.
     pub fn id(&self) -> &str {
-        &self.0.id
+        self.1.as_ref().map_or(&self.0.id, |variant| &variant.run_id)
+    }
+
+    /// The name of the variant, if this is one of a larger run.
+    pub fn variant(&self) -> Option<&str> {
+        self.1.as_ref().map(|variant| &*variant.name)
     }
 
     /// The name of the experiment.

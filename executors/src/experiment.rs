@@ -5,8 +5,9 @@ use std::{fmt, future::ready, sync::Arc};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
-    Error, Evaluator, Event, Item, Metric, Options, Outcome, Policy, Progress, RunError,
+    Error, Evaluator, Event, Forecast, Item, Metric, Options, Outcome, Policy, Progress, RunError,
     RunEvaluator, ScopeProvider, Sink, Source, Trial,
+    compare::Compare,
     driver::{self, ExperimentParts, Publisher},
     evaluate::{ClosureEvaluator, ItemEvaluator},
     journal::{CaseAndOutputCodec, ImportedItems, Journal, JournalOptions, Recording},
@@ -104,6 +105,66 @@ impl<'a, C, O, T> Experiment<'a, C, O, T> {
         self
     }
 
+    /// Runs every trial once for each of these variants, which the task tells apart by
+    /// [`Trial::variant`]. They take turns, on the same cases and with the same seeds.
+    ///
+    /// Each variant is a run of its own to evaluators, policies, scopes and sinks, and in the
+    /// [outcome](Outcome::variants). The verdict is the worst of theirs.
+    ///
+    /// ```
+    /// use trialrun::{Cases, Experiment, Options, SuccessRate, compare::Compare};
+    ///
+    /// let outcome = Experiment::new("doubling", Cases::numbered("numbers", 1..=200))
+    ///     .variants(["add", "square"])
+    ///     .task(async |trial| {
+    ///         let n = trial.case();
+    ///         Ok(if trial.variant() == "add" { n + n } else { n * n })
+    ///     })
+    ///     .check("correct", |n, double| *double == 2 * n)
+    ///     .compare(Compare::new(SuccessRate::of("correct")).margin(0.05).stop_early())
+    ///     .run_blocking(Options::new("example", 4))?;
+    /// assert_eq!(outcome.result.ranking().unwrap().winner(), Some("add"));
+    /// # Ok::<(), trialrun::RunError>(())
+    /// ```
+    pub fn variants(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.parts.variants = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Adds a required comparison. It gates the variants against their
+    /// [baseline](Compare::baseline) or the run against a [recorded one](Self::against), or else
+    /// finds the best variant.
+    pub fn compare(mut self, compare: Compare) -> Self {
+        self.parts.comparing.compare = Some(compare);
+        self
+    }
+
+    /// Makes a finished run the base of the [comparison](Self::compare). If both have variants, each
+    /// is compared with the one of the same name.
+    pub fn against<P>(mut self, base: &Outcome<C, P>) -> Self
+    where
+        C: PartialEq,
+    {
+        self.parts.comparing.set_base(base);
+        self
+    }
+
+    /// Lets an early stop start from what an earlier run showed about each case, which saves trials.
+    /// It is never evidence, so a misleading one only costs trials. A journal keeps it for a resume.
+    pub fn history<P>(mut self, earlier: &Outcome<C, P>) -> Self {
+        self.parts.comparing.set_history(earlier);
+        self
+    }
+
+    /// What a run would take if nothing had changed since its [history](Self::history), or else its
+    /// [base](Self::against). It loads the cases and runs no trial.
+    ///
+    /// `None` if it has neither, if that run lacks a variant, or if a run would have more than
+    /// 300,000 trials.
+    pub async fn forecast(self, options: Options) -> Result<Option<Forecast>, RunError> {
+        driver::forecast(self.parts, options).await
+    }
+
     /// Wraps each trial in a scope from `provider`. An experiment can have 32.
     pub fn scope(mut self, provider: impl ScopeProvider<C, O> + 'a) -> Self {
         let (name, required) = (provider.name().into(), provider.is_required());
@@ -184,7 +245,7 @@ impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, 
     /// task is never called, and trials that have no output stay as they ended.
     ///
     /// The cases must be those of the recording, unless it
-    /// [accepts edits](Recording::accept_edited_cases). Its seed applies.
+    /// [accepts edits](Recording::accept_edited_cases). Its seed, variants and history apply.
     pub async fn rescore(
         self,
         recording: Recording,
@@ -213,6 +274,7 @@ impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, 
     ) -> Result<Outcome<C, O>, RunError> {
         let mut parts = self.parts;
         (options.config.seed, options.shard) = imported.seed_and_shard();
+        parts.variants = imported.variants().into();
         let journal = parts.journals.and_then(|it| it.journal);
         parts.journals = Some(JournalOptions {
             codec: CaseAndOutputCodec::new(),

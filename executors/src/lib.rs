@@ -26,6 +26,7 @@
 //! | Describe and run an experiment | [`Experiment`], [`Cases`], [`Options`], [`Retry`] |
 //! | Write a task | [`Trial`], [`Error`] |
 //! | Decide | [`SuccessRate`], [`Mean`], [`policy`], [`threshold`] |
+//! | Compare variants, or gate against a recorded run | [`Experiment::variants`], [`Experiment::compare`] |
 //! | Measure and compare runs | [`measure`], [`compare`] |
 //! | Read the results | [`Outcome`], [`Item`], [`artifact`] |
 //! | Resume, replay, score again, shard and merge | [`journal`] |
@@ -68,8 +69,8 @@ mod source;
 mod trial;
 
 pub use trialrun_core::{
-    AttemptStatus, Decision, Error, ErrorKind, Invalid, ItemStatus, PublicationStatus, Retry,
-    backoff, compare, measure,
+    AttemptStatus, Decision, Error, ErrorKind, Forecast, Invalid, ItemStatus, PublicationStatus,
+    Retry, backoff, compare, measure,
     plan::{Plan, Shard},
     policy::{self, Mean, Policy, SuccessRate},
     record::{

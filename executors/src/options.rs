@@ -56,7 +56,7 @@ impl Options {
     pub fn new(run_id: impl Into<String>, concurrency: u32) -> Self {
         let run_id = run_id.into();
         Self {
-            config: Config { seed: seed::named(0, &run_id) >> 11, ..Config::new(concurrency) },
+            config: Config { seed: seed::of_run(&run_id), ..Config::new(concurrency) },
             run_id,
             retry_policy: None,
             limiter: None,

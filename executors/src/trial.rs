@@ -48,6 +48,11 @@ impl<C> Trial<C> {
         self.0.key().trial
     }
 
+    /// The name of its [variant](crate::Experiment::variants). It is empty if there are none.
+    pub fn variant(&self) -> &str {
+        self.run().variant().unwrap_or_default()
+    }
+
     /// The position in the whole plan, from 0.
     pub fn sequence(&self) -> u32 {
         self.0.sequence()
@@ -59,15 +64,15 @@ impl<C> Trial<C> {
         self.0.attempt()
     }
 
-    /// A seed derived from the run's seed, the case ID and the trial index. All attempts of a trial
-    /// get the same one. It fits 53 bits, so it survives JSON in any language.
+    /// A seed derived from the run's seed, the case ID and the trial index. All attempts and
+    /// variants of a trial get the same one. It fits 53 bits, so it survives JSON in any language.
     pub fn seed(&self) -> u64 {
         seed::of_trial(self.run().seed(), self.case_id(), self.index())
     }
 
     /// The run that this trial is part of.
     pub fn run(&self) -> &RunContext {
-        &self.0.run.context
+        self.0.run.context_of(self.sequence())
     }
 
     /// The value of type `F` that one of this trial's scopes offers.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use trialrun::{
-    Cases, Json,
+    Cases, Json, Outcome,
     journal::{Difference, Journal, JournalError, Recording},
 };
 
@@ -30,8 +30,9 @@ pub(crate) fn only_files_changed(error: &JournalError) -> bool {
 
 /// Whether the checks hide the same fields from the target as when the run in `folder` began.
 pub(crate) fn sends_the_same_fields(settings: &Settings, folder: &RunFolder) -> bool {
-    let before = folder.project().and_then(Settings::new).and_then(|it| checks::view(&it));
-    matches!((before, checks::view(settings)), (Ok(before), Ok(now)) if before == now)
+    let views = |it: &Settings| it.targets().iter().map(checks::view).collect::<Result<Vec<_>>>();
+    let before = folder.project().and_then(Settings::new).and_then(|it| views(&it));
+    matches!((before, views(settings)), (Ok(before), Ok(now)) if before == now)
 }
 
 /// Records each value that the results depend on under its dotted name, such as `target.model`. A
@@ -40,15 +41,23 @@ pub(crate) fn sends_the_same_fields(settings: &Settings, folder: &RunFolder) -> 
 pub(crate) fn record_settings(
     mut journal: Journal,
     settings: &Settings,
+    base: Option<&Outcome<Json, Json>>,
     old: Option<Recording>,
 ) -> Result<Journal> {
-    let Settings { config, project, redactor } = settings;
-    let mut pending = vec![
-        ("target".to_owned(), json!(config.target)),
+    let Settings { config, project, redactor, .. } = settings;
+    // A base is known by what it is, since shards on other machines may have it elsewhere.
+    let mut flags = json!(project.overrides.gates);
+    flags["against"] =
+        json!(base.map(|it| format!("{} of {}", it.result.run_id, it.result.started_at)));
+    let targets = settings.targets().iter();
+    let mut pending =
+        Vec::from_iter(targets.map(|it| (it.recorded_name("target"), json!(it.config.target))));
+    pending.extend([
         ("check".to_owned(), json!(config.check)),
         ("gate".to_owned(), json!(config.gate)),
-        ("flag".to_owned(), json!(project.overrides.gates)),
-    ];
+        ("compare".to_owned(), json!(config.compare)),
+        ("flag".to_owned(), flags),
+    ]);
     let redacted = |value: &Value| -> Result<Value> {
         redactor.json(&Json::new(value).map_err(Error::invalid)?)?.parse().map_err(Error::invalid)
     };

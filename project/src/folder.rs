@@ -9,6 +9,7 @@ use std::{
 use trialrun::{
     Json, Outcome, artifact,
     journal::{Journal, JournalError, Recording},
+    summary::file_name,
 };
 
 use crate::{Error, Project, Result, Settings, text::shell_word};
@@ -29,9 +30,7 @@ impl RunFolder {
     /// `.trialrun/<run ID>`, or a folder inside that for a shard.
     pub fn default_for(project: &Project) -> Self {
         // A run ID may be any text, such as the name of a branch.
-        let is_safe = |c: char| c.is_alphanumeric() || "-_.+@=,".contains(c);
-        let name = project.run_id.replace(|c| !is_safe(c), "_");
-        let name = if matches!(&*name, "." | "..") { name.replace('.', "_") } else { name };
+        let name = file_name(&project.run_id);
         let shard = project.overrides.shard.map(|it| format!("shard-{}-of-{}", it.index, it.count));
         Self([HOME.into(), name].into_iter().chain(shard).collect())
     }
@@ -62,6 +61,23 @@ impl RunFolder {
             // The journal is preferred, since large outputs then stay on disk.
             Ok(Self::open(path)?.recording()?.into_outcome()?)
         }
+    }
+
+    /// The same, with what it measured and its seed. Release 0.1 kept those in the journal only.
+    pub fn read_with_conditions(path: &Path) -> Result<Outcome<Json, Json>> {
+        let mut outcome = Self::read_outcome(path)?;
+        if outcome.result.conditions.settings.is_empty()
+            && let Ok(recording) = Self::new(path).recording()
+        {
+            (outcome.result.conditions, outcome.result.seed) =
+                (recording.conditions(), recording.seed());
+        }
+        Ok(outcome)
+    }
+
+    /// `variants/NAME`, which gets the artifact and the report of one variant at the end.
+    pub fn variant(&self, name: &str) -> Self {
+        Self(self.0.join("variants").join(file_name(name)))
     }
 
     /// The path of the folder itself.
@@ -172,9 +188,10 @@ impl RunFolder {
         emptied
     }
 
-    /// Deletes the artifact and the report, which a journal that goes on has outdated.
-    pub(crate) fn remove_verdict(&self) {
-        for path in [self.artifact(), self.report()] {
+    /// Deletes the artifacts and the reports, which a journal that goes on has outdated.
+    pub(crate) fn remove_verdict(&self, variants: &[String]) {
+        let folders = [self.clone()].into_iter().chain(variants.iter().map(|it| self.variant(it)));
+        for path in folders.flat_map(|folder| [folder.artifact(), folder.report()]) {
             let _ = fs::remove_file(path);
         }
     }

@@ -1,15 +1,15 @@
 //! Running a prepared job into its folder. Runs, resumes, scores and merges all end here.
 
-use std::{collections::HashSet, io, pin::pin, sync::Arc};
+use std::{collections::HashSet, pin::pin, sync::Arc};
 
-use futures::future::{Either, select};
+use futures::future::{Either, join_all, select, select_all};
 use trialrun::{
-    Cancel, Cases, Event, Experiment, Json, Notice, Outcome, RunError, Trial, artifact,
+    Cancel, Cases, Event, Experiment, Json, Notice, Outcome, RunError, Trial,
     journal::{Journal, JournalError, Recording},
     measure::{self, PASSED, Quantity, Scoring},
     policy::Gate,
 };
-use trialrun_providers::{check::Checks, report::Format, secrets::is_redacted};
+use trialrun_providers::{check::Checks, secrets::is_redacted};
 
 use crate::{
     Error, Observer, Result, RunFolder, Settings, Update,
@@ -19,8 +19,8 @@ use crate::{
     },
     real_text::{REDACTED_OUTPUT, RealChecks, RealText},
     same_error::SameError,
-    text::shell_word,
-    wiring::{checks, files, gates, model, options, publish, target::Target},
+    save::save,
+    wiring::{checks, comparison, files, gates, model, options, publish, target::Target},
 };
 
 pub(crate) struct Job {
@@ -40,7 +40,8 @@ pub(crate) struct Caller {
 
 /// Where a job's outputs come from.
 pub(crate) enum Outputs {
-    Target(Box<Target>),
+    /// One for each variant, or else the only one.
+    Target(Vec<Target>),
     Recording(Box<Recording>),
     Shards(Vec<Recording>),
 }
@@ -60,31 +61,39 @@ impl Job {
         let is_old = resumed.is_some() && settings.project.is_from_0_1();
         let old = if is_old { Some(folder.recording()?) } else { None };
         let name = keep_as_recorded(&mut cases, calls_target, old.as_ref(), &settings)?;
-        let same_error = Arc::new(match calls_target && has_checks && resumed.is_none() {
+        let watcher = |target: &Settings| match calls_target && has_checks && resumed.is_none() {
             true => SameError::watching(
                 cases.cases.len(),
-                settings.concurrency(),
-                settings.config.target.url.is_some(),
+                settings.concurrency().div_ceil(settings.targets().len() as u32),
+                target.config.target.url.is_some(),
             ),
             false => SameError::default(),
-        });
+        };
+        let same_errors = Arc::<[_]>::from_iter(settings.targets().iter().map(watcher));
         let mut options = options::build(&settings, observer)?.cancel_on(cancel);
         if checks::ignore_answers(&settings, &cases) {
             options = options.note("outputs were not checked, since the config has no check");
         }
         let gates = gates::build(&settings)?;
         let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
-        let scoring = gates.first().map_or_else(all_checks, Gate::scoring);
+        let compared = comparison::build(&settings)?.map(|compare| compare.scoring().clone());
+        let scoring = gates.first().map(Gate::scoring).or(compared).unwrap_or_else(all_checks);
+        let variants = Vec::from_iter(settings.variants.iter().filter_map(|it| it.variant.clone()));
         let (events, run_folder) = (observer.clone(), folder.clone());
-        let (held, watch) = (real.clone(), same_error.clone());
+        let (held, watch) = (real.clone(), same_errors.clone());
         let experiment = Experiment::new(name, cases)
             .trials(settings.trials())
             .evaluator(RealChecks { checks, real: real.clone(), is_empty: !has_checks })
             .measure("measures", measure::metrics)
             .observe(move |event, _| {
-                watch.record(event);
+                if let Event::AttemptStarted(item)
+                | Event::AttemptEnded(item)
+                | Event::Finished(item) = event
+                {
+                    watch[item.variant() as usize].record(event);
+                }
                 match event {
-                    Event::Started => run_folder.remove_verdict(),
+                    Event::Started => run_folder.remove_verdict(&variants),
                     Event::Finished(item) => held.release(item),
                     _ => {}
                 }
@@ -95,9 +104,12 @@ impl Job {
                 event => events.send(Update::Event(event, progress)),
             });
         let experiment = gates.into_iter().fold(experiment, Experiment::policy);
+        let (base, is_new) = (comparison::base(&settings)?, calls_target && resumed.is_none());
+        let experiment =
+            comparison::attach(experiment, &settings, base.as_ref(), is_new, observer)?;
         let experiment = publish::attach(experiment, &settings, observer)?;
         if calls_target {
-            model::create_caches(&settings)?;
+            settings.targets().iter().try_for_each(model::create_caches)?;
         }
 
         observer.send(Update::Starting(&scoring));
@@ -123,19 +135,27 @@ impl Job {
         if *accepts_changed_files {
             journal = journal.accept_changed_files();
         }
-        let experiment = experiment.journal(record_settings(journal, &settings, old)?);
+        let experiment =
+            experiment.journal(record_settings(journal, &settings, base.as_ref(), old)?);
+        drop(base);
         let ending = match outputs {
-            Outputs::Target(target) => {
+            Outputs::Target(targets) => {
                 let attempt = async |trial: Trial<Json>| {
                     let trial = real.trial(trial)?;
+                    let position = settings
+                        .variants
+                        .iter()
+                        .position(|it| it.variant.as_deref() == Some(trial.variant()));
+                    let target = &targets[position.unwrap_or_default()];
                     real.hold(&trial, target.attempt(&trial, trial.case()).await)
                 };
                 let running = experiment.task(attempt).run(options);
-                let ending = match select(pin!(running), pin!(same_error.found.canceled())).await {
+                let broken = select_all(same_errors.iter().map(|it| Box::pin(it.found.canceled())));
+                let ending = match select(pin!(running), broken).await {
                     Either::Left((ending, _)) => ending,
                     Either::Right(_) => Err(RunError::Canceled { cleanup: Vec::new() }),
                 };
-                target.close().await;
+                join_all(targets.iter().map(Target::close)).await;
                 ending
             }
             Outputs::Recording(recording) => experiment.rescore(*recording, options).await,
@@ -147,13 +167,19 @@ impl Job {
         };
         observer.send(Update::Ended);
 
-        if let Some(cause) = same_error.cause() {
+        let mut causes = same_errors.iter().zip(settings.targets());
+        if let Some(cause) =
+            causes.find_map(|(errors, target)| Some(target.recorded_name(&errors.cause()?)))
+        {
             // The journal holds only those errors, and they are no samples.
             folder.empty_journal()?;
             return Err(Error::Stopped(cause));
         }
         match ending {
-            Ok(outcome) => save(outcome, folder, observer),
+            Ok(mut outcome) => {
+                outcome.result.notices.retain(is_useful);
+                save(&outcome, folder, observer).map(|()| outcome)
+            }
             Err(RunError::Canceled { .. }) => Err(Error::Canceled),
             Err(error @ (RunError::Fatal { .. } | RunError::Journal(JournalError::Io { .. })))
                 if folder.journal().exists() =>
@@ -211,39 +237,4 @@ fn redact_cases(
 /// A stall here means only that a busy machine was slow to start a process.
 fn is_useful(notice: &Notice) -> bool {
     !matches!(notice, Notice::Stall { .. })
-}
-
-/// Writes the report and the artifact.
-fn save(
-    mut outcome: Outcome<Json, Json>,
-    folder: &RunFolder,
-    observer: &Observer,
-) -> Result<Outcome<Json, Json>> {
-    outcome.result.notices.retain(is_useful);
-    let has_journal = folder.journal().exists();
-    if !has_journal {
-        let journal = shell_word(folder.journal());
-        observer.warn(format!(
-            "{journal} was deleted during the run, so the run cannot be resumed, scored or merged; \
-             if the target cleans its folder, choose an --out outside it"
-        ));
-        // If this fails, so do the writes, which say why.
-        let _ = folder.create();
-    }
-    if let Err(error) =
-        artifact::replace_file(folder.report(), |it| Format::Html.write(&outcome, it))
-    {
-        observer.warn(error);
-    }
-    match artifact::save(&outcome, folder.artifact()) {
-        Ok(()) => {}
-        Err(error) if has_journal => {
-            let resume = format!("trialrun resume {}", shell_word(folder.path()));
-            let message = format!("{error}\nThe journal is whole. To write it again: {resume}");
-            return Err(io::Error::new(error.kind(), message).into());
-        }
-        // The verdict is now all that is left of the run.
-        Err(error) => observer.warn(error),
-    }
-    Ok(outcome)
 }

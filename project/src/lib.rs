@@ -13,10 +13,10 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `project`, `config`, `settings` | what to run: a [`Project`] is a config and its [`Overrides`] |
+//! | `project`, `config`, `configs`, `settings` | what to run: a [`Project`] is a config and its [`Overrides`] |
 //! | `runner` | the [`Runner`], which prepares a run, a resume, a score or a merge |
 //! | `wiring` | builds the cases, target, checks, gates and publishers from the settings |
-//! | `job`, `same_error` | runs what was prepared, stops a target that is set up wrongly, and saves the outcome |
+//! | `job`, `same_error`, `save` | runs what was prepared, stops a target that is set up wrongly, and saves the outcome |
 //! | `folder`, `replay` | the [`RunFolder`] that holds one run, and its [`Replay`] |
 //! | `credentials`, `redaction`, `real_text` | which values are secret, where they are taken out, and who still gets them |
 //! | `observer`, `error`, [`text`] | what the caller is told: each [`Update`], or an [`Error`] |
@@ -26,6 +26,7 @@ compile_error!("trialrun-project and the trialrun command need a Unix system; on
 
 mod conditions;
 mod config;
+mod configs;
 mod credentials;
 mod error;
 mod folder;
@@ -37,6 +38,7 @@ mod redaction;
 mod replay;
 mod runner;
 mod same_error;
+mod save;
 mod settings;
 pub mod text;
 mod wiring;

@@ -1,7 +1,8 @@
 //! What the caller hears during a run.
 
-use std::{fmt::Display, sync::Arc};
+use std::{collections::HashSet, fmt::Display, sync::Arc};
 
+use parking_lot::Mutex;
 use trialrun::{Event, Json, Progress, measure::Scoring};
 
 /// Something that has just happened. See [`Runner::observe`](crate::Runner::observe).
@@ -31,6 +32,15 @@ impl Observer {
         if let Some(callback) = &self.0 {
             callback(update);
         }
+    }
+
+    /// The same observer, which hears no warning twice. Variants often give the same ones.
+    pub(crate) fn without_repeats(&self) -> Self {
+        let (observer, given) = (self.clone(), Mutex::new(HashSet::new()));
+        Self(Some(Arc::new(move |update| match update {
+            Update::Warning(text) if !given.lock().insert(text.to_owned()) => {}
+            update => observer.send(update),
+        })))
     }
 
     pub(crate) fn warn(&self, text: impl Display) {

@@ -3,7 +3,7 @@
 use std::{
     env,
     num::NonZero,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
     sync::Arc,
 };
 
@@ -53,7 +53,7 @@ const FORMAT: u32 = 1;
 pub(crate) struct RedactedParts {
     /// A value in the config.
     pub config: bool,
-    /// The bare command, or the name of a case or a tag among the overrides.
+    /// The bare command, or a name or a value among the overrides.
     pub arguments: bool,
     /// The IDs of cases.
     pub cases: Vec<String>,
@@ -79,6 +79,18 @@ pub struct Overrides {
     /// Run part I of N, from 1; the same command again resumes it
     #[cfg_attr(feature = "clap", arg(long, value_name = "I/N", value_parser = shard))]
     pub shard: Option<Shard>,
+    /// Override a key of the config, as in target.model=large; may be repeated
+    #[cfg_attr(feature = "clap", arg(long, value_name = "KEY=VALUE"))]
+    #[serde(default)]
+    pub set: Vec<String>,
+    /// Only this variant; may be repeated
+    #[cfg_attr(feature = "clap", arg(long = "variant", value_name = "NAME"))]
+    #[serde(default)]
+    pub variants: Vec<String>,
+    /// An earlier run, from which an early stop and a dry run learn how each case behaves
+    #[cfg_attr(feature = "clap", arg(long, value_name = "RUN"))]
+    #[serde(default)]
+    pub history: Option<PathBuf>,
     /// Only this case; may be repeated
     #[cfg_attr(feature = "clap", arg(long = "case", value_name = "ID", help_heading = "Cases"))]
     pub cases: Vec<String>,
@@ -103,6 +115,18 @@ pub struct GateOverrides {
     /// Require this pass rate, from 0 to 1, in place of the config's gates
     #[cfg_attr(feature = "clap", arg(long, value_name = "RATE"))]
     pub at_least: Option<f64>,
+    /// Gate against this recorded run, in place of the default gate
+    #[cfg_attr(feature = "clap", arg(long, value_name = "RUN", conflicts_with = "no_gate"))]
+    #[serde(default)]
+    pub against: Option<PathBuf>,
+    /// How much worse than the base still passes, such as 0.05 for five points [default: 0]
+    #[cfg_attr(feature = "clap", arg(long, conflicts_with = "no_gate"))]
+    #[serde(default)]
+    pub margin: Option<f64>,
+    /// Decide on the cases that both runs have unchanged, though this one lacks or edits others
+    #[cfg_attr(feature = "clap", arg(long, requires = "against"))]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub common_cases: bool,
     /// Stop as soon as the verdict is known
     #[cfg_attr(feature = "clap", arg(long, conflicts_with = "no_gate"))]
     pub stop_early: bool,
@@ -155,6 +179,15 @@ impl Project {
         self.redacted.config = false;
         let working_dir = config.path.parent().unwrap_or(&self.working_dir).into();
         Ok(Self { working_dir, config: Some(config.into()), ..self })
+    }
+
+    /// Makes the paths of other runs absolute, so that a resume finds them from any folder.
+    pub(crate) fn with_absolute_paths(mut self) -> Result<Self> {
+        let Overrides { history, gates, .. } = &mut self.overrides;
+        for path in history.iter_mut().chain(&mut gates.against) {
+            *path = path::absolute(&path)?;
+        }
+        Ok(self)
     }
 
     pub(crate) fn is_from_0_1(&self) -> bool {

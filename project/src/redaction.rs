@@ -11,7 +11,7 @@ use trialrun::{Case, Error, Evaluator, Item, Json, Metric, MetricValue, Trial};
 use trialrun_providers::{chat::OpenAi, secrets::Secrets};
 
 use crate::{
-    Observer, Project, Update,
+    Observer, Overrides, Project, Update,
     config::{Config, ConfigFile, is_variable_name},
     credentials,
     error::{self, Result},
@@ -157,7 +157,8 @@ impl Redactor {
     pub(crate) fn project(&self, project: &Project) -> Project {
         let mut stored = project.clone();
         let Project { command, overrides, redacted, .. } = &mut stored;
-        for word in command.iter_mut().chain(&mut overrides.cases).chain(&mut overrides.tags) {
+        let Overrides { cases, tags, set, variants, .. } = overrides;
+        for word in [command, cases, tags, set, variants].into_iter().flatten() {
             let clean = self.text(word);
             redacted.arguments |= clean != *word;
             *word = clean;

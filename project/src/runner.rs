@@ -4,7 +4,7 @@ use std::{mem, num::NonZero, path::Path, pin::pin, sync::Arc};
 
 use futures::future::{Either, select};
 use trialrun::{
-    Cancel, Case, Json, Notice, Outcome, Plan, Policy,
+    Cancel, Case, Experiment, Forecast, Json, Notice, Outcome, Plan, Policy,
     journal::{Journal, JournalError, Recording},
     policy::Gate,
 };
@@ -15,7 +15,7 @@ use crate::{
     job::{Caller, Job, Outputs},
     project::Origin,
     text::shell_word,
-    wiring::{cases, checks::CheckSet, edits, gates, options, target::Target},
+    wiring::{cases, checks::CheckSet, comparison, edits, gates, options, target::Target},
 };
 
 /// How many cases a dry run shows.
@@ -51,8 +51,11 @@ pub struct DryRun {
     pub plan: Plan<Json>,
     /// The most attempts at once.
     pub concurrency: u32,
-    /// The first five cases, each with what the target would get, for people to read.
+    /// What the target would get, for people to read: for each of the first five cases or, if there
+    /// are variants, for the first case of each.
     pub previews: Vec<Case<String>>,
+    /// What a decision would take, going by the history or else the recorded base.
+    pub forecast: Option<Forecast>,
 }
 
 /// What a job is prepared from, besides its project.
@@ -114,24 +117,42 @@ impl Runner {
         let folder = RunFolder::default_for(&settings.project);
         let Job { settings, mut cases, outputs, .. } =
             self.target_job(settings, &folder, false).await?;
-        let Outputs::Target(target) = outputs else { unreachable!("the job calls the target") };
-        drop(options::build(&settings, &self.0.observer)?);
-        let (mut previews, redactor) = (Vec::new(), &settings.redactor);
-        for case in cases.cases.iter().take(PREVIEWS) {
-            let input = target.preview(&case.value, &settings.project.run_id)?;
-            previews.push(Case::new(redactor.text(&case.id), redactor.text(&input)));
+        let Outputs::Target(targets) = outputs else { unreachable!("the job calls the target") };
+        let (observer, redactor) = (&self.0.observer, &settings.redactor);
+        let options = options::build(&settings, observer)?;
+        let (mut previews, shown) =
+            (Vec::new(), if settings.variants.is_empty() { PREVIEWS } else { 1 });
+        for (target, own) in targets.iter().zip(settings.targets()) {
+            for case in cases.cases.iter().take(shown) {
+                let input = target.preview(&case.value, &settings.project.run_id)?;
+                previews.push(Case::new(
+                    own.recorded_name(&redactor.text(&case.id)),
+                    redactor.text(&input),
+                ));
+            }
         }
         for case in &mut cases.cases {
             redactor.case(case)?;
         }
-        let plan = Plan::new(cases.cases, settings.trials()).map_err(Error::invalid)?;
-        for gate in gates::build(&settings)? {
-            let policy: &dyn Policy<Json, Json> = &gate;
+        let variants = settings.variants.iter().filter_map(|it| it.variant.clone()).collect();
+        let plan = Plan::new(cases.cases.clone(), settings.trials())
+            .and_then(|it| it.with_variants(variants));
+        let (plan, gates) = (plan.map_err(Error::invalid)?, gates::build(&settings)?);
+        for gate in &gates {
+            let policy: &dyn Policy<Json, Json> = gate;
             if let Some(reason) = policy.cannot_pass(&plan) {
-                self.0.observer.warn(Notice::CannotPass { policy: policy.name().into(), reason });
+                observer.warn(Notice::CannotPass { policy: policy.name().into(), reason });
             }
         }
-        Ok(DryRun { plan, concurrency: settings.concurrency(), previews })
+        let experiment = Experiment::new(settings.name(), cases).trials(settings.trials());
+        let (experiment, base) =
+            (gates.into_iter().fold(experiment, Experiment::policy), comparison::base(&settings)?);
+        let experiment = comparison::attach(experiment, &settings, base.as_ref(), true, observer)?;
+        let forecast = experiment.forecast(options).await.map_err(Error::invalid)?;
+        if forecast.is_none() && (base.is_some() || settings.project.overrides.history.is_some()) {
+            observer.warn("there is no forecast: the earlier run lacks these variants or cases, or the plan is too large");
+        }
+        Ok(DryRun { plan, concurrency: settings.concurrency(), previews, forecast })
     }
 
     /// Finishes the run, score or merge in `folder`, and keeps the trials that had finished.
@@ -202,7 +223,10 @@ impl Runner {
         }
         project.origin = Some(Origin::Score(run.path().canonicalize()?));
         let mut project = match config {
-            Some(path) => project.with_config(path)?,
+            Some(path) => {
+                project.overrides.set.clear();
+                project.with_config(path)?
+            }
             None => project.reload()?,
         };
         // The run's own flags stand in only for gates that nothing else gives.
@@ -239,7 +263,7 @@ impl Runner {
         folder: &RunFolder,
         resumed: Option<Journal>,
     ) -> Result<Outcome<Json, Json>> {
-        let settings = Settings::new(project)?;
+        let settings = Settings::new(project.with_absolute_paths()?)?;
         let redactor = settings.redactor.clone();
         let runner = self.redacting(&redactor);
         let performing = async {
@@ -256,7 +280,10 @@ impl Runner {
     }
 
     fn redacting(&self, redactor: &Redactor) -> Self {
-        Self(Caller { observer: redactor.observer(&self.0.observer), ..self.0.clone() })
+        Self(Caller {
+            observer: redactor.observer(&self.0.observer.without_repeats()),
+            ..self.0.clone()
+        })
     }
 
     /// A job that calls the target. A resume takes the recorded cases if their file is gone.
@@ -267,7 +294,8 @@ impl Runner {
         is_resume: bool,
     ) -> Result<Job> {
         let checks = CheckSet::new(&settings, folder)?;
-        let target = Target::new(&settings, folder, &self.0.observer)?;
+        let targets = settings.targets().iter().map(|it| Target::new(it, folder, &self.0.observer));
+        let targets = targets.collect::<Result<Vec<_>>>()?;
         // The case file is read again if it exists, so that an edited case is noticed.
         let cases = match settings.case_file().filter(|file| is_resume && !file.exists()) {
             Some(file) if !settings.project.redacted.cases.is_empty() => {
@@ -278,14 +306,18 @@ impl Runner {
             }
             Some(_) => folder.recording()?.cases(),
             None => {
-                let loading = cases::load(&settings, &target, &checks, &self.0.observer);
+                let loading =
+                    cases::load(&settings.targets()[0], &targets[0], &checks, &self.0.observer);
                 match select(pin!(loading), pin!(self.0.cancel.canceled())).await {
                     Either::Left((cases, _)) => cases?,
                     Either::Right(_) => return Err(Error::Canceled),
                 }
             }
         };
-        Ok(Job { settings, cases, checks: checks.checks, outputs: Outputs::Target(target.into()) })
+        for (target, own) in targets.iter().zip(settings.targets()).skip(1) {
+            target.verify(&cases, own, &self.0.observer)?;
+        }
+        Ok(Job { settings, cases, checks: checks.checks, outputs: Outputs::Target(targets) })
     }
 
     fn score_job(
@@ -298,12 +330,16 @@ impl Runner {
         let mut original = Settings::new(project.original.as_deref().unwrap_or(project).clone())?;
         settings.redactor.verify(&settings.config, &settings.project, &self.0.observer)?;
         let checks = CheckSet::new(&settings, out)?;
-        let cases = edits::apply(recording.cases(), &original, &settings, &self.0.observer)?;
+        let mut cases = recording.cases();
+        for target in original.targets() {
+            cases = edits::apply(recording.cases(), target, &settings, &self.0.observer)?;
+        }
         for case in &cases.cases {
             checks.verify(&case.value, format_args!("recorded case {:?}", case.id))?;
         }
         // The outputs are those of the original target, whatever the new config says.
         settings.config.target = mem::take(&mut original.config.target);
+        settings.variants = original.variants;
         settings.config.name = Some(recording.experiment().into());
         let outputs = Outputs::Recording(recording.accept_edited_cases().into());
         Ok(Job { settings, cases, checks: checks.checks, outputs })

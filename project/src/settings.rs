@@ -1,17 +1,18 @@
 //! A project whose config has been parsed, with the defaults and overrides applied.
 
 use std::{
+    collections::BTreeSet,
     num::NonZero,
     path::{Path, PathBuf},
-    thread,
+    slice, thread,
     time::Duration,
 };
 
-use trialrun::minutes;
+use trialrun::{Conditions, minutes};
 
 use crate::{
-    Error, Project, Redactor, Result,
-    config::{Argv, CasesConfig, Config, ConfigKey},
+    Overrides, Project, Redactor, Result,
+    config::{CasesConfig, CompareConfig, Config, ConfigKey},
     credentials,
 };
 
@@ -20,37 +21,74 @@ const DEFAULT_CHAT_CONCURRENCY: u32 = 8;
 
 pub(crate) struct Settings {
     pub project: Project,
+    /// If there are variants, its target is that of the first.
     pub config: Config,
     pub redactor: Redactor,
+    /// The settings of each variant that is to run. They differ in their targets.
+    pub variants: Vec<Self>,
+    /// The name of the variant that these are the settings of.
+    pub variant: Option<String>,
 }
 
 impl Settings {
     pub(crate) fn new(project: Project) -> Result<Self> {
-        let mut config = Config::default();
-        match &project.config {
-            Some(file) => {
-                config = file.parse().map_err(|error| {
-                    let mut secrets = credentials::of(&config, &project.working_dir);
-                    secrets.extend(credentials::in_text(&file.text));
-                    Redactor::new(secrets, &config).run_error(error)
-                })?
-            }
-            None if project.command.is_empty() => {
-                return Err(Error::invalid("the command is empty"));
-            }
-            None => config.target.command = Some(Argv(project.command.clone())),
-        }
-        let mut secrets = credentials::of(&config, &project.working_dir);
+        let (config, variants) = project.configs().map_err(|error| {
+            let (config, text) = (Config::default(), project.config.iter().map(|file| &file.text));
+            let mut secrets = credentials::of(&config, &project.working_dir);
+            secrets
+                .extend(text.chain(&project.overrides.set).flat_map(|it| credentials::in_text(it)));
+            Redactor::new(secrets, &config).run_error(error)
+        })?;
         // What was secret in a run stays so when it is scored with another config.
-        if let Some(file) = project.original.as_ref().and_then(|it| it.config.as_ref()) {
-            secrets.extend(credentials::of(&file.parse()?, &project.working_dir));
-        }
-        Ok(Self { redactor: Redactor::new(secrets, &config), project, config })
+        let original = project.original.as_deref().map(Project::configs).transpose()?;
+        let (original, original_variants) = original.unzip();
+        let of_variants = variants.iter().chain(original_variants.iter().flatten()).map(|it| &it.1);
+        let configs = [&config].into_iter().chain(&original).chain(of_variants);
+        let secrets =
+            BTreeSet::from_iter(configs.flat_map(|it| credentials::of(it, &project.working_dir)));
+        let redactor = Redactor::new(secrets.into_iter().collect(), &config);
+
+        let settings = |config, variant| {
+            let (project, redactor) = (project.clone(), redactor.clone());
+            Self { project, config, redactor, variants: Vec::new(), variant }
+        };
+        let variants =
+            variants.into_iter().map(|(name, it)| settings(it, Some(redactor.text(&name))));
+        Ok(Self { variants: variants.collect(), ..settings(config, None) })
+    }
+
+    /// The settings of each target that runs: those of the variants, or else these.
+    pub(crate) fn targets(&self) -> &[Self] {
+        if self.variants.is_empty() { slice::from_ref(self) } else { &self.variants }
+    }
+
+    /// Whether every target is a chat model.
+    pub(crate) fn is_chat(&self) -> bool {
+        self.targets().iter().all(|it| it.config.target.url.is_some())
+    }
+
+    /// Whether the run has a comparison. Picking variants may leave it nothing to compare.
+    pub(crate) fn compares(&self) -> bool {
+        let Overrides { gates: flags, variants: picked, .. } = &self.project.overrides;
+        let has_variants = |compare: &CompareConfig| {
+            let has_baseline = compare.baseline.as_ref().is_none_or(|it| picked.contains(it));
+            picked.is_empty() || self.variants.len() > 1 && has_baseline
+        };
+        !flags.no_gate
+            && (flags.against.is_some() || self.config.compare.as_ref().is_some_and(has_variants))
+    }
+
+    /// The name in the journal of a setting or a file of this target.
+    pub(crate) fn recorded_name(&self, name: &str) -> String {
+        self.variant
+            .as_ref()
+            .map_or(name.into(), |variant| Conditions::name_in_variant(variant, name))
     }
 
     /// A top-level key of the config, for errors to point at.
     pub(crate) fn key(&self, name: &str) -> ConfigKey {
-        ConfigKey::new(self.project.config.clone(), name)
+        let variant = self.variant.clone().filter(|_| name == "target");
+        ConfigKey::new(self.project.config.clone(), name).of_variant(variant)
     }
 
     pub(crate) fn name(&self) -> String {
@@ -69,7 +107,8 @@ impl Settings {
     }
 
     pub(crate) fn exit_status_is_the_result(&self) -> bool {
-        self.config.target.command.is_some() && self.config.check.is_empty()
+        self.targets().iter().any(|it| it.config.target.command.is_some())
+            && self.config.check.is_empty()
     }
 
     pub(crate) fn trials(&self) -> u32 {
@@ -81,7 +120,7 @@ impl Settings {
             Some(given) => given.get(),
             // Copies of a test that was not written for it may share files or ports.
             None if self.project.config.is_none() => 1,
-            None if self.config.target.url.is_some() => DEFAULT_CHAT_CONCURRENCY,
+            None if self.is_chat() => DEFAULT_CHAT_CONCURRENCY,
             None => thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
         }
     }

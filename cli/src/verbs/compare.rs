@@ -1,6 +1,6 @@
 //! `trialrun compare`.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use trialrun::{
@@ -16,7 +16,8 @@ use trialrun_providers::report;
 use crate::{args, exit::Exit, out_file, terminal};
 
 pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
-    let (base, new) = (read(&args.base)?, read(&args.new)?);
+    let (base, new) =
+        (RunFolder::read_with_conditions(&args.base)?, RunFolder::read_with_conditions(&args.new)?);
     let mut quantity = quantity(args.metric.as_deref(), &base, &new)?;
     let mut lower_is_better = args.lower_is_better;
     let rule = [&new, &base].into_iter().find_map(|run| rule_on(&quantity, run));
@@ -55,17 +56,6 @@ pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
         terminal::say(format!("{:11}{}", "Report", path.display()))?;
     }
     Ok(comparison.decision.into())
-}
-
-/// The outcome of a run, with what it measured. Release 0.1 kept that in the journal only.
-fn read(path: &Path) -> Result<Outcome<Json, Json>> {
-    let mut outcome = RunFolder::read_outcome(path)?;
-    if outcome.result.conditions.settings.is_empty()
-        && let Ok(recording) = RunFolder::new(path).recording()
-    {
-        outcome.result.conditions = recording.conditions();
-    }
-    Ok(outcome)
 }
 
 /// What to compare. Both runs are searched, since one in which every trial crashed has no metrics.

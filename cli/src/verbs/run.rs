@@ -87,17 +87,20 @@ fn dry_run(project: &Project) -> Result<Exit> {
             terminal::warn(text);
         }
     });
-    let DryRun { plan, concurrency, previews, .. } = block_on(runner.dry_run(project))?;
-    let (trials, count) = (counted(plan.len() as usize, "trial"), plan.cases().len());
-    let cases = counted(count, "case");
+    let DryRun { plan, concurrency, previews, forecast, .. } = block_on(runner.dry_run(project))?;
+    let (trials, count) = (counted(plan.total(), "trial"), plan.cases().len());
+    let mut cases = counted(count, "case");
+    if !plan.variants().is_empty() {
+        cases += &format!(" and {}", counted(plan.variants().len(), "variant"));
+    }
     say(format!("{trials} of {cases} would run, {concurrency} at once. The target would get:"))?;
     for case in &previews {
         say(format!("\n{}\n{}", case.id, case.value))?;
     }
-    if count > previews.len() {
-        say(format!("\nand {} more; pick one with --case", count - previews.len()))?;
+    if let more @ 1.. = count - previews.len() / plan.tasks() as usize {
+        say(format!("\nand {more} more; pick one with --case"))?;
     }
-    Ok(Exit::Passed)
+    forecast.map_or(Ok(()), |forecast| say(format!("\n{forecast}"))).map(|()| Exit::Passed)
 }
 
 pub(super) fn replay(folder: &RunFolder) -> Result<Exit> {

@@ -36,13 +36,13 @@ impl<'de, const N: u32> Deserialize<'de> for Version<N> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope<'a, Items, Sinks> {
+struct Envelope<'a, Items, Sinks, Variants: Default> {
     schema_version: Version<4>,
     result: ResultWire<'a, Items>,
     publication_status: PublicationStatus,
     sink_results: Sinks,
     #[serde(default, skip_serializing_if = "Extensions::is_empty")]
-    extensions: Extensions,
+    extensions: Extensions<Variants>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -83,7 +83,7 @@ impl<C: Serialize, O: Serialize> Serialize for Outcome<C, O> {
             },
             publication_status: self.publication_status(),
             sink_results: Each(self.sinks.iter().map(PublicationWire::of_sink)),
-            extensions: Extensions::of(result),
+            extensions: Extensions::of(self),
         };
         envelope.serialize(serializer)
     }
@@ -92,7 +92,7 @@ impl<C: Serialize, O: Serialize> Serialize for Outcome<C, O> {
 impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Deserialize<'de> for Outcome<C, O> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let Envelope { result: wire, sink_results: sinks, extensions, .. } =
-            Envelope::<Items<C, O>, Vec<Publication>>::deserialize(from)?;
+            Envelope::<Items<C, O>, Vec<Publication>, Vec<Self>>::deserialize(from)?;
         let source = wire.source.into_owned();
         let mut result = RunResult {
             duration: wire.duration_milliseconds.0,
@@ -102,12 +102,12 @@ impl<'de, C: Deserialize<'de>, O: Deserialize<'de>> Deserialize<'de> for Outcome
             policies: wire.policy_results.0.into_owned(),
             ..RunResult::new(&wire.run_id, &wire.experiment_name, source, wire.started_at)
         };
-        extensions.add_to(&mut result).map_err(D::Error::custom)?;
+        let variants = extensions.add_to(&mut result).map_err(D::Error::custom)?;
         if result.decision() != wire.decision {
             let (stated, reduced) = (wire.decision, result.decision());
             let why = format!("the decision is {stated}, but the policy results give {reduced}");
             return Err(D::Error::custom(why));
         }
-        Ok(Self { result, sinks })
+        Ok(Self { result, sinks, variants })
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::wire::through_wire;
 use crate::{
     Decision, ItemStatus,
+    compare::{Comparison, Ranking},
     measure::Quantity,
     policy::{Counts, Evidence, GateEvidence, Kind, Method, Over, PolicyResult, Rule, Unknown},
     record::Failure,
@@ -27,6 +28,11 @@ struct PolicyWire<'a> {
     /// The evidence of a gate that Foundry lacks. An artifact has it in `extensions` instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     gate_evidence: Option<Cow<'a, GateEvidence>>,
+    /// So has the evidence of a comparison, and the ranking of variants.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    comparison: Option<Cow<'a, Comparison>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ranking: Option<Cow<'a, Ranking>>,
 }
 
 through_wire!(PolicyResult, PolicyWire<'_>);
@@ -37,7 +43,12 @@ pub(super) struct Policies<'a>(pub Cow<'a, [PolicyResult]>);
 
 impl Serialize for Policies<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let bare = |result| PolicyWire { gate_evidence: None, ..PolicyWire::from(result) };
+        let bare = |result| PolicyWire {
+            gate_evidence: None,
+            comparison: None,
+            ranking: None,
+            ..PolicyWire::from(result)
+        };
         serializer.collect_seq(self.0.iter().map(bare))
     }
 }
@@ -58,6 +69,8 @@ impl<'a> From<&'a PolicyResult> for PolicyWire<'a> {
             statistical_evidence: None,
             failure: result.failure.clone(),
             gate_evidence: None,
+            comparison: None,
+            ranking: None,
         };
         match &result.evidence {
             Some(Evidence::Thresholds { evaluation, report }) => {
@@ -71,6 +84,8 @@ impl<'a> From<&'a PolicyResult> for PolicyWire<'a> {
                 Some(wilson) => wire.statistical_evidence = Some(wilson),
                 None => wire.gate_evidence = Some(Cow::Borrowed(gate)),
             },
+            Some(Evidence::Comparison(it)) => wire.comparison = Some(Cow::Borrowed(it)),
+            Some(Evidence::Ranking(it)) => wire.ranking = Some(Cow::Borrowed(it)),
             None => {}
         }
         wire
@@ -82,15 +97,17 @@ impl TryFrom<PolicyWire<'_>> for PolicyResult {
 
     fn try_from(wire: PolicyWire<'_>) -> Result<Self, Self::Error> {
         let PolicyWire { name, kind, is_required: required, decision, failure, .. } = wire;
-        let gate = |evidence| Some(Evidence::Gate(Box::new(evidence)));
-        let evidence =
-            match (wire.deterministic_evidence, wire.statistical_evidence, wire.gate_evidence) {
-                (None, None, None) => None,
-                (Some(thresholds), None, None) => Some(thresholds.into()),
-                (None, Some(wilson), None) => gate(wilson.into()),
-                (None, None, Some(extended)) => gate(extended.into_owned()),
-                _ => return Err("a policy result has two kinds of evidence"),
-            };
+        let kinds = [
+            wire.deterministic_evidence.map(Evidence::from),
+            wire.statistical_evidence.map(|wilson| Evidence::Gate(Box::new(wilson.into()))),
+            wire.gate_evidence.map(|it| Evidence::Gate(Box::new(it.into_owned()))),
+            wire.comparison.map(|it| Evidence::Comparison(Box::new(it.into_owned()))),
+            wire.ranking.map(|it| Evidence::Ranking(Box::new(it.into_owned()))),
+        ];
+        let mut given = kinds.into_iter().flatten();
+        let (evidence, None) = (given.next(), given.next()) else {
+            return Err("a policy result has two kinds of evidence");
+        };
         Ok(Self { name: name.into(), kind, required, decision, evidence, failure })
     }
 }
@@ -149,7 +166,7 @@ enum IntervalMethod {
 impl<'a> WilsonWire<'a> {
     fn of(evidence: &'a GateEvidence) -> Option<Self> {
         let GateEvidence { rule, counts, estimate, interval, partial, .. } = evidence;
-        let is_foundrys = rule.is_rate_over_trials() && !rule.stop_early && !partial;
+        let is_foundrys = rule.is_wilson_rate() && !partial;
         let metric = rule.quantity.metric().filter(|_| is_foundrys)?;
         let statuses = ItemStatus::ALL.iter().zip(counts.statuses);
         Some(Self {
@@ -203,6 +220,8 @@ impl From<WilsonWire<'_>> for GateEvidence {
             interval: bounds.map(|(lower, upper)| Interval { lower, upper }),
             partial: false,
             detail: None,
+            strata: None,
+            shared_by: None,
         }
     }
 }

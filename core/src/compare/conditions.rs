@@ -5,12 +5,12 @@ use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
 use crate::{
     Invalid,
     measure::{PASSED, Quantity},
-    record::{Conditions, RunResult},
+    record::{Conditions, Outcome, RunResult},
     text::printable,
 };
 
 /// Refuses runs whose checks gave `quantity` by different rules.
-pub(super) fn check_rules(
+pub(crate) fn check_rules(
     quantity: &Quantity,
     base: &Conditions,
     new: &Conditions,
@@ -40,13 +40,26 @@ pub(super) fn check_separate<C, A, B>(
     let problem = match (base.shard, new.shard) {
         (_, Some(shard)) => format!("the new run is only shard {shard}; merge the shards first"),
         (Some(shard), _) => format!("the base run is only shard {shard}; merge the shards first"),
-        // An artifact keeps times to 100 ns.
-        _ if (&base.run_id, base.started_at.0 / 100) == (&new.run_id, new.started_at.0 / 100) => {
+        _ if is_same_run(base, new) => {
             format!("they are the same run, with the ID {:?} and one start time", base.run_id)
         }
         _ => return Ok(()),
     };
     Err(Invalid::NotComparable(problem))
+}
+
+pub(crate) fn is_same_run<C, A, B>(a: &RunResult<C, A>, b: &RunResult<C, B>) -> bool {
+    // An artifact keeps times to 100 ns.
+    (&a.run_id, a.started_at.0 / 100) == (&b.run_id, b.started_at.0 / 100)
+}
+
+/// Refuses a run whose items are those of several variants.
+pub(super) fn check_single<C, O>(side: &str, run: &Outcome<C, O>) -> Result<(), Invalid> {
+    if run.variants.is_empty() {
+        return Ok(());
+    }
+    let names = run.variant_names();
+    Err(Invalid::NotComparable(format!("the {side} run has variants; give one of them: {names}")))
 }
 
 /// Each difference in words, among the settings and files whose names are `wanted`. There are none

@@ -1,4 +1,4 @@
-//! The paired comparison of two runs.
+//! The paired comparison of two runs, or of the variants of one.
 //!
 //! ```
 //! # use trialrun_core::{Decision, compare::Compare, policy::SuccessRate, record::Outcome};
@@ -8,8 +8,20 @@
 //! }
 //! ```
 
+mod between;
+mod comparison;
 mod conditions;
-mod paired;
+mod differences;
+mod pairing;
+mod ranking;
+mod settings;
 mod words;
 
-pub use paired::{Change, Compare, Comparison, Table};
+pub(crate) use between::{EarlyEvidence, InRun};
+pub use comparison::{Change, Comparison, Table};
+pub(crate) use conditions::{check_rules, is_same_run};
+pub(crate) use differences::{Differences, Pair};
+pub(crate) use pairing::{Pairing, values_by_case};
+pub use ranking::{RankedVariant, Ranking, Standing};
+pub use settings::Compare;
+pub(crate) use words::{amount, settling};

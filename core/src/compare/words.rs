@@ -3,11 +3,12 @@
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
 
-use super::{Change, Comparison, Table, paired::Doubt};
+use super::{Change, Comparison, Differences, Table, comparison::Doubt};
 use crate::{
     Decision,
-    policy::smallest_size,
-    stats::{Interval, bounded},
+    measure::Scoring,
+    policy::{Over, smallest_size},
+    stats::{Bound, Interval, Risk},
     summary::{NumberFormat, Rows, limited, percent, subject},
     text::{counted, id},
 };
@@ -18,6 +19,61 @@ const NAMED: usize = 5;
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = Rows::new(self.decision, &self.reason());
+        self.add_rows(&mut rows);
+        f.write_str(&rows.0)
+    }
+}
+
+fn names(ids: &[String], what: &str) -> Option<String> {
+    let named = Vec::from_iter(ids.iter().take(NAMED).map(|name| format!("{}", id(name))));
+    let more = if ids.len() > NAMED { ", …" } else { "" };
+    let cases = counted(ids.len(), "case");
+    (!ids.is_empty()).then(|| format!("{cases} {what}: {}{more}", named.join(", ")))
+}
+
+impl Comparison {
+    /// What changed and what follows from it, as a sentence without its full stop.
+    pub fn reason(&self) -> String {
+        let Some(seen) = self.observation() else {
+            return format!("no case gives {} in both runs", subject(&self.scoring().quantity));
+        };
+        match (self.interval, self.doubt) {
+            (_, Some(doubt)) => format!("{seen}, but {}", self.explain(doubt)),
+            (Some(interval), _) => format!("{seen}, {}", self.conclusion(interval)),
+            (None, _) if self.settings.width().is_some() => {
+                format!("{seen}, too few for an interval")
+            }
+            (None, _) => format!("{seen}; an interval needs the range of the metric"),
+        }
+    }
+
+    /// About how many cases would settle the regression gate across cases, if they differed as
+    /// these do.
+    pub fn cases_to_settle(&self) -> Option<u32> {
+        self.size_to_settle(Over::Cases)
+    }
+
+    /// About how many trials of each case, in each run, would settle the regression gate on these
+    /// cases, if results went on as they were seen.
+    pub fn trials_to_settle(&self) -> Option<u32> {
+        self.size_to_settle(Over::Trials)
+    }
+
+    fn size_to_settle(&self, over: Over) -> Option<u32> {
+        let (differences, risk) = self.sample?;
+        differences.size_to_settle(self.bound()?, over, risk)
+    }
+
+    /// How to write a change between the runs.
+    pub fn change_format(&self) -> NumberFormat {
+        NumberFormat::of_change(self.scoring(), self.bound())
+    }
+
+    fn add_rows(&self, rows: &mut Rows) {
+        let span = |about, interval| format!("{about}: {}", self.span(interval, "to"));
+        let these = self.these_cases.map(|it| span("on these cases", it));
+        let others = self.other_cases.map(|it| span("on other cases like these", it));
+        rows.add("Change", these.into_iter().chain(others));
         rows.add("Note", self.notes.iter().cloned());
         rows.add("Target", limited(self.target_changes.iter().cloned(), NAMED, "change"));
         if let Some(table @ Table { both, base_only, new_only, neither }) = self.table {
@@ -36,58 +92,42 @@ impl fmt::Display for Comparison {
         rows.add("Removed", names(&self.only_in_base, "only in the base run"));
         rows.add("Added", names(&self.only_in_new, "only in the new run"));
         rows.add("Edited", names(&self.edited, "with another value in the new run"));
-        f.write_str(&rows.0)
     }
-}
 
-fn names(ids: &[String], what: &str) -> Option<String> {
-    let named = Vec::from_iter(ids.iter().take(NAMED).map(|name| format!("{}", id(name))));
-    let more = if ids.len() > NAMED { ", …" } else { "" };
-    let cases = counted(ids.len(), "case");
-    (!ids.is_empty()).then(|| format!("{cases} {what}: {}{more}", named.join(", ")))
-}
-
-impl Comparison {
-    /// What changed and what follows from it, as a sentence without its full stop.
-    pub fn reason(&self) -> String {
-        let (what, format) = (subject(&self.scoring().quantity), NumberFormat::of(self.scoring()));
-        let Some((base, new)) = self.means else {
-            return format!("no case gives {what} in both runs");
+    /// `"terse" scored 2 points worse than "main" on 50 cases (the pass rate went from 84% to 82%)`.
+    fn observation(&self) -> Option<String> {
+        let (scoring, format) = (self.scoring(), NumberFormat::of(self.scoring()));
+        let (gain, means) = (scoring.sort_key(self.difference()), self.means?);
+        let how = match gain {
+            0.0 => "the same as".into(),
+            ..0.0 => format!("{} worse than", amount(scoring, -gain)),
+            _ => format!("{} better than", amount(scoring, gain)),
         };
-        let (base, new, cases) = (format.show(base), format.show(new), counted(self.cases, "case"));
-        let seen = format!("{what} went from {base} to {new} on {cases}");
-        match (self.interval, self.doubt) {
-            (_, Some(doubt)) => format!("{seen}, but {}", self.explain(doubt)),
-            (Some(interval), _) => format!("{seen}, {}", self.claim(interval)),
-            (None, _) if self.cases == 1 => format!("{seen}, too few for an interval"),
-            (None, _) => format!("{seen}; an interval needs the range of the metric"),
-        }
-    }
-
-    /// About how many cases would settle the regression gate, if they differed as these do.
-    pub fn cases_to_settle(&self) -> Option<u32> {
-        let (bound, [a, b]) = (self.bound()?, self.scoring().quantity.range()?);
-        let (mean, variance) = (self.difference()?, self.differences.variance()?);
-        smallest_size(self.cases + 1, |cases| {
-            let interval = bounded(mean, variance, cases, [a - b, b - a], self.settings.confidence);
-            interval.is_some_and(|interval| bound.decide(interval) != Decision::Inconclusive)
-        })
-    }
-
-    /// How to write a change between the runs.
-    pub fn change_format(&self) -> NumberFormat {
-        NumberFormat { is_change: true, bound: self.bound(), ..NumberFormat::of(self.scoring()) }
+        let [base, new] = [(0, "the base run"), (1, "the new run")].map(|(side, whole_run)| {
+            self.variants[side].as_ref().map_or(whole_run.into(), |it| format!("\"{}\"", id(it)))
+        });
+        let cases = counted(self.cases, "case");
+        let sample = match self.decided_after {
+            Some(trials) => format!("in the first {} of {cases}", counted(trials, "trial")),
+            None => format!("on {cases}"),
+        };
+        let (what, from, to) =
+            (subject(&scoring.quantity), format.show(means.0), format.show(means.1));
+        Some(format!("{new} scored {how} {base} {sample} ({what} went from {from} to {to})"))
     }
 
     fn explain(&self, doubt: Doubt) -> String {
         match doubt {
+            Doubt::StoppedEarly if self.interval.is_some() => {
+                "the run stopped before the comparison could tell".into()
+            }
             Doubt::StoppedEarly => "a run that stopped early is not a fair sample".into(),
+            Doubt::SameRun => "both are the same run".into(),
             Doubt::OtherCases => {
                 let cases = counted(self.only_in_base.len() + self.edited.len(), "case");
                 format!("the new run lacks or has edited {cases} of the base run")
             }
             Doubt::Replayed => "outputs of the new run came from a cache, and test nothing".into(),
-            Doubt::Unscored => format!("{} could not be scored", counted(self.unscored, "trial")),
             Doubt::Errors => {
                 "it does not pass once the trials that ended in an error are left out of both runs"
                     .into()
@@ -95,21 +135,66 @@ impl Comparison {
         }
     }
 
-    fn claim(&self, Interval { lower, upper }: Interval) -> String {
-        let format = self.change_format();
-        let change = |value| format.show(value) + if format.is_rate { " points" } else { "" };
-        let (lower, upper) = (change(lower), change(upper));
-        let sure = percent(self.settings.confidence);
-        let claim = format!(
-            "so the true change is between {lower} and {upper} (each end at {sure} confidence)"
+    fn conclusion(&self, interval: Interval) -> String {
+        let (over, sure) = (self.settings.over, percent(self.settings.confidence));
+        let about = if over == Over::Cases { "other cases like these" } else { "these cases" };
+        let span = self.span(interval, "and");
+        let mut claim = format!(
+            "the true change on {about} is between {span}, with {sure} confidence in each end"
         );
-        let Some(bound) = self.bound() else { return claim };
-        let claim = format!("{claim}; the limit is {}", change(bound.value()));
-        match (self.decision, self.cases_to_settle()) {
-            (Decision::Inconclusive, Some(cases)) => {
-                format!("{claim}, and about {cases} cases would settle it")
-            }
-            _ => claim,
+        if self.unscored > 0 {
+            claim += &format!(
+                " and allowing for {} that could not be scored",
+                counted(self.unscored, "trial")
+            );
         }
+        let worse = match self.settings.margin {
+            None => return format!("so {claim}"),
+            Some(0.0) => "worse".into(),
+            Some(margin) => {
+                format!("worse by more than the allowed {}", amount(self.scoring(), margin))
+            }
+        };
+        match self.decision {
+            Decision::Passed => format!("so it is not {worse}: {claim}"),
+            Decision::Failed => format!("so it is {worse}: {claim}"),
+            _ => format!(
+                "and may be {worse}: {claim}; {}",
+                settling(self.size_to_settle(over), over)
+            ),
+        }
+    }
+
+    fn span(&self, Interval { lower, upper }: Interval, joint: &str) -> String {
+        let format = self.change_format();
+        let unit = if format.is_rate { " points" } else { "" };
+        format!("{} {joint} {}{unit}", format.show(lower), format.show(upper))
+    }
+}
+
+impl Differences {
+    /// The smallest larger [size](Self::size) that decides on `bound`.
+    fn size_to_settle(self, bound: Bound, over: Over, risk: Risk) -> Option<u32> {
+        smallest_size(self.size(over) + 1, |size| {
+            let interval = self.interval_at(size, over, risk);
+            interval.is_some_and(|interval| bound.decide(interval) != Decision::Inconclusive)
+        })
+    }
+}
+
+/// The size of a change: `5 points` of a rate, or a plain number.
+pub(crate) fn amount(scoring: &Scoring, change: f64) -> String {
+    match scoring.quantity.is_rate() {
+        true => counted(NumberFormat::PLAIN.show(change * 100.0), "point"),
+        false => NumberFormat::PLAIN.show(change),
+    }
+}
+
+/// What would settle a comparison, given the size that it needs.
+pub(crate) fn settling(size: Option<u32>, over: Over) -> String {
+    let each = if over == Over::Cases { Over::Cases } else { Over::EachCase };
+    match size {
+        Some(size) => format!("about {} would settle it", each.counted(size)),
+        None => "more trials would not settle it, but a wider margin might".into(),
     }
 }

@@ -40,6 +40,14 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.launch_limit = launch_limit;
     }
 
+    /// Lets `change` take items out of those that are left to launch. The next one has been drawn
+    /// from them already, and stays only if `change` returns true for it.
+    pub fn retain_pending(&mut self, change: impl FnOnce(&mut Q, Pending) -> bool) {
+        if self.upcoming.is_some_and(|next| !change(&mut self.pending, next)) {
+            self.upcoming = self.pending.next().map(Into::into);
+        }
+    }
+
     /// Launches nothing more. The items under way go on to their end, retries included.
     pub fn stop_launching(&mut self) {
         self.upcoming = None;

@@ -5,6 +5,7 @@
 
 mod quantity;
 mod scoring;
+mod value;
 
 use alloc::{collections::BTreeMap, format, vec::Vec};
 use core::time::Duration;
@@ -13,6 +14,7 @@ pub(crate) use quantity::metric_error;
 pub use quantity::{PASSED, Quantity, metric_passed};
 pub use scoring::{Reliability, Score, ScoredCase, Scoring, Top, retried};
 pub(crate) use scoring::{same_case, task_failed};
+pub(crate) use value::Value;
 
 use crate::{
     record::{Attempt, Item, Metric, MetricValue, Usage},

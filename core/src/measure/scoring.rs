@@ -17,6 +17,8 @@ use crate::{
 ///
 /// Methods that take a slice of items need them in sequence order.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct Scoring {
     /// What is measured of each trial.

@@ -1,9 +1,12 @@
 //! A plan that holds its cases.
 
-use alloc::{sync::Arc, vec::Vec};
+use alloc::{string::String, sync::Arc, vec::Vec};
 use core::ops::Range;
 
-use crate::{Invalid, record::Case};
+use crate::{Invalid, record::Case, text::file_name};
+
+/// Finding the best compares every variant with every other.
+const MAX_VARIANTS: usize = 256;
 
 /// Validated cases and the sequences of their items. Its size follows the cases alone.
 #[derive(Debug)]
@@ -11,6 +14,7 @@ pub struct Plan<C> {
     cases: Vec<Arc<Case<C>>>,
     /// The first sequence of each case, then the number of items.
     starts: Vec<u32>,
+    variants: Vec<String>,
 }
 
 /// Which trial an item of a plan is.
@@ -21,7 +25,7 @@ pub struct TrialKey {
     pub case: u32,
     /// Which trial of that case it is, from 1.
     pub trial: u32,
-    /// Which variant of the task it runs, from 0. A plan has one variant.
+    /// Which variant of the task it runs, from 0.
     pub variant: u32,
 }
 
@@ -45,10 +49,68 @@ impl<C> Plan<C> {
         let mut starts = Vec::with_capacity(cases.len() + 1);
         starts.extend([0].into_iter().chain(ends));
         let share = |case| Arc::new(Case { trials: Some(trials(&case)), ..case });
-        Ok(Self { cases: cases.into_iter().map(share).collect(), starts })
+        Ok(Self { cases: cases.into_iter().map(share).collect(), starts, variants: Vec::new() })
     }
 
-    /// The number of items.
+    /// The same plan for each of these variants of the task. The sequences of each follow those of
+    /// the one before.
+    pub fn with_variants(self, variants: Vec<String>) -> Result<Self, Invalid> {
+        Self::check_variants(&variants)?;
+        if !self.is_empty() {
+            super::size::count(variants.iter().map(|_| self.len()))?;
+        }
+        Ok(Self { variants, ..self })
+    }
+
+    /// Refuses names that [`with_variants`](Self::with_variants) would.
+    pub fn check_variants(names: &[String]) -> Result<(), Invalid> {
+        if names.len() > MAX_VARIANTS {
+            let (what, value) = ("number of variants", names.len() as f64);
+            return Err(Invalid::Number { what, expected: "at most 256", value });
+        }
+        Invalid::check_names("variant name", names.iter().map(|name| &**name))?;
+        // Some file systems ignore letter case.
+        let files = Vec::from_iter(names.iter().map(|name| file_name(name).to_lowercase()));
+        Invalid::check_names("file name of a variant", files.iter().map(|name| &**name))
+    }
+
+    /// The names of the variants. A run with one task has none.
+    pub fn variants(&self) -> &[String] {
+        &self.variants
+    }
+
+    /// How many times each trial is run: once for each variant, or else once.
+    pub fn tasks(&self) -> u32 {
+        (self.variants.len() as u32).max(1)
+    }
+
+    /// The number of items of all variants together.
+    pub fn total(&self) -> u32 {
+        self.len() * self.tasks()
+    }
+
+    /// The trial count of each case, in source order.
+    pub(crate) fn trial_counts(&self) -> impl Iterator<Item = u32> + Clone + '_ {
+        self.sequences().map(|case| case.len() as u32)
+    }
+
+    pub(crate) fn fewest_trials(&self) -> u32 {
+        self.trial_counts().min().unwrap_or_default()
+    }
+
+    /// Whether all cases have the same number of trials.
+    pub(crate) fn is_even(&self) -> bool {
+        self.fewest_trials() * self.cases.len() as u32 == self.len()
+    }
+
+    /// The same cases, with `factor` times the trials of each.
+    pub(crate) fn times(&self, factor: u32) -> Option<Self> {
+        self.total().checked_mul(factor).filter(|&total| total <= super::MAX_ITEMS)?;
+        let starts = self.starts.iter().map(|start| start * factor).collect();
+        Some(Self { cases: self.cases.clone(), starts, variants: self.variants.clone() })
+    }
+
+    /// The number of items, of each variant if there are several.
     pub fn len(&self) -> u32 {
         self.starts[self.cases.len()]
     }
@@ -74,12 +136,13 @@ impl<C> Plan<C> {
     ///
     /// If the plan has no such item.
     pub fn key(&self, sequence: u32) -> TrialKey {
-        assert!(sequence < self.len(), "the plan has no item {sequence}");
+        assert!(sequence < self.total(), "the plan has no item {sequence}");
+        let (variant, sequence) = (sequence / self.len(), sequence % self.len());
         // The guess is right whenever all cases have as many trials as the first.
         let mut case = (sequence / self.starts[1]).min(self.cases.len() as u32 - 1) as usize;
         if !(self.starts[case]..self.starts[case + 1]).contains(&sequence) {
             case = self.starts.partition_point(|&start| start <= sequence) - 1;
         }
-        TrialKey { case: case as u32, trial: sequence - self.starts[case] + 1, variant: 0 }
+        TrialKey { case: case as u32, trial: sequence - self.starts[case] + 1, variant }
     }
 }

@@ -1,4 +1,4 @@
-//! Cases expanded into items: in source order, then by trial.
+//! Cases expanded into items: by variant, then in source order, then by trial.
 
 #[cfg(feature = "alloc")]
 mod cases;

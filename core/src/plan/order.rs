@@ -16,6 +16,7 @@ use crate::seed;
 pub struct LaunchOrder {
     cases: Vec<CaseTrials>,
     rounds: Range<u32>,
+    takes_turns: bool,
     /// The positions and sequences that are left of this round, with the next one last.
     round: Vec<(u64, u32)>,
 }
@@ -38,7 +39,14 @@ impl LaunchOrder {
             taken: 0,
         });
         let rounds = plan.len().checked_div(plan.cases().len() as u32).unwrap_or(0);
-        Self { cases: cases.collect(), rounds: 0..rounds, round: Vec::new() }
+        Self { cases: cases.collect(), rounds: 0..rounds, takes_turns: false, round: Vec::new() }
+    }
+
+    /// The order for a comparison, in which all cases count alike: each round has one trial of every
+    /// case that has any left. If the cases have equal trial counts, it is the usual order.
+    pub fn in_turns<C>(plan: &Plan<C>, seed: u64) -> Self {
+        let rounds = 0..plan.trial_counts().max().unwrap_or_default();
+        Self { rounds, takes_turns: true, ..Self::new(plan, seed) }
     }
 
     fn fill_round(&mut self, round: u32) {
@@ -46,9 +54,10 @@ impl LaunchOrder {
         let end = f64::from(round + 1) / f64::from(self.rounds.end);
         for CaseTrials { seed, sequences, taken } in &mut self.cases {
             let trials = sequences.len() as u32;
+            let spread_over = if self.takes_turns { self.rounds.end } else { trials };
             while *taken < trials {
                 let offset = seed::uniform(*seed, (*taken).into());
-                let position = (f64::from(*taken) + offset) / f64::from(trials);
+                let position = (f64::from(*taken) + offset) / f64::from(spread_over);
                 if position >= end && !is_last {
                     break;
                 }
@@ -57,6 +66,7 @@ impl LaunchOrder {
                 *taken += 1;
             }
         }
+        self.cases.retain(|case| case.taken < case.sequences.len() as u32);
         self.round.sort_unstable_by_key(|&trial| Reverse(trial));
     }
 }

@@ -1,49 +1,76 @@
 //! The items that a run has to launch.
 
-use alloc::collections::BTreeMap;
+use alloc::{collections::BTreeMap, vec, vec::Vec};
 use core::ops::Range;
 
-use super::{LaunchOrder, Shard};
+use super::{LaunchOrder, Plan, Shard};
 use crate::{machine::Pending, record::RecordedItem};
 
-/// The items that a run has to launch, in order.
+/// The items that a run has to launch, in order. Every variant does a trial before any does the next.
 #[derive(Clone, Debug)]
 pub struct PendingItems {
+    /// The items of each variant.
+    trials: u32,
     /// The positions in the launch order that are left.
     ranks: Range<u32>,
     /// `None` stands for sequence order.
     order: Option<LaunchOrder>,
+    /// The trial that the variants are taking their turns at, and the next of them.
+    turn: (u32, u32),
     shard: Option<Shard>,
     /// The items that an earlier run started, by sequence. `None` is a finished one.
     earlier: BTreeMap<u32, Option<Pending>>,
-    launches_fresh: bool,
+    /// How many of those are still to be launched.
+    unfinished: u32,
+    /// For each variant, whether its items that no run has started are launched.
+    launches_fresh: Vec<bool>,
 }
 
 impl PendingItems {
-    /// A plan of this many items, or one `shard` of it, in `order` or else in sequence order.
-    pub fn new(items: u32, order: Option<LaunchOrder>, shard: Option<Shard>) -> Self {
-        Self { ranks: 0..items, order, shard, earlier: BTreeMap::new(), launches_fresh: true }
+    /// All of `plan`, or one `shard` of it, in `order` or else in sequence order.
+    pub fn new<C>(plan: &Plan<C>, order: Option<LaunchOrder>, shard: Option<Shard>) -> Self {
+        Self {
+            trials: plan.len(),
+            ranks: 0..plan.total(),
+            order,
+            turn: (0, plan.tasks()),
+            shard,
+            earlier: BTreeMap::new(),
+            unfinished: 0,
+            launches_fresh: vec![true; plan.tasks() as usize],
+        }
     }
 
     /// Skips what an earlier run finished, and continues what it left unfinished. Items that it
     /// never started are launched only if `launches_fresh`.
     #[must_use]
     pub fn after<'a, C: 'a, O: 'a>(
-        self,
+        mut self,
         earlier: impl IntoIterator<Item = &'a RecordedItem<C, O>>,
         launches_fresh: bool,
     ) -> Self {
-        let earlier = earlier.into_iter().map(|it| (it.item.sequence(), it.pending())).collect();
-        Self { earlier, launches_fresh, ..self }
+        self.earlier = earlier.into_iter().map(|it| (it.item.sequence(), it.pending())).collect();
+        self.unfinished = self.earlier.values().flatten().count() as u32;
+        self.launches_fresh.fill(launches_fresh);
+        self
     }
 
     /// How many items the run covers, with those that are finished already.
     pub fn planned(&self) -> u32 {
-        match (self.launches_fresh, self.shard) {
-            (false, _) => self.earlier.len() as u32,
-            (true, Some(shard)) => shard.share_of(self.ranks.end),
-            (true, None) => self.ranks.end,
+        let of_variant = self.shard.map_or(self.trials, |shard| shard.share_of(self.trials));
+        match self.launches_fresh.contains(&true) {
+            true => of_variant * self.launches_fresh.len() as u32,
+            false => self.earlier.len() as u32,
         }
+    }
+
+    /// Starts no more items of `variant`, and says whether `next` is still to be launched. What an
+    /// earlier run left unfinished is, so that no record stays half done.
+    pub fn stop_variant(&mut self, variant: u32, next: Pending) -> bool {
+        if let Some(launches) = self.launches_fresh.get_mut(variant as usize) {
+            *launches = false;
+        }
+        next.sequence / self.trials != variant || self.earlier.contains_key(&next.sequence)
     }
 }
 
@@ -52,12 +79,26 @@ impl Iterator for PendingItems {
 
     #[inline]
     fn next(&mut self) -> Option<Pending> {
-        self.ranks.find_map(|rank| {
-            let sequence = self.order.as_mut().map_or(Some(rank), Iterator::next)?;
-            let is_ours = self.shard.is_none_or(|shard| shard.contains(sequence));
-            let fresh = (self.launches_fresh && is_ours).then(|| sequence.into());
-            let pending = self.earlier.get(&sequence).copied().unwrap_or(fresh)?;
-            Some(Pending { rank, ..pending })
-        })
+        while self.unfinished > 0 || self.launches_fresh.contains(&true) {
+            let (rank, variants) = (self.ranks.next()?, self.launches_fresh.len() as u32);
+            if self.turn.1 == variants {
+                self.turn = (self.order.as_mut().map_or(Some(rank / variants), Iterator::next)?, 0);
+            }
+            let (trial, variant) = self.turn;
+            self.turn.1 += 1;
+            let sequence = variant * self.trials + trial;
+            let is_ours = self.shard.is_none_or(|shard| shard.contains(trial));
+            match self.earlier.get(&sequence) {
+                Some(&Some(pending)) => {
+                    self.unfinished -= 1;
+                    return Some(Pending { rank, ..pending });
+                }
+                None if is_ours && self.launches_fresh[variant as usize] => {
+                    return Some(Pending { rank, ..sequence.into() });
+                }
+                _ => {}
+            }
+        }
+        None
     }
 }

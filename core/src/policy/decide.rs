@@ -26,6 +26,11 @@ pub trait Policy<C, O>: Send + Sync {
         None
     }
 
+    /// The gate that this policy is or decides by, if any. A forecast covers only such policies.
+    fn gate(&self) -> Option<&Gate> {
+        self.sequential()
+    }
+
     /// Refuses bad settings, before any item starts.
     fn validate(&self) -> Result<(), Invalid> {
         Ok(())
@@ -57,6 +62,10 @@ impl<C, O> Policy<C, O> for Gate {
         self.rule.stop_early.then_some(self)
     }
 
+    fn gate(&self) -> Option<&Gate> {
+        Some(self)
+    }
+
     fn validate(&self) -> Result<(), Invalid> {
         Gate::validate(self)
     }
@@ -67,7 +76,8 @@ impl<C, O> Policy<C, O> for Gate {
 
     fn decide(&self, run: &Measured<'_, C, O>) -> Result<Verdict, Error> {
         self.validate()?;
-        let (decision, evidence) = judge::judge(&self.rule, run);
+        let decisions = if self.required { run.setting.decisions } else { 1 };
+        let (decision, evidence) = judge::judge(&self.rule, run, decisions);
         Ok(Verdict { decision, evidence: Some(Evidence::Gate(Box::new(evidence))) })
     }
 }
@@ -87,6 +97,7 @@ impl Verdict {
             None => declared,
             Some(Evidence::Thresholds { .. }) => Kind::Deterministic,
             Some(Evidence::Gate(gate)) => gate.rule.kind(),
+            Some(Evidence::Comparison(_) | Evidence::Ranking(_)) => Kind::Statistical,
         };
         let problem = match self.decision {
             Decision::NotEvaluated => "a policy must answer passed, failed or inconclusive",

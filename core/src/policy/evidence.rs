@@ -5,8 +5,9 @@ use alloc::{boxed::Box, string::String, vec::Vec};
 use super::{Kind, Rule};
 use crate::{
     Decision, ItemStatus,
+    compare::{Comparison, Ranking},
     record::Failure,
-    stats::{Interval, Tally},
+    stats::{Interval, Strata, Tally},
     threshold::Report,
 };
 
@@ -41,6 +42,10 @@ pub enum Evidence {
     },
     /// The evidence of a [`Gate`](super::Gate).
     Gate(Box<GateEvidence>),
+    /// How a run or a variant differs from the base that it is gated against.
+    Comparison(Box<Comparison>),
+    /// How the variants of a run stand.
+    Ranking(Box<Ranking>),
 }
 
 /// What a gate saw. To draw it, set `estimate` and `interval` against `rule.bound`.
@@ -63,6 +68,15 @@ pub struct GateEvidence {
     pub partial: bool,
     /// What only some gates have.
     pub detail: Option<Detail>,
+    /// What a stratified interval rests on, with any unknown trials at the worst value.
+    #[cfg_attr(feature = "serde", serde(default, skip_serializing_if = "Option::is_none"))]
+    pub strata: Option<Strata>,
+    /// How many required decisions share the allowed chance of a wrong fail, if several do.
+    #[cfg_attr(
+        feature = "serde",
+        serde(default, rename = "sharedBy", skip_serializing_if = "Option::is_none")
+    )]
+    pub shared_by: Option<u32>,
 }
 
 /// What a gate lacks in order to decide by its estimate or interval.
@@ -70,19 +84,24 @@ pub struct GateEvidence {
 pub(crate) enum Missing {
     /// The run stopped before all the trials that the gate needs.
     Trials,
-    /// This many trials could not be scored.
-    Scores(u32),
+    /// Some trials could not be scored, and the gate cannot allow for them.
+    Scores,
     /// There are fewer than `min_samples`.
     Samples,
 }
 
 impl GateEvidence {
     pub(crate) fn missing(&self) -> Option<Missing> {
-        match self.counts.trials().saturating_sub(self.counts.tally.samples()) {
+        match self.left_out() {
             _ if self.partial => Some(Missing::Trials),
-            0 => (self.samples < self.rule.min_samples).then_some(Missing::Samples),
-            trials => Some(Missing::Scores(trials)),
+            1.. if !self.rule.allows_for_unknown() => Some(Missing::Scores),
+            _ => (self.samples < self.rule.min_samples).then_some(Missing::Samples),
         }
+    }
+
+    /// The trials that could not be scored, and did not count as failures.
+    pub(crate) fn left_out(&self) -> u32 {
+        self.counts.trials().saturating_sub(self.counts.tally.samples())
     }
 }
 
@@ -161,7 +180,7 @@ pub struct CaseEvidence {
     pub left_out: u32,
     /// Its rate or mean.
     pub estimate: Option<f64>,
-    /// Wilson's lower bound, and an exact upper bound that allows for the number of cases.
+    /// Where its true rate plausibly lies. The upper bound allows for the number of cases.
     pub interval: Option<Interval>,
 }
 
@@ -179,9 +198,9 @@ pub struct Step {
     pub trials: u32,
     /// Their samples.
     pub tally: Tally,
-    /// The evidence for passing: the natural logarithm of a likelihood ratio.
+    /// The natural logarithm of the evidence for passing.
     pub pass: f64,
-    /// The same for failing.
+    /// The same for failing, scaled so that it is decisive at the same value.
     pub fail: f64,
 }
 

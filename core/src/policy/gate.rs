@@ -96,9 +96,11 @@ impl From<Mean> for Quantity {
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Gate {
-    pub(super) name: String,
-    pub(super) required: bool,
-    pub(super) rule: Rule,
+    pub(crate) name: String,
+    pub(crate) required: bool,
+    pub(crate) rule: Rule,
+    /// Whether the caller has said what the claim is about.
+    is_over_given: bool,
 }
 
 impl Gate {
@@ -108,13 +110,13 @@ impl Gate {
             quantity,
             bound,
             over,
-            method: Method::Wilson,
+            method: Method::default(),
             confidence: DEFAULT_CONFIDENCE,
             min_samples: 1,
             unknown: Unknown::Inconclusive,
             stop_early: false,
         };
-        Self { name, required: true, rule }
+        Self { name, required: true, rule, is_over_given: false }
     }
 
     /// Names the policy.
@@ -129,7 +131,7 @@ impl Gate {
 
     /// Says what the claim is about.
     pub fn over(mut self, over: Over) -> Self {
-        self.rule.over = over;
+        (self.rule.over, self.is_over_given) = (over, true);
         self
     }
 
@@ -151,7 +153,8 @@ impl Gate {
         self
     }
 
-    /// Says what a trial that could not be scored means. By default the gate is inconclusive.
+    /// Says what a trial that could not be scored means. By default the gate decides only if it
+    /// would whatever that trial had scored.
     pub fn unknown(mut self, unknown: Unknown) -> Self {
         self.rule.unknown = unknown;
         self
@@ -160,8 +163,11 @@ impl Gate {
     /// Treats the plan as a budget, and decides as soon as the evidence allows. The run stops once
     /// its own decision can no longer change.
     ///
-    /// This is for a Wilson gate on a rate over trials, strictly between 0 and 1.
+    /// The claim is then about these cases, for a mean too. The bound must not be an end of the range.
     pub fn stop_early(mut self) -> Self {
+        if !self.is_over_given {
+            self.rule.over = Over::Trials;
+        }
         self.rule.stop_early = true;
         self
     }

@@ -1,36 +1,46 @@
 //! How each kind of gate decides.
 
-use alloc::vec::Vec;
+use alloc::{collections::BTreeMap, vec::Vec};
 
 use super::{
-    CaseEvidence, Counts, Detail, GateEvidence, Measured, Method, Missing, Over, Rule, Step, order,
+    CaseEvidence, Counts, Detail, GateEvidence, GateSetting, Measured, Method, Missing, Over, Rule,
+    SequentialTest, Step, order,
 };
 use crate::{
     Decision,
-    measure::{Score, Top, same_case},
+    measure::{Score, Scoring, Top, same_case},
+    plan::Plan,
     record::Item,
-    stats::{self, Interval, Moments, Sequential, Tally},
+    stats::{Guesses, Interval, Moments, Risk, Strata, Tally},
 };
 
 const WEAKEST_CASES: usize = 10;
 const STEPS: usize = 64;
 
-/// Applies a valid rule.
-pub(super) fn judge<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence) {
-    let (decision, evidence) = match rule.sequential() {
-        Some(test) => sequential(rule, test, run),
-        None => fixed_size(rule, run),
+/// Applies a valid rule, as one of so many required `decisions`.
+pub(super) fn judge<C, O>(
+    rule: &Rule,
+    run: &Measured<'_, C, O>,
+    decisions: u32,
+) -> (Decision, GateEvidence) {
+    let setting = GateSetting { decisions, ..run.setting };
+    let (decision, evidence) = match rule.sequential_test(run.plan, setting) {
+        Some(test) => sequential(rule, test, run, decisions),
+        None => fixed_size(rule, run, decisions),
     };
     let decision = match evidence.missing() {
+        None if decision == Decision::Passed && evidence.outweighed_mean().is_some() => {
+            Decision::Inconclusive
+        }
         None => decision,
-        Some(Missing::Scores(_)) => rule.unknown.decision(),
+        Some(Missing::Scores) => rule.unknown.decision(),
         Some(Missing::Trials | Missing::Samples) => Decision::Inconclusive,
     };
     (decision, evidence)
 }
 
 /// The evidence that every gate has: all but the interval and the detail.
-fn count_trials<C, O>(rule: &Rule, items: &[&Item<C, O>]) -> GateEvidence {
+fn count_trials<C, O>(rule: &Rule, items: &[&Item<C, O>], decisions: u32) -> GateEvidence {
     let (score, mut counts) = (rule.scoring().score(items.iter().copied()), Counts::default());
     for item in items {
         counts.statuses[item.status() as usize] += 1;
@@ -40,178 +50,219 @@ fn count_trials<C, O>(rule: &Rule, items: &[&Item<C, O>]) -> GateEvidence {
         rule: rule.clone(),
         counts: Counts { tally: score.tally, unknown: score.unknown, ..counts },
         samples: score.tally.samples(),
-        estimate: score.value(),
+        estimate: score.value().map(|value| rule.snap_to_bound(value)),
         interval: None,
         partial: false,
         detail: None,
+        strata: None,
+        shared_by: Some(decisions).filter(|&count| count > 1 && rule.shares_risk()),
     }
 }
 
-fn fixed_size<C, O>(rule: &Rule, run: &Measured<'_, C, O>) -> (Decision, GateEvidence) {
+fn fixed_size<C, O>(
+    rule: &Rule,
+    run: &Measured<'_, C, O>,
+    decisions: u32,
+) -> (Decision, GateEvidence) {
     let items = match run.stopped.and_then(|stopped| stopped.decided_at) {
         Some(_) => order::pick(run.items, &order::up_to_decision(run)),
         None => run.items.iter().collect(),
     };
-    let mut evidence = GateEvidence { partial: run.is_partial(), ..count_trials(rule, &items) };
-    let cases = items.chunk_by(|a, b| same_case(a, b));
+    let partial = run.is_partial();
+    let mut evidence = GateEvidence { partial, ..count_trials(rule, &items, decisions) };
     let decision = match rule.over {
-        Over::EachCase => each_case(&mut evidence, cases),
-        Over::Cases => mean_of(&mut evidence, cases),
-        Over::Trials if rule.quantity.is_rate() => {
-            let wilson = evidence.counts.tally.wilson(rule.confidence);
-            evidence.interval = wilson.filter(|_| rule.method == Method::Wilson);
-            against_bound(&evidence)
-        }
-        Over::Trials => mean_of(&mut evidence, items.chunks(1)),
+        Over::EachCase => each_case(&mut evidence, &items),
+        Over::Cases | Over::Trials => all_cases(&mut evidence, &items),
     };
-    evidence.interval.take_if(|_| run.is_partial());
+    evidence.interval.take_if(|_| partial || rule.method == Method::Observed);
     (decision, evidence)
 }
 
-/// Takes each group of items as one sample.
-fn mean_of<'a, C: 'a, O: 'a>(
-    evidence: &mut GateEvidence,
-    groups: impl Iterator<Item = &'a [&'a Item<C, O>]>,
-) -> Decision {
-    let (rule, scoring) = (&evidence.rule, evidence.rule.scoring());
-    let values = groups.filter_map(|items| scoring.score(items.iter().copied()).value());
-    let moments: Moments = values.collect();
-    evidence.samples = moments.count();
-    evidence.estimate = moments.mean().map(|mean| snap_to_bound(rule, mean));
-    if let (Method::Wilson, Some(range)) = (rule.method, rule.quantity.range()) {
-        evidence.interval = moments.bounded(range, rule.confidence);
-        evidence.detail = moments.variance().map(|variance| Detail::Spread { variance });
-    }
-    against_bound(evidence)
-}
-
-/// The mean of 0.7, 0.8 and 0.9 must meet a bound of 0.8, whichever way the arithmetic rounded.
-fn snap_to_bound(rule: &Rule, mean: f64) -> f64 {
-    let bound = rule.bound.value();
-    if (mean - bound).abs() <= bound.abs() * 1e-13 { bound } else { mean }
-}
-
-fn against_bound(evidence: &GateEvidence) -> Decision {
-    let claim = match evidence.rule.method {
-        Method::Wilson => evidence.interval,
-        Method::Observed => evidence.estimate.map(Interval::point),
-    };
-    claim.map_or(Decision::Inconclusive, |claim| evidence.rule.bound.decide(claim))
-}
-
-/// The Wilson test of one case among many.
-pub(super) struct CaseTest {
-    rate: f64,
-    z: f64,
-    /// This case's share of the allowed error. The cases share it because any one can fail the gate.
-    error: f64,
-}
-
-impl CaseTest {
-    pub(super) fn new(rule: &Rule, cases: u32) -> Self {
-        let (z, error) = (stats::normal_quantile(rule.confidence), 1.0 - rule.confidence);
-        Self { rate: rule.bound.value(), z, error: error / f64::from(cases) }
-    }
-
-    pub(super) fn decide(&self, tally: Tally) -> Decision {
-        match self.lower(tally) {
-            Some(lower) if lower >= self.rate => Decision::Passed,
-            _ if tally.lower_tail(self.rate) <= self.error => Decision::Failed,
-            _ => Decision::Inconclusive,
+/// The values of some trials, with those that could not be scored at the lowest that they might have
+/// been, and at the highest. They are left out if the rule cannot allow for them.
+fn lowest_and_highest<C, O>(rule: &Rule, scoring: &Scoring, items: &[&Item<C, O>]) -> [Moments; 2] {
+    let [mut lowest, mut highest] = [Moments::default(); 2];
+    for value in items.iter().map(|item| scoring.value(item)) {
+        if value.known().is_some() || rule.allows_for_unknown() {
+            lowest.add(value.bounds.lower);
+            highest.add(value.bounds.upper);
         }
     }
-
-    fn interval(&self, tally: Tally) -> Option<Interval> {
-        Some(Interval { lower: self.lower(tally)?, upper: tally.exact(self.error).upper })
-    }
-
-    fn lower(&self, tally: Tally) -> Option<f64> {
-        Some(stats::wilson(tally.rate()?, tally.samples().into(), self.z).lower)
-    }
+    [lowest, highest]
 }
 
-fn each_case<'a, C: 'a, O: 'a>(
-    evidence: &mut GateEvidence,
-    groups: impl Iterator<Item = &'a [&'a Item<C, O>]> + Clone,
-) -> Decision {
+/// What the rule claims, whatever the unknown trials were.
+fn widest_claim(rule: &Rule, [lowest, highest]: [Strata; 2], risk: Risk) -> Option<Interval> {
+    let low = rule.claim(lowest, risk)?;
+    let high = if highest == lowest { low } else { rule.claim(highest, risk)? };
+    Some(Interval { lower: low.lower, upper: high.upper })
+}
+
+/// Decides on `items` together, by an interval for a fixed number of trials.
+fn all_cases<C, O>(evidence: &mut GateEvidence, items: &[&Item<C, O>]) -> Decision {
+    let (rule, scoring) = (&evidence.rule, evidence.rule.scoring());
+    let cases = items.chunk_by(|a, b| same_case(a, b));
+    let ends = Vec::from_iter(cases.clone().map(|items| lowest_and_highest(rule, &scoring, items)));
+    let strata = [0, 1].map(|end| rule.strata(ends.iter().map(|case| case[end])));
+    if rule.over == Over::Cases {
+        let means = cases.filter_map(|items| scoring.score(items.iter().copied()).value());
+        let means = Moments::from_iter(means);
+        evidence.samples = means.count();
+        evidence.estimate = means.mean().map(|mean| rule.snap_to_bound(mean));
+    }
+    let worst = strata[usize::from(scoring.lower_is_better)];
+    if rule.is_stratified() {
+        evidence.strata = Some(worst).filter(|it| it.trials > 0);
+    } else if rule.method != Method::Observed && !rule.is_wilson_rate() && worst.trials > 1 {
+        evidence.detail = Some(Detail::Spread { variance: worst.variance });
+    }
+    evidence.interval = widest_claim(rule, strata, evidence.risk(1));
+    rule.decide(evidence.interval)
+}
+
+fn each_case<C, O>(evidence: &mut GateEvidence, items: &[&Item<C, O>]) -> Decision {
+    let groups = items.chunk_by(|a, b| same_case(a, b));
     let (rule, cases) = (&evidence.rule, groups.clone().count() as u32);
-    let test = (rule.method == Method::Wilson).then(|| CaseTest::new(rule, cases));
     let (scoring, mut passed, mut failed, mut fewest) = (rule.scoring(), 0, 0, evidence.samples);
+    let (risk, mut claims) = (evidence.risk(cases), BTreeMap::new());
     let judged = groups.map(|items| {
         let score = scoring.score(items.iter().copied());
-        let value = score.value().map(|value| snap_to_bound(rule, value));
-        let decision = match (&test, value) {
-            (_, None) => Decision::Inconclusive,
-            (Some(test), _) => test.decide(score.tally),
-            (None, Some(value)) => rule.bound.decide(Interval::point(value)),
+        let claim = || {
+            let ends = lowest_and_highest(rule, &scoring, items);
+            widest_claim(rule, ends.map(|values| rule.strata([values])), risk)
         };
+        // Exact bounds take long to find, and few cases differ in their counts.
+        let claim = match score.is_mean {
+            true => claim(),
+            false => *claims.entry((score.tally, score.left_out)).or_insert_with(claim),
+        };
+        let decision = rule.decide(claim);
         passed += u32::from(decision == Decision::Passed);
         failed += u32::from(decision == Decision::Failed);
         fewest = fewest.min(score.tally.samples());
-        (&items[0].case().id, decision, score, value)
+        (&items[0].case().id, decision, score, claim)
     });
-    let weakest = Top::smallest(judged, WEAKEST_CASES, |&(_, decision, _, value)| {
-        (decision != Decision::Failed, decision == Decision::Passed, scoring.sort_key(value))
+    let weakest = Top::smallest(judged, WEAKEST_CASES, |&(_, decision, score, _)| {
+        (
+            decision != Decision::Failed,
+            decision == Decision::Passed,
+            scoring.sort_key(score.value()),
+        )
     });
-    let weakest = Vec::from_iter(weakest.first.into_iter().map(
-        |(id, decision, Score { tally, left_out, .. }, estimate)| {
-            let test = test.as_ref().filter(|_| !evidence.partial);
-            let interval = test.and_then(|test| test.interval(tally));
-            CaseEvidence { id: id.clone(), decision, tally, left_out, estimate, interval }
-        },
-    ));
+    let has_intervals = !evidence.partial && rule.method != Method::Observed;
+    let weakest = Vec::from_iter(weakest.first.into_iter().map(|(id, decision, score, claim)| {
+        let Score { tally, left_out, .. } = score;
+        let estimate = score.value().map(|value| rule.snap_to_bound(value));
+        let interval = claim.filter(|_| has_intervals);
+        CaseEvidence { id: id.clone(), decision, tally, left_out, estimate, interval }
+    }));
     let worst = weakest.first();
     let decision = worst.map_or(Decision::Inconclusive, |case| case.decision);
-    evidence.samples = fewest;
+    // A case that has failed decides the gate, however few samples another one has.
+    let decisive = worst.filter(|_| decision == Decision::Failed && rule.allows_for_unknown());
+    evidence.samples = decisive.map_or(fewest, |case| case.tally.samples());
     evidence.estimate = worst.and_then(|case| case.estimate);
     evidence.interval = worst.and_then(|case| case.interval);
     evidence.detail = Some(Detail::EachCase { cases, passed, failed, weakest });
     decision
 }
 
+impl Rule {
+    /// The test of a valid gate that stops early.
+    pub(crate) fn sequential_test<C>(
+        &self,
+        plan: &Plan<C>,
+        GateSetting { variant, decisions, history }: GateSetting<'_>,
+    ) -> Option<SequentialTest> {
+        let range = self.quantity.range().filter(|_| self.stop_early)?;
+        let (cases, is_even) = (plan.cases().len() as u32, plan.is_even());
+        let guesses = is_even
+            .then(|| Guesses::new(cases, history.values(plan, &self.quantity, variant, None)));
+        let (claims, risk) = ([self.bound, self.bound.opposite()], self.risk(decisions));
+        let mut test = SequentialTest::new(range, claims, risk, self.min_samples, guesses);
+        if !is_even {
+            test.also_by_mean_of(cases);
+        }
+        Some(test)
+    }
+}
+
 fn sequential<C, O>(
     rule: &Rule,
-    test: Sequential,
+    mut test: SequentialTest,
     run: &Measured<'_, C, O>,
+    decisions: u32,
 ) -> (Decision, GateEvidence) {
     let (prefix, scoring) = (order::up_to_decision(run), rule.scoring());
-    let samples = Vec::from_iter(run.items.iter().map(|item| scoring.sample(item)));
-    let (mut tally, mut tallies) = (Tally::default(), Vec::with_capacity(prefix.len()));
-    let (mut all_scored, mut early) = (true, None);
-    for &at in &prefix {
-        match samples[at as usize] {
-            Some(success) => tally.add(success),
-            None => all_scored = false,
-        }
-        tallies.push(tally);
-        // Trials after an unknown one cannot bring a decision, but they are still reported.
-        early = test.early(tally).filter(|_| all_scored);
-        if early.is_some() {
+    let case_of = |item: &Item<C, O>| run.plan.key(item.sequence()).case;
+    let values = Vec::from_iter(run.items.iter().map(|item| (case_of(item), scoring.value(item))));
+    let (mut observations, mut steps) = (Vec::new(), Steps::new());
+    for &at in prefix.iter() {
+        let (case, value) = values[at as usize];
+        observations.push(test.add(case, value));
+        let is_success =
+            |it: f64| if rule.quantity.is_rate() { it == 1.0 } else { !value.is_error };
+        steps.add(value.known().map(is_success), &test);
+        if test.decision(rule.bound).is_some() {
             break;
         }
     }
-    let items = order::pick(run.items, &prefix[..tallies.len()]);
+    let (items, early) =
+        (order::pick(run.items, &prefix[..observations.len()]), test.decision(rule.bound));
 
-    let (mut evidence, budget) = (count_trials(rule, &items), run.plan.len());
+    let (mut evidence, budget) = (count_trials(rule, &items, decisions), run.plan.len());
+    let last = all_cases(&mut evidence, &items);
     evidence.partial = early.is_none() && items.len() < budget as usize;
-    let (decision, interval) = match early {
-        Some(decision) => (decision, test.interval(tally)),
-        None if evidence.partial => (Decision::Inconclusive, test.interval(tally)),
-        None => (test.last(tally), test.last_interval(tally)),
-    };
-    evidence.interval = evidence.estimate.and(Some(interval));
-    let (decisive, steps) = (test.decisive(), steps(&test, &tallies));
+    if early.is_some() || evidence.partial {
+        evidence.interval = evidence.estimate.map(|_| test.interval(&observations));
+    }
+    // The first trials of an even plan may be uneven, and the test has allowed for an uneven plan.
+    if let Some(strata) = evidence.strata.as_mut().filter(|_| run.plan.is_even()) {
+        strata.mean_of_cases = None;
+    }
+    let ([_, decisive], steps) = (test.evidence(0), steps.finish(&test));
     evidence.detail = Some(Detail::Sequential { budget, early: early.is_some(), decisive, steps });
-    (decision, evidence)
+    (early.unwrap_or(last), evidence)
 }
 
-fn steps(test: &Sequential, tallies: &[Tally]) -> Vec<Step> {
-    let mut trials = 0;
-    let step = |stretch: &[Tally]| {
-        trials += stretch.len();
-        let tally = tallies[trials - 1];
-        let (pass, fail) = test.evidence(tally);
-        Step { trials: trials as u32, tally, pass, fail }
-    };
-    tallies.chunks(tallies.len().div_ceil(STEPS).max(1)).map(step).collect()
+/// Keeps the evidence at evenly spaced points, further apart as the trials go on.
+struct Steps {
+    kept: Vec<Step>,
+    spacing: u32,
+    trials: u32,
+    tally: Tally,
+}
+
+impl Steps {
+    fn new() -> Self {
+        Self { kept: Vec::new(), spacing: 1, trials: 0, tally: Tally::default() }
+    }
+
+    fn add(&mut self, sample: Option<bool>, test: &SequentialTest) {
+        if self.kept.len() == STEPS {
+            self.spacing *= 2;
+            self.kept.retain(|step| step.trials.is_multiple_of(self.spacing));
+        }
+        self.trials += 1;
+        if let Some(success) = sample {
+            self.tally.add(success);
+        }
+        if self.trials.is_multiple_of(self.spacing) {
+            self.keep(test);
+        }
+    }
+
+    fn finish(mut self, test: &SequentialTest) -> Vec<Step> {
+        if !self.trials.is_multiple_of(self.spacing) {
+            self.keep(test);
+        }
+        self.kept
+    }
+
+    fn keep(&mut self, test: &SequentialTest) {
+        let ([pass, to_pass], [fail, to_fail]) = (test.evidence(0), test.evidence(1));
+        // Failing may need more evidence than passing. Scaled so, both are decisive at one value.
+        let fail = fail * (to_pass / to_fail);
+        self.kept.push(Step { trials: self.trials, tally: self.tally, pass, fail });
+    }
 }

@@ -1,13 +1,14 @@
 //! What a policy decides on.
 
-use super::Stopped;
+use super::{History, Stopped};
 use crate::{
     plan::Plan,
     record::{Item, RunEvaluation},
 };
 
-/// What a policy decides on.
+/// What a policy decides on: a whole run, or one variant of it.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Measured<'a, C, O> {
     /// What was planned.
     pub plan: &'a Plan<C>,
@@ -17,12 +18,28 @@ pub struct Measured<'a, C, O> {
     pub items: &'a [Item<C, O>],
     /// What the run evaluators measured.
     pub evaluations: &'a [RunEvaluation],
-    /// From [`Stopped::find`]. If it is set, `items` lacks the trials that were never launched, and
-    /// holds a few that were launched before the decision was known.
+    /// If it is set, `items` lacks the trials that were never launched, and holds a few that were
+    /// launched before the decision was known.
     pub stopped: Option<Stopped>,
+    pub(crate) setting: GateSetting<'a>,
 }
 
-impl<C, O> Measured<'_, C, O> {
+/// What a gate needs to know about the rest of its run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GateSetting<'a> {
+    pub variant: u32,
+    /// How many required decisions share the allowed chance of a wrong fail.
+    pub decisions: u32,
+    pub history: &'a History,
+}
+
+impl<'a, C, O> Measured<'a, C, O> {
+    /// The items of `plan`, for a policy that is the only one of its run.
+    pub fn new(plan: &'a Plan<C>, seed: u64, items: &'a [Item<C, O>]) -> Self {
+        let setting = GateSetting { variant: 0, decisions: 1, history: History::EMPTY };
+        Self { plan, seed, items, evaluations: &[], stopped: None, setting }
+    }
+
     /// Whether the run stopped before the end of its plan. A test that assumes a fixed number of
     /// trials is then not valid.
     pub fn is_partial(&self) -> bool {

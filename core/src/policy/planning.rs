@@ -2,41 +2,35 @@
 
 use alloc::{format, string::String};
 
-use super::{Detail, GateEvidence, Method, Missing, Over, Rule, judge::CaseTest};
+use super::{Detail, GateEvidence, Missing, Over, Rule};
 use crate::{
     Decision,
     plan::{MAX_ITEMS, Plan},
-    stats::{self, Interval, Tally},
+    stats::{Risk, Strata},
 };
 
-/// What a sample looks like, apart from its size.
-#[derive(Clone, Copy)]
-struct Shape {
-    value: f64,
-    variance: f64,
-    cases: u32,
-}
-
 pub(super) fn cannot_pass<C>(rule: &Rule, plan: &Plan<C>) -> Option<String> {
-    let cases = plan.cases().len() as u32;
     let planned = match rule.over {
         Over::Trials => plan.len(),
-        Over::Cases => cases,
-        Over::EachCase => plan.sequences().map(|case| case.len() as u32).min().unwrap_or_default(),
+        Over::Cases => plan.cases().len() as u32,
+        Over::EachCase => plan.fewest_trials(),
     };
     let best = match rule.quantity.range() {
         Some(range) => range[usize::from(!rule.scoring().lower_is_better)],
         None => rule.bound.value(),
     };
-    let perfect = Shape { value: best, variance: 0.0, cases };
-    match smallest_size(rule.min_samples, |size| decide(rule, perfect, size) == Decision::Passed) {
-        Some(needed) if needed <= planned => None,
-        Some(needed) => Some(format!(
+    let perfect = Strata { cases: plan.cases().len() as u32, ..of_one_case(best, 0.0) };
+    let passes = |size| decide(rule, perfect, size, rule.fixed_risk(1, 1)) == Decision::Passed;
+    if planned >= rule.min_samples && passes(planned) {
+        return None;
+    }
+    Some(match smallest_size(rule.min_samples.max(planned), passes) {
+        Some(needed) => format!(
             "even with perfect results it needs {}, and the plan has {planned}",
             rule.over.counted(needed)
-        )),
-        None => Some("no sample can prove a perfect result; use an observed gate".into()),
-    }
+        ),
+        None => "no sample can prove a perfect result; use an observed gate".into(),
+    })
 }
 
 impl GateEvidence {
@@ -45,35 +39,33 @@ impl GateEvidence {
     ///
     /// `None` if more of them is not what is missing, or if no run could hold enough.
     pub fn samples_to_settle(&self) -> Option<u32> {
-        let mut shape = Shape { value: self.estimate?, variance: 0.0, cases: 1 };
+        let (mut seen, mut cases) = (self.strata.unwrap_or(of_one_case(self.estimate?, 0.0)), 1);
         match self.detail {
-            Some(Detail::Spread { variance }) => shape.variance = variance,
-            Some(Detail::EachCase { cases, .. }) => shape.cases = cases,
+            Some(Detail::Spread { variance }) => seen.variance = variance,
+            Some(Detail::EachCase { cases: count, .. }) => cases = count,
             _ => {}
         }
-        let decides = |size| decide(&self.rule, shape, size) != Decision::Inconclusive;
+        let decides =
+            |size| decide(&self.rule, seen, size, self.risk(cases)) != Decision::Inconclusive;
         let from = self.rule.min_samples.max(self.samples.saturating_add(1));
-        let more_helps = matches!(self.missing(), None | Some(Missing::Samples));
-        smallest_size(from, decides).filter(|_| more_helps)
+        let more_helps = matches!(self.missing(), None | Some(Missing::Samples))
+            && self.outweighed_mean().is_none()
+            // Unknown trials would come with the rest, and those may be what keeps it open.
+            && (self.left_out() == 0 || self.rule.bound.holds(seen.mean) && self.strata.is_some());
+        more_helps.then(|| smallest_size(from, decides))?
     }
 }
 
-/// What the rule would decide about a sample of this shape and size.
-fn decide(rule: &Rule, Shape { value, variance, cases }: Shape, size: u32) -> Decision {
-    let successes = (libm::round(value * f64::from(size)) as u32).min(size);
-    let tally = Tally { successes, failures: size - successes };
-    if let Some(test) = rule.sequential() {
-        return test.early(tally).unwrap_or_else(|| test.last(tally));
-    }
-    let claim = match (rule.method, rule.over, rule.quantity.range()) {
-        (Method::Observed, ..) | (.., None) => Some(Interval::point(value)),
-        (_, Over::EachCase, _) => return CaseTest::new(rule, cases).decide(tally),
-        _ if rule.is_rate_over_trials() => {
-            Some(stats::wilson(value, size.into(), stats::normal_quantile(rule.confidence)))
-        }
-        (.., Some(range)) => stats::bounded(value, variance, size, range, rule.confidence),
-    };
-    claim.map_or(Decision::Inconclusive, |claim| rule.bound.decide(claim))
+fn of_one_case(mean: f64, variance: f64) -> Strata {
+    Strata { cases: 1, trials: 1, mean, variance, within: None, mean_of_cases: None }
+}
+
+/// What the rule would decide about a sample like `seen`, of this size.
+fn decide(rule: &Rule, seen: Strata, size: u32, risk: Risk) -> Decision {
+    let cases = if rule.over == Over::Trials { seen.cases.min(size) } else { 1 };
+    // Until cases are repeated, all variation must be taken for chance.
+    let within = Some(seen.within.unwrap_or(seen.variance)).filter(|_| size / 2 >= cases);
+    rule.decide(rule.claim(Strata { cases, trials: size, within, ..seen }, risk))
 }
 
 /// The smallest size, `from` or more, that is `enough`. It assumes that larger ones are too.

@@ -75,9 +75,13 @@ pub enum Kind {
 #[cfg_attr(feature = "serde", serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum Method {
-    /// A confidence interval must meet the bound: Wilson's for a rate over trials, and
-    /// [its generalisation](crate::stats::Moments::bounded) across cases and for a mean.
+    /// A confidence interval must meet the bound. Over trials it is the
+    /// [stratified](crate::stats::Strata) one, on each case Clopper and Pearson's, and across cases
+    /// the [bounded](crate::stats::Moments::bounded) one.
     #[default]
+    Stratified,
+    /// The same with Wilson's interval for a rate, as Foundry specifies it, and the bounded one for a
+    /// mean. Any trial that could not be scored makes it inconclusive.
     Wilson,
     /// What was seen must meet the bound. This claims nothing beyond the run.
     Observed,
@@ -91,19 +95,34 @@ impl Rule {
         Scoring { quantity: quantity.clone(), bound: Some(bound), lower_is_better, unknown }
     }
 
-    /// The test of a gate that stops early, if it is one and is valid.
-    pub fn sequential(&self) -> Option<Sequential> {
-        Sequential::new(self.requirement()).ok().filter(|_| self.stop_early)
+    /// Whether it is the plain Wilson test of a rate over trials.
+    pub(crate) fn is_wilson_rate(&self) -> bool {
+        self.quantity.is_rate() && self.over == Over::Trials && self.is_wilson()
     }
 
-    /// Whether it is the plain Wilson test of a rate over trials, or its sequential form.
-    pub(crate) fn is_rate_over_trials(&self) -> bool {
-        self.quantity.is_rate() && self.over == Over::Trials && self.method == Method::Wilson
+    /// Whether its interval of a fixed size is the stratified one.
+    pub(crate) fn is_stratified(&self) -> bool {
+        self.over == Over::Trials && self.shares_risk()
+    }
+
+    /// Whether it shares the chance of a wrong fail with the other required gates.
+    pub(super) fn shares_risk(&self) -> bool {
+        self.method != Method::Observed && !self.is_wilson()
+    }
+
+    /// Whether it can decide despite trials that could not be scored.
+    pub(super) fn allows_for_unknown(&self) -> bool {
+        self.quantity.range().is_some() && !self.is_wilson()
+    }
+
+    /// There is one rule for stopping early, whichever interval the gate names.
+    fn is_wilson(&self) -> bool {
+        self.method == Method::Wilson && !self.stop_early
     }
 
     pub(super) fn kind(&self) -> Kind {
         match self.method {
-            Method::Wilson => Kind::Statistical,
+            Method::Stratified | Method::Wilson => Kind::Statistical,
             Method::Observed => Kind::Deterministic,
         }
     }
@@ -114,12 +133,20 @@ impl Rule {
             true => self.requirement().validate()?,
             false => self.validate_mean()?,
         }
-        match (self.stop_early, self.is_rate_over_trials()) {
-            (false, _) => Ok(()),
-            (true, true) => Sequential::new(self.requirement()).map(drop),
-            (true, false) => Err(Invalid::Conflict(
-                "only a Wilson gate on a success rate over trials can stop early",
-            )),
+        if self.stop_early { self.validate_early_stop() } else { Ok(()) }
+    }
+
+    fn validate_early_stop(&self) -> Result<(), Invalid> {
+        let value = self.bound.value();
+        if self.method == Method::Observed || self.over != Over::Trials {
+            Err(Invalid::Conflict("only a gate over trials that allows for chance can stop early"))
+        } else if self.quantity.is_rate() {
+            Sequential::new(self.requirement()).map(drop)
+        } else if self.quantity.range().is_some_and(|ends| ends.contains(&value)) {
+            let what = "required mean of a gate that stops early";
+            Err(Invalid::Number { what, expected: "between the ends of the range", value })
+        } else {
+            Ok(())
         }
     }
 
@@ -133,12 +160,11 @@ impl Rule {
             return Err(Invalid::Number { what: "required mean", expected, value });
         }
         Err(Invalid::Conflict(match (self.method, range, self.over) {
-            (Method::Wilson, None, _) => {
+            (Method::Observed, ..) => return Ok(()),
+            (_, None, _) => {
                 "a gate on a mean needs the range of the metric, unless its method is observed"
             }
-            (Method::Wilson, _, Over::EachCase) => {
-                "a gate on the mean of each case must use the observed method"
-            }
+            (.., Over::EachCase) => "a gate on the mean of each case must use the observed method",
             _ => return Ok(()),
         }))
     }

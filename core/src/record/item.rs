@@ -30,7 +30,7 @@ pub(super) struct Success<O> {
 }
 
 /// What many items lack. It is boxed because a run holds millions of items in memory.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Details {
     pub failed_attempts: Vec<Attempt>,
     /// A failure that is not simply that of the last attempt.
@@ -55,6 +55,12 @@ impl<C, O> Item<C, O> {
     /// Which trial of the case this is, from 1.
     pub fn trial(&self) -> u32 {
         self.trial
+    }
+
+    /// While a run with variants is under way, the position of this item's variant, from 0. In the
+    /// outcome each variant is a run of its own, and this is 0.
+    pub fn variant(&self) -> u32 {
+        self.variant
     }
 
     /// How it ended.
@@ -126,6 +132,33 @@ impl<C, O> Item<C, O> {
     pub fn usage(&self) -> Usage {
         let attempts = self.attempts().filter_map(|attempt| attempt.usage.map(|usage| *usage));
         attempts.chain([self.evaluation_usage()]).sum()
+    }
+
+    /// Whether its output came from a cache, whole or in part.
+    pub(crate) fn is_replayed(&self) -> bool {
+        let usage = self.details.as_ref().and_then(|details| details.success_usage.as_ref());
+        usage.is_some_and(|usage| usage.replayed > 0)
+    }
+
+    /// All of it but the value of its output.
+    pub(crate) fn without_output(&self) -> Item<C, ()> {
+        let Self { sequence, trial, variant, .. } = *self;
+        let success = self.success.as_ref();
+        let success = success.map(|&Success { started_at, duration, .. }| Success {
+            output: (),
+            started_at,
+            duration,
+        });
+        let (case, metrics, details) =
+            (self.case.clone(), self.metrics.clone(), self.details.clone());
+        Item { case, sequence, trial, variant, success, metrics, details }
+    }
+
+    /// The same results, as those of the item of `plan` with this sequence.
+    pub(crate) fn moved_to(self, plan: &crate::plan::Plan<C>, sequence: u32) -> Self {
+        let key = plan.key(sequence);
+        let case = plan.cases()[key.case as usize].clone();
+        Self { case, sequence, trial: key.trial, variant: key.variant, ..self }
     }
 
     /// Changes the usage or the annotations of the attempt with this `number`, if there is one.

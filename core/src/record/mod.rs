@@ -15,6 +15,7 @@ pub(crate) mod recorded;
 pub(crate) mod recorder;
 mod timestamp;
 mod usage;
+pub(crate) mod variants;
 
 pub use attempt::{Attempt, AttemptKind};
 pub use case::{Case, SourceInfo};

@@ -20,12 +20,15 @@ pub struct Outcome<C, O> {
     pub result: RunResult<C, O>,
     /// What each sink did, in registration order.
     pub sinks: Vec<Publication>,
+    /// If the run has variants, each as a run of its own, in the order listed. They hold all the
+    /// items, and `result` has the verdict of the whole and the [ranking](RunResult::ranking).
+    pub variants: Vec<Self>,
 }
 
 impl<C, O> Outcome<C, O> {
     /// The outcome of a run whose sinks did this with `result`.
     pub fn new(result: RunResult<C, O>, sinks: Vec<Publication>) -> Self {
-        Self { result, sinks }
+        Self { result, sinks, variants: Vec::new() }
     }
 
     /// The verdict.
@@ -33,15 +36,21 @@ impl<C, O> Outcome<C, O> {
         self.result.decision()
     }
 
-    /// The items, in source order and then by trial.
+    /// The items, in source order and then by trial. Those of [variants](Self::variants) are not here.
     pub fn items(&self) -> &[Item<C, O>] {
         &self.result.items
     }
 
     /// The health of all scopes and sinks together.
     pub fn publication_status(&self) -> PublicationStatus {
-        let publications = self.items().iter().flat_map(Item::publications).chain(&self.sinks);
-        PublicationStatus::reduce(publications.map(Publication::status))
+        PublicationStatus::reduce(self.publications().map(Publication::status))
+    }
+
+    /// What every scope and sink did, for all variants.
+    pub fn publications(&self) -> impl Iterator<Item = &Publication> {
+        self.parts()
+            .iter()
+            .flat_map(|it| it.items().iter().flat_map(Item::publications).chain(&it.sinks))
     }
 
     /// For tests.
@@ -63,6 +72,10 @@ pub struct RunResult<C, O> {
     pub run_id: String,
     /// The name of the experiment.
     pub experiment: String,
+    /// The name of the variant, if this is one variant of a larger run.
+    pub variant: Option<String>,
+    /// The seed of the run.
+    pub seed: u64,
     /// Where the cases came from.
     pub source: SourceInfo,
     /// When the cases had been loaded and validated.
@@ -95,6 +108,8 @@ impl<C, O> RunResult<C, O> {
         Self {
             run_id: run_id.into(),
             experiment: experiment.into(),
+            variant: None,
+            seed: crate::seed::of_run(run_id),
             source,
             started_at,
             duration: Duration::ZERO,

@@ -1,9 +1,10 @@
 //! Means of values that lie in a known range.
 
-use super::{Interval, t_quantile};
+use super::{Interval, Risk, t_quantile};
 
 /// The count, mean and spread of some numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Moments {
     count: u32,
     mean: f64,
@@ -19,6 +20,16 @@ impl Moments {
         // Dividing first keeps the mean finite, however large the values are.
         self.mean += value / n - before / n;
         self.squares += (value - before) * (value - self.mean);
+    }
+
+    /// Takes in all the values of `other`.
+    pub(crate) fn merge(&mut self, other: Self) {
+        let Some(other_mean) = other.mean() else { return };
+        let (own, distance) = (f64::from(self.count), other_mean - self.mean);
+        self.count += other.count;
+        let share = f64::from(other.count) / f64::from(self.count);
+        self.mean += other_mean * share - self.mean * share;
+        self.squares += other.squares + own * share * distance * distance;
     }
 
     /// How many values there are.
@@ -41,7 +52,7 @@ impl Moments {
     /// This generalises Wilson's interval. Unlike Student's, it allows for a rare extreme value
     /// that the sample happens to lack. Its coverage is checked by simulation, not proved.
     pub fn bounded(self, range: [f64; 2], confidence: f64) -> Option<Interval> {
-        bounded(self.mean, self.variance()?, self.count, range, confidence)
+        bounded(self.mean, self.variance()?, self.count, range, Risk::of(confidence))
     }
 }
 
@@ -59,16 +70,17 @@ pub(crate) fn bounded(
     variance: f64,
     count: u32,
     [least, most]: [f64; 2],
-    confidence: f64,
+    risk: Risk,
 ) -> Option<Interval> {
-    let t = t_quantile(confidence, count.checked_sub(1).filter(|&freedom| freedom > 0)?);
-    let g = t * t / f64::from(count);
-    let margin = |to_end: f64| {
+    let freedom = count.checked_sub(1).filter(|&freedom| freedom > 0)?;
+    let [below, above] = risk.map(|risk| t_quantile(1.0 - risk, freedom));
+    let margin = |t: f64, to_end: f64| {
+        let g = t * t / f64::from(count);
         let b = g * (to_end - variance / to_end);
         let root = libm::sqrt(b * b + 4.0 * g * (1.0 + g) * variance);
         (b + root) / (2.0 * (1.0 + g))
     };
     // If the mean is at an end of the range the margin is NaN, which `max` and `min` ignore.
-    let (lower, upper) = (mean - margin(mean - least), mean + margin(most - mean));
+    let (lower, upper) = (mean - margin(below, mean - least), mean + margin(above, most - mean));
     Some(Interval { lower: lower.max(least), upper: upper.min(most) })
 }

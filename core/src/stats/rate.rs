@@ -1,7 +1,7 @@
 //! Success rates over independent trials.
 
 use super::{
-    Bound, DEFAULT_CONFIDENCE, Interval,
+    Bound, DEFAULT_CONFIDENCE, Interval, Risk,
     distribution::{beta, boundary},
     normal_quantile,
 };
@@ -63,13 +63,7 @@ impl Tally {
         self.swapped().pass_all(k).map(|all_fail| 1.0 - all_fail)
     }
 
-    /// The Clopper–Pearson bounds, each wrong with probability `error` at most.
-    pub(crate) fn exact(self, error: f64) -> Interval {
-        let lower = |tally: Self| boundary(1.0, |rate| tally.upper_tail(rate) <= error);
-        Interval { lower: lower(self), upper: 1.0 - lower(self.swapped()) }
-    }
-
-    pub(super) fn swapped(self) -> Self {
+    fn swapped(self) -> Self {
         Self { successes: self.failures, failures: self.successes }
     }
 
@@ -81,6 +75,16 @@ impl Tally {
     pub(super) fn as_floats(self) -> (f64, f64) {
         (self.successes.into(), self.failures.into())
     }
+}
+
+/// Clopper and Pearson's bounds. For planning, the counts need not be whole.
+pub(super) fn exact(successes: f64, failures: f64, risk: Risk) -> Interval {
+    let lower = |successes: f64, failures: f64, risk| match successes {
+        0.0 => 0.0,
+        _ => boundary(1.0, |rate| beta(successes, failures + 1.0, rate, 1.0 - rate) <= risk),
+    };
+    let upper = 1.0 - lower(failures, successes, risk.upper);
+    Interval { lower: lower(successes, failures, risk.lower), upper }
 }
 
 /// The two-sided p-value of the exact McNemar test, given how many pairs differ in each direction.

@@ -39,6 +39,11 @@ impl NumberFormat {
         Self::new(scoring.quantity.is_rate(), scoring.bound)
     }
 
+    /// For changes in those, which must meet `bound`.
+    pub(crate) fn of_change(scoring: &Scoring, bound: Option<Bound>) -> Self {
+        Self { is_change: true, bound, ..Self::of(scoring) }
+    }
+
     /// One number.
     pub fn show(self, value: f64) -> String {
         let sign = if self.is_change && value > 0.0 { "+" } else { "" };

@@ -10,7 +10,7 @@ use crate::{
     Decision,
     measure::{PASSED, Quantity},
     policy::{Detail, Evidence, GateEvidence, Method, Missing, Over, PolicyResult, Rule},
-    record::{Item, RunResult},
+    record::RunResult,
     stats::{Bound, Interval, Tally},
     text::{counted, id, printable},
 };
@@ -22,7 +22,9 @@ impl<C, O> RunResult<C, O> {
         let mut reason = match (self.deciding_policy(), self.shard) {
             (Some(policy), _) => policy.reason(),
             (None, Some(shard)) => format!("this is shard {shard}; merge the shards for a verdict"),
-            (None, None) => "no policy is required".into(),
+            (None, None) => {
+                self.ranking().map_or("no policy is required".into(), |it| it.reason.clone())
+            }
         };
         for note in &self.conditions.notes {
             reason += &format!("; {}", printable(note, 200));
@@ -33,11 +35,7 @@ impl<C, O> RunResult<C, O> {
     /// What to say beside the verdict if any trial's output came from a cache, whole or in part: one
     /// sentence without its full stop.
     pub fn replay_note(&self) -> Option<String> {
-        let is_replayed = |item: &&Item<C, O>| {
-            let usage = item.output().and_then(|_| item.attempts().next_back()?.usage);
-            usage.is_some_and(|usage| usage.replayed > 0)
-        };
-        let replayed = self.items.iter().filter(is_replayed).count();
+        let replayed = self.items.iter().filter(|item| item.is_replayed()).count();
         let trials = format!("{replayed} of {}", counted(self.items.len(), "trial"));
         (replayed > 0).then(|| {
             format!("the outputs of {trials} came from the cache, and are not new samples")
@@ -56,8 +54,8 @@ impl Rule {
         let confidence = percent(self.confidence);
         match self.method {
             Method::Observed => format!("as observed, {over}"),
-            Method::Wilson if self.stop_early => format!("sequential, at {confidence} confidence"),
-            Method::Wilson => format!("{over}, at {confidence} confidence"),
+            _ if self.stop_early => format!("sequential, at {confidence} confidence"),
+            _ => format!("{over}, at {confidence} confidence"),
         }
     }
 }
@@ -75,6 +73,8 @@ impl PolicyResult {
             (None, Some(Evidence::Thresholds { report: Err(why), .. })) => {
                 printable(why.trim_end_matches('.'), 200).to_string()
             }
+            (None, Some(Evidence::Comparison(comparison))) => comparison.reason(),
+            (None, Some(Evidence::Ranking(ranking))) => ranking.reason.clone(),
             (None, Some(Evidence::Gate(gate))) => {
                 observation(gate) + &conclusion(gate, self.decision)
             }
@@ -86,6 +86,7 @@ impl PolicyResult {
 pub(crate) fn subject(quantity: &Quantity) -> String {
     match quantity {
         Quantity::Task => "the success rate".into(),
+        Quantity::Rate { metric } if metric == PASSED => "the pass rate".into(),
         Quantity::Rate { metric } => format!("the rate of \"{}\"", id(metric)),
         Quantity::Mean { metric, .. } => format!("the mean of \"{}\"", id(metric)),
     }
@@ -136,8 +137,7 @@ fn observation(gate: &GateEvidence) -> String {
         let (value, cases) = (format.show(value), counted(gate.samples, "case"));
         format!("{} was {value} across {cases}", subject(quantity))
     } else {
-        let left_out = gate.counts.trials().saturating_sub(gate.counts.tally.samples());
-        score_sentence(quantity, format, gate.counts.tally, left_out, value)
+        score_sentence(quantity, format, gate.counts.tally, gate.left_out(), value)
     }
 }
 
@@ -148,26 +148,39 @@ fn conclusion(gate: &GateEvidence, decision: Decision) -> String {
         Bound::AtLeast(least) => format_of(rule).show(least) + " is required",
         Bound::AtMost(most) => format_of(rule).show(most) + " is the limit",
     };
+    let unscored = match gate.left_out() {
+        0 => String::new(),
+        trials => format!(", and {} could not be scored", counted(trials, "trial")),
+    };
+    let is_open = decision == Decision::Inconclusive;
     match (gate.missing(), gate.interval) {
         (Some(Missing::Trials), _) => ", but the run stopped before this gate could tell".into(),
-        (Some(Missing::Scores(trials)), _) => {
-            format!(", and {} could not be scored", counted(trials, "trial"))
+        (Some(Missing::Scores | Missing::Samples), _) | (None, None)
+            if is_open && gate.left_out() > 0 =>
+        {
+            unscored
         }
+        (Some(Missing::Scores), _) => unscored,
         (Some(Missing::Samples), _) => {
             format!(", and the gate needs {}", rule.over.counted(rule.min_samples))
         }
-        (None, _) if rule.method == Method::Observed => format!("; {required}"),
+        (None, _) if rule.method == Method::Observed => format!("{unscored}; {required}"),
         (None, None) => format!(", and an interval needs {}", rule.over.counted(2)),
         (None, Some(interval)) => {
-            let (claim, advice) = (claim(rule, interval, decision), advice(gate, decision));
-            format!(", so {claim}; {required}{advice}")
+            let (claim, advice) = (claim(gate, interval, decision), advice(gate, decision));
+            let so = if gate.left_out() > 0 { "; whatever those were," } else { ", so" };
+            format!("{unscored}{so} {claim}; {required}{advice}")
         }
     }
 }
 
-fn claim(rule: &Rule, interval: Interval, decision: Decision) -> String {
+fn claim(gate: &GateEvidence, interval: Interval, decision: Decision) -> String {
+    let (rule, is_uneven) = (&gate.rule, gate.strata.is_some_and(|it| it.mean_of_cases.is_some()));
     let noun = if rule.quantity.is_rate() { "rate" } else { "mean" };
     let what = match rule.over {
+        Over::Trials if is_uneven => {
+            format!("the true {noun} over these trials, of which some cases have more than others,")
+        }
         Over::Trials => format!("the true {noun} on these cases"),
         Over::Cases => format!("the {noun} on other cases like these"),
         Over::EachCase => format!("its true {noun}"),
@@ -189,9 +202,21 @@ fn advice(gate: &GateEvidence, decision: Decision) -> String {
     }
     let rule = &gate.rule;
     let is_perfect = rule.quantity.range().is_some_and(|ends| ends.contains(&rule.bound.value()));
-    match gate.samples_to_settle() {
-        Some(size) => format!(", and about {} would settle it", rule.over.counted(size)),
-        None if is_perfect => ", which only an observed gate can pass".into(),
-        None => ", which is too close to what was seen for any sample to settle".into(),
+    if let Some(mean) = gate.outweighed_mean() {
+        return format!(
+            ", also when every case counts alike, which gives {}",
+            format_of(rule).show(mean)
+        );
+    }
+    let cases =
+        gate.strata.filter(|it| it.cases > 1 && it.mean_of_cases.is_none()).map(|it| it.cases);
+    match (gate.samples_to_settle(), cases) {
+        (Some(size), Some(cases)) => {
+            format!(", and about {} would settle it", Over::EachCase.counted(size.div_ceil(cases)))
+        }
+        (Some(size), None) => format!(", and about {} would settle it", rule.over.counted(size)),
+        _ if is_perfect => ", which only an observed gate can pass".into(),
+        _ if gate.left_out() > 0 => ", and scoring those trials may settle it".into(),
+        _ => ", which is too close to what was seen for any sample to settle".into(),
     }
 }

@@ -5,7 +5,6 @@ use alloc::{
     string::{String, ToString},
     vec::Vec,
 };
-use core::fmt;
 
 use super::{
     numbers::{NumberFormat, duration, percent},
@@ -14,6 +13,7 @@ use super::{
 };
 use crate::{
     Decision, PublicationStatus,
+    compare::{Change, Comparison},
     measure::{self, Latency, Score, same_case},
     policy::PolicyResult,
     record::{Attempt, Delivery, Item, Outcome, RunResult, Usage},
@@ -25,32 +25,19 @@ use crate::{
 const OUTPUT: usize = 80;
 const MESSAGE: usize = 160;
 /// How many worst cases, errors and notes are listed.
-const LISTED: usize = 3;
+pub(super) const LISTED: usize = 3;
 
-type RenderOutput<'a, O> = Option<&'a dyn Fn(&O) -> String>;
+pub(super) type RenderOutput<'a, O> = Option<&'a dyn Fn(&O) -> String>;
 
-/// The summary, with no outputs in it.
-impl<C, O> fmt::Display for Outcome<C, O> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&summary(self, None))
-    }
-}
-
-impl<C, O> Outcome<C, O> {
-    /// What `Display` gives, with one failing output for each of the worst cases. What `render`
-    /// returns is cut and made [printable].
-    pub fn summary(&self, render: impl Fn(&O) -> String) -> String {
-        summary(self, Some(&render))
-    }
-}
-
-fn summary<C, O>(outcome: &Outcome<C, O>, render: RenderOutput<'_, O>) -> String {
+/// The summary of a run with one task.
+pub(super) fn summary<C, O>(outcome: &Outcome<C, O>, render: RenderOutput<'_, O>) -> String {
     let (run, view) = (&outcome.result, View::of(&outcome.result));
     let (figures, mut rows) = (view.figures(), Rows::new(run.decision(), &run.reason()));
     let format = NumberFormat::of(&view.scoring);
     rows.add("Replayed", run.replay_note());
-    rows.add("Run", size(run));
+    rows.add("Run", size(outcome));
     rows.add("Policies", limited(policies(run).into_iter(), 8, "result"));
+    rows.add("Compared", run.comparison().map(changed_cases).unwrap_or_default());
     rows.add("Result", result(&view, &figures, format));
     rows.add("Cases", reliability(&figures, format));
     rows.add("Metrics", limited(other_metrics(&view), 4, "metric"));
@@ -59,6 +46,13 @@ fn summary<C, O>(outcome: &Outcome<C, O>, render: RenderOutput<'_, O>) -> String
     rows.add("Retries", retries(&view, &figures));
     rows.add("Latency", Latency::of(&run.items).map(latency));
     rows.add("Usage", usage(run.usage()));
+    add_closing_rows(outcome, &mut rows);
+    rows.0
+}
+
+/// What was published, the notes, and the files that changed.
+pub(super) fn add_closing_rows<C, O>(outcome: &Outcome<C, O>, rows: &mut Rows) {
+    let run = &outcome.result;
     rows.add("Published", publication(outcome));
     let notes = run.notices.iter().map(|it| wrapped(&printable(&it.to_string(), 400).to_string()));
     rows.add("Note", limited(notes, LISTED, "note"));
@@ -66,22 +60,41 @@ fn summary<C, O>(outcome: &Outcome<C, O>, render: RenderOutput<'_, O>) -> String
     let changed =
         Vec::from_iter(changed.map(|it| format!("{}, during the run", printable(it.0, OUTPUT))));
     rows.add("Changed", limited(changed.into_iter(), LISTED, "file"));
-    rows.0
 }
 
-fn size<C, O>(run: &RunResult<C, O>) -> impl Iterator<Item = String> {
+pub(super) fn size<C, O>(outcome: &Outcome<C, O>) -> impl Iterator<Item = String> {
+    let (run, parts) = (&outcome.result, outcome.parts());
     let (name, run_id, took) = (id(&run.experiment), id(&run.run_id), duration(run.duration));
-    let trials = counted(run.items.len(), "trial");
-    let cases = counted(run.items.chunk_by(same_case).count(), "case");
+    let trials = counted(parts.iter().map(|it| it.items().len()).sum::<usize>(), "trial");
+    let cases = parts.iter().map(|it| it.items().chunk_by(same_case).count()).max();
+    let cases = counted(cases.unwrap_or_default(), "case");
     let mut size = format!("{name} ({run_id}): {trials} of {cases} in {took}");
     if !run.resumed_at.is_empty() {
         size += &format!(", resumed {}", counted(run.resumed_at.len(), "time"));
     }
-    let stop = run.stopped.map(|stopped| match (stopped.decided_at, stopped.planned) {
-        (Some(at), planned) => format!("stopped early: decided at trial {at} of {planned} planned"),
-        (None, planned) => format!("stopped early: {planned} were planned"),
-    });
+    let stop =
+        parts.iter().find_map(|it| it.result.stopped).map(|stopped| match stopped.decided_at {
+            Some(at) if outcome.variants.is_empty() => {
+                format!("stopped early: decided at trial {at} of {} planned", stopped.planned)
+            }
+            _ => format!("stopped early: {} were planned", stopped.planned as usize * parts.len()),
+        });
     [size].into_iter().chain(stop)
+}
+
+/// The cases that lost most against the base.
+fn changed_cases(comparison: &Comparison) -> Vec<String> {
+    let ((worse, better), format) =
+        (comparison.worse_and_better(), NumberFormat::of(comparison.scoring()));
+    let counts = format!(
+        "{} did worse than in the base, and {} better",
+        counted(worse.len(), "case"),
+        better.len()
+    );
+    let line = |it: &Change| {
+        format!("{}: {} to {}", id(&it.id), format.show(it.base), format.show(it.new))
+    };
+    [counts].into_iter().chain(worse.iter().take(LISTED).map(line)).collect()
 }
 
 /// Every policy, those that did not pass first. There are none if the reason covers the only one.
@@ -182,7 +195,7 @@ fn worst_cases<C, O>(
     lines
 }
 
-fn errors(mut groups: Vec<ErrorGroup>) -> impl Iterator<Item = String> {
+pub(super) fn errors(mut groups: Vec<ErrorGroup>) -> impl Iterator<Item = String> {
     groups.retain(|group| group.ended > 0);
     let line = |it: ErrorGroup| format!("{} × {}", it.ended, printable(&it.message, MESSAGE));
     limited(groups.into_iter().map(line), LISTED, "error")
@@ -213,7 +226,7 @@ fn latency(Latency { p50, p90, p99, max }: Latency) -> String {
     format!("median {p50}, p90 {p90}, p99 {p99}, longest {max}")
 }
 
-fn usage(usage: Usage) -> Option<String> {
+pub(super) fn usage(usage: Usage) -> Option<String> {
     let Usage { input_tokens: sent, output_tokens: received, cost, replayed } = usage;
     let parts = [
         (sent.max(received) > 0).then(|| format!("{sent} tokens in, {received} out")),
@@ -230,8 +243,7 @@ fn publication<C, O>(outcome: &Outcome<C, O>) -> Vec<String> {
         PublicationStatus::PartiallyFailed => "an optional publication failed",
         PublicationStatus::Failed => "a required publication FAILED",
     };
-    let all = outcome.items().iter().flat_map(Item::publications).chain(&outcome.sinks);
-    let failures = all.filter_map(|publication| match &publication.delivery {
+    let failures = outcome.publications().filter_map(|publication| match &publication.delivery {
         Delivery::Failed(failure) => Some((Some(&*publication.name), failure)),
         _ => None,
     });

@@ -2,9 +2,9 @@
 
 use super::run::View;
 use crate::{
-    measure::{Reliability, Score, retried},
+    measure::{Reliability, Score, retried, same_case},
     policy::GateEvidence,
-    stats::{DEFAULT_CONFIDENCE, Interval},
+    stats::{DEFAULT_CONFIDENCE, Interval, Strata},
 };
 
 /// The `k` of pass^k, where every case has that many samples.
@@ -18,7 +18,7 @@ pub struct Figures {
     pub total: Score,
     /// The one-sided confidence level of the intervals.
     pub confidence: f64,
-    /// Where the true rate on these cases plausibly lies.
+    /// Where the true rate or mean on these cases plausibly lies.
     pub these_cases: Option<Interval>,
     /// Where the rate or mean on other cases like these plausibly lies.
     pub other_cases: Option<Interval>,
@@ -41,9 +41,13 @@ impl<C, O> View<'_, C, O> {
         let confidence = gate.map_or(DEFAULT_CONFIDENCE, |gate| gate.rule.confidence);
         // If a gate decided early and the run went on, the gate's interval omits the later trials.
         let saw_all = |gate: &GateEvidence| gate.counts.trials() as usize == items.len();
-        let these_cases = match gate.filter(|it| it.rule.stop_early && (!ran_all || saw_all(it))) {
-            Some(gate) => gate.interval,
-            None => total.tally.wilson(confidence).filter(|_| ran_all && is_rate),
+        let these_cases = match gate {
+            Some(gate) if gate.rule.stop_early && (!ran_all || saw_all(gate)) => gate.interval,
+            Some(gate) if gate.rule.is_stratified() && !gate.rule.stop_early => gate.interval,
+            Some(gate) if gate.rule.is_wilson_rate() => {
+                total.tally.wilson(confidence).filter(|_| ran_all)
+            }
+            _ => self.stratified(confidence).filter(|_| ran_all),
         };
         let range = scoring.quantity.range().filter(|_| ran_all);
         let repeats = |k| Some((k, cases.pass_all(k)?, cases.pass_any(k)?));
@@ -59,6 +63,17 @@ impl<C, O> View<'_, C, O> {
             reliability: (is_rate && (cases.count as usize) < items.len()).then_some(cases),
             retried,
             first_attempt: retries_matter.then(|| scoring.first_attempt(items)),
+        }
+    }
+
+    /// The interval on these cases, for the trials that could be scored.
+    fn stratified(&self, confidence: f64) -> Option<Interval> {
+        let values =
+            |items: &[_]| items.iter().filter_map(|it| self.scoring.value(it).known()).collect();
+        let strata = Strata::from_iter(self.run.items.chunk_by(same_case).map(values));
+        match self.scoring.quantity.is_rate() {
+            true => strata.rate_interval(confidence),
+            false => strata.mean_interval(self.scoring.quantity.range()?, confidence),
         }
     }
 }

@@ -14,10 +14,12 @@
 //! ```
 
 mod figures;
+mod ranking;
 mod run;
 mod trial;
 
 pub use figures::Figures;
+pub use ranking::{Column, ColumnKind, RankedTable};
 pub(crate) use run::group_errors;
 pub use run::{ErrorGroup, View};
 pub use trial::TrialResult;

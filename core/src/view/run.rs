@@ -18,7 +18,7 @@ pub struct View<'a, C, O> {
     pub run: &'a RunResult<C, O>,
     /// The gate that decided the run, or else its first gate.
     pub gate: Option<&'a GateEvidence>,
-    /// That gate's scoring. With no gate, it is by [`Quantity::success`].
+    /// That gate's scoring. With no gate, it is the comparison's, or else by [`Quantity::success`].
     pub scoring: Scoring,
 }
 
@@ -38,13 +38,15 @@ pub struct ErrorGroup {
 impl<'a, C, O> View<'a, C, O> {
     /// The view of `run`.
     pub fn of(run: &'a RunResult<C, O>) -> Self {
-        let mut policies = run.deciding_policy().into_iter().chain(&run.policies);
-        let gate = policies.find_map(|policy| match &policy.evidence {
+        let policies = || run.deciding_policy().into_iter().chain(&run.policies);
+        let gate = policies().find_map(|policy| match &policy.evidence {
             Some(Evidence::Gate(gate)) => Some(&**gate),
             _ => None,
         });
+        let compared = || run.comparison().map(|comparison| comparison.scoring().clone());
         let guess = || Scoring::new(Quantity::success(&run.items));
-        Self { run, gate, scoring: gate.map_or_else(guess, |gate| gate.rule.scoring()) }
+        let scoring = gate.map(|gate| gate.rule.scoring()).or_else(compared).unwrap_or_else(guess);
+        Self { run, gate, scoring }
     }
 
     /// Every case, in source order.

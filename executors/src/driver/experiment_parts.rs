@@ -1,8 +1,11 @@
 //! What an experiment is made of, and what can be checked of it before its cases are loaded.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
-use trialrun_core::machine::Config;
+use trialrun_core::{
+    internal::{Comparing, Criteria},
+    machine::Config,
+};
 
 use crate::{
     Invalid, Options, Policy, Shard,
@@ -19,6 +22,8 @@ pub(crate) struct ExperimentParts<'a, C, O> {
     pub name: String,
     pub source: BoxedSource<'a, C>,
     pub trials: u32,
+    pub variants: Vec<String>,
+    pub comparing: Comparing<C>,
     pub scopes: Vec<Publisher<Box<dyn AnyProvider<C, O> + 'a>>>,
     pub evaluators: Vec<ItemEvaluator<'a, C, O>>,
     pub run_evaluators: Vec<(String, Box<dyn AnyRunEvaluator<C, O> + 'a>)>,
@@ -42,6 +47,8 @@ impl<'a, C, O> ExperimentParts<'a, C, O> {
             name,
             source,
             trials: 1,
+            variants: Vec::new(),
+            comparing: Comparing::default(),
             scopes: Vec::new(),
             evaluators: Vec::new(),
             run_evaluators: Vec::new(),
@@ -52,15 +59,10 @@ impl<'a, C, O> ExperimentParts<'a, C, O> {
         }
     }
 
-    /// Whether a gate may end the run before its last trial. A run that only takes over the items
-    /// of other journals launches no trial, and so has nothing to stop.
-    pub(super) fn may_stop_early(&self) -> bool {
-        let is_imported = self.journals.as_ref().is_some_and(|it| it.imported.is_some());
-        !is_imported && self.policies.iter().any(|it| it.is_required() && it.sequential().is_some())
-    }
-
-    /// Refuses bad names and settings, and gives the settings of the machine.
-    pub(super) fn validate(&self, options: &Options) -> Result<Config, Invalid> {
+    /// Refuses bad names and settings. Gives the settings of the machine, and what the run is judged
+    /// by, which takes the comparison out of these parts.
+    pub(super) fn validate(&mut self, options: &Options) -> Result<(Config, Criteria<C>), Invalid> {
+        let comparing = mem::take(&mut self.comparing);
         let Self { scopes, run_evaluators, policies, sinks, .. } = self;
         Invalid::check_name("experiment name", &self.name)?;
         Invalid::check_name("run ID", &options.run_id)?;
@@ -70,14 +72,17 @@ impl<'a, C, O> ExperimentParts<'a, C, O> {
         Invalid::check_names("policy name", policies.iter().map(|policy| policy.name()))?;
         Invalid::check_names("sink name", sinks.iter().map(|sink| &*sink.name))?;
         options.shard.map_or(Ok(()), Shard::validate)?;
-        if options.shard.is_some() && policies.iter().any(|it| it.sequential().is_some()) {
+        let criteria = Criteria::new(policies, comparing, &self.variants)?;
+        if options.shard.is_some() && criteria.needs_order() {
             return Err(Invalid::Conflict(
                 "a run that may stop early cannot be sharded: no shard sees the trials in their order",
             ));
         }
+        // A run that only takes over the items of other journals launches no trial.
+        let is_imported = self.journals.as_ref().is_some_and(|it| it.imported.is_some());
         let config = Config {
             // An early stop waits for the trials in launch order, so no retry should wait its turn.
-            retries_first: self.may_stop_early(),
+            retries_first: criteria.may_stop_early() && !is_imported,
             ask_retry: options.retry_policy.is_some(),
             limited: options.limiter.is_some(),
             scopes: scopes.len().try_into().unwrap_or(u32::MAX),
@@ -86,6 +91,6 @@ impl<'a, C, O> ExperimentParts<'a, C, O> {
             ..options.config
         };
         config.validate()?;
-        Ok(config)
+        Ok((config, criteria))
     }
 }

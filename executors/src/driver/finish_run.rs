@@ -1,43 +1,34 @@
 //! What follows the items: run evaluators, then policies, then sinks, one at a time.
 
-use std::{mem, time::Duration};
+use std::{mem, slice};
 
 use trialrun_core::{
-    internal::PublicationBuilder,
-    policy::{Measured, PolicyResult, Stopped},
+    internal::{Criteria, Review, split_by_variant},
     time::Instant,
 };
 
 use super::{
-    experiment_parts::Publisher,
-    panics::{catch, unless_canceled},
-    scheduler::EndOfItems,
-    trial_state::SharedRunState,
+    panics::catch, run_callbacks::RunCallbacks, scheduler::EndOfItems, trial_state::SharedRunState,
 };
-use crate::{
-    Error, FailureCode, Metrics, Notice, Outcome, Plan, Policy, RunError, RunEvaluation, RunResult,
-    context::StopOnDrop, evaluate::AnyRunEvaluator, sink::AnySink,
-};
+use crate::{Notice, Outcome, Plan, RunError, RunResult, context::StopOnDrop};
 
 /// What is left to do after the last item.
 pub(super) struct FinalSteps<'a, C, O> {
-    pub run_evaluators: Vec<(String, Box<dyn AnyRunEvaluator<C, O> + 'a>)>,
-    pub policies: Vec<Box<dyn Policy<C, O> + 'a>>,
-    pub sinks: Vec<Publisher<Box<dyn AnySink<C, O> + 'a>>>,
+    pub callbacks: RunCallbacks<'a, C, O>,
+    pub criteria: Criteria<C>,
     /// As much of it as is known at the start.
     pub result: RunResult<C, O>,
-    pub grace: Option<Duration>,
     pub stop_on_drop: StopOnDrop,
 }
 
 impl<C, O> FinalSteps<'_, C, O> {
     /// A notice for each policy that cannot pass `plan`.
     pub(super) fn warnings(&self, plan: &Plan<C>) -> Vec<Notice> {
-        let warnings = self.policies.iter().filter_map(|policy| {
+        let warnings = self.callbacks.policies.iter().filter_map(|policy| {
             let reason = catch(|| Ok(policy.cannot_pass(plan))).ok()??;
             Some(Notice::CannotPass { policy: policy.name().into(), reason })
         });
-        warnings.collect()
+        warnings.chain(self.criteria.warning(plan)).collect()
     }
 
     /// Decides and publishes, unless the run was stopped, and closes the journal.
@@ -52,8 +43,7 @@ impl<C, O> FinalSteps<'_, C, O> {
         }
         let outcome = async {
             (self.result.items, self.result.notices) = (items?, notices);
-            self.decide(run).await?;
-            self.publish(run).await
+            self.decide_and_publish(run).await
         };
         let outcome = outcome.await;
         // If the journal failed, that is why the run stopped, so its error comes first.
@@ -63,44 +53,39 @@ impl<C, O> FinalSteps<'_, C, O> {
         outcome
     }
 
-    async fn decide(&mut self, run: &SharedRunState<C>) -> Result<(), RunError> {
-        let (SharedRunState { context, plan, clock, .. }, result) = (run, &mut self.result);
-        for (name, evaluator) in &self.run_evaluators {
-            let items = &result.items;
-            let measuring = unless_canceled(context, self.grace, || async move {
-                Ok(Metrics::try_from(evaluator.start(context, items).await?)?)
-            });
-            let failed = |error: Error| error.into_failure(FailureCode::RunEvaluationFailed);
-            let metrics = measuring.await?.map_err(failed);
-            result.evaluations.push(RunEvaluation { name: name.clone(), metrics });
+    async fn decide_and_publish(self, run: &SharedRunState<C>) -> Result<Outcome<C, O>, RunError> {
+        let Self { callbacks, criteria, result: mut whole, stop_on_drop } = self;
+        let mut variants = split_by_variant(&mut whole, &run.plan);
+        let is_shard = whole.shard.is_some();
+        let (contexts, runs) = match variants.is_empty() {
+            true => (slice::from_ref(&run.context), slice::from_mut(&mut whole)),
+            false => (&run.variants[..], &mut variants[..]),
+        };
+        for (context, result) in contexts.iter().zip(&mut *runs) {
+            callbacks.evaluate(context, result).await?;
         }
-
-        let (seed, items, evaluations) = (context.seed(), &result.items, &result.evaluations);
-        if result.shard.is_none() {
-            result.stopped = Stopped::find(&self.policies, plan, seed, items);
-        }
-        let measured = Measured { plan, seed, items, evaluations, stopped: result.stopped };
-        for policy in &self.policies {
-            let deciding =
-                unless_canceled(context, self.grace, || async { policy.decide(&measured) });
-            result.policies.push(PolicyResult::new(&**policy, deciding.await?));
-        }
-        result.duration = result.duration.saturating_add(clock.now().since(Instant(0)));
-        Ok(())
-    }
-
-    async fn publish(self, run: &SharedRunState<C>) -> Result<Outcome<C, O>, RunError> {
-        let (context, mut sinks) = (&run.context, Vec::new());
-        for sink in &self.sinks {
-            let publishing = || sink.inner.start(context, &self.result);
-            let answer = unless_canceled(context, self.grace, publishing).await?;
-            let mut builder = PublicationBuilder::of_sink(sink.name.clone(), sink.required);
-            if let Err(error) = answer.and_then(|said| Ok(builder.add_report(said, Vec::new())?)) {
-                builder.add_error("publish", &error);
+        if !is_shard {
+            let review = Review::new(&criteria, &run.plan, run.context.seed(), runs);
+            for (variant, result) in (0..).zip(&mut *runs) {
+                callbacks.decide(&run.context, &review, variant, result).await?;
             }
-            sinks.push(builder.finish());
+            let (note, ranking) = (review.note(runs), review.conclude(runs));
+            whole.notices.extend(note);
+            whole.policies.extend(ranking);
         }
-        drop(self.stop_on_drop);
-        Ok(Outcome::new(self.result, sinks))
+        whole.duration = whole.duration.saturating_add(run.clock.now().since(Instant(0)));
+
+        let mut outcomes = Vec::new();
+        for (context, mut result) in run.variants.iter().zip(variants) {
+            result.duration = whole.duration;
+            outcomes.push(callbacks.publish(context, result).await?);
+        }
+        let mut outcome = match outcomes.is_empty() {
+            true => callbacks.publish(&run.context, whole).await?,
+            false => Outcome::new(whole, Vec::new()),
+        };
+        outcome.variants = outcomes;
+        drop(stop_on_drop);
+        Ok(outcome)
     }
 }

@@ -15,7 +15,7 @@
 //! | `items` | the records of all items, and what else a live one holds |
 //! | `trial_state`, `scheduling_delay` | what a step shares with its `Trial`; how long it waited for a thread |
 //! | `observers`, `clock` | telling observers; reading the time |
-//! | `finish_run` | run evaluators, policies and sinks |
+//! | `finish_run`, `run_callbacks` | the verdict of each variant and of the whole; run evaluators, policies and sinks |
 
 mod clock;
 mod experiment_parts;
@@ -26,6 +26,7 @@ mod panics;
 mod poll_step;
 mod pool;
 mod run;
+mod run_callbacks;
 mod scheduler;
 mod scheduling_delay;
 mod steps;
@@ -36,6 +37,6 @@ mod worker_list;
 
 pub(crate) use self::{
     experiment_parts::{ExperimentParts, Publisher},
-    run::{run_local, run_parallel},
+    run::{forecast, run_local, run_parallel},
     trial_state::TrialState,
 };

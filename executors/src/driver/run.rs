@@ -1,8 +1,8 @@
 //! A run from start to end: load the cases, open the journal, do the items, and conclude.
 
-use std::{sync::Arc, time::Duration};
+use std::{slice, sync::Arc, time::Duration};
 
-use trialrun_core::internal::{EarlyStop, LaunchOrder, PendingItems};
+use trialrun_core::internal::{EarlyStop, PendingItems};
 
 use super::{
     clock::Clock,
@@ -11,14 +11,17 @@ use super::{
     observers::Observers,
     panics::{catch, unless_canceled},
     pool::{local, parallel},
+    run_callbacks::RunCallbacks,
     scheduler::Scheduler,
     steps::StepCallbacks,
     supervisor::supervise,
     trial_state::SharedRunState,
 };
 use crate::{
-    Error, Invalid, Options, Outcome, RunContext, RunError, RunResult, Trial,
+    Cases, Conditions, Error, Forecast, Invalid, Options, Outcome, Plan, RunContext, RunError,
+    RunResult, Runtime, Trial,
     journal::{self, BuiltInSettings, NewRun, StartingState},
+    source::BoxedSource,
 };
 
 /// Runs inside the caller's future.
@@ -49,48 +52,83 @@ where
     final_steps.conclude(&run, ended).await
 }
 
+/// Says what a run would take.
+pub(crate) async fn forecast<C, O>(
+    mut parts: ExperimentParts<'_, C, O>,
+    options: Options,
+) -> Result<Option<Forecast>, RunError> {
+    let (config, criteria) = parts.validate(&options)?;
+    let context = new_context(parts.name, &options, options.runtime_or_default()?.0);
+    let _stop_on_drop = context.stop_on_drop();
+    let Cases { cases, .. } = load(parts.source, &context, config.grace).await?;
+    criteria.check(&cases, parts.trials, &parts.variants, &Conditions::default())?;
+    let plan = Plan::new(cases, parts.trials)?.with_variants(parts.variants)?;
+    Ok(criteria.forecast(&plan, config.seed))
+}
+
+fn new_context(experiment: String, options: &Options, runtime: Arc<dyn Runtime>) -> RunContext {
+    let Options { run_id, config, cancel, redact, .. } = options;
+    RunContext::new(run_id, experiment, config.seed, runtime, cancel, redact.clone())
+}
+
+async fn load<C>(
+    source: BoxedSource<'_, C>,
+    context: &RunContext,
+    grace: Option<Duration>,
+) -> Result<Cases<C>, RunError> {
+    let loading = unless_canceled(context, grace, || source(context.clone()));
+    let cases = loading.await?.map_err(|error| RunError::Source(error.message().into()))?;
+    Invalid::check_name("source name", &cases.source.name)?;
+    Ok(cases)
+}
+
 /// Does all that comes before the first item.
 async fn start<'a, C, O>(
     mut parts: ExperimentParts<'a, C, O>,
     options: Options,
 ) -> Result<(StepCallbacks<'a, C, O>, Scheduler<'a, C, O>, FinalSteps<'a, C, O>), RunError> {
-    let (config, shard) = (parts.validate(&options)?, options.shard);
+    let ((config, mut criteria), shard) = (parts.validate(&options)?, options.shard);
     if shard.is_some() {
         // These are for the merge of the shards.
         (parts.run_evaluators, parts.policies, parts.sinks) = Default::default();
     }
-    let may_stop_early = parts.may_stop_early();
     let ExperimentParts { source, scopes, evaluators, run_evaluators, policies, sinks, .. } = parts;
     let (runtime, hooks) = options.runtime_or_default()?;
-    let context = RunContext::new(
-        &options.run_id,
-        parts.name,
-        config.seed,
-        runtime.clone(),
-        &options.cancel,
-        options.redact.clone(),
-    );
+    let context = new_context(parts.name, &options, runtime.clone());
+    let variants = Vec::from_iter(parts.variants.iter().map(|name| context.of_variant(name)));
     let stop_on_drop = context.stop_on_drop();
 
-    let loading = unless_canceled(&context, config.grace, || source(context.clone()));
-    let cases = loading.await?.map_err(|error| RunError::Source(error.message().into()))?;
-    Invalid::check_name("source name", &cases.source.name)?;
+    let cases = load(source, &context, config.grace).await?;
     for scope in &scopes {
-        catch(|| scope.inner.check(&context, &cases.cases)).map_err(|error| RunError::Fatal {
-            cause: error.message().into(),
-            cleanup: Vec::new(),
-        })?;
+        for context in if variants.is_empty() { slice::from_ref(&context) } else { &variants } {
+            let checked = catch(|| scope.inner.check(context, &cases.cases));
+            checked.map_err(|it| RunError::Fatal {
+                cause: it.message().into(),
+                cleanup: Vec::new(),
+            })?;
+        }
     }
-    let settings = BuiltInSettings::new(&config, may_stop_early);
-    let new_run = NewRun { context: &context, cases, trials: parts.trials, shard, settings };
-    let StartingState { plan, source, earlier, timing, resumed_at, launches_fresh, mut writer } =
-        journal::prepare(parts.journals, new_run)?;
+    let (stops_early, trials) = (config.retries_first, parts.trials);
+    let settings =
+        BuiltInSettings::new(&config, stops_early, stops_early && criteria.takes_turns());
+    let new_run =
+        NewRun { context: &context, cases, trials, variants: parts.variants, shard, settings };
+    let StartingState {
+        plan,
+        source,
+        earlier,
+        timing,
+        resumed_at,
+        launches_fresh,
+        mut writer,
+        notices,
+    } = journal::prepare(parts.journals, new_run, &mut criteria)?;
 
-    let early_stop = may_stop_early
-        .then(|| EarlyStop::new(&policies, &plan, config.seed, config.concurrency))
+    let early_stop = stops_early
+        .then(|| EarlyStop::new(&criteria, &plan, config.seed, config.concurrency))
         .flatten();
-    let order = early_stop.is_some().then(|| LaunchOrder::new(&plan, config.seed));
-    let pending = PendingItems::new(plan.len(), order, shard).after(&earlier, launches_fresh);
+    let order = early_stop.is_some().then(|| criteria.launch_order(&plan, config.seed));
+    let pending = PendingItems::new(&plan, order, shard).after(&earlier, launches_fresh);
 
     let clock = Clock::start(runtime);
     let now = clock.started_at();
@@ -100,16 +138,17 @@ async fn start<'a, C, O>(
     let (started_at, duration) = timing.unwrap_or((now, Duration::ZERO));
     let mut result = RunResult::new(context.id(), context.experiment(), source, started_at);
     (result.duration, result.concurrency, result.shard) = (duration, config.concurrency, shard);
+    result.seed = config.seed;
     result.conditions.notes.clone_from(&options.notes);
     result.resumed_at = resumed_at.map_or(Vec::new(), |earlier| [earlier, vec![now]].concat());
 
-    let run = Arc::new(SharedRunState { context, plan, clock, hooks });
-    let grace = config.grace;
-    let final_steps = FinalSteps { run_evaluators, policies, sinks, result, grace, stop_on_drop };
+    let run = Arc::new(SharedRunState { context, variants, plan, clock, hooks });
+    let callbacks = RunCallbacks { run_evaluators, policies, sinks, grace: config.grace };
+    let final_steps = FinalSteps { callbacks, criteria, result, stop_on_drop };
     let observers = Observers::new(parts.observers);
     let mut scheduler =
         Scheduler::new(run.clone(), config, pending, early_stop, writer, observers)?;
-    scheduler.start(final_steps.warnings(&run.plan), earlier);
+    scheduler.start([notices, final_steps.warnings(&run.plan)].concat(), earlier);
     let Options { limiter, retry_policy, .. } = options;
     Ok((StepCallbacks { run, scopes, evaluators, limiter, retry_policy }, scheduler, final_steps))
 }

@@ -4,9 +4,7 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use trialrun_core::{
-    internal::{
-        BuildItem, EarlyStop, EndedStep, Launch, PendingItems, RecordedItem, Recorder, StepResult,
-    },
+    internal::{BuildItem, EarlyStop, EndedStep, PendingItems, RecordedItem, Recorder, StepResult},
     machine::{
         Action, Adjustment, Config, Growable, Interrupt, Machine, Next, Phase, Ruling, Stalls,
         Step, Stop,
@@ -102,10 +100,6 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         self.emit(Event::Started);
         for warning in warnings {
             self.observers.add_notice(warning, self.progress());
-        }
-        if let Some(early_stop) = &mut self.early_stop {
-            let unfinished = earlier.iter().filter(|it| !it.finished);
-            early_stop.resume(unfinished.map(|it| it.item.sequence()).collect());
         }
         for RecordedItem { item, finished, .. } in earlier {
             item.attempts().for_each(|attempt| self.recorder.note_duration(&attempt));
@@ -256,10 +250,11 @@ impl<'a, C, O> Scheduler<'a, C, O> {
     }
 
     fn limit_launches(&mut self) {
-        match self.early_stop.as_mut().map(EarlyStop::launch) {
-            Some(Launch::UpTo(limit)) => self.machine.launch_up_to(limit),
-            Some(Launch::Stop) => self.machine.stop_launching(),
-            None => {}
+        let Some(early_stop) = &mut self.early_stop else { return };
+        self.machine.launch_up_to(early_stop.launch_limit(&self.run.plan));
+        while let Some(variant) = self.early_stop.as_mut().and_then(EarlyStop::next_to_stop) {
+            self.machine.retain_pending(|pending, next| pending.stop_variant(variant, next));
+            self.write_call(None, StateMachineCall::StopVariant(variant));
         }
     }
 

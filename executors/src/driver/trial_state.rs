@@ -14,12 +14,19 @@ use crate::{Cancel, Features, Plan, RunContext, Usage, runtime::DriverHooks};
 /// What is fixed for a whole run.
 pub(crate) struct SharedRunState<C> {
     pub context: RunContext,
+    /// One for each variant, if there are any.
+    pub variants: Vec<RunContext>,
     pub plan: Plan<C>,
     pub(super) clock: Clock,
     pub(super) hooks: Arc<dyn DriverHooks>,
 }
 
 impl<C> SharedRunState<C> {
+    /// The run as the item with this sequence sees it.
+    pub(crate) fn context_of(&self, sequence: u32) -> &RunContext {
+        self.variants.get((sequence / self.plan.len()) as usize).unwrap_or(&self.context)
+    }
+
     /// The case ID and the trial number of the item with this sequence.
     pub(super) fn name_of(&self, sequence: u32) -> (&str, u32) {
         let key = self.plan.key(sequence);

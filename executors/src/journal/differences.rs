@@ -32,6 +32,7 @@ fn options(header: &Header) -> impl Iterator<Item = (&'static str, Value)> {
         ("experiment", json!(header.experiment)),
         ("run ID", json!(header.run_id)),
         ("seed", json!(header.seed)),
+        ("the list of variants", json!(header.variants)),
         ("shard", json!(header.shard.map(|shard| shard.to_string()))),
     ];
     identity.into_iter().chain(header.runner.described())

@@ -5,16 +5,17 @@ use std::{borrow::Cow, time::Duration};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, value::RawValue};
 use trialrun_core::{
-    internal::{BriefMetric, Fact, FileHashes, RecordedItem},
+    internal::{BriefMetric, Fact, FileHashes, History, RecordedItem, split_by_variant},
     machine::{Adjustment, Input, Next, Reply, Ruling, Step},
     policy::{PolicyResult, Stopped},
+    seed,
     time::Instant,
 };
 
 use super::settings::{BuiltInSettings, UserSettings};
 use crate::{
-    Attempt, Case, Conditions, Failure, Invalid, Item, ItemStatus, Json, Metric, Outcome,
-    Publication, RunEvaluation, Shard, SourceInfo, Timestamp, Usage,
+    Attempt, Case, Conditions, Failure, Invalid, Item, ItemStatus, Json, Metric, Outcome, Plan,
+    Publication, RunEvaluation, RunResult, Shard, SourceInfo, Timestamp, Usage,
 };
 
 pub(super) const VERSION: u64 = 2;
@@ -49,6 +50,11 @@ pub(super) struct Header {
     pub source: SourceInfo,
     pub seed: u64,
     pub shard: Option<Shard>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<String>,
+    /// What an early stop starts its guesses from.
+    #[serde(default, skip_serializing_if = "History::is_empty")]
+    pub history: History,
     pub runner: BuiltInSettings,
     pub settings: UserSettings,
     #[serde(default, skip_serializing_if = "FileHashes::is_empty")]
@@ -157,12 +163,19 @@ fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<&'de RawValue>, 
 #[serde(rename_all = "camelCase")]
 pub(crate) enum StateMachineCall {
     Poll(Step),
-    Handle { step: Step, input: Input, ruling: Ruling, next: StoredNextStep },
+    Handle {
+        step: Step,
+        input: Input,
+        ruling: Ruling,
+        next: StoredNextStep,
+    },
     Signal,
     Abandon,
     Adjust(Adjustment),
     Excuse(Duration),
     Cancel,
+    /// An early stop gives the variant at this position no more trials.
+    StopVariant(u32),
 }
 
 /// [`Next`], without the tickets, which differ from one machine to another.
@@ -271,10 +284,15 @@ pub(super) struct RunEnd {
     pub(super) sinks: Vec<Publication>,
     #[serde(default, skip_serializing_if = "Conditions::is_empty")]
     pub(super) conditions: Conditions,
+    /// Only if it does not follow from the run's ID, as in the artifact.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) seed: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) variants: Vec<Self>,
 }
 
 impl RunEnd {
-    pub(super) fn of<C, O>(Outcome { result, sinks, .. }: &Outcome<C, O>) -> Self {
+    pub(super) fn of<C, O>(Outcome { result, sinks, variants, .. }: &Outcome<C, O>) -> Self {
         Self {
             took: nanos(result.duration),
             evaluations: result.evaluations.clone(),
@@ -282,6 +300,26 @@ impl RunEnd {
             stopped: result.stopped,
             sinks: sinks.clone(),
             conditions: result.conditions.clone(),
+            seed: Some(result.seed).filter(|&seed| seed != seed::of_run(&result.run_id)),
+            variants: variants.iter().map(Self::of).collect(),
         }
+    }
+
+    /// The outcome that this made of the items in `result`.
+    pub(super) fn outcome<C, O>(
+        self,
+        mut result: RunResult<C, O>,
+        plan: &Plan<C>,
+    ) -> Outcome<C, O> {
+        (result.duration, result.conditions) = (Duration::from_nanos(self.took), self.conditions);
+        result.seed = self.seed.unwrap_or(result.seed);
+        let parts =
+            if self.variants.is_empty() { Vec::new() } else { split_by_variant(&mut result, plan) };
+        (result.evaluations, result.policies, result.stopped) =
+            (self.evaluations, self.policies, self.stopped);
+        let mut outcome = Outcome::new(result, self.sinks);
+        outcome.variants =
+            self.variants.into_iter().zip(parts).map(|(end, it)| end.outcome(it, plan)).collect();
+        outcome
     }
 }

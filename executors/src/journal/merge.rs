@@ -79,6 +79,10 @@ impl ImportedItems {
         (self.recording.seed(), self.recording.shard())
     }
 
+    pub(crate) fn variants(&self) -> &[String] {
+        self.recording.variants()
+    }
+
     /// Every item of `recording`, finished or not.
     pub(super) fn all(mut recording: Recording) -> Self {
         let items = mem::take(&mut recording.items).into_values().collect();

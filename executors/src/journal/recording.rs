@@ -55,6 +55,11 @@ impl Recording {
         self.header.shard
     }
 
+    /// The names of its variants, by the [position](Item::variant) that each item has.
+    pub fn variants(&self) -> &[String] {
+        &self.header.variants
+    }
+
     /// The value that was given to [`Journal::setting`](crate::journal::Journal::setting).
     pub fn setting(&self, name: &str) -> Option<&Value> {
         self.header.settings.get(name)
@@ -125,21 +130,14 @@ impl Recording {
     /// The outcome, from the facts alone.
     pub fn into_outcome(self) -> Result<Outcome<Json, Json>, JournalError> {
         let (started_at, _) = self.timing();
-        let Some(RunEnd { took, evaluations, policies, stopped, sinks, conditions }) =
-            self.concluded
-        else {
-            return Err(JournalError::Unfinished { journal: self.name });
-        };
+        let end = self.concluded.ok_or(JournalError::Unfinished { journal: self.name })?;
         let finished = self.items.into_values().filter(|recorded| recorded.finished);
         let Header { run_id, experiment, source, shard, .. } = self.header;
         let mut result = RunResult::new(&run_id, &experiment, source, started_at);
         result.items = finished.map(|recorded| recorded.item).collect();
-        (result.duration, result.concurrency) = (Duration::from_nanos(took), self.concurrency);
-        (result.evaluations, result.policies) = (evaluations, policies);
-        (result.stopped, result.shard) = (stopped, shard);
-        result.conditions = conditions;
+        (result.concurrency, result.shard) = (self.concurrency, shard);
         result.resumed_at = self.begin_times[1..].to_vec();
-        Ok(Outcome::new(result, sinks))
+        Ok(end.outcome(result, &self.plan))
     }
 
     /// Whether the evaluators have evaluated any output.
@@ -166,7 +164,7 @@ impl Recording {
         header.shard.map_or(Ok(()), Shard::validate)?;
         Ok(Self {
             name: journal.into(),
-            plan: Plan::new(cases, 1)?,
+            plan: Plan::new(cases, 1)?.with_variants(header.variants.clone())?,
             header,
             items: BTreeMap::new(),
             begin_times: Vec::new(),
@@ -207,7 +205,8 @@ impl Recording {
             return Ok(());
         }
         let is_planned = |&sequence: &u32| {
-            sequence < self.plan.len() && self.shard().is_none_or(|it| it.contains(sequence))
+            sequence < self.plan.total()
+                && self.shard().is_none_or(|it| it.contains(sequence % self.plan.len()))
         };
         let sequence = entry.item.filter(is_planned).ok_or("the plan has no such item")?;
         let fresh = || RecordedJsonItem::new(Item::planned(&self.plan, sequence));

@@ -45,8 +45,12 @@ impl ReplayCheck {
         }
         let start = || {
             let config: Config = begin.config.parse().map_err(|e| e.to_string())?;
-            let order = header.runner.may_stop_early.then(|| LaunchOrder::new(plan, header.seed));
-            let pending = PendingItems::new(plan.len(), order, header.shard);
+            let order =
+                header.runner.may_stop_early.then(|| match header.runner.cases_take_turns {
+                    true => LaunchOrder::in_turns(plan, header.seed),
+                    false => LaunchOrder::new(plan, header.seed),
+                });
+            let pending = PendingItems::new(plan, order, header.shard);
             Machine::new(config, pending.after(earlier, begin.launches_fresh))
                 .map_err(|e| e.to_string())
         };
@@ -131,6 +135,9 @@ impl ReplayedRun {
             StateMachineCall::Adjust(adjustment) => machine.adjust(at, ticket?, adjustment).ok()?,
             StateMachineCall::Excuse(stall) => machine.excuse(stall, ticket).ok()?,
             StateMachineCall::Cancel => machine.cancel(at),
+            StateMachineCall::StopVariant(variant) => {
+                machine.retain_pending(|pending, next| pending.stop_variant(variant, next));
+            }
         }
         Some((item, call))
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use trialrun_core::internal::{FileHashes, RecordedItem, changed_files};
+use trialrun_core::internal::{Criteria, FileHashes, History, RecordedItem, changed_files};
 
 use super::{
     CaseAndOutputCodec, ImportedItems, Journal, JournalError, JournalWriter, Recording,
@@ -15,7 +15,8 @@ use super::{
     storage::Storage,
 };
 use crate::{
-    Case, Cases, Json, Plan, RunContext, RunError, Severity, Shard, SourceInfo, Timestamp,
+    Case, Cases, Conditions, Json, Notice, Plan, RunContext, RunError, Severity, Shard, SourceInfo,
+    Timestamp,
 };
 
 /// What a run has to do with journals.
@@ -32,6 +33,7 @@ pub(crate) struct NewRun<'a, C> {
     pub context: &'a RunContext,
     pub cases: Cases<C>,
     pub trials: u32,
+    pub variants: Vec<String>,
     pub shard: Option<Shard>,
     pub settings: BuiltInSettings,
 }
@@ -49,17 +51,23 @@ pub(crate) struct StartingState<C, O> {
     /// Whether it launches the items that no earlier run started.
     pub launches_fresh: bool,
     pub writer: Option<JournalWriter<O>>,
+    pub notices: Vec<Notice>,
 }
 
+/// Also gives `criteria` its history: that of the journals, if it takes over items from any.
 pub(crate) fn prepare<C, O>(
     journals: Option<JournalOptions<C, O>>,
     run: NewRun<'_, C>,
+    criteria: &mut Criteria<C>,
 ) -> Result<StartingState<C, O>, RunError> {
-    let NewRun { context, cases: Cases { source, mut cases }, trials, shard, settings } = run;
+    let NewRun { context, cases: Cases { source, mut cases }, trials, variants, shard, settings } =
+        run;
     let Some(JournalOptions { codec, journal, imported }) = journals else {
         let (earlier, timing, resumed_at, writer) = Default::default();
-        let plan = Plan::new(cases, trials)?;
+        criteria.check(&cases, trials, &variants, &Conditions::default())?;
+        let plan = Plan::new(cases, trials)?.with_variants(variants)?;
         return Ok(StartingState {
+            notices: criteria.learn_history(&plan, context.seed()).into_iter().collect(),
             plan,
             source,
             earlier,
@@ -78,6 +86,8 @@ pub(crate) fn prepare<C, O>(
         source,
         seed: context.seed(),
         shard,
+        variants,
+        history: History::default(),
         runner: settings,
         settings: journal.as_ref().map(|journal| journal.settings.clone()).unwrap_or_default(),
         files: FileHashes::new(),
@@ -99,6 +109,8 @@ pub(crate) fn prepare<C, O>(
     }
     header.files.extend(watched.iter().map(|file| (file.name.clone(), Some(file.hash.clone()))));
 
+    criteria.check(&cases, trials, &header.variants, &header.conditions())?;
+
     let (launches_fresh, mut past) = (imported.is_none(), imported);
     let (mut opened, mut resumed_at, mut changes) = (None, None, Vec::new());
     if let Some(journal) = &journal {
@@ -116,7 +128,13 @@ pub(crate) fn prepare<C, O>(
     if let Some(past) = &past {
         put_in_recorded_order(&mut cases, &past.recording);
     }
-    let plan = Plan::new(cases, trials)?;
+    let plan = Plan::new(cases, trials)?.with_variants(header.variants.clone())?;
+    let mut notices = Vec::new();
+    match &past {
+        Some(past) => criteria.history.clone_from(&past.recording.header.history),
+        None => notices.extend(criteria.learn_history(&plan, header.seed)),
+    }
+    header.history.clone_from(&criteria.history);
     let (timing, mut items) = (past.as_ref().map(|past| past.timing), Vec::new());
     if let Some(ImportedItems { recording, items: recorded, .. }) = past {
         changes.extend(differences::in_cases(&recording, &plan, codec.case)?);
@@ -152,7 +170,7 @@ pub(crate) fn prepare<C, O>(
     }
     let earlier = items.into_iter().map(|it| with_types(it, &plan, read_output));
     let earlier = earlier.collect::<Result<_, _>>()?;
-    Ok(StartingState { plan, source, earlier, timing, resumed_at, launches_fresh, writer })
+    Ok(StartingState { plan, source, earlier, timing, resumed_at, launches_fresh, writer, notices })
 }
 
 /// Adds to the `header` of a resume what it takes over from `recording`. Gives the differences

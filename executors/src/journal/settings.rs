@@ -21,11 +21,13 @@ pub(crate) struct BuiltInSettings {
     has_retry_closure: bool,
     has_evaluators: bool,
     pub may_stop_early: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cases_take_turns: bool,
     scopes: u32,
 }
 
 impl BuiltInSettings {
-    pub(crate) fn new(config: &Config, may_stop_early: bool) -> Self {
+    pub(crate) fn new(config: &Config, may_stop_early: bool, cases_take_turns: bool) -> Self {
         Self {
             attempt_timeout_seconds: config.timeout.map(|it| it.as_secs_f64()),
             evaluation_timeout_seconds: config.evaluation_timeout.map(|it| it.as_secs_f64()),
@@ -33,12 +35,13 @@ impl BuiltInSettings {
             has_retry_closure: config.ask_retry,
             has_evaluators: config.evaluated,
             may_stop_early,
+            cases_take_turns,
             scopes: config.scopes,
         }
     }
 
     /// Each setting, with its name in a message.
-    pub(super) fn described(&self) -> [(&'static str, Value); 7] {
+    pub(super) fn described(&self) -> [(&'static str, Value); 8] {
         [
             ("the attempt timeout in seconds", json!(self.attempt_timeout_seconds)),
             ("the evaluation timeout in seconds", json!(self.evaluation_timeout_seconds)),
@@ -46,6 +49,7 @@ impl BuiltInSettings {
             ("whether a closure decides on retries", json!(self.has_retry_closure)),
             ("whether outputs are evaluated", json!(self.has_evaluators)),
             ("whether the run may stop early", json!(self.may_stop_early)),
+            ("whether a comparison may stop early", json!(self.cases_take_turns)),
             ("the number of scopes", json!(self.scopes)),
         ]
     }

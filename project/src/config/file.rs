@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use toml::de::DeTable;
 use trialrun::summary::printable;
 
@@ -51,7 +51,7 @@ impl ConfigFile {
         Ok(Self { path: path::absolute(path)?, text: text.into() })
     }
 
-    pub(crate) fn parse(&self) -> Result<Config> {
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         toml::from_str(&self.text).map_err(|error| {
             let (message, offset) = (error.message().trim_end(), error.span().map(|it| it.start));
             self.error(offset, explain(message), message.starts_with(UNKNOWN_KEY))
@@ -75,17 +75,18 @@ impl ConfigFile {
         ))
     }
 
-    /// The offset of the nested key `keys` or, if the file lacks it, of the nearest table around it.
-    fn find(&self, keys: &[String]) -> Option<usize> {
-        let root = DeTable::parse(&self.text).ok()?;
-        let (mut table, mut offset) = (Some(root.get_ref()), None);
+    /// The offsets of the nested `keys`, as far as the file has them.
+    fn find(&self, keys: &[String]) -> Vec<usize> {
+        let Ok(root) = DeTable::parse(&self.text) else { return Vec::new() };
+        let (mut table, mut offsets) = (Some(root.get_ref()), Vec::new());
         for key in keys {
             let Some((key, value)) = table.and_then(|table| table.get_key_value(&**key)) else {
                 break;
             };
-            (table, offset) = (value.get_ref().as_table(), Some(key.span().start));
+            table = value.get_ref().as_table();
+            offsets.push(key.span().start);
         }
-        offset
+        offsets
     }
 }
 
@@ -94,24 +95,38 @@ impl ConfigFile {
 pub(crate) struct ConfigKey {
     file: Option<Arc<ConfigFile>>,
     names: Vec<String>,
+    /// The variant whose target it is in.
+    variant: Option<String>,
 }
 
 impl ConfigKey {
     pub(crate) fn new(file: Option<Arc<ConfigFile>>, name: &str) -> Self {
-        Self { file, names: vec![name.into()] }
+        Self { file, names: vec![name.into()], variant: None }
+    }
+
+    /// The same key of the target, as `variant` has it.
+    pub(crate) fn of_variant(self, variant: Option<String>) -> Self {
+        Self { variant, ..self }
     }
 
     /// The key `name` inside this table.
     pub(crate) fn child(&self, name: &str) -> Self {
-        Self { file: self.file.clone(), names: [&self.names[..], &[name.into()]].concat() }
+        Self { names: [&self.names[..], &[name.into()]].concat(), ..self.clone() }
     }
 
-    /// An error that names the file and line of this key.
+    /// An error that names the file and line of this key, or else of the nearest table around it.
     pub(crate) fn error(&self, message: impl Display) -> Error {
-        match &self.file {
-            Some(file) => file.error(file.find(&self.names), message, false),
-            None => Error::invalid(message),
+        let (mut message, mut tables) = (message.to_string(), Vec::new());
+        if let Some(variant) = &self.variant {
+            message = format!("in the variant {variant:?}, {message}");
+            tables = vec![vec!["variant".into(), variant.clone()], vec!["matrix".into()]];
         }
+        let Some(file) = &self.file else { return Error::Invalid(message) };
+        let overridden = tables.into_iter().find_map(|table| {
+            let keys = [&table, &self.names[1..]].concat();
+            file.find(&keys).get(keys.len() - 1).copied()
+        });
+        file.error(overridden.or(file.find(&self.names).pop()), message, false)
     }
 
     /// Adds the file and line of this key to the error of `result`.
@@ -181,7 +196,7 @@ fn without_secrets(line: &str, has_unknown_key: bool) -> String {
 }
 
 /// Adds the likely fix to serde's message about a name that it does not know.
-fn explain(message: &str) -> String {
+pub(super) fn explain(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let (true, Some(given)) = (message.starts_with("unknown "), quoted.next()) else {
         return message

@@ -2,8 +2,10 @@
 
 mod file;
 mod remote;
+pub(crate) mod set;
 mod tables;
 mod values;
+pub(crate) mod variants;
 
 pub use self::values::TimeSpan;
 pub(crate) use self::{file::*, remote::*, tables::*, values::*};

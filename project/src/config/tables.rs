@@ -1,6 +1,6 @@
 //! The tables of a config.
 //!
-//! The serialised fields of the target, the checks and the gates are recorded in the journal, and
+//! The serialised fields of the target, the checks, the gates and the comparison are recorded in the journal, and
 //! a resume may not change them. A field marked `skip_serializing` is free to change.
 
 use std::{collections::BTreeMap, num::NonZero};
@@ -31,6 +31,12 @@ pub(crate) struct Config {
     pub secrets: Vec<String>,
     #[serde(default)]
     pub target: TargetConfig,
+    /// These two are read as plain tables. They are here so that a wrong key is refused by its line.
+    #[serde(default, rename = "variant")]
+    _variants: BTreeMap<String, TargetConfig>,
+    #[serde(default, rename = "matrix")]
+    _matrix: toml::Table,
+    pub compare: Option<CompareConfig>,
     pub retry: Option<RetryConfig>,
     #[serde(default)]
     pub check: BTreeMap<String, CheckConfig>,
@@ -124,4 +130,18 @@ pub(crate) struct GateConfig {
     pub over: Option<Over>,
     pub method: Option<Method>,
     pub stop_early: Option<bool>,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "a table, such as [compare] with margin = 0.05")]
+pub(crate) struct CompareConfig {
+    pub baseline: Option<String>,
+    pub margin: Option<f64>,
+    pub stop_early: Option<bool>,
+    pub metric: Option<String>,
+    pub range: Option<[f64; 2]>,
+    pub lower_is_better: Option<bool>,
+    pub over: Option<Over>,
+    pub confidence: Option<f64>,
+    pub unknown: Option<Unknown>,
 }

@@ -20,7 +20,7 @@ pub(crate) async fn load(
     checks: &CheckSet,
     observer: &Observer,
 ) -> Result<Cases<Json>> {
-    let Settings { project, config, redactor } = settings;
+    let Settings { project, config, redactor, .. } = settings;
     redactor.verify(config, project, observer)?;
     let Some(config_file) = &project.config else {
         let cases =

@@ -63,8 +63,9 @@ impl Launcher {
     pub(super) fn new(
         settings: &Settings,
         folder: &RunFolder,
-        env: BTreeMap<String, Text>,
+        mut env: BTreeMap<String, Text>,
     ) -> Self {
+        env.extend(settings.variant.clone().map(|name| ("TRIALRUN_VARIANT".into(), Text(name))));
         Self {
             working_dir: settings.project.working_dir.clone(),
             spill_dir: folder.path().into(),

@@ -11,10 +11,14 @@ use trialrun::journal::Journal;
 use crate::Settings;
 
 /// Adds the files that the target's arguments and variables name.
-pub(crate) fn of_target(journal: Journal, settings: &Settings) -> Journal {
-    let target = &settings.config.target;
-    let words = target.command.iter().chain(&target.worker).flat_map(|argv| &argv.0);
-    add(journal, "target", words.chain(target.env.values().map(|value| &value.0)), settings)
+pub(crate) fn of_target(mut journal: Journal, settings: &Settings) -> Journal {
+    for settings in settings.targets() {
+        let target = &settings.config.target;
+        let words = target.command.iter().chain(&target.worker).flat_map(|argv| &argv.0);
+        let words = words.chain(target.env.values().map(|value| &value.0));
+        journal = add(journal, &settings.recorded_name("target"), words, settings);
+    }
+    journal
 }
 
 /// Adds the files that the scorers' arguments name.

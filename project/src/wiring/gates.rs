@@ -9,7 +9,8 @@ use crate::{
     text::suggestion,
 };
 
-/// The config's gates, as the overrides change them. With none, every trial must pass.
+/// The config's gates, as the overrides change them. With none and no comparison, every trial must
+/// pass.
 pub(crate) fn build(settings: &Settings) -> Result<Vec<Gate>> {
     let configured = settings.config.gate.iter().map(|(name, config)| gate(name, config, settings));
     let configured = configured.collect::<Result<Vec<_>>>()?;
@@ -17,16 +18,16 @@ pub(crate) fn build(settings: &Settings) -> Result<Vec<Gate>> {
     let mut gates = match overrides.at_least {
         _ if overrides.no_gate => Vec::new(),
         Some(rate) => vec![passed.at_least(rate)],
-        None if configured.is_empty() => vec![passed.every_trial()],
+        None if configured.is_empty() && !settings.compares() => vec![passed.every_trial()],
         None => configured,
     };
     gates.iter().try_for_each(Gate::validate).map_err(Error::invalid)?;
     if overrides.stop_early {
         let can_stop = |gate: &Gate| gate.clone().stop_early().validate().is_ok();
-        if !gates.iter().any(can_stop) {
+        if !gates.iter().any(can_stop) && !settings.compares() {
             return Err(Error::invalid(
-                "--stop-early needs a gate on a rate over trials, above 0 and below 1, such as \
-                 --at-least 0.9",
+                "--stop-early needs a comparison, or a gate over trials whose bound is not an end of \
+                 its range, such as --at-least 0.9",
             ));
         }
         for gate in gates.iter_mut().filter(|gate| can_stop(gate)) {
@@ -65,19 +66,9 @@ fn gate(name: &str, config: &GateConfig, settings: &Settings) -> Result<Gate> {
 
 /// A gate on a mean if the config gives a range or an upper bound, and otherwise on a rate.
 fn bound(gate: &GateConfig, key: &ConfigKey, config: &Config) -> Result<Gate> {
-    let (metric, checks) = (gate.metric.as_deref().unwrap_or(PASSED), &config.check);
-    // A scorer `x` may give further scores, such as `x.style`.
-    let names = metric.match_indices('.').map(|(at, _)| &metric[..at]).chain([metric]);
-    let is_scorers = names.filter_map(|name| checks.get(name)).any(|it| it.command.is_some());
-    if metric != PASSED && !checks.contains_key(metric) && !is_scorers {
-        let fix = suggestion(metric, checks.keys().map(String::as_str).chain([PASSED]));
-        return Err(key.child("metric").error(format!("no check is named `{metric}`{fix}")));
-    }
+    let metric = gate.metric.as_deref().unwrap_or(PASSED);
     let is_mean = gate.range.is_some() || gate.at_most.is_some();
-    if is_mean && !is_scorers {
-        let cause = "range and at_most are for a number from a scorer";
-        return Err(key.error(format!("{cause}, and `{metric}` is true or false")));
-    }
+    find_metric(metric, is_mean, key, config)?;
     let mut mean = Mean::of(metric);
     if let Some([least, most]) = gate.range {
         mean = mean.within(least..=most);
@@ -89,4 +80,26 @@ fn bound(gate: &GateConfig, key: &ConfigKey, config: &Config) -> Result<Gate> {
         (None, None) => Err(key.error(format!("[{key}] needs a bound, as in at_least = 0.8"))),
         _ => Err(key.error("a gate takes at_least or at_most, not both")),
     }
+}
+
+/// Refuses a metric that no check gives, or that is no number though it must be one.
+pub(super) fn find_metric(
+    metric: &str,
+    is_mean: bool,
+    key: &ConfigKey,
+    config: &Config,
+) -> Result<()> {
+    // A scorer `x` may give further scores, such as `x.style`.
+    let (checks, names) =
+        (&config.check, metric.match_indices('.').map(|(at, _)| &metric[..at]).chain([metric]));
+    let is_scorers = names.filter_map(|name| checks.get(name)).any(|it| it.command.is_some());
+    if metric != PASSED && !checks.contains_key(metric) && !is_scorers {
+        let fix = suggestion(metric, checks.keys().map(String::as_str).chain([PASSED]));
+        return Err(key.child("metric").error(format!("no check is named `{metric}`{fix}")));
+    }
+    if is_mean && !is_scorers {
+        let cause = "range and at_most are for a number from a scorer";
+        return Err(key.error(format!("{cause}, and `{metric}` is true or false")));
+    }
+    Ok(())
 }

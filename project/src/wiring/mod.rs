@@ -5,6 +5,7 @@ pub(crate) mod cases;
 mod chat;
 pub(crate) mod checks;
 mod command;
+pub(crate) mod comparison;
 pub(crate) mod edits;
 pub(crate) mod files;
 pub(crate) mod gates;

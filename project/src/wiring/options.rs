@@ -36,7 +36,7 @@ pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options>
         let retry = given.backoff.map_or(retry, |factor| retry.backoff(factor).jitter());
         settings.key("retry").locate(retry.validate())?;
         options = options.retry(retry);
-    } else if config.target.url.is_some() {
+    } else if settings.is_chat() {
         // This repeats only a server's temporary errors: the client marks all others as permanent.
         let retry = Retry::attempts(3).on([AttemptStatus::Failed]);
         options = options.retry(retry.after(FIRST_DELAY).backoff(2.0).jitter());
@@ -51,13 +51,15 @@ pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options>
 /// Reserves open files for the connections to models, and returns the concurrency that they allow.
 fn reserve_sockets(settings: &Settings, observer: &Observer) -> u32 {
     let (config, wanted) = (&settings.config, settings.concurrency());
-    let sockets = config.models().count() as u64 * SOCKETS_PER_REQUEST;
+    let judges = config.check.values().filter(|check| check.judge.is_some()).count();
+    let models = settings.targets().iter().filter(|it| it.config.target.url.is_some()).count();
+    let sockets = (judges + models) as u64 * SOCKETS_PER_REQUEST;
     let reserved = process::reserve_files(u64::from(wanted) * sockets);
     // A client that runs out of files backs off by itself, but its idle connections then leave none
     // for anything else. So the concurrency is lowered only if something else needs files.
     let others_need_files =
         config.check.values().any(|it| it.judge.is_some() || it.command.is_some())
-            || config.target.cache.is_some()
+            || settings.targets().iter().any(|it| it.config.target.cache.is_some())
             || config.langfuse.is_some()
             || config.meai.is_some();
     let slots = reserved.checked_div(sockets).filter(|_| others_need_files);

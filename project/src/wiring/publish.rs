@@ -71,9 +71,11 @@ fn scenarios(store: &Reporting, settings: &Settings) -> Result<Scenarios<Json, J
     // A run that is scored again was sent what its own config said.
     let original = settings.project.original.as_deref().cloned().map(Settings::new).transpose()?;
     let sender = original.as_ref().unwrap_or(settings);
-    let (input, is_model) = (Input::new(sender)?, sender.config.target.url.is_some());
+    let input = |it: &Settings| Ok((Input::new(it)?, it.config.target.url.is_some()));
+    let inputs = sender.targets().iter().map(input).collect::<Result<Vec<_>>>()?;
     let redactor = settings.redactor.clone();
     Ok(store.scope_with_trial(move |trial, item| {
+        let (input, is_model) = &inputs[item.variant() as usize];
         let visible = input.view.of(trial.case())?;
         let run = Run { attempt: item.attempt_count(), ..Run::of(trial) };
         let texts = match is_model {

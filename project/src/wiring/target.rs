@@ -1,6 +1,6 @@
 //! The system under test: a command, a pool of workers or a chat model.
 
-use trialrun::{ErrorKind, Json, Trial, minutes};
+use trialrun::{Cases, ErrorKind, Json, Trial, minutes};
 use trialrun_providers::{process::Workers, template::Run};
 
 use super::{
@@ -63,6 +63,21 @@ impl Target {
             }
         };
         Ok(Self { input, kind })
+    }
+
+    /// Refuses a case that cannot be sent to this target, whose `settings` are those of a variant.
+    pub(crate) fn verify(
+        &self,
+        cases: &Cases<Json>,
+        settings: &Settings,
+        observer: &Observer,
+    ) -> Result<()> {
+        for case in &cases.cases {
+            self.input.verify(&case.value, format_args!("case {:?}", case.id))?;
+        }
+        self.input
+            .warn_of_mistakes(&cases.cases[0].value, settings, observer)
+            .map_err(Error::invalid)
     }
 
     /// What is sent for `case`, for people to read.
