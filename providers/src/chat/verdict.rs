@@ -7,6 +7,7 @@ use serde::Deserialize;
 use trialrun::Error;
 
 use super::reply::Reply;
+use crate::reasoning::has_second_thought;
 
 pub(super) struct Verdict {
     pub passes: bool,
@@ -22,7 +23,7 @@ struct Fields {
 impl Verdict {
     /// Reads the one JSON object in the answer. Other text may come before or after it, but the
     /// object does not count if the judge may only be quoting it: in the middle of a sentence, or
-    /// copied from the `output` that was graded.
+    /// copied from the `output` that was graded. Nor does it if it may be a draft.
     pub(super) fn find(reply: &Reply, output: &str) -> Result<Self, Error> {
         static OBJECT_START: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"\{\s*""#).expect("the pattern is valid"));
@@ -47,11 +48,28 @@ impl Verdict {
         if is_in_a_sentence || is_copied {
             return Err("its JSON object may be a quotation".into());
         }
-        match &*verdict.trim().to_lowercase() {
-            word @ ("pass" | "fail") => {
-                Ok(Self { passes: word == "pass", reason: reason.unwrap_or_default() })
-            }
-            _ => Err("it is neither pass nor fail".into()),
+        let passes = match &*verdict.trim().to_lowercase() {
+            "pass" => true,
+            "fail" => false,
+            _ => return Err("it is neither pass nor fail".into()),
+        };
+        if is_draft(passes, before, after) {
+            return Err("its JSON object may be a draft".into());
         }
+        Ok(Self { passes, reason: reason.unwrap_or_default() })
     }
+}
+
+/// Whether a verdict is inside reasoning, or the text after it corrects it or names the other one.
+fn is_draft(passes: bool, before: &str, after: &str) -> bool {
+    static THINKING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)[<\[](/?)[a-z:_]*(?:think|thought|reasoning|scratch|draft)[a-z_]*[>\]]")
+            .expect("the pattern is valid")
+    });
+    let is_inside = THINKING.captures_iter(before).last().is_some_and(|tag| tag[1].is_empty())
+        || THINKING.captures(after).is_some_and(|tag| !tag[1].is_empty());
+    let other = if passes { "fail" } else { "pass" };
+    let names_other = after.to_lowercase().replace(&format!("not {other}"), "").contains(other);
+    let objects = ["But ", "However"].iter().any(|word| after.contains(word));
+    is_inside || names_other || objects || has_second_thought(after)
 }

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, process::Output, sync::Arc};
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 use trialrun::{
     Error, Evaluator, Interpretation, Item, Metric, MetricValue, Rating, Severity, Trial,
     measure::metric_passed,
@@ -16,7 +17,9 @@ use super::{
 /// How many further scores of an output become metrics. Those past it still count in the verdict.
 const MOST_SCORES: usize = 1000;
 
-const TRACEBACK: &str = "Traceback (most recent call last)";
+/// What marks the stack trace of Python, Node, Java, Rust and Go.
+const STACK_TRACES: [&str; 5] =
+    ["Traceback (most recent call last)", "\n    at ", "\n\tat ", " panicked at ", "\ngoroutine "];
 
 /// A program that judges each output, and gives a metric.
 ///
@@ -25,11 +28,12 @@ const TRACEBACK: &str = "Traceback (most recent call last)";
 /// | It | The metric is |
 /// |---|---|
 /// | exits with 0, and nothing on stdout | true; unknown with [`at_least`](Self::at_least), which asks for a number |
-/// | exits with 1, and nothing on stderr | false |
+/// | exits with 1, and nothing on stderr | false; unknown if it printed a stack trace and no verdict |
 /// | ends its stdout with a line `true`, `pass`, `yes`, `false`, `fail` or `no`, in any letter case | that |
 /// | ends it with a number | that number |
 /// | ends it with `{"pass": true, "score": 0.8, "reason": "..."}`, of which it needs `pass` or `score` | the score, marked as passed or failed; with no score, `pass` |
 /// | adds `"scores": {"tone": 0.8}` to that object, or has it alone | failed if any of those fails. Each is a metric too, such as `name.tone` |
+/// | adds `"error": "..."` to that object | unknown, unless it fails |
 /// | does anything else, such as crash, or end its stdout with other text and exit with 0 | unknown |
 ///
 /// ```
@@ -98,10 +102,13 @@ impl Scorer {
                 let headline = "the scorer printed no score to compare with at_least";
                 return Err(redactor.with_tails(headline, [&[], &finished.stderr]));
             }
-            // In a pipe, or behind a handler that only prints it, a crash also has status 0.
-            None if succeeded && String::from_utf8_lossy(&finished.stderr).contains(TRACEBACK) => {
+            // Behind a handler that only prints it, a crash may have either status, on either stream.
+            None if [&finished.stdout, &finished.stderr]
+                .into_iter()
+                .any(|it| has_stack_trace(it)) =>
+            {
                 let headline = "the scorer printed a traceback and no verdict";
-                return Err(redactor.with_tails(headline, [&[], &finished.stderr]));
+                return Err(redactor.with_tails(headline, [&finished.stdout, &finished.stderr]));
             }
             None => {
                 let reason = Some(redactor.tail(&finished.stdout)).filter(|text| !text.is_empty());
@@ -112,7 +119,7 @@ impl Scorer {
     }
 
     /// The scorer's own metric, and then one for each further score.
-    fn metrics(&self, Answer { own, further }: Answer) -> Vec<Metric> {
+    fn metrics(&self, Answer { own, further }: Answer, error: Option<String>) -> Vec<Metric> {
         let (mut names, mut parts) = (HashSet::new(), Vec::new());
         for (Further { name, role, score }, place) in further.into_iter().zip(1..) {
             let mut name = format!("{}.{}", self.name, self.program.redactor.abridged(&name));
@@ -123,6 +130,11 @@ impl Scorer {
             parts.push((role, self.metric(name.into(), score, bound)));
         }
         let mut verdict = self.verdict(own, &parts);
+        if let Some(error) = error.filter(|_| metric_passed(&verdict) != Some(false)) {
+            let why =
+                format!("the scorer gave an error: {}", self.program.redactor.abridged(&error));
+            verdict = unknown(self.name.clone(), why);
+        }
         if parts.len() > MOST_SCORES {
             let note = format!("only {MOST_SCORES} of its {} scores are kept", parts.len());
             verdict = verdict.with_diagnostic(Severity::Warning, note);
@@ -194,10 +206,29 @@ impl<C: Serialize + Send + Sync, O: Serialize + Send + Sync> Evaluator<C, O> for
     ) -> Result<Vec<Metric>, Error> {
         let finished = self.program.finish(&trial, &Input { case: trial.case(), output }).await?;
         Ok(match self.answer(&finished) {
-            Ok(answer) => self.metrics(answer),
+            Ok(answer) => self.metrics(answer, error_in(&finished.stdout)),
             Err(why) => vec![unknown(self.name.clone(), why)],
         })
     }
+}
+
+fn has_stack_trace(printed: &[u8]) -> bool {
+    STACK_TRACES.iter().any(|mark| memchr::memmem::find(printed, mark.as_bytes()).is_some())
+}
+
+/// The `error` of the object on the last line, or of any of its `scores`. A number is only a figure.
+fn error_in(stdout: &[u8]) -> Option<String> {
+    let line = stdout.trim_ascii_end().rsplit(|&byte| byte == b'\n').next()?;
+    let own: Value = serde_json::from_slice(line).ok()?;
+    let named = own["scores"].as_object().into_iter().flat_map(Map::values);
+    let scores = named.chain(own["scores"].as_array().into_iter().flatten());
+    [&own].into_iter().chain(scores).find_map(|score| match &score["error"] {
+        Value::String(text) if !text.trim().is_empty() => Some(text.clone()),
+        error @ Value::Object(fields) if !fields.is_empty() => Some(error.to_string()),
+        error @ Value::Array(items) if !items.is_empty() => Some(error.to_string()),
+        Value::Bool(true) => Some("true".into()),
+        _ => None,
+    })
 }
 
 fn unknown(name: Arc<str>, why: String) -> Metric {

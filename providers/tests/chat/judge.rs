@@ -53,6 +53,7 @@ fn a_verdict_comes_with_its_reason_and_usage() {
 fn one_verdict_is_found_among_other_text() {
     let table = [
         format!("It greets {{the user}}.\n</think>\n{PASS}"),
+        format!(r#"[THINK]{{"verdict":"fail"}}[/THINK]{PASS}"#),
         format!("Here is my verdict: {PASS}"),
         format!("{PASS} I hope that helps."),
         format!("Let me see.\n```JSON\n{PASS}\n```\nThat is all."),
@@ -73,6 +74,11 @@ fn any_other_answer_is_unknown_and_kept() {
     let thoughts = [
         format!("<think>{PASS}</think>"),
         format!("<think>{PASS}"),
+        format!("[THINK]\n{PASS}\n[/THINK]\nIt is rude."),
+        format!("<thinking>\n{PASS}\n</thinking>"),
+        format!("Let me see.\n<scratchpad>\n{PASS}\n</scratchpad>\nIt is rude."),
+        format!("{PASS}\nWait, it is rude."),
+        format!("{PASS}\nFinal verdict: FAIL"),
         format!("<think>It says </think>{PASS}</think>{PASS}"),
     ];
     let others =

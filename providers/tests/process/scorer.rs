@@ -38,6 +38,8 @@ fn answers_become_metrics() {
             Boolean(None),
             "the scorer's last line is no verdict: done\n--- stdout ---\nfalse\ndone",
         ),
+        (r#"echo '{"pass":true,"error":""}'"#, Boolean(Some(true)), "the scorer passed it"),
+        (r#"echo '{"pass":false,"error":"2 != 3"}'"#, Boolean(Some(false)), "the scorer failed it"),
         ("echo 0.25", Numeric(Some(0.25)), "the scorer gave 0.25"),
         (r#"echo '{"pass":false,"reason":"rude"}'"#, Boolean(Some(false)), "rude"),
     ] {
@@ -66,6 +68,11 @@ fn a_score_is_marked_only_by_a_verdict_or_a_bound() {
 fn a_scorer_that_cannot_tell_gives_neither_a_pass_nor_a_fail() {
     for script in [
         "echo Traceback >&2; exit 1",
+        "echo 'Traceback (most recent call last):'; echo KeyError; exit 1",
+        r"printf 'TypeError: x\n    at f (a.js:1)\n'; exit 1",
+        r#"echo '{"pass":true,"error":"no key"}'"#,
+        r#"echo '{"score":1,"error":{"code":500}}'"#,
+        r#"echo '{"scores":{"a":{"pass":true,"error":"no key"}}}'"#,
         "exit 2",
         "echo NaN",
         "echo 1e999",
