@@ -52,23 +52,24 @@ pub(crate) async fn load(
     Ok(Cases { source, cases })
 }
 
-/// The cases to run, each with its position. A filter that matches nothing is refused, since a typing
-/// error must not make a run pass.
+/// The cases to run, each with its position. A filter that matches nothing, or drops a case that is
+/// named, is refused, since a typing error must not make a run pass.
 fn pick(all: Vec<Case<Json>>, filters: &Overrides) -> Result<Vec<(usize, Case<Json>)>> {
     refuse_unknown("ID", &filters.cases, all.iter().map(|case| &*case.id))?;
     refuse_unknown("tag", &filters.tags, all.iter().flat_map(|case| &case.tags).map(|it| &**it))?;
     let ids = BTreeSet::from_iter(&filters.cases);
-    let matching = all.into_iter().enumerate().filter(|(_, Case { id, tags, .. })| {
-        (ids.is_empty() || ids.contains(id))
-            && (filters.tags.is_empty() || tags.iter().any(|tag| filters.tags.contains(tag)))
-    });
-    let picked = Vec::from_iter(matching.take(filters.limit.map_or(usize::MAX, usize::from)));
-    if picked.is_empty() {
-        return Err(Error::invalid(
-            "none of the cases given with --case has a tag given with --tag",
-        ));
+    let has_tag = |case: &Case<Json>| {
+        filters.tags.is_empty() || case.tags.iter().any(|tag| filters.tags.contains(tag))
+    };
+    if let Some(Case { id, .. }) = all.iter().find(|it| ids.contains(&it.id) && !has_tag(it)) {
+        return Err(Error::Invalid(format!(
+            "case {id:?}, given with --case, has no tag given with --tag; leave one of them out"
+        )));
     }
-    Ok(picked)
+    let matching = all.into_iter().enumerate();
+    let matching =
+        matching.filter(|(_, it)| (ids.is_empty() || ids.contains(&it.id)) && has_tag(it));
+    Ok(matching.take(filters.limit.map_or(usize::MAX, usize::from)).collect())
 }
 
 fn refuse_unknown<'a>(

@@ -11,12 +11,29 @@ use trialrun_providers::{
 
 use super::{
     command::{Launcher, Part},
+    input,
     judge::JudgeCheck,
 };
 use crate::{
     Result, RunFolder, Settings,
-    config::{CheckConfig, ConfigKey, Text},
+    config::{CheckConfig, ConfigKey, JsonCheck, Text},
 };
+
+/// The last words of the usual names for what a target is asked.
+const INPUT_NAMES: [&str; 12] = [
+    "id",
+    "question",
+    "input",
+    "prompt",
+    "query",
+    "instruction",
+    "task",
+    "problem",
+    "request",
+    "message",
+    "messages",
+    "context",
+];
 
 /// All the checks of a config.
 pub(crate) struct CheckSet {
@@ -31,7 +48,7 @@ impl CheckSet {
         let (mut checks, mut templates) = (Checks::new(), Vec::new());
         for (name, config) in &settings.config.check {
             let key = settings.key("check").child(name);
-            let mut built_in = built_in_checks(config, &key)?;
+            let mut built_in = built_in_checks(name, config, settings)?;
             let added = match (built_in.pop(), &config.command, &config.judge) {
                 (_, None, _) if config.at_least.is_some() => {
                     let cause = "at_least goes in a [gate.NAME], or beside a scorer's `command`";
@@ -109,19 +126,67 @@ pub(crate) fn view(settings: &Settings) -> Result<View> {
         return Ok(View::only(fields));
     }
     let (mut checks, key) = (Checks::new(), settings.key("check"));
-    // A scorer or a judge gets the whole case, so it reads every field.
-    let mut reads_all = false;
     for (name, config) in &settings.config.check {
-        match built_in_checks(config, &key.child(name))?.pop() {
-            Some(check) => checks = key.child(name).locate(checks.check(name, check))?,
-            None => reads_all = true,
+        if let Some(check) = built_in_checks(name, config, settings)?.pop() {
+            checks = key.child(name).locate(checks.check(name, check))?;
         }
     }
     let view = checks.view().map_err(|error| key.error(format!("{error} in target.fields")))?;
-    Ok(if reads_all { view.without_answers() } else { view })
+    // A scorer or a judge gets the whole case, so it reads every field.
+    let reads_all =
+        settings.config.check.values().any(|it| it.command.is_some() || it.judge.is_some());
+    Ok(if reads_all {
+        view.without_answers().and_without(possible_answers(settings)?)
+    } else {
+        view
+    })
 }
 
-fn built_in_checks(config: &CheckConfig, key: &ConfigKey) -> Result<Vec<Check>> {
+/// The fields that a scorer's arguments or a rubric name, but for those that are plainly inputs.
+pub(super) fn possible_answers(settings: &Settings) -> Result<Vec<String>> {
+    let mut outside = Vec::new();
+    for (name, config) in &settings.config.check {
+        let key = settings.key("check").child(name);
+        if let Some(argv) = &config.command {
+            outside.extend(Part::of_command(argv, &key.child("command"), settings)?);
+        } else if let Some(judge) = &config.judge {
+            let rubric = key.child("judge").child("rubric").locate(Template::new(&judge.rubric))?;
+            outside.push(Part::Template(rubric));
+        }
+    }
+    let target = input::parts(settings)?;
+    let named = Vec::from_iter(target.iter().filter_map(Part::template).flat_map(Template::fields));
+    let is_input = |field: &str| {
+        let lowercase = field.to_lowercase();
+        named.iter().any(|it| it.eq_ignore_ascii_case(field))
+            || INPUT_NAMES.iter().any(|it| lowercase.rsplit(['_', ' ', '-']).next() == Some(it))
+    };
+    let read = outside.iter().filter_map(Part::template).flat_map(Template::fields);
+    Ok(read.filter(|it| !is_input(it)).map(Into::into).collect())
+}
+
+/// The `json` check called `name`. A value keeps the type that the config or the case file gives it.
+fn json_check(name: &str, json: &JsonCheck, settings: &Settings) -> Result<Check, TemplateError> {
+    let Some(Text(text)) = &json.equals else { return Check::json_at(&json.pointer, None) };
+    // The parsed config has `1` and `"1"` as the same text.
+    let file = settings
+        .project
+        .config
+        .as_ref()
+        .and_then(|it| toml::from_str::<toml::Value>(&it.text).ok());
+    let path = ["check", name, "json", "equals"];
+    let written = file.as_ref().and_then(|file| path.iter().try_fold(file, |it, key| it.get(key)));
+    if written.is_some_and(|it| !it.is_str()) {
+        return Check::json_at(&json.pointer, Some(&format!("{{{{ {text} }}}}")));
+    }
+    let extension = settings.case_file().and_then(|it| Some(it.extension()?.to_ascii_lowercase()));
+    let is_table = extension.is_some_and(|it| !it.to_string_lossy().contains("json"));
+    let check = Check::json_at(&json.pointer, Some(text))?;
+    Ok(if is_table && text.contains("{{") { check } else { check.with_typed_text() })
+}
+
+fn built_in_checks(name: &str, config: &CheckConfig, settings: &Settings) -> Result<Vec<Check>> {
+    let key = settings.key("check").child(name);
     let of_text = |text: &Option<Text>, make: fn(&str) -> Result<Check, TemplateError>| {
         text.as_ref().map(|text| make(&text.0))
     };
@@ -129,7 +194,6 @@ fn built_in_checks(config: &CheckConfig, key: &ConfigKey) -> Result<Vec<Check>> 
         [text] => Check::contains(text),
         _ => Err(TemplateError::Invalid("for a list, use contains_any or contains_all".into())),
     };
-    let json = config.json.as_ref();
     let kinds = [
         ("equals", config.equals.as_ref().map(|it| Check::equals_any(&it.to_vec()))),
         ("contains", config.contains.as_ref().map(|it| contains(&it.to_vec()))),
@@ -139,7 +203,7 @@ fn built_in_checks(config: &CheckConfig, key: &ConfigKey) -> Result<Vec<Check>> 
         ("regex", of_text(&config.regex, Check::regex)),
         ("number", of_text(&config.number, Check::number)),
         ("choice", of_text(&config.choice, Check::choice)),
-        ("json", json.map(|it| Check::json_at(&it.pointer, it.equals.as_ref().map(|it| &*it.0)))),
+        ("json", config.json.as_ref().map(|it| json_check(name, it, settings))),
         ("max_latency", config.max_latency.map(|span| Ok(Check::max_latency(span.0)))),
     ];
     kinds.into_iter().filter_map(|(name, check)| Some(key.child(name).locate(check?))).collect()

@@ -66,5 +66,12 @@ pub(crate) fn apply(
             "{shown} lacks {cases} of the run, such as {first:?}; scored as recorded"
         ));
     }
+    if let Some(first) = rows.keys().min() {
+        let cases = counted(rows.len(), "case");
+        observer.warn(format!(
+            "{shown} has {cases} that the run lacks, such as {first:?}; the verdict covers only \
+             the cases that ran"
+        ));
+    }
     Ok(Cases { source, ..recorded })
 }

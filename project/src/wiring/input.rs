@@ -1,11 +1,8 @@
 //! What the target gets for a case. Unlike the target itself, this needs no key and no process.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt::Display,
-};
+use std::{collections::BTreeSet, fmt::Display};
 
-use serde::de::IgnoredAny;
+use serde_json::Value;
 use trialrun::Json;
 use trialrun_providers::{
     check::View,
@@ -18,12 +15,13 @@ use crate::{Observer, Result, Settings, config::ConfigKey};
 pub(crate) struct Input {
     /// The fields that the target may see.
     pub view: View,
-    /// A command's arguments, or a model's optional system message and its prompt.
     parts: Vec<Part>,
     parts_key: ConfigKey,
     fields_key: ConfigKey,
     /// Whether the target would get fields that it does not name, had the checks not hidden them.
     holds_back: bool,
+    /// Hidden fields that may be inputs after all, if the target names no other.
+    doubtful: Vec<String>,
 }
 
 impl Input {
@@ -31,19 +29,15 @@ impl Input {
         let (config, key) = (&settings.config.target, settings.key("target"));
         let view = checks::view(settings)?;
         let parts_key = key.child(if config.command.is_some() { "command" } else { "prompt" });
-        let mut parts = Vec::new();
-        if let Some(argv) = &config.command {
-            parts = Part::of_command(argv, &parts_key, settings)?;
-        }
-        for (name, text) in [("system", &config.system), ("prompt", &config.prompt)] {
-            if let Some(text) = text {
-                parts.push(Part::Template(key.child(name).locate(Template::new(text))?));
-            }
-        }
+        let parts = parts(settings)?;
         let gets_row = config.url.is_none()
             || parts.iter().filter_map(Part::template).any(Template::reads_whole_case);
         let holds_back = gets_row && config.fields.is_none();
-        Ok(Self { view, parts, parts_key, fields_key: key.child("fields"), holds_back })
+        let names_none =
+            parts.iter().filter_map(Part::template).all(|it| it.fields().next().is_none());
+        let doubtful =
+            if holds_back && names_none { checks::possible_answers(settings)? } else { Vec::new() };
+        Ok(Self { view, parts, parts_key, fields_key: key.child("fields"), holds_back, doubtful })
     }
 
     /// The arguments or messages for `case`, of which the target may see the fields in `visible`.
@@ -64,21 +58,34 @@ impl Input {
     pub(super) fn verify(&self, case: &Json, label: impl Display) -> Result<()> {
         let labelled = |error| format!("{label}: {error}");
         let visible = self.fields_key.locate(self.view.of(case).map_err(labelled))?;
+        if let Some(field) = self.only_input(case, &visible) {
+            return Err(self.fields_key.error(format!(
+                "{label}: a check names `{field}`, which may be an answer, but without it the \
+                 target gets no input; list its inputs in target.fields"
+            )));
+        }
         self.parts_key.locate(self.render(case, &visible, Run::PREVIEW).map(drop).map_err(labelled))
+    }
+
+    /// A doubtful field that is not named like an answer, if no input is `visible`.
+    fn only_input(&self, case: &Json, visible: &Json) -> Option<&String> {
+        self.doubtful.first()?;
+        let view = View::without(["id", "tags", "trials"]).without_answers();
+        let has_input = view.of(visible).ok()?.text().ok()? != "{}";
+        let inputs = Row::parse(&view.of(case).ok()?).ok()?;
+        self.doubtful.iter().find(|field| !has_input && inputs.has(field))
     }
 
     /// Names the fields of `case` that the checks keep from the target, which may need one of them.
     /// It leaves out `expected`, and also `answer` unless the target's `error` mentions it.
     pub(super) fn held_back(&self, case: &Json, error: &str) -> Option<String> {
-        let names =
-            case.parse::<BTreeMap<String, IgnoredAny>>().ok().filter(|_| self.holds_back)?;
+        if !self.holds_back {
+            return None;
+        }
         let named = self.parts.iter().filter_map(Part::template).flat_map(Template::fields);
-        let unnamed = View::without(named).of(case).ok()?;
-        let unnamed = Row::parse(&unnamed).ok()?;
-        let visible = Row::parse(&self.view.of(case).ok()?).ok()?;
-        let is_news = |name: &str| !name.eq_ignore_ascii_case("answer") || error.contains(name);
-        let names =
-            names.into_keys().filter(|it| unnamed.has(it) && !visible.has(it) && is_news(it));
+        let unnamed = View::without(named).of(case).ok()?.parse().ok()?;
+        let mut names = missing(&unnamed, &self.view.of(case).ok()?.parse().ok()?);
+        names.retain(|name| !name.eq_ignore_ascii_case("answer") || error.contains(name));
         let names = Vec::from_iter(names).join("`, `");
         (!names.is_empty()).then(|| format!("held back from the target: `{names}`"))
     }
@@ -105,7 +112,7 @@ impl Input {
         }
         if let Some(note) = self.held_back(case, "") {
             observer.warn(format!(
-                "{note}. The checks read that; if the target needs it too, list its inputs in \
+                "{note}. That may give the answer away; if the target needs it, list its inputs in \
                  target.fields"
             ));
         }
@@ -117,4 +124,36 @@ impl Input {
         }
         Ok(())
     }
+}
+
+/// A command's arguments, or a model's optional system message and its prompt.
+pub(super) fn parts(settings: &Settings) -> Result<Vec<Part>> {
+    let (config, key) = (&settings.config.target, settings.key("target"));
+    let mut parts = Vec::new();
+    if let Some(argv) = &config.command {
+        parts = Part::of_command(argv, &key.child("command"), settings)?;
+    }
+    for (name, text) in [("system", &config.system), ("prompt", &config.prompt)] {
+        if let Some(text) = text {
+            parts.push(Part::Template(key.child(name).locate(Template::new(text))?));
+        }
+    }
+    Ok(parts)
+}
+
+/// The fields of `whole` that `visible` lacks, at any depth, such as `meta.answer`.
+fn missing(whole: &Value, visible: &Value) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for (name, value) in whole.as_object().into_iter().flatten() {
+        match visible.get(name) {
+            Some(shown) => {
+                names.extend(missing(value, shown).iter().map(|it| format!("{name}.{it}")))
+            }
+            None => names.extend([name.clone()]),
+        }
+    }
+    for (place, item) in whole.as_array().into_iter().flatten().enumerate() {
+        names.extend(missing(item, &visible[place]));
+    }
+    names
 }

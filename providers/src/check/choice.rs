@@ -1,38 +1,45 @@
 //! The multiple-choice letter that a text picks.
 
-use std::sync::LazyLock;
+use std::{cmp::Reverse, sync::LazyLock};
 
-use regex::Regex;
+use regex::{Match, Regex};
 
+use self::Weight::{Bare, Bold, Chosen, Doubted, Marked, Stated};
 use super::{
     finding::Finding,
-    markup::{self, line_end, pattern},
+    markup::{self, CONTRAST, OWN, end, line_end, pattern},
 };
-use crate::template::excerpt;
+use crate::{reasoning::has_second_thought, template::excerpt};
 
-const IS_LETTER: &str = concat!(
-    r#"[\s*"']*(?i:is|(?:would|should|must) be|[:=是为])"#,
-    r#"(?:[\s*:"'`$(\[{]|(?i:option|choice))*([A-Za-z])(?-u:\b)"#,
+const IS: &str = r#"(?: to [^.\n]*)?[\s*"']*(?:is|(?:would|should|must) be|[:=是为\n])"#;
+/// What may stand between a word and its letter.
+const THEN: &str = r#"(?:[\s*:"'`$(\[{]|(?i:option|choice))*\z"#;
+
+static LETTER: LazyLock<Regex> = pattern!(r"(?-u:\b)[A-Za-z](?-u:\b)");
+/// Before a letter that is a variable or a unit: `P(A)`, `30 °C`.
+static FORMULA: LazyLock<Regex> = pattern!(r"(?:(?-u:\b)[A-Za-z]{1,2}[(\[]|[0-9°|∩∪] ?)$");
+static STATES: LazyLock<Regex> = pattern!(OWN, "(?:answer|答案)", IS, THEN);
+static NAMES_AN_ANSWER: LazyLock<Regex> = pattern!("(?i)(?:answer|choice|option)", IS, THEN);
+static CHOOSES: LazyLock<Regex> = pattern!(
+    OWN,
+    "(?:(?:choice|option|pick|(?:correct|right|best) [a-z]+)",
+    IS,
+    r"|I(?:'d|'ll| would| will)? (?:choose|pick|select|say|go with))",
+    THEN,
 );
-
-/// `The answer is (B)`, `Answer: b`, `"answer": "B"`; and, with less weight, `My choice is B`.
-static STATED: [LazyLock<Regex>; 2] =
-    [pattern!("(?i:answer|答案)", IS_LETTER), pattern!("(?i:choice|option)", IS_LETTER)];
-
-/// `B) …`, `(B)`, `**B**`, `B is correct`, `Option B`, `Antwort: B`, `I choose B`.
-static MARKED: LazyLock<Regex> = pattern!(
-    r"(?m)^[ *]*([A-Z])(?:[.):]|\**\s*$)|\(([A-Z])\)|\*\*([A-Z])[.)]?\*\*",
-    r"|\A([A-H]),? (?:because|since)|^\(?([a-z])[.)] |(?-u:\b)([A-Z]) is (?:correct|right|the (?:correct |right |best )?answer)",
-    r"|(?:(?i:option|choice) |: *)([A-Z])[ .。*]*$",
-    r"|I(?:'d|'ll| would| will)? (?:choose|pick|select|go with) (?:option )?([A-Z])(?-u:\b)",
+/// Before a letter that is chosen if its clause ends with it: `It's B.`, `Antwort: B`.
+static LEADS_TO: LazyLock<Regex> = pattern!(
+    r"(?i)(?-u:\b)(?:(?:it|that|which)(?:'s| is| must be| would be| leaves)|so,?|is:)",
+    THEN,
+    r"|:[ *]*\z",
 );
-
-/// Words that announce a list of the options.
-static REVIEW: LazyLock<Regex> =
-    pattern!(r"(?i)(?:each|every) (?:answer choice|option|choice|answer)");
-
-/// A capital that stands alone.
-static LONE: LazyLock<Regex> = pattern!(r"(?-u:\b)[A-Z](?-u:\b)");
+static ENDS_CLAUSE: LazyLock<Regex> =
+    pattern!(r"^\**(?:[).,!。]|: | [-–—] | *(?:\n|$)| (?:because|since|instead))");
+static IS_RIGHT: LazyLock<Regex> = pattern!(
+    r"^[)*]* (?:is|fits) (?:the )?(?:correct|right|best|better|answer)",
+    r"|^[).:].{0,200} [-–—] \**(?i:correct)[*.]*(?:\n|$)",
+);
+static LIST: LazyLock<Regex> = pattern!(r"(?ms)^[- *(]*A\**[.):][ *].*^[- *(]*B\**[.):]");
 
 /// After a letter that is not all of the answer: `C++`, `D.C.`, `B?`, `B or C`.
 static PART_AFTER: LazyLock<Regex> = pattern!(
@@ -40,20 +47,30 @@ static PART_AFTER: LazyLock<Regex> = pattern!(
     r"|^[)*\s]*(?:,|/|&|(?:, )?(?:or|and))[\s(*]*[A-HJ-Z](?-u:\b)",
 );
 
-const NOT: &str = r"(?i)(?:(?-u:\b)(?:not|incorrect|wrong|except|rule out|eliminate)(?-u:\b)|n't";
+const NOT: &str = r"(?i)(?:(?-u:\b)(?:not|nor|neither|incorrect|wrong|false|except|rule out|eliminate)(?-u:\b)|n't";
 static DENIAL: LazyLock<Regex> = pattern!(NOT, ")");
-
 /// Before words that their clause denies, or only supposes.
 static DOUBTED: LazyLock<Regex> =
-    pattern!(NOT, r"|(?-u:\b)(?:I doubt|if|whether)(?-u:\b))[^.,;:!?]*$");
+    pattern!(NOT, r"|(?-u:\b)(?:I doubt|if(?: [^.]* would)?|whether)(?-u:\b))[^.,;:!?]*:?[ *(]*$");
+/// After a letter that is rejected.
+static DENIED: LazyLock<Regex> =
+    pattern!(r"^[)*]* is(?: not|n't)|^[).*]*[^.,;\n]{0,40} is (?:wrong|incorrect|false)");
 
-/// After a letter that is offered as an answer, rather than discussed.
-static OFFERED: LazyLock<Regex> = pattern!(
-    r"^[)*]*(?:[.!?]? *(?:\n|$)|,? (?:because|since|instead)| is (?:correct|right|better))",
-);
-
-static SECOND_THOUGHT: LazyLock<Regex> =
-    pattern!(r"(?i)(?-u:\b)(?:(?:wait|actually|correction|sorry|or)(?-u:\b)|no,)");
+/// How firmly a text puts a letter forward.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+enum Weight {
+    /// `not B`, `the next best answer is B`
+    Doubted,
+    /// `vitamin B`
+    Bare,
+    /// `(B)`, `option B`, an item of a list
+    Marked,
+    Bold,
+    /// `I choose B`, `B is correct`, or `B)` as the start of the text
+    Chosen,
+    /// `The answer is B`
+    Stated,
+}
 
 enum Pick {
     Letter(char),
@@ -92,56 +109,76 @@ fn pick_in(text: &str) -> Pick {
         return Pick::Letter(only.to_ascii_uppercase().into());
     }
     let letter = |at: usize| char::from(text.as_bytes()[at].to_ascii_uppercase());
-    let picked = |at: usize, is_meant: bool| {
-        let after = &text[at + 1..];
-        let is_clear = is_meant && !PART_AFTER.is_match(after) && !is_taken_back(letter(at), after);
-        if is_clear { Pick::Letter(letter(at)) } else { Pick::Unclear }
-    };
-    let review = REVIEW.find(text);
-    for statement in &STATED {
-        let found = statement.captures_iter(text);
-        let found = found.filter_map(|it| Some((it.get(0)?.start(), it.get(1)?.start())));
-        let is_stated = |&(start, at): &(usize, usize)| {
-            !is_word(&text[at..]) && !review.is_some_and(|it| it.range().contains(&start))
-        };
-        let found = Vec::from_iter(found.filter(is_stated));
-        if let Some(&(start, at)) = found.last() {
-            // After another answer, one that "would be" is only supposed.
-            let is_supposed = text[start..at].contains("would") && letter(found[0].1) != letter(at);
-            return picked(at, !is_supposed && !DOUBTED.is_match(line_end(&text[..start])));
-        }
-    }
-    let marked = MARKED
-        .captures_iter(text)
-        .filter_map(|it| Some(it.iter().skip(1).flatten().next()?.start()));
-    let marked: Vec<_> = marked.collect();
-    if let Some(&at) = marked.first() {
-        let is_alone = marked.iter().all(|&other| letter(other) == letter(at));
-        // `B) It does not` picks B, but `It is not (B)` and `(B) is wrong` do not.
-        let leads = !text[..at].contains(char::is_alphanumeric)
-            && !text[at + 1..].trim_start_matches([')', '*']).starts_with(" is ");
-        let starts_a_list = review.is_some_and(|it| it.start() < at);
-        return picked(at, is_alone && !starts_a_list && (leads || !DENIAL.is_match(text)));
-    }
-    if letters(text).next().is_some() { Pick::Unclear } else { Pick::Nothing }
-}
-
-/// Whether the text `after` a pick offers another letter. To discuss or reject one is no offer.
-fn is_taken_back(picked: char, after: &str) -> bool {
-    letters(after).filter(|&at| !after[at..].starts_with(picked)).any(|at| {
-        let before = line_end(&after[..at]);
+    let has_list = LIST.is_match(text);
+    let weighed = |it: Match<'_>| Some((it.start(), weigh(text, it.start(), has_list)?));
+    let all = Vec::from_iter(LETTER.find_iter(text).filter_map(weighed));
+    // The last statement counts, but of any other kind the first, which the rest must agree with.
+    let firmest = all.iter().max_by_key(|it| (it.1, (it.1 != Stated).then_some(Reverse(it.0))));
+    let Some(&(at, top)) = firmest else { return Pick::Nothing };
+    let thinks_again = has_second_thought(&text[at..]);
+    // To discuss or reject another letter takes nothing back, but to offer it does.
+    let takes_back = |&(other, weight): &(usize, Weight)| {
+        let (before, after) = (line_end(&text[..other]), &text[other + 1..]);
         let ends_sentence =
-            after[at + 1..].starts_with('.') && before.contains(char::is_alphabetic);
-        let is_offered =
-            ends_sentence || OFFERED.is_match(&after[at + 1..]) || SECOND_THOUGHT.is_match(before);
-        let is_unit = before.trim_end().ends_with(|it: char| it == '°' || it.is_ascii_digit());
-        is_offered && !is_unit && !DOUBTED.is_match(before)
-    })
+            before.contains(char::is_alphabetic) && after.chars().next().is_none_or(|it| it == '.');
+        let is_offered = weight >= top.min(Chosen)
+            || ends_sentence
+            || before.ends_with(" or ")
+            || CONTRAST.is_match(before.rsplit(". ").next().unwrap_or_default());
+        match letter(other) == letter(at) {
+            true => other > at && weight == Doubted,
+            false if weight == Doubted => top == Marked,
+            false => other > at && (is_offered || thinks_again),
+        }
+    };
+    let is_clear =
+        top > Bare && !PART_AFTER.is_match(&text[at + 1..]) && !all.iter().any(takes_back);
+    if is_clear { Pick::Letter(letter(at)) } else { Pick::Unclear }
 }
 
-/// Where each capital is that stands alone and is no word.
-fn letters(text: &str) -> impl Iterator<Item = usize> {
-    LONE.find_iter(text).map(|it| it.start()).filter(|&at| !is_word(&text[at..]))
+/// `None` if the letter `at` is no option's.
+fn weigh(text: &str, at: usize, has_list: bool) -> Option<Weight> {
+    let (before, line, after) = (end(&text[..at]), line_end(&text[..at]), &text[at + 1..]);
+    if is_word(&text[at..]) || FORMULA.is_match(line) || after.starts_with('(') {
+        return None;
+    }
+    let is_stated = STATES.is_match(before);
+    let is_chosen = CHOOSES.is_match(before) || IS_RIGHT.is_match(after);
+    let is_other_answer = !is_stated && !is_chosen && NAMES_AN_ANSWER.is_match(before);
+    let is_item = !line.contains(char::is_alphanumeric) && ENDS_CLAUSE.is_match(after);
+    let is_led_to = LEADS_TO.is_match(before) && ENDS_CLAUSE.is_match(after);
+    let is_marked = after.starts_with(')')
+        || ["option ", "choice "].iter().any(|it| line.to_lowercase().ends_with(it));
+    let sentence = line.rsplit(". ").next()?.chars().chain(after.chars().take(200));
+    let sentence = String::from_iter(sentence.take_while(|it| !".\n".contains(*it)));
+    let is_first = text[at..].starts_with('A');
+    Some(match () {
+        _ if text[at..].starts_with(char::is_lowercase) && !is_stated && !is_item => return None,
+        _ if DOUBTED.is_match(line) || DENIED.is_match(after) => Doubted,
+        _ if is_item
+            && has_list
+            && is_first
+            && !is_chosen
+            && !after.trim_start_matches('*').starts_with('\n') =>
+        {
+            Marked
+        }
+        _ if is_stated => Stated,
+        _ if is_other_answer => Doubted,
+        // These also start an answer, a question or a sentence.
+        _ if is_item && ["A:", "Q:", "I,"].iter().any(|it| text[at..].starts_with(it)) => Bare,
+        _ if is_chosen || is_led_to || is_item && !before.contains(char::is_alphanumeric) => Chosen,
+        _ if line.ends_with("**")
+            && !(is_item && has_list)
+            && after.starts_with(['*', '.', ')']) =>
+        {
+            Bold
+        }
+        // It may be a list that was cut off.
+        _ if is_item && is_first => Bare,
+        _ if is_item || is_marked && !DENIAL.is_match(&sentence) => Marked,
+        _ => Bare,
+    })
 }
 
 /// Whether the letter that starts `text` is a word or starts one, as in `a prime`, `I'm` and `Bécs`.

@@ -26,9 +26,9 @@ impl Decimal {
         Some(Self { is_negative: is_negative && !digits.is_empty(), digits, exponent, divisor })
     }
 
-    /// The same number of percent.
-    pub(super) fn hundredth(&self) -> Self {
-        Self { exponent: self.exponent - 2, digits: self.digits.clone(), ..*self }
+    /// This number times `10^places`.
+    pub(super) fn shifted(&self, places: i64) -> Self {
+        Self { exponent: self.exponent + places, digits: self.digits.clone(), ..*self }
     }
 
     fn times(&self, factor: u64) -> (String, i64) {

@@ -8,20 +8,34 @@ use trialrun::Json;
 use super::{
     decimal::Decimal,
     finding::{Finding, canonical},
+    subject::{cell_list, json_list},
 };
 use crate::template::excerpt;
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 type Array<'a> = Vec<&'a RawValue>;
 
-pub(super) fn check(pointer: &str, expected: Option<&str>, output: &str) -> Finding {
+/// The `expected` text comes with whether it stands for a string, if that is known.
+pub(super) fn check(
+    pointer: &str,
+    expected: Option<(&str, Option<bool>)>,
+    output: &str,
+) -> Finding {
     let root: &RawValue = match parse(output) {
         Ok(root) => root,
         Err(error) => return Finding::new(false, format!("not JSON: {error}")),
     };
     match (pointer.split('/').skip(1).try_fold(root, child), expected) {
         (None, _) => Finding::new(false, format!("nothing at {pointer}")),
-        (Some(value), Some(expected)) => compare(expected, value.get()),
+        // Text is also the way to write a list, an object or `null`.
+        (Some(value), Some((expected, Some(is_string))))
+            if value.get().starts_with('"') != is_string
+                && !(is_string && value.get().starts_with(['[', '{', 'n'])) =>
+        {
+            let found = if is_string { "no string" } else { "a string" };
+            Finding::compared(false, &excerpt(expected), found)
+        }
+        (Some(value), Some((expected, _))) => compare(expected, value.get()),
         (Some(_), None) if pointer.is_empty() => Finding::new(true, "valid JSON"),
         (Some(_), None) => Finding::new(true, format!("found a value at {pointer}")),
     }
@@ -43,6 +57,7 @@ pub(super) fn compare(expected: &str, json: &str) -> Finding {
     }
     let are_equal = match parse::<&RawValue>(expected) {
         Ok(expected) => are_equal(expected.get(), json, Json::MAX_DEPTH),
+        Err(_) if json.starts_with('[') => Some(cell_list(expected) == json_list(json)),
         // Spreadsheets write `TRUE`.
         Err(_) => Some(matches!(json, "true" | "false") && expected.eq_ignore_ascii_case(json)),
     };

@@ -30,7 +30,7 @@ static MARKUP: [(LazyLock<Regex>, &str); 9] = [
     (pattern!(r"([0-9])(\\[dt]?frac)"), "$1 $2"),
     (pattern!(r"\\[dt]?frac *(?:\{(-?[0-9]+)\}|([0-9]))(?:\{([0-9]+)\}|([0-9]))"), "$1$2/$3$4"),
     (pattern!(r"\\(?:approx|[Rr]ightarrow|implies|therefore)"), "="),
-    (pattern!(r"<answer>\s*"), " answer: "),
+    (pattern!(r"<answer>\s*"), "\nanswer: "),
     (
         pattern!(
             r"\\[\\()\[\],;: ]|\\(?:left|right|displaystyle|q?quad)(?-u:\b)",
@@ -77,8 +77,19 @@ pub(super) fn boxed(text: &str) -> Option<&str> {
     }
 }
 
-/// The end of the last line of `text`: as much as can bear on what follows it.
+/// Before `answer` where it is the text's own, unlike `the next best answer` or `a wrong answer`.
+pub(super) const OWN: &str = concat!(
+    r"(?im)(?:^|[^a-z0-9 -]|\B-|(?-u:\b)(?:the|my|our|so|thus|therefore|final|a better))",
+    r" *(?:(?:correct|right|best|closest|only|most (?:likely|accurate|appropriate)) )*",
+);
+
+pub(super) static CONTRAST: LazyLock<Regex> = pattern!(r"(?i)(?-u:\b)(?:but|however)(?-u:\b)");
+
+/// The end of `text`: as much as can bear on what follows it.
+pub(super) fn end(text: &str) -> &str {
+    &text[text.floor_char_boundary(text.len().saturating_sub(200))..]
+}
+
 pub(super) fn line_end(text: &str) -> &str {
-    let end = &text[text.floor_char_boundary(text.len().saturating_sub(200))..];
-    end.rsplit('\n').next().unwrap_or(end)
+    end(text).rsplit('\n').next().unwrap_or_default()
 }

@@ -20,6 +20,7 @@
 //! ```
 
 mod choice;
+mod conclusion;
 mod decimal;
 mod finding;
 mod json;
@@ -104,28 +105,27 @@ impl Checks {
         })
     }
 
-    /// The view that hides `expected`, every field that a check takes an answer from, and every
-    /// field [named like an answer](View::without_answers) that any check reads. An
-    /// [`evaluator`](Self::evaluator) gets the whole case, and so reads them all.
+    /// The view that hides `expected` and every field that a check takes an answer from. If any check
+    /// reads the case, as an [`evaluator`](Self::evaluator) does, it also hides every field
+    /// [named like an answer](View::without_answers).
     ///
     /// # Errors
     ///
     /// If a check takes an answer from `case` whole, so that any field may hold it. [`View::only`]
     /// still serves.
     pub fn view(&self) -> Result<View, CheckError> {
-        let (mut hidden, mut reads_all) = (Vec::new(), !self.outside.checks.is_empty());
+        let (mut hidden, mut reads_case) = (Vec::new(), !self.outside.checks.is_empty());
         for (name, check) in &self.own {
             for template in check.templates() {
                 if template.reads_whole_case() && !check.forbids() {
                     return Err(CheckError::WholeCase { check: name.to_string() });
                 }
-                reads_all |= template.reads_whole_case();
-                hidden
-                    .extend(template.fields().filter(|it| !check.forbids() || names_an_answer(it)));
+                reads_case |= template.reads_whole_case() || template.fields().next().is_some();
+                hidden.extend(template.fields().filter(|_| !check.forbids()));
             }
         }
         let view = View::without(hidden);
-        Ok(if reads_all { view.without_answers() } else { view })
+        Ok(if reads_case { view.without_answers() } else { view })
     }
 
     /// Makes a check that fails say which of its fields the [`view`](Self::view) held back, since

@@ -1,63 +1,46 @@
 //! Numbers in prose, compared as exact decimals.
 
 use super::{
+    conclusion::Conclusion,
     decimal::Decimal,
     finding::Finding,
-    numeral::{self, Answer, numerals},
+    markup,
+    numeral::{self, Number, Prose, numerals},
 };
 use crate::template::excerpt;
 
-/// Compares the number that each text gives as its answer. The error says why `expected` gives none.
-pub(super) fn check(expected: &str, output: &str) -> Result<Finding, String> {
-    let unclear = || {
-        let fix = "write it like -1250.5 or 3/4, or compare with a scorer";
-        format!("the expected {} is not one clear number; {fix}", excerpt(expected))
+/// Compares the number that each text gives as its answer to the `question`. The error says why
+/// `expected` gives none.
+pub(super) fn check(expected: &str, output: &str, question: &str) -> Result<Finding, String> {
+    let offered = Conclusion::of(expected, "").offered;
+    let is_clear = |it: &&_| offered.iter().all(|other| other.equals(it) == Ok(true));
+    let wanted = offered.first().filter(is_clear).ok_or_else(|| {
+        let fault = match offered.is_empty() {
+            true => "has no number",
+            false => {
+                "is not one clear number; write it like -1250.5 or 3/4, or compare with a scorer"
+            }
+        };
+        format!("the expected {} {fault}", excerpt(expected))
+    })?;
+    let (Conclusion { offered, nearby }, shown) =
+        (Conclusion::of(output, question), show(&wanted.shown));
+    let Some(last) = offered.last() else {
+        return Ok(Finding::new(false, format!("expected {shown}, found no number")));
     };
-    let (shown, wants_percent) = match numeral::answer(expected) {
-        Answer::Number { digits, is_percent } => (digits, is_percent),
-        Answer::Unclear(_) => return Err(unclear()),
-        Answer::Nothing => return Err(format!("the expected {} has no number", excerpt(expected))),
-    };
-    let (wanted, shown) = (Decimal::parse(&shown).ok_or_else(unclear)?, show(&shown));
-    let unknown = |text: &str| {
-        Finding::unknown(format!(
-            "expected {shown}, found no one clear number in {}",
-            excerpt(text)
-        ))
-    };
-    let (digits, is_percent) = match numeral::answer(output) {
-        Answer::Number { digits, is_percent } => (digits, is_percent),
-        Answer::Unclear(text) => return Ok(unknown(&text)),
-        Answer::Nothing => {
-            return Ok(Finding::new(false, format!("expected {shown}, found no number")));
+    let equal = nearby.iter().find(|it| it.equals(wanted) == Ok(true));
+    // In `1/4, or 25%`, the form that is equal settles the other.
+    let agrees = |it: &Number| matches!(it.equals(wanted), Ok(true) | Err(numeral::AS_SHARE));
+    let doubtful = offered.iter().find_map(|it| Some((it, it.equals(wanted).err()?)));
+    let (found, doubt) = match (equal, doubtful) {
+        (Some(equal), _) if offered.iter().all(agrees) => {
+            return Ok(Finding::compared(true, &shown, &show(&equal.shown)));
         }
+        (None, None) => return Ok(Finding::compared(false, &shown, &show(&last.shown))),
+        (_, Some(doubtful)) => doubtful,
+        (Some(equal), None) => (equal, "another number may be the answer"),
     };
-    let (found, others) = (Decimal::parse(&digits), other_readings(&digits));
-    let is_same_share = |found: &Decimal| match (wants_percent, is_percent) {
-        (true, false) => wanted.hundredth() == *found,
-        (false, true) => wanted == found.hundredth(),
-        _ => false,
-    };
-    let doubt = match &found {
-        Some(found) if *found == wanted => {
-            return Ok(Finding::compared(true, &shown, &show(&digits)));
-        }
-        Some(found) if is_same_share(found) => "only one of them is a percentage",
-        _ if others.contains(&wanted) => "a comma may be a decimal point",
-        _ if numeral::has_beside_the_last(output, &wanted) => {
-            "the last number may not be the answer"
-        }
-        None if others.is_empty() => return Ok(unknown(&digits)),
-        _ => return Ok(Finding::compared(false, &shown, &show(&digits))),
-    };
-    Ok(Finding::unknown(format!("expected {shown}, found {}: {doubt}", show(&digits))))
-}
-
-/// What else a number may mean: `3,5` may have a decimal comma, or be a list.
-fn other_readings(number: &str) -> Vec<Decimal> {
-    let swapped = number.split(',').map(|it| it.replace('.', ",")).collect::<Vec<_>>().join(".");
-    let items = number.split(',').filter(|_| Decimal::parse(number).is_none());
-    items.chain([&*swapped]).filter_map(Decimal::parse).collect()
+    Ok(Finding::unknown(format!("expected {shown}, found {}: {doubt}", show(&found.shown))))
 }
 
 /// Looks for `text` among the numbers of `output`, if it is a number and not a code such as `007`.
@@ -77,7 +60,7 @@ pub(super) fn within(text: &str, output: &str) -> Option<Finding> {
                 && (number.split([',', '/']).any(is_wanted)
                     || number.starts_with(&format!("{text}.")) && text.contains('.'))
     };
-    let output = numeral::plain(output);
+    let output = Prose::new(&markup::plain(output)).text;
     let found: Vec<_> = numerals(&output).filter(|at| holds(&output[at.clone()])).collect();
     let is_found = !found.is_empty();
     if is_found && found.iter().all(|at| numeral::is_piece(&output, at)) {

@@ -1,34 +1,30 @@
-//! Finding the number that a text gives as its answer.
+//! Reading one number in a text.
 //!
 //! Digits count only if they are a whole value. Whatever stands next to them and may change their
-//! meaning makes the answer unclear. Nothing is computed.
+//! meaning makes them unclear. Nothing is computed.
 
-use std::{ops::Range, sync::LazyLock};
+use std::{collections::HashMap, ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
 use super::{
     decimal::Decimal,
-    markup::{self, line_end, pattern},
+    markup::{line_end, pattern},
 };
 
 /// Digits with what belongs to them, or numerals that cannot be read, such as `½`.
 static NUMERAL: LazyLock<Regex> =
     pattern!(r"[-−–]?\.?[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]{1,4}|/[0-9]+)?|[\p{N}--0-9]+");
 
-/// Currency signs and emphasis go, once the two forms in which they change a value are spelled out.
-static DECORATION: [(LazyLock<Regex>, &str); 3] = [
-    (pattern!(r"\p{Sc}([0-9.,]+)m(?-u:\b)"), "$1 million"),
-    (pattern!(r"([0-9)]) ?\*\* ?([0-9])"), "$1^$2"),
-    (pattern!(r"[A-Z]+\p{Sc}([0-9])|\p{Sc}|\*\*|`"), "$1"),
-];
+const WORDS: &str = "zero one two three four five six seven eight nine ten eleven twelve";
 
-/// Before digits that are part of a name or a unit: `Step 2`, `CO2`, `x_1`, `GPT-4`, `cm^2`.
-static NAME: LazyLock<Regex> = pattern!(
-    r"^[# ]*Step $|",
-    r"(?:^|[^\\A-Za-z])",
-    r"(?:[A-Za-z]+(?:_\{?|⁻)?|[A-Z]{2,}-|(?:[A-Za-z]{2,}|[ms])\^[{(]?)$",
-);
+/// The two forms in which a currency sign or emphasis changes a value, and words that only seem to.
+static REWRITES: [(LazyLock<Regex>, &str); 3] = [
+    (pattern!(r"(\p{Sc}[0-9.,]+)m(?-u:\b)"), "$1 million"),
+    (pattern!(r"([0-9)]) ?\*\* ?([0-9])"), "$1^$2"),
+    (pattern!(r"[A-Z]+(\p{Sc}[0-9])|`|[Rr]ound[a-z]* up|[0-9][0-9.,]* or rather "), "$1"),
+];
+static SIGN_OR_BOLD: LazyLock<Regex> = pattern!(r"\p{Sc}|\*\*");
 
 const MONTH: &str = concat!(
     r"(?-i:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?",
@@ -46,24 +42,13 @@ static PART_BEFORE: LazyLock<Regex> = pattern!(
     r"|sqrt|log|ln|sin|cos|tan|",
     MONTH,
     r") +$|(?:not|n't|never|nicht| pas|no es) +(?:(?:be|equal|to|exactly|quite) +)*$|不是 *$",
-    r"|(?:(?:not|n't) (?:think|believe|sure)|(?-u:\b)I doubt)[^.,;:]*$",
+    r"|(?:(?:not|n't) (?:think|believe|sure|tell|know|say)|(?-u:\b)I doubt)[^.,;:]*$",
 );
-
-/// Another number, at most a word away: `1 500`, `3, 4`, `2 hours 30`, `3 km to 5`, `3 out of 4`.
-static NEIGHBOUR: LazyLock<Regex> = pattern!(
-    r"[0-9][%°]?,? *(?:[\p{Latin}\p{Cyrillic}]+ +)?(?:(?:and|or|to|to the|of|by|[-–*]) +)?$",
-    r"|[0-9] or [a-z]+ +$",
-    r"|[0-9](?:,|,? and|,? or) +[a-z] *= *$|[0-9][\p{Han}、，~]$",
-);
-
-/// A word that sets a result apart from the numbers before it.
-static EQUALS: LazyLock<Regex> =
-    pattern!(r"(?:(?-u:\b)(?:is|are|was|equals|gives|makes|leaves|yields)|[是为得]) *$");
 
 /// After digits that are multiplied by a word.
 const SCALE: &str = concat!(
     r"^[ -]*(?:(?i:hundreds?|thousands?|tausend|mille?|[a-z]{1,5}il(?:lion|liard|l[oó]n|h[õã])[a-z]*",
-    r"|dozen|lakhs?|crores?|bn|mn|mio|mrd|mil)(?-u:\b)|тыс|млн|млрд|миллион|[万亿億千百])",
+    r"|grand|dozen|lakhs?|crores?|bn|mn|mio|mrd|mil)(?-u:\b)|тыс|млн|млрд|миллион|[万亿億千百])",
 );
 
 /// After digits that are only part of the value.
@@ -72,11 +57,11 @@ static PART_AFTER: LazyLock<Regex> = pattern!(
     // A letter that is no common unit, such as a variable or the `k` of thousands.
     r"|^(?:[A-Za-z]+[0-9]|(?:[A-Za-z--gmshlLVWNJ]|[abcxyz]+| +[xyzkMB])(?-u:\b))",
     // An operator, or a symbol.
-    r"|^(?:!!|[+(?]|-$)|^ *(?:[\\^√π]|[-−–+*/×÷·=x] *(?:[a-z](?-u:\b)|[0-9\\(√π]))",
+    r"|^(?:!!|[+(?]|-$)|^ *(?:[\\^√π]|[-−–+*/×÷·x] *(?:[a-z](?-u:\b)|[0-9\\(√π]))",
     // A word that changes the value, or denies it.
     r"|^[ -]*(?i:pi|squared|cubed|factorial|or (?:more|less|fewer)|and an? (?:half|third|quarter)",
-    r"|halves|thirds?|(?:four|fif|six|seven|eigh|nin|ten|hundred)ths?",
-    r"|(?:is|was) (?:not|wrong|incorrect)|isn't|",
+    r"|halves|thirds?|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths?|(?:[a-z°]+ )?below zero",
+    r"|(?:is|was) (?:not|wrong|incorrect)|isn't|(?:only )?if|",
     MONTH,
     r")(?-u:\b)",
 );
@@ -85,112 +70,129 @@ static PART_AFTER: LazyLock<Regex> = pattern!(
 static LARGER_BEFORE: LazyLock<Regex> = pattern!(r"(?:\^|√|\\sqrt)[{(]?$");
 static LARGER_AFTER: LazyLock<Regex> = pattern!(SCALE, r"|^(?:\^|[\p{N}--0-9]| [0-9]{3}(?-u:\b))");
 
-/// Before digits that only qualify an earlier number of their sentence: `18 dollars in 1 day`.
-static QUALIFIES: LazyLock<Regex> = pattern!(
-    r"[0-9](?:[^.!?]|\.[0-9])* (?:in|for|per|after|during|within|every|each|on|at|from|across|out of) ",
-    r"(?:(?:the|all|first|last|next) )*$",
+/// After digits: a scale that can be read, and then a unit.
+static SCALE_AND_UNIT: LazyLock<Regex> = pattern!(
+    r"^(?: ?(?:(thousand)|(million)|(billion)|(trillion))(?-u:\b))?",
+    r"( ?(?:per cent|[\p{L}°%][\p{L}/^²³0-9]*))?",
 );
-
-/// Before digits that are in brackets, as a citation or a remark is.
-static BRACKET: LazyLock<Regex> = pattern!(r"(?:^|[^\[])[(\[][^()\[\]]*$");
-static STATED: LazyLock<Regex> = pattern!(r#"(?i)answer"?(?: is)?:? *(?:[a-z] *= *)?$"#);
-/// Text in bold, or a number that is set as mathematics, and the colon after it if it is a label.
-static SET_OFF: LazyLock<Regex> = pattern!(r"(?:\*\*([^*]+)\*\*|\$([0-9.,]+)\$)(:?)");
-static VERIFIES: LazyLock<Regex> = pattern!(r"(?im)^\W*(?:check|verif[a-z]+) *:");
-static JSON_FIELD: LazyLock<Regex> = pattern!(r#"": *$"#);
-static PERCENT: LazyLock<Regex> = pattern!(r"^ *(?:%|per ?cent)");
-
-static IN_WORDS: LazyLock<Regex> = pattern!(
-    r"(?i)(?-u:\b)(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand",
-    r"|(?:twen|thir|for|four|fif|six|seven|eigh|nine)(?:teen|ty))(?-u:\b)",
-    r"|(?:^| is )one(?-u:\b)|[二三四五六七八九十]",
+/// A word that is no unit, and does not join two numbers into one value.
+pub(super) static LINK: LazyLock<Regex> = pattern!(
+    r"^,? ?(?:a|a[st]|after|because|each|every|for|if|i[ns]|left|not|on|per|since|so|total|when|with) ?$",
 );
+/// Ways to write one unit. Any others may be different units.
+const SAME_UNITS: &str = "% percent,$ dollar USD,€ euro EUR,£ pound GBP,° degree,s sec second,\
+    min minute,h hr hrs hour,g gram,kg kilogram,lb lbs pound,mi mile,ft foot feet,L l liter litre,\
+    m meter metre,cm centimeter centimetre,km kilometer kilometre,mm millimeter millimetre";
 
-/// What a text gives as its answer.
-pub(super) enum Answer {
-    Number {
-        digits: String,
-        is_percent: bool,
-    },
-    /// With the text that leaves doubt.
-    Unclear(String),
-    Nothing,
+/// A text without its currency signs and emphasis, and where they were.
+#[derive(Default)]
+pub(super) struct Prose {
+    pub text: String,
+    signs: HashMap<usize, String>,
+    bold_edges: Vec<usize>,
 }
 
-/// The number in the last `\boxed{}`, or else the last number.
-pub(super) fn answer(original: &str) -> Answer {
-    let whole = plain(original);
-    let boxed = markup::boxed(&whole);
-    let text = boxed.unwrap_or(&whole).trim();
-    let is_name = |at: &Range<usize>| NAME.is_match(line_end(&text[..at.start]));
-    let values: Vec<_> = numerals(text).filter(|at| !is_name(at)).collect();
-    let Some((last, earlier)) = values.split_last() else {
-        let may_be_number = NUMERAL.is_match(text) || IN_WORDS.is_match(text);
-        return if may_be_number { Answer::Unclear(text.into()) } else { Answer::Nothing };
-    };
-    let (before, after) = (line_end(&text[..last.start]), &text[last.end..]);
-    let value = |at: &Range<usize>| Decimal::parse(&text[at.clone()]);
-
-    let follows = |lead: &Regex, at: &Range<usize>| lead.is_match(line_end(&text[..at.start]));
-
-    let is_aside = !earlier.is_empty() && (BRACKET.is_match(before) || QUALIFIES.is_match(before));
-    // Accountants write a negative number as `(3)`, and a dash in a box marks no list.
-    let may_be_negative = (before, after) == ("(", ")") || boxed.is_some() && before.trim() == "-";
-    let shares_box = boxed.is_some() && (!earlier.is_empty() || after.starts_with('!'));
-    // An answer is also given by saying so, by a first line of its own, or by a field of an object.
-    let rival = (values.iter().rfind(|at| follows(&STATED, at)))
-        .or(earlier
-            .first()
-            .filter(|at| text.lines().next() == Some(&text[..at.end]) && at.start == 0))
-        .or(earlier.iter().find(|at| follows(&JSON_FIELD, at) && follows(&JSON_FIELD, last)));
-    let has_rival = rival.is_some_and(|at| is_whole(text, at) && value(at) != value(last));
-    let has_rival = has_rival || boxed.is_none() && sets_off_another(original, value(last));
-    if !is_whole(text, last) || is_aside || may_be_negative || shares_box || has_rival {
-        let start = text.floor_char_boundary(last.start - before.len().min(30));
-        return Answer::Unclear(text[start..].into());
+impl Prose {
+    pub(super) fn new(plain: &str) -> Self {
+        let rewrite = |text: String, (from, to): &(LazyLock<Regex>, &str)| {
+            from.replace_all(&text, *to).into_owned()
+        };
+        let (marked, mut prose) = (REWRITES.iter().fold(plain.into(), rewrite), Self::default());
+        let mut marks = SIGN_OR_BOLD.find_iter(&marked).map(|it| it.as_str());
+        for piece in SIGN_OR_BOLD.split(&marked) {
+            prose.text += piece;
+            match marks.next() {
+                Some("**") => prose.bold_edges.push(prose.text.len()),
+                sign => prose.signs.extend(sign.map(|it| (prose.text.len(), it.into()))),
+            }
+        }
+        prose
     }
-    Answer::Number { digits: text[last.clone()].into(), is_percent: PERCENT.is_match(after) }
-}
 
-/// Whether the last line that has digits sets off numbers, and none of them is its `last` one, as
-/// in `It takes **18 hours** to paint 3 rooms`.
-fn sets_off_another(text: &str, last: Option<Decimal>) -> bool {
-    let line = text.lines().rfind(|line| NUMERAL.is_match(line)).unwrap_or_default();
-    let mut set_off = Vec::new();
-    for found in SET_OFF.captures_iter(line).filter(|it| it[3].is_empty()) {
-        let words = plain(found.get(1).or(found.get(2)).map_or("", |it| it.as_str()));
-        if !words.ends_with(':') && !words.starts_with("Step ") {
-            set_off.extend(numerals(&words).map(|at| Decimal::parse(&words[at])));
+    /// Whether `at` is in bold, other than in a label such as `**Part 2:**`.
+    pub(super) fn is_bold(&self, at: usize) -> bool {
+        let edge = self.bold_edges.partition_point(|&it| it <= at);
+        let is_label = |end| self.text[..end].ends_with(':') || self.text[end..].starts_with(':');
+        edge % 2 == 1 && self.bold_edges.get(edge).is_some_and(|&end| !is_label(end))
+    }
+
+    /// The number `at`, which is whole only if it `may_be_whole`.
+    pub(super) fn number(&self, at: &Range<usize>, may_be_whole: bool) -> Number {
+        let (written, after) = (&self.text[at.clone()], &self.text[at.end..]);
+        let word = WORDS.split(' ').position(|it| it.eq_ignore_ascii_case(written));
+        let digits = word.map_or(written.into(), |it| it.to_string());
+        let found = SCALE_AND_UNIT.captures(after).expect("each part is optional");
+        let scale = (1..=4).find_map(|it| Some((3 * it as i64, found.get(it)?.end())));
+        let (places, scale_end) = scale.unwrap_or_default();
+        let unit = found.get(5).map(|it| it.as_str()).filter(|it| !LINK.is_match(it));
+        // Between two dollar signs, a number is LaTeX.
+        let sign = self.signs.get(&at.start).filter(|_| !self.signs.contains_key(&at.end));
+        let units = unit.map(|it| it.replace(' ', "").replace('²', "^2").replace('³', "^3"));
+        Number {
+            shown: format!("{written}{}", &after[..scale_end]),
+            value: Decimal::parse(&digits).map(|it| it.shifted(places)),
+            units: units.into_iter().chain(sign.cloned()).collect(),
+            is_whole: may_be_whole
+                && !PART_BEFORE.is_match(line_end(&self.text[..at.start]))
+                && !PART_AFTER.is_match(&after[scale_end..]),
+            digits,
         }
     }
-    !set_off.is_empty() && !set_off.contains(&last)
 }
 
-/// Whether `wanted` is in the sentence of the last number, and that sentence does not work the last
-/// one out: `There are 6 ways to arrange 3 books`. Before a check of the result, it may be anywhere.
-pub(super) fn has_beside_the_last(text: &str, wanted: &Decimal) -> bool {
-    let text = plain(text);
-    let Some(last) = numerals(&text).last().filter(|_| markup::boxed(&text).is_none()) else {
-        return false;
-    };
-    let before = &text[..last.start];
-    let sentence = line_end(before).rsplit(". ").next().unwrap_or_default();
-    let is_result = EQUALS.is_match(sentence) || sentence.trim_end().ends_with(['=', ':']);
-    let is_wanted = |number: &str| Decimal::parse(number).as_ref() == Some(wanted);
-    if let Some(check) = VERIFIES.find(before) {
-        return numerals(&before[..check.start()]).any(|at| is_wanted(&before[at]));
-    }
-    let has_noun = |end: usize| sentence[end..].starts_with(' ');
-    !is_result && numerals(sentence).any(|at| has_noun(at.end) && is_wanted(&sentence[at]))
+pub(super) const AS_SHARE: &str = "only one of them is in hundredths";
+
+pub(super) struct Number {
+    pub shown: String,
+    value: Option<Decimal>,
+    is_whole: bool,
+    digits: String,
+    units: Vec<String>,
 }
 
-/// `text` as [`numerals`] needs it.
-pub(super) fn plain(text: &str) -> String {
-    let mut text = markup::plain(text);
-    for (decoration, replacement) in &DECORATION {
-        text = decoration.replace_all(&text, *replacement).into_owned();
+impl Number {
+    /// Whether it is the `wanted` number, or why that is in doubt.
+    pub(super) fn equals(&self, wanted: &Self) -> Result<bool, &'static str> {
+        let value =
+            wanted.value.as_ref().filter(|_| self.is_whole).ok_or("it is no plain number")?;
+        // `3,5` may have a decimal comma, or be a list, and `5 million` may be asked for in millions.
+        let swapped =
+            Vec::from_iter(self.digits.split(',').map(|it| it.replace('.', ","))).join(".");
+        let items = self.digits.split(',').filter(|_| self.value.is_none());
+        let others = Vec::from_iter(items.chain([&*swapped]).filter_map(Decimal::parse));
+        let has_units = !self.units.is_empty() && !wanted.units.is_empty();
+        if has_units && !wanted.units.iter().any(|it| self.has_unit(it)) {
+            Err("the units may differ")
+        } else if self.value == wanted.value {
+            Ok(true)
+        } else if self.is_same_share(wanted) {
+            Err(AS_SHARE)
+        } else if others.contains(value) || self.digits == wanted.digits {
+            Err("it is equal only with a decimal comma, or on another scale")
+        } else if self.value.is_none() && others.is_empty() {
+            Err("it is no plain number")
+        } else {
+            Ok(false)
+        }
     }
-    text
+
+    /// Whether one of the two is the other in hundredths, as `25%` is `1/4`.
+    pub(super) fn is_same_share(&self, other: &Self) -> bool {
+        let is_share = |it: &Self| it.has_unit("%") || it.has_unit("cent");
+        let (share, plain) = if is_share(self) { (self, other) } else { (other, self) };
+        let value = share.value.as_ref().map(|it| it.shifted(-2));
+        is_share(share) && !is_share(plain) && value.is_some() && value == plain.value
+    }
+
+    fn has_unit(&self, unit: &str) -> bool {
+        // `ms` is no plural of `m`, and `mW` is not `MW`.
+        let is = |a: &str, b: &str| {
+            a == b || b.len() > 2 && a.trim_end_matches('s').eq_ignore_ascii_case(b)
+        };
+        let is_in = |group: &str, unit| group.split(' ').any(|it| is(unit, it));
+        let is_synonym = |own| SAME_UNITS.split(',').any(|it| is_in(it, own) && is_in(it, unit));
+        self.units.iter().any(|own| is(own, unit) || is(unit, own) || is_synonym(own))
+    }
 }
 
 /// Where each run of digits is, with its sign.
@@ -215,10 +217,4 @@ pub(super) fn is_piece(text: &str, at: &Range<usize>) -> bool {
     let follows_digit =
         before.strip_suffix(' ').is_some_and(|it| it.ends_with(|c: char| c.is_ascii_digit()));
     follows_digit && at.len() == 3 || LARGER_BEFORE.is_match(before) || LARGER_AFTER.is_match(after)
-}
-
-fn is_whole(text: &str, at: &Range<usize>) -> bool {
-    let (before, after) = (line_end(&text[..at.start]), &text[at.end..]);
-    let has_neighbour = NEIGHBOUR.is_match(before) && !EQUALS.is_match(before);
-    !has_neighbour && !PART_BEFORE.is_match(before) && !PART_AFTER.is_match(after)
 }

@@ -1,13 +1,15 @@
 //! The checks that need nothing but the case and the output.
 
-use std::{slice, time::Duration};
+use std::{slice, sync::LazyLock, time::Duration};
 
 use regex::Regex;
 
 use super::{
     choice,
-    finding::Finding,
-    json, number,
+    finding::{Finding, canonical},
+    json,
+    markup::pattern,
+    number,
     subject::{Output, Subject, search_text},
     text::{self, Wanted},
 };
@@ -29,8 +31,8 @@ enum Rule {
     Regex(Template, Option<Regex>),
     Number(Template),
     Choice(Template),
-    /// A JSON pointer, and the value that is expected there.
-    Json(String, Option<Template>),
+    /// A JSON pointer, the value that is expected there, and whether text stands only for a string.
+    Json(String, Option<Template>, bool),
     MaxLatency(Duration),
 }
 
@@ -46,7 +48,7 @@ impl Check {
         Ok(Self(Rule::Equals(templates(texts)?)))
     }
 
-    /// The output holds this text. A number is looked for as a number, so 25 does not hold 5.
+    /// The output holds this text as whole words and numbers: `know` does not hold `no`, nor `25` `5`.
     pub fn contains(text: &str) -> Result<Self, TemplateError> {
         Ok(Self(Rule::Search(Wanted::One, templates(&[text])?)))
     }
@@ -74,8 +76,15 @@ impl Check {
         Ok(Self(Rule::Search(Wanted::None, templates(texts)?)))
     }
 
-    /// This regular expression matches somewhere in the output.
+    /// This regular expression matches somewhere in the output. One that uses `regex_escape` looks
+    /// for an answer, and so skips reasoning; `(?i){{ x | regex_escape }}` is
+    /// [`contains`](Self::contains) in any letter case.
     pub fn regex(pattern: &str) -> Result<Self, TemplateError> {
+        static ANY_CASE: LazyLock<Regex> = pattern!(r"^\(\?i\)(\{\{[^{}]*)\| *regex_escape *\}\}$");
+        if let Some(found) = ANY_CASE.captures(pattern) {
+            let text = Template::new(format!("{}}}}}", &found[1]))?;
+            return Ok(Self(Rule::Search(Wanted::OneInAnyCase, vec![text])));
+        }
         let template = Template::new(pattern)?;
         let mut constant = None;
         if template.is_constant() {
@@ -84,8 +93,8 @@ impl Check {
         Ok(Self(Rule::Regex(template, constant)))
     }
 
-    /// The output and this text give the same number: the one in `\boxed{}`, or else the last. It
-    /// is unknown if that is only part of a value, as in `2^8` or `1.5 million`.
+    /// The output and this text give the same number: the one in `\boxed{}`, or else the one that
+    /// it states or concludes with. It is unknown if that is in doubt, or part of a value, as in `2^8`.
     pub fn number(expected: &str) -> Result<Self, TemplateError> {
         Ok(Self(Rule::Number(Template::new(expected)?)))
     }
@@ -97,7 +106,7 @@ impl Check {
 
     /// The output is valid JSON.
     pub fn json() -> Self {
-        Self(Rule::Json(String::new(), None))
+        Self(Rule::Json(String::new(), None, false))
     }
 
     /// The output is JSON with a value at `pointer`, such as `/items/0/name`, which equals
@@ -109,7 +118,15 @@ impl Check {
             return Err(TemplateError::Invalid(cause));
         }
         let expected = expected.map(Template::new).transpose()?;
-        Ok(Self(Rule::Json(pointer.into(), expected)))
+        Ok(Self(Rule::Json(pointer.into(), expected, false)))
+    }
+
+    /// Makes the text that [`json_at`](Self::json_at) expects stand only for a string. Without this,
+    /// the text `1` also equals the number, since a table's cells have no types.
+    #[must_use]
+    pub fn with_typed_text(self) -> Self {
+        let Rule::Json(pointer, expected, _) = self.0 else { return self };
+        Self(Rule::Json(pointer, expected, true))
     }
 
     /// The attempt that gave the output took no longer than this. It is unknown if any of that
@@ -122,7 +139,7 @@ impl Check {
         match &self.0 {
             Rule::Equals(all) | Rule::Search(_, all) => all,
             Rule::Regex(it, _) | Rule::Number(it) | Rule::Choice(it) => slice::from_ref(it),
-            Rule::Json(_, expected) => expected.as_slice(),
+            Rule::Json(_, expected, _) => expected.as_slice(),
             Rule::MaxLatency(_) => &[],
         }
     }
@@ -170,15 +187,19 @@ impl Check {
                 }
                 best
             }
-            Rule::Search(Wanted::One, templates) => {
-                text::search(Wanted::One, &[one_text(&templates[0])?], output()?)
+            Rule::Search(wanted @ (Wanted::One | Wanted::OneInAnyCase), templates) => {
+                text::search(*wanted, &[one_text(&templates[0])?], output()?)
             }
             Rule::Search(wanted, templates) => {
                 text::search(*wanted, &subject.search_texts(templates)?, output()?)
             }
             Rule::Regex(_, Some(regex)) => matches(regex, &output()?.text),
             Rule::Regex(pattern, None) => {
-                let (regex, output) = (compile(&one_text(pattern)?)?, &output()?.text);
+                let (source, output) = match pattern.source.contains("regex_escape") {
+                    true => (canonical(&one_text(pattern)?), &canonical(output()?.answer())),
+                    false => (one_text(pattern)?, &output()?.text),
+                };
+                let regex = compile(&source)?;
                 // A blank field leaves a pattern such as `(?i)`, which every output matches.
                 match ["", "\u{1}"].iter().all(|text| regex.is_match(text)) {
                     true => {
@@ -187,13 +208,19 @@ impl Check {
                     false => matches(&regex, output),
                 }
             }
-            Rule::Number(expected) => number::check(&subject.one(expected)?, output()?.answer())
-                .map_err(TemplateError::Invalid)?,
+            Rule::Number(expected) => {
+                let question = subject.question(expected);
+                number::check(&subject.one(expected)?, output()?.answer(), &question)
+                    .map_err(TemplateError::Invalid)?
+            }
             Rule::Choice(expected) => choice::check(&subject.one(expected)?, output()?.answer())
                 .map_err(TemplateError::Invalid)?,
-            Rule::Json(pointer, expected) => {
-                let expected = expected.as_ref().map(|it| subject.expected(it)).transpose()?;
-                json::check(pointer, expected.as_ref().map(|it| &*it.text), output()?.answer())
+            Rule::Json(pointer, None, _) => json::check(pointer, None, output()?.answer()),
+            Rule::Json(pointer, Some(template), is_typed) => {
+                let is_text = template.gives_text(subject.row()?, subject.run);
+                let is_string = Some(is_text).filter(|_| *is_typed || !is_text);
+                let text = subject.expected(template)?.text;
+                json::check(pointer, Some((&text, is_string)), output()?.answer())
             }
             Rule::MaxLatency(limit) => match subject.latency {
                 Ok(took) => {

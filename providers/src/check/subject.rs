@@ -6,10 +6,10 @@ use regex::Regex;
 use serde_json::value::RawValue;
 use trialrun::{Json, summary::without_colour};
 
-use super::{finding::canonical, markup::pattern};
+use super::{finding::canonical, markup::pattern, view::names_an_answer};
 use crate::{
     reasoning,
-    template::{Row, Run, Template, TemplateError, decoded, excerpt},
+    template::{Row, Run, Template, TemplateError, decoded, excerpt, is_same_name},
 };
 
 /// What the checks of one evaluation share.
@@ -56,20 +56,27 @@ pub(super) struct Expected {
 }
 
 impl Subject<'_> {
+    pub(super) fn row(&self) -> Result<&Row, TemplateError> {
+        self.row.as_ref().map_err(Clone::clone)
+    }
+
+    /// The prose in the fields that are not the `answer`, nor named like one.
+    pub(super) fn question(&self, answer: &Template) -> String {
+        let fields = self.row.iter().filter_map(Row::entries).flatten().filter(|(name, json)| {
+            let is_answer =
+                names_an_answer(name) || answer.fields().any(|it| is_same_name(it, name));
+            !is_answer && json.get().contains(' ')
+        });
+        fields.map(|(_, json)| decoded(json.get())).collect()
+    }
+
     pub(super) fn expected(&self, template: &Template) -> Result<Expected, TemplateError> {
-        let row = self.row.as_ref().map_err(Clone::clone)?;
+        let row = self.row()?;
         let text = template.render(row, self.run)?;
         let is_json =
             (text.starts_with(['[', '{']) || text == "null") && !template.gives_text(row, self.run);
-        let items = if is_json {
-            json_list(&text)
-        } else if template.reads.sole_field.is_some() {
-            // `[1]` is more likely a citation than a list.
-            python_list(&text)
-                .or_else(|| json_list(&text).filter(|it| it.len() > 1 || text.contains('"')))
-        } else {
-            None
-        };
+        let is_cell = template.reads.sole_field.is_some();
+        let items = if is_json { json_list(&text) } else { cell_list(&text).filter(|_| is_cell) };
         Ok(Expected { text, is_json, items })
     }
 
@@ -111,19 +118,22 @@ impl Subject<'_> {
     }
 }
 
-fn json_list(text: &str) -> Option<Vec<String>> {
+pub(super) fn json_list(text: &str) -> Option<Vec<String>> {
     let item = |it: &RawValue| serde_json::from_str(it.get()).unwrap_or_else(|_| it.to_string());
     Some(serde_json::from_str::<Vec<&RawValue>>(text).ok()?.into_iter().map(item).collect())
 }
 
-static QUOTED: LazyLock<Regex> = pattern!(r#"'[^'\\]*'|"[^"\\]*""#);
-
-/// The texts in a list as Python, pandas and NumPy write it: `["it's", 'a']` or `['a' 'b']`.
-fn python_list(text: &str) -> Option<Vec<String>> {
+/// The items of a list as programs and people write it in a cell: `['a' 'b']`, `[1, 2]`, `[a, b]`.
+pub(super) fn cell_list(text: &str) -> Option<Vec<String>> {
+    static ITEM: LazyLock<Regex> = pattern!(r#"'([^']*)'|"([^"]*)"|[^,\s][^,]*"#);
     let inner = text.trim().strip_prefix('[')?.strip_suffix(']')?;
-    let is_list = QUOTED.split(inner).all(|between| matches!(between.trim(), "" | ","));
-    let items = QUOTED.find_iter(inner).map(|it| it.as_str()[1..it.len() - 1].into());
-    is_list.then(|| items.collect())
+    // `[1]` is more likely a citation than a list, and `[a] or [b]` is none.
+    let is_list =
+        inner.parse::<u64>().is_err() && (inner.starts_with(['"', '\'']) || !inner.contains(']'));
+    let items = ITEM.captures_iter(inner).filter_map(|it| it.iter().flatten().last());
+    is_list.then(|| {
+        json_list(text).unwrap_or_else(|| items.map(|it| it.as_str().trim().into()).collect())
+    })
 }
 
 /// Text to look for. Every output holds the empty text, so an empty cell would decide the check.

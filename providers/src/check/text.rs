@@ -12,6 +12,7 @@ use crate::template::{excerpt, with_strings};
 pub(super) enum Wanted {
     /// There is just one.
     One,
+    OneInAnyCase,
     Any,
     All,
     None,
@@ -32,11 +33,14 @@ pub(super) fn equals(expected: &Expected, output: &Output) -> Finding {
         true if is_item && (has_one_item || is_of_texts()) => {
             Finding::new(true, "equal to one of the list")
         }
-        true if is_same(json::check("", Some(&expected.text), answer)) => {
+        true if is_same(json::check("", Some((&expected.text, None)), answer)) => {
             Finding::new(true, "equal")
         }
         true if is_item => Finding::unknown("equal to one item of a list that may be wanted whole"),
-        false if is_item && expected.text.contains(['"', '\'']) => {
+        false
+            if is_item
+                && expected.text.contains(|it: char| it.is_alphabetic() || "\"'".contains(it)) =>
+        {
             Finding::unknown("equal to an item of a text that may be a list")
         }
         _ => whole,
@@ -62,22 +66,34 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
     // JSON holds a text whether or not it writes it with escapes.
     let is_json = output.contains('\\') && json::check("", None, output).holds == Some(true);
     let decoded = is_json.then(|| with_strings(output, |text| format!("\"{text}\"")));
-    let forms: Vec<_> = decoded.as_deref().into_iter().chain([output]).map(canonical).collect();
+    let fold = |text: &str| match wanted {
+        Wanted::OneInAnyCase => canonical(text).to_lowercase(),
+        _ => canonical(text),
+    };
+    let forms: Vec<_> = decoded.as_deref().into_iter().chain([output]).map(fold).collect();
     let look_for = |text: &String| {
         // A forbidden number counts however it is written, and also as mere text.
         let as_number = number::within(text, decoded.as_deref().unwrap_or(output))
             .filter(|it| wanted != Wanted::None || it.holds == Some(true));
         as_number.unwrap_or_else(|| {
-            let needle = canonical(text);
-            let is_found = forms.iter().any(|form| form.contains(&needle));
-            let is_whole = |form: &String| {
-                let is_inside = |at| is_inside_a_number(form, at);
-                form.match_indices(&needle)
-                    .any(|(at, it)| !is_inside(at) && !is_inside(at + it.len()))
+            let needle = fold(text);
+            let places = forms
+                .iter()
+                .flat_map(|form| form.match_indices(&needle).map(move |it| (form, it.0)));
+            // `know` does not hold `no`, but `refunded` may be meant to hold `refund`.
+            let mut places = places
+                .filter(|&(form, at)| wanted == Wanted::None || !splits_a_word(form, at))
+                .peekable();
+            let is_found = places.peek().is_some();
+            let is_whole = |(form, at): (&String, usize)| {
+                let end = at + needle.len();
+                !splits_a_number(form, at)
+                    && !splits_a_number(form, end)
+                    && !splits_a_word(form, end)
             };
-            if is_found && wanted != Wanted::None && !forms.iter().any(is_whole) {
+            if is_found && wanted != Wanted::None && !places.any(is_whole) {
                 let text = excerpt(text);
-                return Finding::unknown(format!("found {text}, but as part of a longer number"));
+                return Finding::unknown(format!("found {text}, but in a longer word or number"));
             }
             let verb = if is_found { "found" } else { "did not find" };
             Finding::new(is_found, format!("{verb} {}", excerpt(text)))
@@ -98,11 +114,23 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
 }
 
 /// Whether a cut at `at` splits a number, as `5 mg` does `25 mg` and `$5` does `$5.99`.
-fn is_inside_a_number(text: &str, at: usize) -> bool {
+fn splits_a_number(text: &str, at: usize) -> bool {
     let is_digit = |c: char| c.is_ascii_digit();
     let (before, after) = text.split_at(at);
     let is_digit_at =
         |before: &str, after: &str| before.ends_with(is_digit) && after.starts_with(is_digit);
     is_digit_at(before.strip_suffix(['.', ',']).unwrap_or(before), after)
         || is_digit_at(before, after.strip_prefix(['.', ',']).unwrap_or(after))
+}
+
+/// Whether a cut at `at` splits a word, such as `can't`. Scripts with no capitals may not part words.
+fn splits_a_word(text: &str, at: usize) -> bool {
+    let (before, after) = text.split_at(at);
+    let is_letter = |it: char| it.is_lowercase() || it.is_uppercase();
+    // A word also starts in `ValueError`, and after an escape such as `\n`.
+    let starts_anew = before.ends_with(char::is_lowercase) && after.starts_with(char::is_uppercase)
+        || before.chars().nth_back(1) == Some('\\');
+    before.ends_with(is_letter)
+        && (after.starts_with(is_letter) || after.starts_with("'t"))
+        && !starts_anew
 }

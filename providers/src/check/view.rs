@@ -4,6 +4,10 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use regex::Regex;
+use serde_json::{
+    from_str,
+    value::{RawValue, to_raw_value},
+};
 use trialrun::Json;
 
 use super::markup::pattern;
@@ -28,10 +32,18 @@ impl View {
     }
 
     /// Also hides each field that is named like an answer: `target`, `label` or `output`, or any name
-    /// with a word such as `answer`, `expected`, `reference`, `solution`, `gold` or `truth`.
+    /// with a word such as `answer`, `expected`, `reference`, `solution`, `gold` or `truth`. A name with
+    /// such a word is hidden at any depth.
     #[must_use]
     pub fn without_answers(self) -> Self {
         Self { hides_answers: true, ..self }
+    }
+
+    /// Also hides these fields, unless this view lists [`only`](Self::only) those to show.
+    #[must_use]
+    pub fn and_without(mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.fields.extend(fields.into_iter().filter(|_| !self.is_only).map(Into::into));
+        self
     }
 
     /// Exactly these fields, in this order and spelled so.
@@ -61,8 +73,26 @@ impl View {
                 shown.shift_remove(name);
             }
         }
-        Json::new(&shown).map_err(|error| TemplateError::Value(error.to_string()))
+        let depth = if self.hides_answers && !self.is_only { Json::MAX_DEPTH } else { 0 };
+        let shown = shown.into_iter().map(|(name, json)| (name, without_answers(json, depth)));
+        Json::new(&IndexMap::<_, _>::from_iter(shown))
+            .map_err(|error| TemplateError::Value(error.to_string()))
     }
+}
+
+/// `json` without the members that are named with a word for an answer, down to `depth` levels.
+fn without_answers(json: &RawValue, depth: usize) -> Box<RawValue> {
+    let (text, inner) = (json.get(), |it| without_answers(it, depth - 1));
+    let rewritten = match text.as_bytes()[0] {
+        b'[' if depth > 0 => from_str(text)
+            .and_then(|items: Vec<_>| to_raw_value(&Vec::from_iter(items.into_iter().map(inner)))),
+        b'{' if depth > 0 => from_str(text).and_then(|fields: IndexMap<String, _>| {
+            let kept = fields.into_iter().filter(|it| !has_answer_word(&it.0));
+            to_raw_value(&IndexMap::<_, _>::from_iter(kept.map(|(name, it)| (name, inner(it)))))
+        }),
+        _ => return json.to_owned(),
+    };
+    rewritten.unwrap_or_else(|_| json.to_owned())
 }
 
 /// The words of a name, in any of the usual ways to join them.
@@ -74,5 +104,9 @@ static ANSWER: LazyLock<Regex> = pattern!(
 pub(super) fn names_an_answer(name: &str) -> bool {
     // In a longer name, such as `target_language`, these words say nothing.
     ["target", "targets", "label", "labels", "output"].iter().any(|it| is_same_name(it, name))
-        || WORD.find_iter(name).any(|word| ANSWER.is_match(word.as_str()))
+        || has_answer_word(name)
+}
+
+fn has_answer_word(name: &str) -> bool {
+    WORD.find_iter(name).any(|word| ANSWER.is_match(word.as_str()))
 }

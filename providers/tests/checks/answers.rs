@@ -21,9 +21,12 @@ use Grade::{Fail, Pass, Refused, Unknown};
 type Make = fn(&str) -> Result<Check, TemplateError>;
 
 fn grade(make: Make, expected: &Value, output: &Value) -> Grade {
+    grade_case(make, &json!({ "expected": expected }), output)
+}
+
+fn grade_case(make: Make, case: &Value, output: &Value) -> Grade {
     let checks = Checks::new().check("it", make("{{ expected }}").unwrap()).unwrap();
-    let case = json!({ "expected": expected });
-    if checks.verify(&Row::parse(&Json::new(&case).unwrap()).unwrap()).is_err() {
+    if checks.verify(&Row::parse(&Json::new(case).unwrap()).unwrap()).is_err() {
         return Refused;
     }
     let metrics = run(checks, &case.to_string(), Json::new(output).unwrap()).unwrap();
@@ -77,18 +80,21 @@ fn part_of_a_value_gives_no_grade() {
         "3^5", "3**5", "3^{5}", "5²", "5!!", "√5", r"\sqrt{5}", r"\sqrt5", "sqrt(5)", r"\log 5", "the square root of 5", "5 squared",
         r"5\pi", "5π", "5 pi", "5x", "5i", "2x + 5", "x - 5", "5 + x", "5/x", r"\frac{x}{5}", r"\frac{5}{x}", "2 + 5", "2 * 5",
         "5½", "5 ½", "2 1/5", r"2\frac{1}{5}", "5 and a half", "5 thirds", r"0.\overline{5}", "3 out of 5", "20% of 5",
-        "5 million", "5 Millionen", "5k", "$5M", "$5m", "5bn", "5 dozen", "5万", "5 lakh", "12 005", "12'005",
+        "5 Millionen", "5k", "$5M", "5 grand", "5 degrees below zero", "twenty-five", "5bn", "5 dozen", "5万", "5 lakh", "12 005", "12'005",
         r"2 \times 10^5", "2 x 10^5", "2×10⁵", "3-5", "3–5", "3 to 5", "3 km to 5 km", "between 3 and 5", "3% or 5%", "3 ± 5",
         "3, 5", "(3, 5)", "x = 3 or x = 5", r"\boxed{3} or \boxed{5}", r"\boxed{a=3; b=5}", r"\boxed{5!}", r"\boxed{5",
         "3:05", "5:00 pm", "2 hours 5 minutes", "6 feet and 5 inches", "6'5\"", "5h30", "2024-01-05", "1/2/5", "1.2.5", "March 5", "5 May 2024",
         "not 5", "It isn't 5.", "It cannot be 5", "I don't think it is 5", "5 is wrong", "more than 5", "x > 5", "<5", r"x \leq 5", "≠ 5", "5+",
-        "minus 5", "negative 5", "It is 7 [5].", "7 apples (see step 5)", "The answer is 7. I checked it 5 times.", "five", "٥", "USD5",
+        "minus 5", "negative 5", "٥", "USD5",
         "x = - 5", "-(5)", r"\boxed{-\,5}", r"\boxed{5ab}", "4 or maybe 5", "10 divided by 5", "2 to the 5th", "up to 5", "5 or more", "nicht 5", "5? No idea.",
-        "She earns 90 dollars in 5 days.", "7\nConfidence: 5", r#"{"result": 7, "steps": 5}"#,
+        "She earns 90 dollars in 5 days.", r#"{"result": 7, "steps": 5}"#,
     ];
     table(Check::number, &[("5", Unknown, &parts)]);
     table(Check::number, &parts.map(|expected| (expected, Refused, &["5"][..])));
     table(Check::number, &[
+        ("5", Unknown, &[
+            "5 million", "$5m", "It is 7 [5].", "7 apples (see step 5)", "The answer is 7. I checked it 5 times.", "7\nConfidence: 5",
+        ]),
         ("1250", Unknown, &["1.250 €"]),
         ("1250.5", Unknown, &["1.250,5", "1250,5"]),
         ("0.25", Unknown, &["25%", "25 percent"]),
@@ -138,7 +144,12 @@ fn contains_does_not_take_a_piece_of_a_number_for_it() {
 fn reasoning_is_no_part_of_the_answer() {
     let outputs = |answer| {
         let thought = "The answer is A, 7 or Rome";
-        [format!("<think>{thought}</think>\n{answer}"), format!("{thought}\n</think>\n{answer}")]
+        [
+            format!("<think>{thought}</think>\n{answer}"),
+            format!("{thought}\n</think>\n{answer}"),
+            format!("<thinking>{thought}</thinking>{answer}"),
+            format!("[THINK]{thought}[/THINK]{answer}"),
+        ]
     };
     let rows: [(Make, _, _, _); 9] = [
         (Check::equals, "Oslo", "Oslo", Pass),
@@ -213,15 +224,24 @@ fn a_list_stands_for_its_items() {
 #[test]
 fn a_later_or_longer_value_is_not_taken_for_the_answer() {
     table(Check::number, &[
-        ("18", Unknown, &[
+        ("18", Pass, &[
             "It will take **18 hours** to paint 3 rooms.", "The maximum is $18$, attained when $x = 3$.",
-            "**Answer: x = 18**\n\nCheck: 2 × 18 + 4 = 40", "Step 1: add up the eggs.\nStep 18:",
-            "There are 18 ways to arrange the 3 books.", "Tom is 18.\n\nCheck: 18 + 24 = 42",
+            "**Answer: x = 18**\n\nCheck: 2 × 18 + 4 = 40", "There are 18 ways to arrange the 3 books.",
+            "Tom is 18.\n\nCheck: 18 + 24 = 42",
+        ]),
+        ("18", Unknown, &[
+            "Step 1: add up the eggs.\nStep 18:", "She has 12 apples. I counted 18 times.", "I cannot answer question 18.",
+            "You might think it is 18, but it is 20.", "The answer is 18. However, tax makes it 20.", "The answer is 18 if you ignore tax",
+            "The answer is 18. Wait, let me check: it is 20.",
+            "Answer: 18 eggs are left after breakfast. Selling them gives 36 dollars.", "There are 18 eggs left and she earns $36",
+            "Janet has **18** eggs.\nShe sells 9 for 9 * 3 = 27 dollars.", "A common wrong answer is 18. The right one is 20.",
         ]),
         ("18", Pass, &["**Step 3:** she has 18", "From **9** eggs she makes **$18**.", "**Part 2**: it is 18"]),
     ]);
     table(Check::choice, &[
-        ("B", Unknown, &["Answer: B\n\nIf it asked for the mass, the answer would be C.", "B, because P(A) is 0.5"]),
+        ("B", Pass, &["Answer: B\n\nIf it asked for the mass, the answer would be C.", "B, because P(A) is 0.5"]),
+        ("B", Unknown, &["The answer is B. However, C is more accurate.", "**B** is tempting, but C is the one", "B) Paris is incorrect."]),
+        ("B", Fail, &["The answer is B. A better answer is C.", "P(B) = 0.5"]),
         ("A", Unknown, &[
             "We can rule out option A.", "Take each option:\n\nA) London: no.\nB) Paris: yes.",
             "Take each answer choice.\n\nA) London is the",
@@ -236,4 +256,129 @@ fn a_later_or_longer_value_is_not_taken_for_the_answer() {
     ]);
     table(Check::equals, &[(json!([2, 3, 5]), Unknown, &["5"]), (json!([2, 3, 5]), Pass, &["[2, 3, 5]"])]);
     table(Check::not_contains, &[(r#"["it's", 'foo']"#, Fail, &["foo"]), ("['a b' 'foo']", Fail, &["foo"]), ("[12, 34]", Fail, &["PIN 34"]), ("85000", Fail, &["$85,000"])]);
+}
+
+/// Each row of the file has an output, and the number or letter that it `says` is the answer.
+#[test]
+fn an_ordinary_answer_is_never_graded_wrongly_and_seldom_unknown() {
+    let (mut answers, mut unknown) = (0, 0);
+    for line in include_str!("ordinary.jsonl").lines() {
+        let row: Value = serde_json::from_str(line).unwrap();
+        let (output, says) = (row["output"].as_str().unwrap(), row["says"].as_str());
+        let numbers = output.replace(',', "");
+        let numbers = numbers.split(|it: char| !it.is_ascii_digit() && it != '.');
+        let size = |it: &str| it.parse::<f64>().ok().map(f64::abs);
+        let is_other = |it: &&str| {
+            size(it).is_some_and(|it| {
+                [it, it / 100.0].iter().all(|&it| Some(it) != says.and_then(size))
+            })
+        };
+        let (make, others): (Make, Vec<_>) = match row["check"] == "number" {
+            true => {
+                (Check::number, numbers.map(|it| it.trim_matches('.')).filter(is_other).collect())
+            }
+            false => (Check::choice, "A B C D".split(' ').filter(|&it| Some(it) != says).collect()),
+        };
+        let grade = |expected| {
+            let case = json!({ "question": row["question"], "expected": expected });
+            grade_case(make, &case, &row["output"])
+        };
+        for other in others {
+            assert_ne!(grade(other), Pass, "{other} in {output:?}");
+        }
+        if let Some(got) = says.map(grade) {
+            assert!(matches!(got, Pass | Unknown), "{says:?} in {output:?}: {got:?}");
+            (answers, unknown) = (answers + 1, unknown + usize::from(got == Unknown));
+        }
+    }
+    assert!(unknown * 15 < answers, "{unknown} of {answers} are unknown");
+}
+
+#[test]
+fn a_number_that_the_question_has_is_not_taken_for_the_answer() {
+    for (question, expected, right) in [
+        ("How long until she has $90?", 6, Pass),
+        ("How long until she has $90?", 90, Unknown),
+        ("What does she have after 6 weeks?", 90, Pass),
+        ("", 6, Unknown),
+        ("", 7, Fail),
+    ] {
+        let case = json!({ "question": question, "solution": "It is 6.", "expected": expected });
+        let got = grade_case(Check::number, &case, &json!("She has $90 after 6 weeks."));
+        assert_eq!(got, right, "{case}");
+    }
+}
+
+#[rustfmt::skip]
+#[test]
+fn units_and_scales_count_where_they_may_change_the_value() {
+    table(Check::number, &[
+        ("5 km", Pass, &["5", "5km", "5 kilometres", "five km", "5 in all"]),
+        ("5 km", Unknown, &["5 m", "5000 m", "5 miles"]),
+        ("5 km", Fail, &["6 km"]),
+        ("$5", Pass, &["5 dollars", "$5 daily", "5 USD"]),
+        ("$5", Unknown, &["5 cents", "€5"]),
+        ("5 m", Unknown, &["5 ms"]),
+        ("0.5", Unknown, &["50 cents"]),
+        ("1500000", Pass, &["1.5 million", "$1.5m"]),
+        ("1.5 million", Pass, &["1,500,000"]),
+        ("1.5 million", Unknown, &["1.5", "1.5 billion"]),
+        ("1500000", Fail, &["2.5 million"]),
+    ]);
+}
+
+#[rustfmt::skip]
+#[test]
+fn contains_looks_for_whole_words_in_either_letter_case() {
+    let any_case: Make = |_| Check::regex("(?i){{ expected | regex_escape }}");
+    for make in [Check::contains, any_case] {
+        table(make, &[
+            ("no", Fail, &["I know", "a casino", "<think>no</think>yes"]),
+            ("no", Unknown, &["It is not so"]),
+            ("no", Pass, &["I know: no.", "_no_", r"'yes\nno'"]),
+            ("can", Unknown, &["I can't"]),
+            ("won't", Pass, &["I won’t"]),
+            ("5", Fail, &["25"]),
+            ("2125", Pass, &["2,125"]),
+            ("5 mg", Unknown, &["25 mg"]),
+            ("东京", Pass, &["首都是东京都"]),
+            ("a.c", Fail, &["abc"]),
+        ]);
+    }
+    table(any_case, &[("Paris", Fail, &["a comparison"]), ("Zoë", Pass, &["ZOE\u{308}"])]);
+    table(Check::contains, &[("Error", Pass, &["ValueError"]), ("Paris", Fail, &["paris"])]);
+    table(Check::not_contains, &[("no", Fail, &["I know"])]);
+    let whole: Make = |_| Check::regex("(?i)^{{ expected | regex_escape }}$");
+    table(whole, &[("won't", Pass, &["<think>Hm.</think>WON’T"])]);
+}
+
+#[test]
+fn json_values_keep_their_types() {
+    let loose: Make = |it| Check::json_at("/a", Some(it));
+    let typed: Make = |it| Check::json_at("/a", Some(it)).map(Check::with_typed_text);
+    for (expected, found, grades) in [
+        (json!(1), json!("1"), [Fail, Fail]),
+        (json!(true), json!("true"), [Fail, Fail]),
+        (json!(null), json!("null"), [Fail, Fail]),
+        (json!(1), json!(1.0), [Pass, Pass]),
+        (json!("1"), json!("1"), [Pass, Pass]),
+        (json!("1"), json!(1), [Pass, Fail]),
+        (json!("true"), json!(true), [Pass, Fail]),
+        (json!("[1, 2]"), json!([1, 2]), [Pass, Pass]),
+        (json!("[foo, bar]"), json!(["foo", "bar"]), [Pass, Pass]),
+        (json!("[foo, bar]"), json!(["foo"]), [Fail, Fail]),
+    ] {
+        let got = [loose, typed].map(|make| grade(make, &expected, &json!({ "a": found })));
+        assert_eq!(got, grades, "{expected} and {found}");
+    }
+}
+
+#[test]
+fn a_cell_may_hold_a_list_without_quotes() {
+    for cell in ["[foo, bar]", "[it's,bar]", "[bar]"] {
+        table(Check::not_contains, &[(cell, Fail, &["a bar"]), (cell, Pass, &["a pub"])]);
+        table(|it| Check::contains_any(&[it]), &[(cell, Pass, &["a bar"])]);
+        table(Check::equals, &[(cell, Unknown, &["bar"]), (cell, Pass, &[cell])]);
+    }
+    table(Check::not_contains, &[("[foo] or [bar]", Pass, &["foo"])]);
 }
