@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     ItemStatus,
-    record::{Attempt, BuildItem, Case, Fact, Failure, Item, Metric, Publication},
+    record::{Attempt, BuildItem, Case, Fact, Failure, Item, Publication},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -121,7 +121,7 @@ fn read<C, O>(
         item.record(Fact::Attempted(attempt, output));
     }
     if !wire.metrics.is_empty() {
-        let metrics = Vec::from_iter(wire.metrics.into_iter().map(Metric::from)).try_into();
+        let metrics = BriefMetric::collect(wire.metrics);
         item.record(Fact::Evaluated(metrics.map_err(|invalid| format!("is invalid: {invalid}"))?));
     }
     if let Some(failure) = wire.failure.filter(|failure| item.failure() != Some(failure)) {

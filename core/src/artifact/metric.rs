@@ -1,11 +1,14 @@
 //! Metrics.
 
-use alloc::{borrow::Cow, collections::BTreeMap, string::String};
+use alloc::{borrow::Cow, collections::BTreeMap, string::String, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
 use super::wire::through_wire;
-use crate::record::{Diagnostic, Interpretation, Metric, MetricValue};
+use crate::{
+    Invalid,
+    record::{Diagnostic, Interpretation, Metric, MetricValue, Metrics},
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -142,5 +145,15 @@ impl<const BRIEF: bool> From<MetricWire<'_, BRIEF>> for Metric {
             metric = metric.with_metadata(key, value);
         }
         metric
+    }
+}
+
+impl BriefMetric<'_> {
+    /// The metrics of one item.
+    pub fn collect(brief: Vec<Self>) -> Result<Metrics, Invalid> {
+        // Collecting in place would shrink the reader's larger block, and leave a hole for each item.
+        let mut metrics = Vec::with_capacity(brief.len());
+        metrics.extend(brief.into_iter().map(Metric::from));
+        metrics.try_into()
     }
 }

@@ -74,11 +74,7 @@ pub(super) enum Doubt {
 impl Comparison {
     /// The mean change of a case from the base run to the new one.
     pub fn difference(&self) -> Option<f64> {
-        let total: f64 = self.changes.iter().map(|change| change.new - change.base).sum();
-        // Gains and losses that cancel must give 0, whichever way the arithmetic rounded.
-        let size: f64 = self.changes.iter().map(|change| (change.new - change.base).abs()).sum();
-        let total = if total.abs() <= size * 1e-13 { 0.0 } else { total };
-        (self.cases > 0).then(|| total / f64::from(self.cases))
+        mean_change(self.changes.iter().map(|change| change.new - change.base), self.cases)
     }
 
     /// What the regression gate requires of the difference.
@@ -96,6 +92,14 @@ impl Comparison {
         let is_worse = |it: &Change| self.scoring().sort_key(Some(it.new - it.base)) < 0.0;
         self.changes.split_at(self.changes.partition_point(is_worse))
     }
+}
+
+/// The mean of `changes` over so many `cases`, of which the others did not change.
+pub(crate) fn mean_change(changes: impl Iterator<Item = f64>, cases: u32) -> Option<f64> {
+    let (total, size) = changes.fold((0.0, 0.0), |(total, size), it| (total + it, size + it.abs()));
+    // Gains and losses that cancel must give 0, whichever way the arithmetic rounded.
+    let total = if f64::abs(total) <= size * 1e-13 { 0.0 } else { total };
+    (cases > 0).then(|| total / f64::from(cases))
 }
 
 /// A case that scored differently in the two runs.

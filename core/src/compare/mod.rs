@@ -18,6 +18,7 @@ mod settings;
 mod words;
 
 pub(crate) use between::{EarlyEvidence, InRun};
+pub(crate) use comparison::mean_change;
 pub use comparison::{Change, Comparison, Table};
 pub(crate) use conditions::{check_rules, is_same_run};
 pub(crate) use differences::{Differences, Pair};

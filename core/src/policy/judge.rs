@@ -139,7 +139,8 @@ fn each_case<C, O>(evidence: &mut GateEvidence, items: &[&Item<C, O>]) -> Decisi
         let decision = rule.decide(claim);
         passed += u32::from(decision == Decision::Passed);
         failed += u32::from(decision == Decision::Failed);
-        fewest = fewest.min(score.tally.samples());
+        let allowed_for = if rule.allows_for_unknown() { score.left_out } else { 0 };
+        fewest = fewest.min(score.tally.samples() + allowed_for);
         (&items[0].case().id, decision, score, claim)
     });
     let weakest = Top::smallest(judged, WEAKEST_CASES, |&(_, decision, score, _)| {
@@ -158,9 +159,7 @@ fn each_case<C, O>(evidence: &mut GateEvidence, items: &[&Item<C, O>]) -> Decisi
     }));
     let worst = weakest.first();
     let decision = worst.map_or(Decision::Inconclusive, |case| case.decision);
-    // A case that has failed decides the gate, however few samples another one has.
-    let decisive = worst.filter(|_| decision == Decision::Failed && rule.allows_for_unknown());
-    evidence.samples = decisive.map_or(fewest, |case| case.tally.samples());
+    evidence.samples = fewest;
     evidence.estimate = worst.and_then(|case| case.estimate);
     evidence.interval = worst.and_then(|case| case.interval);
     evidence.detail = Some(Detail::EachCase { cases, passed, failed, weakest });

@@ -45,6 +45,7 @@ impl Stakes {
             Bound::AtLeast(bound) => bound - least,
             Bound::AtMost(bound) => most - bound,
         };
+        let room = room.max(SMALLEST_PRODUCT);
         let stakes = core::array::from_fn(|index| {
             let share = (index as f64 + 0.5) / STAKES as f64;
             share * libm::sqrt(share) / room

@@ -5,12 +5,12 @@ use alloc::{collections::BTreeMap, format, string::String, vec, vec::Vec};
 use super::{Review, best::Contest, monitor::Series};
 use crate::{
     Decision,
-    compare::{Compare, Differences, Pair, RankedVariant, Standing, amount, settling},
+    compare::{Compare, Differences, Pair, RankedVariant, Standing, amount, mean_change, settling},
     measure::Value,
     plan::Plan,
     policy::Over,
     record::RunResult,
-    stats::{Bound, Interval, Moments},
+    stats::{Bound, Interval},
     summary::{percent, subject},
     text::{counted, id},
 };
@@ -111,7 +111,8 @@ impl<'a, C> AllValues<'a, C> {
     /// The mean change of a case, in all its trials or in as many as were `read` of it.
     fn change(&self, variant: u32, base: u32, read: Option<&BTreeMap<&str, usize>>) -> Option<f64> {
         let means = self.pairs(variant, base, read).into_iter().filter_map(Pair::means);
-        Moments::from_iter(means.map(|(base, new)| new - base)).mean()
+        let changes = Vec::from_iter(means.map(|(base, new)| new - base));
+        mean_change(changes.iter().copied(), changes.len() as u32)
     }
 
     fn pairs(

@@ -152,7 +152,7 @@ fn empty_runs<C>(plan: &Plan<C>, seed: u64) -> Vec<RunResult<C, ()>> {
     let run = |variant: u32| RunResult {
         seed,
         variant: plan.variants().get(variant as usize).cloned(),
-        ..RunResult::new(&format!("{seed}"), "", SourceInfo::named(""), Timestamp(0))
+        ..RunResult::new(&format!("{seed} {variant}"), "", SourceInfo::named(""), Timestamp(0))
     };
     (0..plan.tasks()).map(run).collect()
 }

@@ -1,12 +1,14 @@
 use serde_json::{Value, json};
 use trialrun_core::{
+    compare::Compare,
     internal::{BuildItem, Fact, PublicationBuilder},
-    policy::{Mean, Over, PolicyResult, SuccessRate, Thresholds, Unknown},
+    policy::{Mean, Method, Over, PolicyResult, SuccessRate, Thresholds, Unknown},
     record::{Metric, Outcome, Usage},
     threshold::QualityGate,
 };
 
 use crate::{
+    design::{Design, system},
     early_stop::{one_case, sequential},
     runs::{Policies, Run, gates, letters, measured},
 };
@@ -23,7 +25,12 @@ fn every_gate() -> Policies {
     let rate = || SuccessRate::of("m").at_least(0.5);
     let huge = Mean::of("m").within(-1e100..=1e100).at_most(1e99);
     let mut policies = gates([
-        rate().named("wilson").min_samples(2).confidence(0.9).unknown(Unknown::CountAsFailure),
+        rate()
+            .named("wilson")
+            .method(Method::Wilson)
+            .min_samples(2)
+            .confidence(0.9)
+            .unknown(Unknown::CountAsFailure),
         rate().named("cases").over(Over::Cases),
         rate().named("each").over(Over::EachCase),
         rate().named("early").stop_early().optional(),
@@ -55,9 +62,37 @@ fn all_evidence_reads_back_from_the_artifact_and_alone() {
 }
 
 #[test]
+fn variants_and_comparisons_read_back_from_the_artifact() {
+    let (compare, systems) =
+        (Compare::new(SuccessRate::of("m")), [0.2, 0.9].map(|rate| system(&[(9, 9, rate)])));
+    let recorded = Design {
+        base: Some(systems[0].clone()),
+        ..Design::compared([systems[1].clone()], compare.clone())
+    };
+    for design in [
+        recorded,
+        Design::compared(systems.clone(), compare.clone().stop_early()),
+        Design::compared(systems, compare.baseline("v0")),
+    ] {
+        let outcome = design.run(1, 2);
+        let text = serde_json::to_string(&outcome).unwrap();
+        let read: Outcome<u32, String> = serde_json::from_str(&text).unwrap();
+        assert_eq!(
+            (read.to_string(), serde_json::to_string(&read).unwrap()),
+            (outcome.to_string(), text)
+        );
+        assert_eq!((read.result.seed, read.variants.len()), (1, outcome.variants.len()));
+    }
+}
+
+#[test]
 fn only_what_foundry_lacks_goes_in_extensions() {
     let written = |policies| serde_json::to_value(Run::of("++- +x").outcome(&policies)).unwrap();
-    assert_eq!(written(gates([SuccessRate::of("m").at_least(0.5)])).get("extensions"), None);
+    assert_eq!(
+        written(gates([SuccessRate::of("m").at_least(0.5).method(Method::Wilson)]))
+            .get("extensions"),
+        None
+    );
 
     let artifact = written(every_gate());
     let gates = artifact["extensions"]["gates"].as_array().unwrap();
@@ -89,7 +124,7 @@ fn an_early_stop_is_recorded() {
     let artifact = serde_json::to_value(one_case(100, "", &policies).outcome(&policies)).unwrap();
     assert_eq!(
         artifact["extensions"]["earlyStop"],
-        json!({ "planned": 100, "ran": 62, "decidedAt": 62 })
+        json!({ "planned": 100, "ran": 55, "decidedAt": 55 })
     );
 }
 

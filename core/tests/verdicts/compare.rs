@@ -4,8 +4,9 @@ use trialrun_core::{
     internal::Fact,
     measure::Quantity,
     plan::{Plan, Shard},
-    policy::{Mean, SuccessRate, Unknown},
+    policy::{Mean, Over, SuccessRate, Unknown},
     record::{Case, Outcome, Usage},
+    stats::t_quantile,
 };
 
 use crate::{
@@ -52,13 +53,34 @@ fn gsm8k_has_its_paired_test() {
 #[test]
 fn identical_runs_still_leave_room_for_doubt() {
     let comparison = paired(rate(), &[(20, "+-", "-+")]);
-    assert_near(comparison.interval.unwrap().lower, -0.130053, 1e-6);
-    assert_near(comparison.interval.unwrap().upper, 0.130053, 1e-6);
+    assert_near(comparison.other_cases.unwrap().lower, -0.130053, 1e-6);
+    assert_near(comparison.other_cases.unwrap().upper, 0.130053, 1e-6);
     assert_eq!((comparison.table, comparison.changes), (None, vec![]));
     let comparison = paired(mean(), &[(20, "3", "3")]);
-    assert_near(comparison.interval.unwrap().lower, -8.0 * 0.130053, 1e-5);
+    assert_near(comparison.other_cases.unwrap().lower, -8.0 * 0.130053, 1e-5);
+    assert_near(comparison.interval.unwrap().lower, -8.0 * 20f64.ln() / 20.0, 1e-9);
     assert_eq!(comparison.table, None);
     assert_eq!(paired(rate(), &[(5, "+", "+"), (1, "++", "+"), (5, "+", "+")]).table, None);
+}
+
+#[test]
+fn the_change_on_these_cases_has_the_stratified_interval() {
+    let half_width = |variance: f64, freedom| {
+        let (g, t) = (20f64.ln() / 40.0, t_quantile(0.95, freedom));
+        (g + (g * g + 4.0 * t * t * variance).sqrt()) / 2.0
+    };
+    let (base, new) = (
+        || Run::of(&"+- ".repeat(20)).outcome(&gates([])),
+        || renamed(Run::of(&"-+ ".repeat(20)).outcome(&gates([]))),
+    );
+    let mut other_seed = new();
+    other_seed.result.seed += 1;
+    // A case's variance is 0.5 in each run, and that of its two differences is 2.
+    for (new, expected) in
+        [(other_seed, half_width(0.5 / 20.0, 40)), (new(), half_width(1.0 / 20.0, 20))]
+    {
+        assert_near(rate().between(&base(), &new).unwrap().interval.unwrap().upper, expected, 1e-9);
+    }
 }
 
 #[test]
@@ -67,14 +89,19 @@ fn the_regression_gate_goes_by_the_interval() {
     let cost = || mean().lower_is_better().margin(2.0);
     for (compare, pairs, expected) in [
         (rate(), &[(20, "+", "-")][..], NotEvaluated),
-        (rate().margin(0.131), &[(20, "+", "+")], Passed),
-        (rate().margin(0.130), &[(20, "+", "+")], Inconclusive),
-        (rate().margin(0.130).confidence(0.9), &[(20, "+", "+")], Passed),
+        (rate().margin(0.150), &[(20, "+", "+")], Passed),
+        (rate().margin(0.149), &[(20, "+", "+")], Inconclusive),
+        (rate().margin(0.149).confidence(0.9), &[(20, "+", "+")], Passed),
+        (rate().margin(0.131).over(Over::Cases), &[(20, "+", "+")], Passed),
+        (rate().margin(0.130).over(Over::Cases), &[(20, "+", "+")], Inconclusive),
+        (rate().margin(0.05), &[(20, "+++", "+++")], Passed),
+        (rate().margin(0.05).over(Over::Cases), &[(20, "+++", "+++")], Inconclusive),
         (rate().margin(0.0), &[(20, "-", "+")], Passed),
         (rate().margin(0.1), &[(20, "+", "x")], Failed),
         (rate().margin(0.9), &[(1, "+", "+")], Inconclusive),
-        (rate().margin(0.3), &[(20, "+", "+"), (1, "+", "?")], Inconclusive),
-        (rate().margin(0.3), &[(20, "+", "+"), (1, "+?", "+")], Inconclusive),
+        (rate().margin(0.3), &[(20, "+", "+"), (1, "+", "?")], Passed),
+        (rate().margin(0.3), &[(20, "+", "+"), (5, "+", "?")], Inconclusive),
+        (rate().margin(0.3), &[(20, "+", "+"), (5, "?", "-")], Inconclusive),
         (strict, &[(20, "+", "+"), (1, "+", "?")], Passed),
         (mean().margin(2.0), &[(20, "7", "2")], Failed),
         (cost(), &[(20, "7", "2")], Passed),
@@ -87,14 +114,16 @@ fn the_regression_gate_goes_by_the_interval() {
 
 #[test]
 fn an_unknown_never_helps_a_comparison_to_pass() {
-    let compares = [(rate(), "+-"), (mean(), "19"), (mean().lower_is_better(), "19")];
+    let compares = [(rate(), "-+"), (mean(), "19"), (mean().lower_is_better(), "91")];
     for (compare, ends) in compares {
-        let compare = compare.margin(0.3).unknown(Unknown::CountAsFailure);
-        for value in [&ends[..1], &ends[1..]] {
+        let (compare, (worst, best)) =
+            (compare.margin(0.3).unknown(Unknown::CountAsFailure), ends.split_at(1));
+        // The best value is no regression, whatever the base's unknown trials were.
+        for (value, expected) in [(worst, Inconclusive), (best, Passed)] {
             for unknown in ["?", "n", "p"] {
                 for base in [unknown, &format!("{value}{unknown}")] {
                     let comparison = paired(compare.clone(), &[(200, base, value)]);
-                    assert_eq!((comparison.decision, comparison.unscored), (Inconclusive, 200));
+                    assert_eq!((comparison.decision, comparison.unscored), (expected, 200));
                 }
             }
         }
@@ -281,11 +310,11 @@ fn a_new_run_from_the_cache_tests_nothing() {
 }
 
 #[test]
-fn a_plain_regression_fails_despite_an_unknown_that_counts_as_a_failure() {
+fn a_plain_regression_fails_despite_an_unknown() {
     let strict = || rate().margin(0.05).unknown(Unknown::CountAsFailure);
     for unknown in [(1, "?", "+"), (1, "+", "?")] {
         let pairs = [(79, "+", "+"), (20, "+", "-"), unknown];
         assert_eq!(paired(strict(), &pairs).decision, Failed);
-        assert_eq!(paired(rate().margin(0.05), &pairs).decision, Inconclusive);
+        assert_eq!(paired(rate().margin(0.05), &pairs).decision, Failed);
     }
 }

@@ -1,61 +1,19 @@
-use std::{cmp::Reverse, collections::BinaryHeap};
-
 use trialrun_core::{
     Decision::{Failed, Inconclusive, Passed},
-    internal::{EarlyStop, Launch, LaunchOrder},
-    plan::Plan,
-    policy::{Detail, Gate, Method, Over, PolicyResult, Stopped, SuccessRate, Thresholds, Unknown},
+    internal::{EarlyStop, LaunchOrder},
+    policy::{
+        Detail, Gate, Mean, Method, Over, PolicyResult, Stopped, SuccessRate, Thresholds, Unknown,
+    },
     record::{Metrics, RunEvaluation},
     seed,
-    stats::Tally,
+    stats::{Requirement, Sequential, Tally},
     threshold::QualityGate,
 };
 
-use crate::runs::{
-    Policies, Run, Script, assert_near, evidence, gates, letters, plan, play, scored,
+use crate::{
+    driver::{ONE_BY_ONE, Schedule, criteria, drive},
+    runs::{Policies, Run, assert_near, evidence, gates, letters, plan, play, scored},
 };
-
-pub(crate) struct Schedule<'a> {
-    pub concurrency: u32,
-    /// How long the trial with a sequence takes.
-    pub time: &'a dyn Fn(u32) -> u64,
-}
-
-const ONE_BY_ONE: Schedule<'_> = Schedule { concurrency: 1, time: &|_| 1 };
-
-pub(crate) struct Driven {
-    pub run: Run,
-    pub elapsed: u64,
-}
-
-/// The least of drivers, in virtual time.
-pub(crate) fn drive(
-    plan: Plan<u32>,
-    seed: u64,
-    policies: &Policies,
-    Schedule { concurrency, time }: Schedule<'_>,
-    script: impl Fn(u32) -> Script,
-) -> Driven {
-    let mut early = EarlyStop::new(policies, &plan, seed, concurrency).unwrap();
-    let mut order = LaunchOrder::new(&plan, seed);
-    let mut items = Vec::from_iter((0..plan.len()).map(|_| None));
-    let (mut running, mut launched, mut now) = (BinaryHeap::new(), 0, 0);
-    loop {
-        if let Launch::UpTo(limit) = early.launch() {
-            assert!(limit >= launched, "the limit fell");
-            while launched < limit && running.len() < concurrency as usize {
-                let sequence = order.next().unwrap();
-                running.push(Reverse((now + time(sequence), sequence)));
-                launched += 1;
-            }
-        }
-        let Some(Reverse((end, sequence))) = running.pop() else { break };
-        now = end;
-        early.add(items[sequence as usize].insert(play(&plan, sequence, script(sequence))));
-    }
-    let items = items.into_iter().flatten().collect();
-    Driven { run: Run { plan, seed, items, evaluations: Vec::new() }, elapsed: now }
-}
 
 /// One case, whose trials launch in their own order: `start`, then successes.
 pub(crate) fn one_case(budget: u32, start: &str, policies: &Policies) -> Run {
@@ -76,22 +34,24 @@ fn decisions(results: &[PolicyResult]) -> Vec<trialrun_core::Decision> {
 fn a_run_stops_only_when_its_decision_can_no_longer_change() {
     let fixed = || SuccessRate::of("m").at_least(0.5);
     for (policies, start, decided_at, expected) in [
-        (vec![sequential(0.9)], "", Some(62), vec![Passed]),
+        (vec![sequential(0.9)], "", Some(55), vec![Passed]),
         (vec![sequential(0.9)], "---", Some(3), vec![Failed]),
         (vec![sequential(0.9).min_samples(70)], "", Some(70), vec![Passed]),
-        (vec![sequential(0.5), sequential(0.9)], "", Some(62), vec![Passed, Passed]),
+        (vec![sequential(0.5), sequential(0.9)], "", Some(55), vec![Passed, Passed]),
         (vec![sequential(0.9), fixed()], "", None, vec![Passed, Passed]),
         (vec![sequential(0.9), fixed()], "---", Some(3), vec![Failed, Inconclusive]),
-        (vec![sequential(0.9), fixed().optional()], "", Some(62), vec![Passed, Inconclusive]),
+        (vec![sequential(0.9), fixed().optional()], "", Some(55), vec![Passed, Inconclusive]),
         (vec![sequential(0.9), sequential(0.5)], "---", Some(3), vec![Failed, Inconclusive]),
         (
             vec![sequential(0.9), sequential(0.99).optional()],
             "",
-            Some(62),
+            Some(55),
             vec![Passed, Inconclusive],
         ),
-        (vec![sequential(0.9)], "+?", None, vec![Inconclusive]),
-        (vec![sequential(0.9)], "?-----", None, vec![Inconclusive]),
+        // An unknown trial counts against whichever decision is at hand.
+        (vec![sequential(0.9)], "+?", Some(78), vec![Passed]),
+        (vec![sequential(0.9)], "?-----", Some(4), vec![Failed]),
+        (vec![sequential(0.9)], &"?+++".repeat(50), None, vec![Inconclusive]),
         (vec![sequential(0.9).unknown(Unknown::CountAsFailure)], "???", Some(3), vec![Failed]),
     ] {
         let policies = gates(policies);
@@ -102,9 +62,43 @@ fn a_run_stops_only_when_its_decision_can_no_longer_change() {
 }
 
 #[test]
+fn a_mean_stops_early_in_either_direction() {
+    let mean = || Mean::of("m").within(1.0..=9.0);
+    for (gate, expected) in [
+        (mean().at_least(6.0), Passed),
+        (mean().at_least(8.5), Failed),
+        (mean().at_most(8.5), Passed),
+        (mean().at_most(6.0), Failed),
+    ] {
+        let policies = gates([gate.stop_early()]);
+        let run =
+            drive(plan([100; 4]), 7, &policies, ONE_BY_ONE, |at| scored(7.0 + f64::from(at % 2)))
+                .run;
+        let (stopped, results) = run.decide(&policies);
+        let interval = evidence(&results[0]).interval.unwrap();
+        assert!(
+            stopped.unwrap().ran < 60 && (interval.lower..interval.upper).contains(&7.5),
+            "{results:?}"
+        );
+        assert_eq!(results[0].decision, expected);
+    }
+}
+
+#[test]
+fn one_case_with_many_trials_cannot_outweigh_the_rest() {
+    let cases = "+".repeat(1000) + &" -".repeat(5);
+    for gate in [sequential(0.9), SuccessRate::of("m").at_least(0.9)] {
+        let result = Run::of(&cases).judge(gate.clone());
+        assert_eq!(result.decision, Inconclusive);
+        assert!(result.reason().ends_with("also when every case counts alike, which gives 16.7%"));
+        assert_eq!(Run::of(&cases.replace('-', "+")).judge(gate).decision, Passed);
+    }
+}
+
+#[test]
 fn there_is_nothing_to_watch_without_a_required_sequential_gate() {
     for gate in [sequential(0.9).optional(), SuccessRate::of("m").at_least(0.9)] {
-        assert!(EarlyStop::new(&gates([gate]), &plan([100]), 7, 4).is_none());
+        assert!(EarlyStop::new(&criteria(&gates([gate])), &plan([100]), 7, 4).is_none());
     }
     let policies = gates([sequential(0.9), SuccessRate::of("m").at_least(0.9)]);
     assert!(policies[0].sequential().is_some() && policies[1].sequential().is_none());
@@ -112,26 +106,26 @@ fn there_is_nothing_to_watch_without_a_required_sequential_gate() {
 
 #[test]
 fn later_trials_never_change_a_decision() {
-    let result = Run::of(&("+".repeat(62) + &"-?".repeat(100))).judge(sequential(0.9).optional());
+    let result = Run::of(&("+".repeat(55) + &"-?".repeat(100))).judge(sequential(0.9).optional());
     let gate = evidence(&result);
-    assert_eq!((result.decision, gate.counts.trials(), gate.counts.unknown), (Passed, 62, 0));
-    assert_near(gate.interval.unwrap().lower, 0.901262, 1e-6);
+    assert_eq!((result.decision, gate.counts.trials(), gate.counts.unknown), (Passed, 55, 0));
+    assert_near(gate.interval.unwrap().lower, 0.900726, 1e-6);
 }
 
 #[test]
 fn a_decision_at_the_last_trial_is_no_early_stop() {
     let policies = gates([sequential(0.9)]);
-    assert_eq!(one_case(62, "", &policies).decide(&policies).0, None);
+    assert_eq!(one_case(55, "", &policies).decide(&policies).0, None);
 }
 
 #[test]
 fn the_last_look_is_exact() {
-    // 0.9 to the 31st is the first power below 0.8 × 0.05.
-    for (trials, expected) in [(30, Inconclusive), (31, Passed)] {
+    // 0.9 to the 36th is the first power below half of 0.05.
+    for (trials, expected) in [(35, Inconclusive), (36, Passed)] {
         let result = Run::of(&"+".repeat(trials)).judge(sequential(0.9));
         assert_eq!(result.decision, expected);
         let gate = evidence(&result);
-        assert_near(gate.interval.unwrap().lower, 0.04f64.powf(1.0 / trials as f64), 1e-12);
+        assert_near(gate.interval.unwrap().lower, 0.025f64.powf(1.0 / trials as f64), 1e-12);
         assert!(
             !gate.partial && matches!(gate.detail, Some(Detail::Sequential { early: false, .. }))
         );
@@ -149,9 +143,11 @@ fn the_evidence_is_traced_at_few_points() {
     else {
         panic!("{gate:?}")
     };
-    let test = gate.rule.sequential().unwrap();
+    let test = Sequential::new(Requirement::at_least(0.9)).unwrap();
     assert_eq!((steps[0].trials, steps[0].tally), (2, Tally { successes: 1, failures: 1 }));
-    assert_eq!((steps[0].pass, steps[0].fail), test.evidence(steps[0].tally));
+    let (pass, fail) = test.evidence(steps[0].tally);
+    assert_near(steps[0].pass, pass, 1e-12);
+    assert_near(steps[0].fail, fail, 1e-12);
     let [.., before, last] = steps[..] else { panic!("{steps:?}") };
     assert!(steps.len() <= 64 && before.pass < *decisive && *decisive <= last.pass);
     assert_eq!((last.trials, last.tally), (gate.counts.trials(), gate.counts.tally));
@@ -202,21 +198,22 @@ fn a_slow_trial_holds_up_only_what_may_be_wasted() {
     let limit = |concurrency, finished: &dyn Fn(u32) -> Option<bool>| {
         let items =
             Vec::from_iter((0..5000).map(|at| Some(play(&plan, at, scored(finished(at)?)))));
-        let mut early = EarlyStop::new(&policies, &plan, 7, concurrency).unwrap();
-        early.launch();
+        let mut early = EarlyStop::new(&criteria(&policies), &plan, 7, concurrency).unwrap();
+        early.launch_limit(&plan);
         items.iter().flatten().for_each(|item| early.add(item));
-        early.launch()
+        let limit = early.launch_limit(&plan);
+        early.next_to_stop().is_none().then_some(limit)
     };
     // Eight trials can be passed over; then comes the overshoot.
-    assert_eq!(limit(4, &|_| None), Launch::UpTo(8 + 8));
-    // The first trial may yet make the 62nd a pass, or with the second make the 30th a failure.
-    assert_eq!(limit(4, &|at| (at > 0).then_some(true)), Launch::UpTo(62 + 8));
-    assert_eq!(limit(4, &|at| (at > 1).then_some(at > 10)), Launch::UpTo(30 + 8));
+    assert_eq!(limit(4, &|_| None), Some(8 + 8));
+    // The first trial may yet make the 55th a pass, or with the second make the 30th a failure.
+    assert_eq!(limit(4, &|at| (at > 0).then_some(true)), Some(55 + 8));
+    assert_eq!(limit(4, &|at| (at > 1).then_some(at > 10)), Some(30 + 8));
     // At the required rate no decision is in sight, and the window is what binds.
-    assert_eq!(limit(4, &|at| (at != 5).then_some(at % 10 > 0)), Launch::UpTo(5 + 256));
-    assert_eq!(limit(u32::MAX, &|_| None), Launch::UpTo(5000));
+    assert_eq!(limit(4, &|at| (at != 5).then_some(at % 10 > 0)), Some(5 + 256));
+    assert_eq!(limit(u32::MAX, &|_| None), Some(5000));
     // As on a resume.
-    assert_eq!(limit(4, &|_| Some(true)), Launch::Stop);
+    assert_eq!(limit(4, &|_| Some(true)), None);
 }
 
 #[test]
@@ -248,14 +245,14 @@ fn other_gates_cannot_reuse_a_stopped_sample() {
     let run = one_case(200, "", &gates([sequential(0.9)]));
     let policies = gates([SuccessRate::of("m").at_least(0.5), sequential(0.8), sequential(0.95)]);
     let (stopped, results) = run.decide(&policies);
-    assert_eq!(stopped, Some(Stopped { planned: 200, ran: 62, decided_at: None }));
+    assert_eq!(stopped, Some(Stopped { planned: 200, ran: 55, decided_at: None }));
     assert_eq!(decisions(&results), [Inconclusive, Passed, Inconclusive]);
     assert_eq!(
         results[0].reason(),
-        r#"62 of 62 trials (100%) passed "m", but the run stopped before this gate could tell"#
+        r#"55 of 55 trials (100%) passed "m", but the run stopped before this gate could tell"#
     );
     // The last look would have passed 0.945 by now, but it belongs at the end of the plan.
     assert_eq!(run.judge(sequential(0.945)).decision, Inconclusive);
     let interval = evidence(&results[2]).interval.unwrap();
-    assert_near(interval.lower, 0.901262, 1e-6);
+    assert_near(interval.lower, 0.900726, 1e-6);
 }

@@ -43,6 +43,13 @@ fn each_gate_decides_and_says_why() {
         (rate(0.9).confidence(0.999), tally(97, 3)),
         (rate(0.9).min_samples(100), tally(97, 3)),
         (rate(0.9).min_samples(101), tally(97, 3)),
+        (rate(0.8), tally(11, 0)),
+        (rate(0.8).method(Method::Wilson), tally(11, 0)),
+        (rate(0.85), repeated(&tally(10, 0), 18) + &repeated(&tally(0, 10), 2)),
+        (rate(0.85), repeated("++", 18) + &repeated("+-", 2)),
+        (rate(0.9), tally(99, 0) + "?"),
+        (rate(0.9), tally(90, 0) + "??????????"),
+        (rate(0.9).method(Method::Wilson), "-----?".into()),
         (rate(0.9), "-----?".into()),
         (strict(rate(0.9)), "-----?".into()),
         (rate(0.9), "nn".into()),
@@ -155,7 +162,9 @@ fn tau_bench_has_its_two_intervals() {
     for (over, lower, upper) in
         [(Over::Trials, 0.364037, 0.478099), (Over::Cases, 0.332241, 0.514855)]
     {
-        let interval = evidence(&tau_bench().judge(rate(0.4).over(over))).interval.unwrap();
+        let interval = evidence(&tau_bench().judge(rate(0.4).over(over).method(Method::Wilson)))
+            .interval
+            .unwrap();
         assert_near(interval.lower, lower, 1e-6);
         assert_near(interval.upper, upper, 1e-6);
     }
@@ -192,7 +201,7 @@ fn a_gate_is_named_after_its_metric_and_required() {
 #[test]
 fn bad_settings_are_refused_by_name() {
     let within = |least, most| Mean::of("m").within(least..=most).at_least(0.0);
-    let early = "only a Wilson gate on a success rate over trials can stop early";
+    let early = "only a gate over trials that allows for chance can stop early";
     for (gate, message) in [
         (SuccessRate::of(" ").at_least(0.9), "the metric name is blank"),
         (rate(0.9).named(""), "the policy name is blank"),
@@ -205,7 +214,8 @@ fn bad_settings_are_refused_by_name() {
         (rate(0.0).stop_early(), "stops early must be above 0 and below 1, not 0"),
         (rate(0.9).over(Over::Cases).stop_early(), early),
         (observed(rate(0.9)).stop_early(), early),
-        (mean().at_least(2.0).over(Over::Trials).stop_early(), early),
+        (mean().at_least(2.0).over(Over::Cases).stop_early(), early),
+        (mean().at_least(1.0).stop_early(), "must be between the ends of the range, not 1"),
         (mean().at_least(2.0).confidence(95.0), "must be above 0.5 and below 1, not 95"),
         (mean().at_least(2.0).min_samples(0), "must be at least 1, not 0"),
         (
@@ -265,10 +275,7 @@ fn a_malformed_verdict_is_a_policy_error() {
 
 #[test]
 fn a_run_that_lacks_part_of_its_plan_is_partial() {
-    let Run { plan, seed, items, evaluations } = &Run::of("+++");
-    let is_partial = |items| {
-        trialrun_core::policy::Measured { plan, seed: *seed, items, evaluations, stopped: None }
-            .is_partial()
-    };
+    let Run { plan, seed, items, .. } = &Run::of("+++");
+    let is_partial = |items| Measured::new(plan, *seed, items).is_partial();
     assert_eq!([&items[..2], &items[..]].map(is_partial), [true, false]);
 }

@@ -2,6 +2,8 @@
 
 mod artifact;
 mod compare;
+mod design;
+mod driver;
 mod early_stop;
 mod gates;
 mod measures;
@@ -11,3 +13,4 @@ mod simulation;
 mod stats;
 mod summary;
 mod thresholds;
+mod variants;

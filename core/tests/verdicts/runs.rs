@@ -5,12 +5,14 @@ use std::time::Duration;
 use trialrun_core::{
     internal::{BuildItem, Fact},
     plan::Plan,
-    policy::{Evidence, Gate, GateEvidence, Measured, Policy, PolicyResult, Stopped},
+    policy::{Evidence, Gate, GateEvidence, Policy, PolicyResult, Stopped},
     record::{
         Attempt, Case, Failure, FailureCode, Item, Metric, MetricValue, Outcome, RunEvaluation,
         RunResult, SourceInfo, Timestamp,
     },
 };
+
+use crate::driver::{conclude, criteria};
 
 pub(crate) type Trial = Item<u32, String>;
 pub(crate) type Policies = Vec<Box<dyn Policy<u32, String>>>;
@@ -105,9 +107,11 @@ impl Run {
 
     pub(crate) fn decide(&self, policies: &Policies) -> (Option<Stopped>, Vec<PolicyResult>) {
         let Self { plan, seed, items, evaluations } = self;
-        let stopped = Stopped::find(policies, plan, *seed, items);
-        let run = Measured { plan, seed: *seed, items, evaluations, stopped };
-        (stopped, policies.iter().map(|it| PolicyResult::new(&**it, it.decide(&run))).collect())
+        let copy = |item: &Trial| play(plan, item.sequence(), item.facts());
+        let items = items.iter().map(copy).collect();
+        let run =
+            conclude(plan, *seed, &criteria(policies), policies, items, evaluations.clone()).result;
+        (run.stopped, run.policies)
     }
 
     pub(crate) fn judge(&self, policy: impl Policy<u32, String> + 'static) -> PolicyResult {

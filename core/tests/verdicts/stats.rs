@@ -99,15 +99,16 @@ fn the_bounded_interval_has_its_known_values() {
 }
 
 #[test]
-fn the_earliest_pass_is_at_trial_62() {
+fn the_earliest_pass_is_at_trial_55() {
     let test = Sequential::new(Requirement::at_least(0.9)).unwrap();
-    assert_eq!((test.early(tally(61, 0)), test.early(tally(62, 0))), (None, Some(Passed)));
+    assert_eq!((test.early(tally(54, 0)), test.early(tally(55, 0))), (None, Some(Passed)));
     assert_eq!((test.early(tally(0, 2)), test.early(tally(0, 3))), (None, Some(Failed)));
-    assert_near(test.decisive(), 100f64.ln(), 1e-12);
-    // One success: the mean of (0.9 + 0.1u)/0.9, and the mean of 1 − u².
+    assert_near(test.decisive(), 40f64.ln(), 1e-12);
+    // One success is 0.1 above the rate, which is 0.9 from one end and 0.1 from the other.
+    let stake = (0..12).map(|j| ((f64::from(j) + 0.5) / 12.0).powf(1.5)).sum::<f64>() / 12.0;
     let (pass, fail) = test.evidence(tally(1, 0));
-    assert_near(pass.exp(), 0.95 / 0.9, 1e-12);
-    assert_near(fail.exp(), 2.0 / 3.0 + 1.0 / 1728.0, 1e-12);
+    assert_near(pass.exp(), 1.0 + stake * 0.1 / 0.9, 1e-12);
+    assert_near(fail.exp(), 1.0 - stake, 1e-12);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use trialrun_core::{
 
 use super::settings::{BuiltInSettings, UserSettings};
 use crate::{
-    Attempt, Case, Conditions, Failure, Invalid, Item, ItemStatus, Json, Metric, Outcome, Plan,
+    Attempt, Case, Conditions, Failure, Invalid, Item, ItemStatus, Json, Outcome, Plan,
     Publication, RunEvaluation, RunResult, Shard, SourceInfo, Timestamp, Usage,
 };
 
@@ -261,9 +261,7 @@ impl<'a> StoredItemFact<'a> {
                 Fact::Attempted(attempt, output)
             }
             Self::Retrying(delay) => Fact::Retrying(Duration::from_nanos(delay)),
-            Self::Evaluated(metrics) => {
-                Fact::Evaluated(Vec::from_iter(metrics.into_iter().map(Metric::from)).try_into()?)
-            }
+            Self::Evaluated(metrics) => Fact::Evaluated(BriefMetric::collect(metrics)?),
             Self::Spent(usage) => Fact::Spent(usage),
             Self::Failed(failure) => Fact::Failed(failure),
             Self::Published(publications) => Fact::Published(publications.into_owned()),

@@ -137,6 +137,9 @@ impl TryFrom<Value> for Argv {
 pub(crate) struct JsonCheck {
     pub pointer: String,
     pub equals: Option<Text>,
+    /// Whether `equals` was written as a number or a boolean, with no quotes.
+    #[serde(skip)]
+    pub is_literal: bool,
 }
 
 impl TryFrom<Value> for JsonCheck {
@@ -151,11 +154,12 @@ impl TryFrom<Value> for JsonCheck {
             equals: Option<Text>,
         }
 
+        let is_literal = value.get("equals").is_some_and(|it| !it.is_str());
         match value {
-            Value::Boolean(true) => Ok(Self { pointer: String::new(), equals: None }),
-            Value::String(pointer) => Ok(Self { pointer, equals: None }),
+            Value::Boolean(true) => Ok(Self { pointer: String::new(), equals: None, is_literal }),
+            Value::String(pointer) => Ok(Self { pointer, equals: None, is_literal }),
             Value::Table(_) => {
-                table(value).map(|Table { pointer, equals }| Self { pointer, equals })
+                table(value).map(|Table { pointer, equals }| Self { pointer, equals, is_literal })
             }
             _ => Err(r#"expected true, or { pointer = "/name", equals = "{{ name }}" }"#.into()),
         }

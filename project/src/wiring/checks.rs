@@ -165,18 +165,10 @@ pub(super) fn possible_answers(settings: &Settings) -> Result<Vec<String>> {
     Ok(read.filter(|it| !is_input(it)).map(Into::into).collect())
 }
 
-/// The `json` check called `name`. A value keeps the type that the config or the case file gives it.
-fn json_check(name: &str, json: &JsonCheck, settings: &Settings) -> Result<Check, TemplateError> {
+/// A `json` check. A value keeps the type that the config or the case file gives it.
+fn json_check(json: &JsonCheck, settings: &Settings) -> Result<Check, TemplateError> {
     let Some(Text(text)) = &json.equals else { return Check::json_at(&json.pointer, None) };
-    // The parsed config has `1` and `"1"` as the same text.
-    let file = settings
-        .project
-        .config
-        .as_ref()
-        .and_then(|it| toml::from_str::<toml::Value>(&it.text).ok());
-    let path = ["check", name, "json", "equals"];
-    let written = file.as_ref().and_then(|file| path.iter().try_fold(file, |it, key| it.get(key)));
-    if written.is_some_and(|it| !it.is_str()) {
+    if json.is_literal {
         return Check::json_at(&json.pointer, Some(&format!("{{{{ {text} }}}}")));
     }
     let extension = settings.case_file().and_then(|it| Some(it.extension()?.to_ascii_lowercase()));
@@ -203,7 +195,7 @@ fn built_in_checks(name: &str, config: &CheckConfig, settings: &Settings) -> Res
         ("regex", of_text(&config.regex, Check::regex)),
         ("number", of_text(&config.number, Check::number)),
         ("choice", of_text(&config.choice, Check::choice)),
-        ("json", config.json.as_ref().map(|it| json_check(name, it, settings))),
+        ("json", config.json.as_ref().map(|it| json_check(it, settings))),
         ("max_latency", config.max_latency.map(|span| Ok(Check::max_latency(span.0)))),
     ];
     kinds.into_iter().filter_map(|(name, check)| Some(key.child(name).locate(check?))).collect()

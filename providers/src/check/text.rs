@@ -80,20 +80,18 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
             let places = forms
                 .iter()
                 .flat_map(|form| form.match_indices(&needle).map(move |it| (form, it.0)));
-            // `know` does not hold `no`, but `refunded` may be meant to hold `refund`.
+            // `know` does not hold `no`, but `refunded` holds `refund`.
             let mut places = places
                 .filter(|&(form, at)| wanted == Wanted::None || !splits_a_word(form, at))
                 .peekable();
             let is_found = places.peek().is_some();
             let is_whole = |(form, at): (&String, usize)| {
                 let end = at + needle.len();
-                !splits_a_number(form, at)
-                    && !splits_a_number(form, end)
-                    && !splits_a_word(form, end)
+                !splits_a_number(form, at) && !splits_a_number(form, end)
             };
             if is_found && wanted != Wanted::None && !places.any(is_whole) {
                 let text = excerpt(text);
-                return Finding::unknown(format!("found {text}, but in a longer word or number"));
+                return Finding::unknown(format!("found {text}, but in a longer number"));
             }
             let verb = if is_found { "found" } else { "did not find" };
             Finding::new(is_found, format!("{verb} {}", excerpt(text)))
@@ -123,14 +121,12 @@ fn splits_a_number(text: &str, at: usize) -> bool {
         || is_digit_at(before, after.strip_prefix(['.', ',']).unwrap_or(after))
 }
 
-/// Whether a cut at `at` splits a word, such as `can't`. Scripts with no capitals may not part words.
+/// Whether a cut at `at` splits a word. Scripts with no capitals may not part words.
 fn splits_a_word(text: &str, at: usize) -> bool {
     let (before, after) = text.split_at(at);
     let is_letter = |it: char| it.is_lowercase() || it.is_uppercase();
     // A word also starts in `ValueError`, and after an escape such as `\n`.
     let starts_anew = before.ends_with(char::is_lowercase) && after.starts_with(char::is_uppercase)
         || before.chars().nth_back(1) == Some('\\');
-    before.ends_with(is_letter)
-        && (after.starts_with(is_letter) || after.starts_with("'t"))
-        && !starts_anew
+    before.ends_with(is_letter) && after.starts_with(is_letter) && !starts_anew
 }
