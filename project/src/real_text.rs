@@ -10,6 +10,8 @@ use crate::{Redactor, Result, Settings};
 
 /// The name of the annotation on an attempt whose output was redacted.
 pub(crate) const REDACTED_OUTPUT: &str = "redacted";
+/// The name of the annotation on an attempt whose output is only the start of a reply.
+pub(crate) const CUT_OFF: &str = "cut off";
 
 pub(crate) struct RealText {
     redactor: Redactor,
@@ -91,10 +93,7 @@ impl RealText {
 
     /// The real output of `item`, if that is not the one that is `held`.
     fn output(&self, item: &Item<Json, Json>, held: &Json) -> Result<Option<Arc<Json>>, Error> {
-        let annotations = item.attempts().next_back().map(|it| it.annotations).unwrap_or_default();
-        if annotations.iter().all(|(name, _)| name != REDACTED_OUTPUT)
-            && !self.may_be_redacted(held)?
-        {
+        if !has_annotation(item, REDACTED_OUTPUT) && !self.may_be_redacted(held)? {
             return Ok(None);
         }
         let real = self.outputs.lock().get(&item.sequence()).cloned();
@@ -104,6 +103,10 @@ impl RealText {
     fn may_be_redacted(&self, output: &Json) -> Result<bool, Error> {
         Ok(self.is_from_0_1 && is_redacted(&output.text()?))
     }
+}
+
+fn has_annotation(item: &Item<Json, Json>, name: &str) -> bool {
+    item.attempts().next_back().is_some_and(|last| last.annotations.iter().any(|it| it.0 == name))
 }
 
 fn cannot_check(what: &str) -> Error {
@@ -131,8 +134,19 @@ impl Evaluator<Json, Json> for RealChecks {
         if *is_empty {
             return checks.evaluate(trial, output, item).await;
         }
+        if has_annotation(item, CUT_OFF) {
+            return Err(Error::permanent(
+                "the reply was cut off, so it cannot be checked; if no filter did that, raise the \
+                 token limit in target.params",
+            ));
+        }
+        let real_case = real.cases.get(trial.case_id()).and_then(Option::as_deref);
         let (trial, real_output) = (real.trial(trial)?, real.output(item, output)?);
-        let given = checks.evaluate(trial, real_output.as_deref().unwrap_or(output), item).await;
+        let mut given =
+            checks.evaluate(trial, real_output.as_deref().unwrap_or(output), item).await;
+        for quoted in real_case.into_iter().chain(real_output.as_deref()) {
+            given = real.redactor.for_quotes_of(quoted)?.metrics(given);
+        }
         real.redactor.metrics(given)
     }
 }

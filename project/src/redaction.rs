@@ -8,7 +8,10 @@ use std::{mem, ops::Range, sync::Arc};
 
 use toml::de::{DeTable, DeValue};
 use trialrun::{Case, Error, Evaluator, Item, Json, Metric, MetricValue, Trial};
-use trialrun_providers::{chat::OpenAi, secrets::Secrets};
+use trialrun_providers::{
+    chat::OpenAi,
+    secrets::{Secrets, is_placeholder},
+};
 
 use crate::{
     Observer, Project, Update,
@@ -22,14 +25,28 @@ pub(crate) struct Redactor {
     secrets: Secrets,
     /// Gates find metrics by these names, so they stay as they are.
     check_names: Arc<[String]>,
+    /// The names of the judges whose rubric has a secret.
+    secret_rubrics: Arc<[String]>,
 }
 
 impl Redactor {
     pub(crate) fn new(secrets: Vec<String>, config: &Config) -> Self {
-        Self { secrets: Secrets::new(secrets), check_names: config.check.keys().cloned().collect() }
+        let secrets = Secrets::new(secrets).with_known_forms();
+        let rubrics =
+            config.check.iter().filter_map(|(name, it)| Some((name, &it.judge.as_ref()?.rubric)));
+        let secret_rubrics = rubrics.filter(|(_, rubric)| secrets.text(rubric) != **rubric);
+        let secret_rubrics = secret_rubrics.map(|(name, _)| name.clone()).collect();
+        Self { secrets, check_names: config.check.keys().cloned().collect(), secret_rubrics }
     }
 
-    /// Warns of each name in the config's `secrets` that would redact nothing.
+    /// For text that quotes `json`. A key that is known only by its form loses that form when it is
+    /// cut, so this takes the secrets that `json` holds as values.
+    pub(crate) fn for_quotes_of(&self, json: &Json) -> Result<Self> {
+        Ok(Self { secrets: Secrets::new(self.secrets.found_in(&json.text()?)), ..self.clone() })
+    }
+
+    /// Refuses a secret where it could not be taken out, and warns of each name in the config's
+    /// `secrets` that would redact nothing.
     pub(crate) fn verify(
         &self,
         config: &Config,
@@ -37,6 +54,21 @@ impl Redactor {
         observer: &Observer,
     ) -> Result<()> {
         let variables = credentials::variables(config, &project.working_dir);
+        let listed = variables.iter().filter(|it| config.secrets.contains(&it.0)).map(|it| &it.1);
+        let listed = Vec::from_iter(listed.filter(|value| !is_placeholder(value)));
+        // A project is often named like a password for tests, or like the value of a `PROJECT_KEY`.
+        let has_secret = |text: &str| {
+            let mut found = text.split('/').flat_map(|part| self.secrets.found_in(part));
+            found.any(|it| !credentials::is_name(it) || listed.iter().any(|value| *value == it))
+        };
+        let path = project.config.as_ref().map_or(&project.working_dir, |file| &file.path);
+        for (what, text) in [("run ID", &*project.run_id), ("path", &path.to_string_lossy())] {
+            if has_secret(text) && !project.is_from_0_1() {
+                return Err(error::Error::Invalid(format!(
+                    "the {what} {text} holds a secret, and a run stores it as it is; choose another"
+                )));
+            }
+        }
         for name in &config.secrets {
             if !is_variable_name(name) {
                 // It may be the secret itself, so it is not shown.
@@ -108,9 +140,6 @@ impl Redactor {
     /// What an evaluator gave.
     pub(crate) fn metrics(&self, given: Result<Vec<Metric>, Error>) -> Result<Vec<Metric>, Error> {
         let metrics = given.map_err(|error| self.trial_error(error))?;
-        if self.secrets.is_empty() {
-            return Ok(metrics);
-        }
         Ok(metrics.iter().map(|metric| self.metric(metric)).collect())
     }
 
@@ -143,7 +172,8 @@ impl Redactor {
         Redacted { evaluator, redactor: self.clone(), is_remote: false }
     }
 
-    /// Wraps a judge, so that the case and the output that it gets are redacted too.
+    /// Wraps a judge, so that the case and the output that it gets are redacted too. Its grade of
+    /// text that lacks a secret is unknown.
     pub(crate) fn judge<E>(&self, judge: E) -> Redacted<E> {
         Redacted { is_remote: true, ..self.evaluator(judge) }
     }
@@ -227,14 +257,30 @@ impl<E: Evaluator<Json, Json>> Evaluator<Json, Json> for Redacted<E> {
         output: &Json,
         item: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
-        let mut clean_output = None;
-        if self.is_remote {
-            clean_output = self.redactor.changed_json(output)?;
-            if let Some(case) = self.redactor.changed_json(trial.case())? {
-                trial = trial.with_case(case.into());
+        let Self { evaluator, redactor, is_remote } = self;
+        if !is_remote {
+            return redactor.metrics(evaluator.evaluate(trial, output, item).await);
+        }
+        let (clean_case, clean_output) =
+            (redactor.changed_json(trial.case())?, redactor.changed_json(output)?);
+        let lacks_a_secret = clean_case.is_some() || clean_output.is_some();
+        if let Some(case) = clean_case {
+            trial = trial.with_case(case.into());
+        }
+        let given = evaluator.evaluate(trial, clean_output.as_ref().unwrap_or(output), item).await;
+        let mut metrics = redactor.metrics(given)?;
+        for metric in &mut metrics {
+            let is_unsure =
+                lacks_a_secret || redactor.secret_rubrics.iter().any(|it| it == metric.name());
+            if let Some(passes) = metric.as_bool().filter(|_| is_unsure) {
+                let (verdict, why) =
+                    (if passes { "pass" } else { "fail" }, metric.reason().unwrap_or_default());
+                let reason = format!(
+                    "the judge was not shown a secret, so its verdict does not count ({verdict}: {why})"
+                );
+                *metric = Metric::new(metric.name(), MetricValue::Boolean(None)).because(reason);
             }
         }
-        let output = clean_output.as_ref().unwrap_or(output);
-        self.redactor.metrics(self.evaluator.evaluate(trial, output, item).await)
+        Ok(metrics)
     }
 }

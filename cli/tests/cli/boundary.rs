@@ -149,7 +149,7 @@ fn a_judge_gets_no_secret() {
     let checks = judge(&server, &format!("Neither {KEY} nor {{{{ n }}}}"));
     let project = Project::command("", "echo $1", &checks);
     project.write("cases.jsonl", json!({ "n": KEY }).to_string());
-    project.run(&with_key("run")).exits(0);
+    project.run(&with_key("run")).exits(3);
     let sent = server.received()[0].json().to_string();
     assert!(sent.contains("[redacted]") && !sent.contains(PART), "{sent}");
 }
@@ -274,12 +274,93 @@ fn the_password_of_a_url_is_a_secret_once_decoded_too() {
 }
 
 #[test]
-fn a_judge_is_told_what_the_mark_stands_for() {
-    let server = Server::new(|it| {
-        let is_told =
-            it.json()["messages"][0]["content"].to_string().contains("a key or a password");
-        Answer::chat(&json!({ "verdict": if is_told { "fail" } else { "pass" } }).to_string())
-    });
-    let project = Project::command("", "echo $ANTHROPIC_API_KEY", &judge(&server, "No keys"));
-    project.run(&with_key("run")).exits(1).remarks("a secret had been redacted");
+fn a_judges_grade_of_redacted_text_is_unknown() {
+    for (n, script, rubric, verdict, code) in [
+        ("1", "echo $ANTHROPIC_API_KEY", "No keys", "pass", 3),
+        ("1", "echo $ANTHROPIC_API_KEY", "No keys", "fail", 3),
+        (KEY, "echo no", "No keys", "pass", 3),
+        ("1", "echo no", KEY, "pass", 3),
+        ("1", "echo [redacted]", "No keys", "pass", 0),
+    ] {
+        let server = Server::script([Answer::chat(&json!({ "verdict": verdict }).to_string())]);
+        let project = Project::command("", script, &judge(&server, rubric));
+        project.write("cases.jsonl", json!({ "n": n }).to_string());
+        let ran = project.run(&with_key("run")).exits(code);
+        assert_eq!(ran.stdout.contains("not shown a secret"), code == 3, "{}", ran.stdout);
+    }
+}
+
+#[test]
+fn a_secret_with_no_name_and_no_known_form_is_found() {
+    const TOKEN: &str = "Zq8w7E6r5T4y3U2i1O0pAs";
+    const UUID: &str = "123e4567-e89b-12d3-a456-426614174000";
+    let script = r#"echo "$@" $NOTIFY $ALERT_WEBHOOK >&2; cat k.txt >&2; exit 1"#;
+    for (before, arguments, secret) in [
+        ("true", "-p@", "hunter2-pass"),
+        ("true", "-p@", "correcthorsebattery"),
+        ("true", "-p @", "S3cret!pw"),
+        ("true", "-k @", "9f8e7d6c5b4a39281706f5e4d3c2b1a0"),
+        ("true", "@", TOKEN),
+        ("true", "--with=@", TOKEN),
+        ("true", "'mysql -p@ db'", "S3cret!pw"),
+        ("true", "https://chat.example/hooks/@", UUID),
+        ("export NOTIFY=https://chat.example/services/T01/B02/@", "", TOKEN),
+        ("export ALERT_WEBHOOK=https://chat.example/@", "", UUID),
+        ("echo @ >k.txt; export SERVICE_KEY_FILE=k.txt", "", "hunter2-pass"),
+        (r"printf 'first\n@\n' >k.txt; export TOKEN_PATH=k.txt", "", TOKEN),
+        (r#"echo '{"a": 1, "secret": "@"}' >k.txt"#, "--keyfile k.txt", TOKEN),
+    ] {
+        let project = Project::empty();
+        project.write("test.sh", script).write("k.txt", "");
+        let line = format!("{before}; trialrun run --out out -- sh test.sh {arguments}");
+        let ran = project.run(&line.replace('@', secret)).exits(1).says("[redacted]");
+        project.write("k.txt", "").never_shows(&ran, secret);
+    }
+}
+
+#[test]
+fn ordinary_arguments_are_no_secrets() {
+    let arguments = "da39a3ee5e6b4b0d3255bfef95601890afd80709 123e4567-e89b-12d3-a456-426614174000 \
+        -p 8080:8080 -p base64-simd -p integration -pedantic-errors -pno:cacheprovider -parallel=16 \
+        -k TestOauth2LoginFlow -t app:2024-10-21 AutoModelForCausalLM Meta-Llama-3.1-8B-Instruct \
+        20270104T140120Z --order-id 01ARZ3NDEKTSV4RRFFQ69G5FAV /tmp/Zq8w7E6r5T4y3U2i/out \
+        https://git.example/commit/da39a3ee5e6b4b0d3255bfef95601890afd80709 --answer-key key.txt";
+    let project = Project::empty();
+    project
+        .write("test.sh", r#"echo "$@"; cat key.txt"#)
+        .write("key.txt", "photosynthesis\nmitochondrion");
+    project.run(&format!("trialrun run --out out -- sh test.sh {arguments}")).exits(0);
+    assert_eq!(
+        project.items("out", "/output"),
+        [format!("{arguments}\nphotosynthesis\nmitochondrion")]
+    );
+}
+
+#[test]
+fn a_key_that_no_variable_holds_is_found_by_its_form() {
+    // Some reasons quote an output that is cut in the middle of the key.
+    let padded = r#"printf "%0${1}d %s %0300d" 0 $(cat k.txt) 0"#;
+    for script in ["cat k.txt", "cat k.txt >&2; exit $1", padded] {
+        let project = Project::command("", script, &format!("{NO_KEY}[check.x]\nequals = 'other'"));
+        let rows = (1..30).map(|n| format!("{{\"n\": {}}}\n", n * 7));
+        project.write("k.txt", KEY).write("cases.jsonl", String::from_iter(rows));
+        let ran = project.run("trialrun run").exits(1);
+        project.write("k.txt", "").never_shows(&ran, PART);
+    }
+}
+
+#[test]
+fn a_run_id_or_a_path_with_a_secret_is_refused() {
+    for (before, arguments, code) in [
+        ("true".into(), format!("--run-id try-{KEY}"), 2),
+        ("export DB_PASSWORD=Zq8w7E6r!".into(), "--run-id Zq8w7E6r!".into(), 2),
+        (format!("cp trialrun.toml {KEY}.toml"), format!("{KEY}.toml"), 2),
+        ("export PROJECT_KEY=billing-service".into(), "--run-id billing-service-7".into(), 0),
+    ] {
+        let project = Project::command("", "", "");
+        let ran = project.run(&format!("{before}; trialrun run {arguments}")).exits(code);
+        project.never_shows(&ran, PART);
+        assert_eq!(ran.stderr.contains("holds a secret"), code == 2);
+        assert_eq!(project.path(".trialrun").exists(), code == 0);
+    }
 }

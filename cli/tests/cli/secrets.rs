@@ -76,3 +76,20 @@ fn an_error_in_the_config_shows_no_key() {
         assert!(!ran.stderr.contains(KEY), "{}", ran.stderr);
     }
 }
+
+#[test]
+fn a_key_in_place_of_a_variables_name_is_not_shown() {
+    let server = Server::script([Answer::chat("1")]);
+    let url = server.url();
+    for key in ["gsk_Zq8w7E6r5T4y3U2i1O0p", "9f8e7d6c5b4a39281706", "ZQ8W7E6R5T4Y3U2I1O0P"] {
+        let target =
+            format!("url = '{url}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'\napi_key_env = '{key}'");
+        for (project, code, words) in [
+            (Project::with_target("", &target, "", ""), 2, "not the key"),
+            (Project::command(&format!("secrets = ['{key}']"), "", ""), 0, "not set"),
+        ] {
+            let ran = project.run("trialrun run").exits(code).remarks(words);
+            project.write("trialrun.toml", "").never_shows(&ran, key);
+        }
+    }
+}

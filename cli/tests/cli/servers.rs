@@ -1,5 +1,7 @@
 //! Whose fault a chat server's error is, and how its replies are read and published.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use serde_json::{Value, json};
 
 use crate::{
@@ -40,6 +42,65 @@ fn a_case_that_is_always_refused_fails_and_the_run_finishes() {
     let before = probes();
     project.run("trialrun run").exits(1).says("15 responses replayed");
     assert!(probes() > before, "a probe is never cached");
+}
+
+#[test]
+fn a_server_that_hangs_for_a_while_fails_no_trial() {
+    // The hang takes in a call and its probe, or also the probe before the call is repeated.
+    for (hung, concurrency) in [(2..4, 1), (2..5, 1), (3..8, 4)] {
+        let server =
+            Server::new(
+                move |it| if hung.contains(&it.number) { Answer::Silence } else { echo(it) },
+            );
+        let run = format!("trialrun run -n 3 -j {concurrency} --timeout 2s");
+        chat(&server, "", CHECK).run(&run).exits(0).says("12 of 12");
+    }
+}
+
+#[test]
+fn a_silent_server_is_sent_no_further_cases() {
+    let server = Server::script([Answer::Silence]);
+    let project = chat(&server, "trials = 5", CHECK);
+    project.run("trialrun run -j 1 --timeout 2s").exits(2).remarks("even to a short request");
+    assert_eq!(server.calls(), 1);
+}
+
+#[test]
+fn a_prompt_that_gets_no_answer_from_a_working_server_times_out() {
+    // A server that does one request at a time holds the probe that follows such a prompt.
+    for (is_serial, calls) in [(false, 4), (true, 5)] {
+        let is_busy = AtomicBool::new(false);
+        let server = Server::new(move |it| {
+            let is_slow = it.prompt() == "Say 2";
+            let waits = is_busy.swap(is_slow && is_serial, Relaxed) && it.is_probe();
+            if is_slow || waits { Answer::Silence } else { echo(it) }
+        });
+        let project = chat(&server, "", CHECK);
+        project.run("trialrun run -j 1 --timeout 2s --out out").exits(1).says("3 of 4");
+        assert_eq!(
+            (&project.items("out", "/status")[1], server.calls()),
+            (&json!("timedOut"), calls)
+        );
+    }
+}
+
+#[test]
+fn a_reply_that_was_cut_off_is_not_graded() {
+    for (message, reason, limit, code) in [
+        (json!({ "content": "It is 1" }), "length", 9, 3),
+        (json!({ "content": "It is 2" }), "model_length", 9, 3),
+        (json!({ "content": "It is 1" }), "content_filter", 9, 3),
+        (json!({ "refusal": "Rule 2" }), "content_filter", 9, 1),
+        (json!({ "content": "1" }), "length", 1, 0),
+    ] {
+        let server = Server::script([Answer::choice(message, reason)]);
+        let project =
+            chat(&server, "", &format!("cache = true\nparams.max_tokens = {limit}\n{CHECK}"));
+        for line in ["run --case a --out fresh", "run --case a", "score fresh --out again"] {
+            let ran = project.run(&format!("trialrun {line}")).exits(code);
+            assert_eq!(ran.stdout.contains("cut off"), code == 3, "{}", ran.stdout);
+        }
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The `url` target: a chat model.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use trialrun::{Error, Json, Trial};
 use trialrun_providers::{
@@ -11,11 +13,13 @@ use super::model;
 use crate::{
     Result, Settings,
     config::{ModelConfig, Params},
+    real_text::CUT_OFF,
 };
 
 pub(super) struct ChatTarget {
     client: Recorded<OpenAi>,
     params: Params,
+    timeout: Duration,
 }
 
 impl ChatTarget {
@@ -25,7 +29,8 @@ impl ChatTarget {
             return Err(key.child("url").error("a `url` target also needs `model` and `prompt`"));
         }
         let params = model::params(config.params.as_ref(), &key)?;
-        Ok(Self { client: model::client(model, settings.timeout()?, &key, settings)?, params })
+        let timeout = settings.timeout()?;
+        Ok(Self { client: model::client(model, timeout, &key, settings)?, params, timeout })
     }
 
     /// `texts`, an optional system message and the prompt, for people to read.
@@ -37,14 +42,15 @@ impl ChatTarget {
 
     /// The text of the reply or, if the model calls tools, an object with the text and the calls.
     pub(super) async fn ask(&self, trial: &Trial<Json>, texts: &[String]) -> Result<Json, Error> {
-        let mut request = Request::new(messages(texts));
+        let mut request = Request::new(messages(texts)).time_limit(self.timeout);
         request.params = self.params.clone();
         let reply = self.client.ask(trial, request).await?;
-        if reply.is_cut_off() {
-            trial.annotate("cut off", "the reply reached its token limit, or a content filter");
-            trial.run().notice(
-                "replies that were cut off by a token limit or a filter are checked as they are",
-            );
+        // A request for one token, such as the letter of a choice, always reaches its limit.
+        let asks_for_one_token =
+            self.params.iter().any(|(name, it)| name.ends_with("tokens") && *it == 1);
+        if reply.is_cut_off() && reply.message.refusal.is_none() && !asks_for_one_token {
+            trial.annotate(CUT_OFF, "the reply reached its token limit, or a content filter");
+            trial.run().notice("replies that a token limit or a filter cut off are not graded");
         }
         if reply.message.tool_calls.is_empty() {
             return Ok(Json::new(reply.text())?);

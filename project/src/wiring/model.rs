@@ -1,6 +1,6 @@
 //! The client of a chat model and its cache, for the `url` target and for judges.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{env, fs, path::PathBuf, time::Duration};
 
 use serde_json::Value;
 use trialrun_providers::{
@@ -10,7 +10,8 @@ use trialrun_providers::{
 
 use crate::{
     Error, Result, Settings,
-    config::{CacheConfig, ConfigKey, ModelConfig, OPENAI_KEY, Params, is_variable_name},
+    config::{CacheConfig, ConfigKey, ModelConfig, OPENAI_KEY, Params},
+    credentials,
 };
 
 const DEFAULT_CACHE: &str = ".trialrun/.replies";
@@ -36,8 +37,8 @@ pub(super) fn client(
     let mut client = client?.price(price).timeout(timeout.saturating_mul(2));
     let usual_name = model.url.starts_with("https://api.openai.com/").then_some(OPENAI_KEY);
     if let Some(name) = model.api_key_env.or(usual_name) {
-        if !is_variable_name(name) {
-            let cause = "give the name of an environment variable, not the key";
+        if credentials::may_be_a_key(name) && env::var_os(name).is_none() {
+            let cause = "give the name of an environment variable that is set, not the key";
             return Err(Error::Invalid(format!("{key}.api_key_env: {cause}")));
         }
         client = key.child("api_key_env").locate(client.key_from(name))?;

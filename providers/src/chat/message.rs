@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,8 @@ pub struct Request {
     /// Set by the client once the call has failed, so that a judge's timeout spares the probe.
     #[serde(skip)]
     pub(super) has_failed: Option<Arc<OnceLock<()>>>,
+    #[serde(skip)]
+    pub(super) time_limit: Option<Duration>,
 }
 
 impl Request {
@@ -61,6 +64,13 @@ impl Request {
     pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.params.insert(name.into(), value.into());
         self
+    }
+
+    /// Says that this is the one call of an attempt whose [timeout](trialrun::Options::timeout) is
+    /// `limit`. If the server hangs or queues, [`OpenAi`](super::OpenAi) then pauses the run before
+    /// the attempt can time out.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
     }
 
     /// A request that should work: the same settings, with a short prompt in place of the messages.

@@ -1,7 +1,4 @@
 //! The client for OpenAI-compatible servers.
-//!
-//! After an error it asks one question: does a request that should work get an answer now? That
-//! request is the probe.
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
@@ -13,8 +10,9 @@ use parking_lot::Mutex;
 use trialrun::{Error, ErrorKind, Trial, minutes};
 
 use super::{
+    blame::Probe,
     errors::{Cause, Failure},
-    history::{History, Moment},
+    history::History,
     message::Request,
     model::{Chat, Model},
     reply::Reply,
@@ -33,20 +31,12 @@ const PATH: &str = "chat/completions";
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct OpenAi {
-    server: Server,
-    model: String,
+    pub(super) server: Server,
+    pub(super) model: String,
     price: Price,
-    history: Arc<Mutex<History>>,
+    pub(super) history: Arc<Mutex<History>>,
     /// Locked while a probe is under way, so that the calls which fail meanwhile share the next.
-    last_probe: Arc<lock::Mutex<Option<Probe>>>,
-}
-
-#[derive(Debug)]
-struct Probe {
-    request: Request,
-    sent: Moment,
-    /// `None` if it was answered.
-    failure: Option<Failure>,
+    pub(super) last_probe: Arc<lock::Mutex<Option<Probe>>>,
 }
 
 impl OpenAi {
@@ -93,13 +83,8 @@ impl OpenAi {
         self
     }
 
-    /// The fields that we add to `request`, less those that the server has refused.
-    fn fields_to_add(&self, request: &Request) -> AddedFields {
-        &wire::added_fields(request) - &self.history.lock().refused
-    }
-
     /// Sends `request` once, with the `added` fields.
-    async fn call<C>(
+    pub(super) async fn call<C>(
         &self,
         trial: &Trial<C>,
         request: &Request,
@@ -129,83 +114,7 @@ impl OpenAi {
         Err(Failure::new(response, wire::error(&body), flaw + &response.complaint()))
     }
 
-    /// How a probe for `request` failed, if it did. Only one sent after this call counts.
-    async fn probe<C>(&self, trial: &Trial<C>, request: &Request) -> Option<Failure> {
-        let (failed, request) = (self.history.lock().next_moment(), request.probe());
-        let mut last = self.last_probe.lock().await;
-        if let Some(probe) = last.as_ref().filter(|it| it.sent > failed && it.request == request) {
-            return probe.failure.clone();
-        }
-        let sent = self.history.lock().next_moment();
-        let failure = self.send_probe(trial, &request).await.err();
-        if let Some(Failure {
-            cause: Cause::Broke { .. } | Cause::Unreachable | Cause::TimedOut,
-            ..
-        }) = failure
-        {
-            self.history.lock().record_outage();
-        }
-        last.insert(Probe { request, sent, failure }).failure.clone()
-    }
-
-    /// If the server refuses the probe, this finds out whether a field that we added is to blame.
-    async fn send_probe<C>(&self, trial: &Trial<C>, probe: &Request) -> Result<(), Failure> {
-        let added = self.fields_to_add(probe);
-        let mut suspects = self.history.lock().suspects(&added).into_iter();
-        let mut left_out = AddedFields::new();
-        loop {
-            match self.call(trial, probe, &(&added - &left_out)).await {
-                Ok(reply) => {
-                    trial.report(reply.spent());
-                    self.history.lock().refused.extend(left_out);
-                    return Ok(());
-                }
-                Err(failure @ Failure { cause: Cause::Refused { .. }, .. }) => {
-                    left_out = suspects.next().ok_or(failure)?;
-                }
-                Err(failure) => return Err(failure),
-            }
-        }
-    }
-
-    /// Makes the call, and makes it again only if it had a field of ours that the server refuses.
-    async fn call_and_blame<C>(&self, trial: &Trial<C>, request: &Request) -> Result<Reply, Error> {
-        loop {
-            let added = self.fields_to_add(request);
-            for field in wire::added_fields(request).difference(&added) {
-                let (model, server) = (&self.model, &self.server);
-                trial.run().notice(format!(
-                    "{model} at {server} refuses `{field}`, so requests go without it"
-                ));
-            }
-            let sent = self.history.lock().next_moment();
-            let mut failure = match self.call(trial, request, &added).await {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
-            };
-            if let Cause::Broke { may_retry } | Cause::Refused { may_retry } = failure.cause {
-                if let Some(has_failed) = &request.has_failed {
-                    has_failed.get_or_init(|| ());
-                }
-                match trial.untimed(self.probe(trial, request)).await {
-                    Some(of_probe) => failure = failure.followed_by(of_probe),
-                    None if self.fields_to_add(request) != added => continue,
-                    None => {
-                        let kind = self.history.lock().kind_of_own(sent, may_retry);
-                        return Err(self.error(kind, &failure.problem));
-                    }
-                }
-            } else if failure.cause == Cause::TimedOut {
-                return Err(self.error(ErrorKind::Ordinary, &failure.problem));
-            }
-            let kind = self.history.lock().kind_of(failure.cause, trial.run().runtime().now());
-            let id = failure.request_id.filter(|_| kind == ErrorKind::Fatal);
-            let id = id.map(|id| format!(" (request {id})")).unwrap_or_default();
-            return Err(self.error(kind, &format!("{}{id}", failure.problem)));
-        }
-    }
-
-    fn error(&self, kind: ErrorKind, problem: &str) -> Error {
+    pub(super) fn error(&self, kind: ErrorKind, problem: &str) -> Error {
         let message = format!("{} at {}: {problem}", self.model, self.server);
         Error::named(kind, "chat::CallFailed", message)
     }

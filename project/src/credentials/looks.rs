@@ -1,0 +1,54 @@
+//! What a value looks like: a name, a hash or a random token.
+
+fn parts(value: &str) -> impl Iterator<Item = &str> {
+    value.split(|c: char| !c.is_ascii_alphanumeric())
+}
+
+/// The parts that are too long for a date or a version, and are no word. Even a UUID has one.
+fn random_parts(value: &str) -> impl Iterator<Item = &str> {
+    let is_word = |part: &str| part.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+    parts(value).filter(move |part| value.len() >= 16 && part.len() >= 12 && !is_word(part))
+}
+
+/// Enough for a value that is also named or placed like a secret.
+pub(super) fn looks_random(value: &str) -> bool {
+    random_parts(value).next().is_some()
+}
+
+/// A hash or a UUID, which is usually no secret.
+pub(super) fn is_hash(value: &str) -> bool {
+    looks_random(value) && value.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+}
+
+/// Random letters and digits, and not a path, a hash, a time or words such as `TestUserLogin2`.
+pub(super) fn is_token(value: &str) -> bool {
+    let runs = |part: &str, shortest: usize, has: fn(&char) -> bool| {
+        let lengths = part.split(|c| !has(&c)).map(str::len);
+        Vec::from_iter(lengths.filter(|length| *length >= shortest))
+    };
+    let is_random = |part: &str| {
+        let numbers = runs(part, 1, char::is_ascii_digit).len();
+        let in_words: usize = runs(part, 3, char::is_ascii_lowercase).iter().sum();
+        let has_both_cases = part.contains(char::is_lowercase) && part.contains(char::is_uppercase);
+        !part.chars().all(|c| c.is_ascii_hexdigit())
+            && (numbers >= 3 || has_both_cases && 2 * in_words < part.len())
+    };
+    // Base64 has slashes too, but none of the other marks.
+    let is_path = value.starts_with('/') || value.contains('/') && value.contains(['-', '.', '_']);
+    value.chars().all(is_in_token) && !is_path && random_parts(value).any(is_random)
+}
+
+pub(super) fn is_in_token(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "+-./=_".contains(character)
+}
+
+/// A word, or several with separators, as in `postgres`, `base64-simd` and `no:cacheprovider`.
+pub(crate) fn is_name(value: &str) -> bool {
+    let is_word = value.chars().all(|c| c.is_ascii_lowercase());
+    let separators = ['-', '_', '.', ':'];
+    let is_joined = value.contains(separators)
+        && value
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || separators.contains(&c));
+    (is_word || is_joined) && !looks_random(value)
+}

@@ -1,0 +1,69 @@
+//! Finding keys by the forms that their issuers give them.
+
+use std::{ops::Range, sync::LazyLock};
+
+use regex::bytes::Regex;
+
+const PEM_START: &str = "-----BEGIN[A-Z ]* PRIVATE KEY[A-Z ]*-----";
+
+/// The start and the rest of each form. No hash, UUID or other ID has such a start.
+const FORMS: [(&str, &str); 8] = [
+    (
+        "sk-|xai-|pplx-|nvapi-|tvly-|glpat-|xox[abeprs]-|[sr]k_live_|[sr]k_test_|github_pat_",
+        r"[\w-]{20,}",
+    ),
+    ("gh[oprsu]_|gsk_|hf_|npm_|r8_|whsec_", "[[:alnum:]]{30,}"),
+    ("AKIA|ASIA", r"[A-Z0-9]{16}\b"),
+    ("AIza", r"[\w-]{34}(?:\w\b|-)"),
+    // A JSON Web Token.
+    ("eyJ", r"[\w-]+\.eyJ[\w-]+\.[\w-]{20,}"),
+    (r"hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/", r"[\w/-]{20,}"),
+    // Up to its last line, whatever a log or a list puts between its lines.
+    (PEM_START, "(?:-?[^-]){0,100}?[[:alnum:]+/]{20}(?:-?[^-])*-----END[A-Z ]*-----"),
+    // One that was cut short.
+    (PEM_START, r"(?:\s|\\+[rn])*[[:alnum:]+/]{20}[[:alnum:]+/\s\\]*[[:alnum:]+/]"),
+];
+
+/// Where `text` has a key of a well-known form.
+pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
+    static START: LazyLock<Regex> = LazyLock::new(|| any_of(FORMS.map(|it| it.0.into())));
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| any_of(FORMS.map(|(start, rest)| format!("^(?:{start}){rest}"))));
+
+    let (mut keys, mut end) = (Vec::new(), 0);
+    for start in START.find_iter(text).map(|it| it.start()) {
+        if start >= end
+            && starts_a_word(text, start)
+            && let Some(key) = KEY.find(&text[start..])
+        {
+            end = start + key.len();
+            keys.extend(is_real(key.as_bytes()).then_some(start..end));
+        }
+    }
+    keys
+}
+
+fn any_of(patterns: [String; FORMS.len()]) -> Regex {
+    Regex::new(&format!("(?-u){}", patterns.join("|"))).expect("the patterns are valid")
+}
+
+/// Whether what starts `at` is not the rest of a word, as in `task-…`. An escape ends a word too.
+fn starts_a_word(text: &[u8], at: usize) -> bool {
+    match &text[..at] {
+        [.., b'\\', _] | [.., b'%', _, _] | [.., b'\\', b'u', _, _, _, _] => true,
+        // The end of a colour code.
+        [.., b'0'..=b'9' | b'[', b'm'] => true,
+        [.., last] => !last.is_ascii_alphanumeric() || text[at] == b'-',
+        [] => true,
+    }
+}
+
+/// A real key has a long part that is no word. One in a manual has words, or a row of `x`.
+fn is_real(key: &[u8]) -> bool {
+    let is_word = |part: &[u8]| part.len() < 20 && part.iter().all(u8::is_ascii_lowercase);
+    let is_example = |part: &[u8]| {
+        part.ends_with(b"EXAMPLE") || part[4..].iter().all(|it| it.eq_ignore_ascii_case(&b'x'))
+    };
+    let mut parts = key.split(|byte| !byte.is_ascii_alphanumeric());
+    parts.any(|part| part.len() >= 12 && !is_word(part) && !is_example(part))
+}
