@@ -11,10 +11,15 @@ use super::{
     child::{Child, MAX_LOGS, MAX_OUTPUT, unless_canceled, untimed_if_waiting},
     pipe::Spill,
     program::Program,
-    protocol::line,
-    redactor::keep_tail,
+    protocol::{self, line},
+    redactor::{keep_tail, last_line},
     unix,
 };
+
+/// The statuses of `sysexits.h` for "try again later" and "set up wrongly". Neither is enough alone,
+/// since some test runners exit with their number of failures.
+const EX_TEMPFAIL: i32 = 75;
+const EX_CONFIG: i32 = 78;
 
 impl Program {
     /// Runs the program as one attempt at `trial`. Its stdout, less the last line end, is the
@@ -27,17 +32,25 @@ impl Program {
     ///
     /// An exit status other than 0, with the tails of stdout and stderr; more than 16 MiB
     /// on stdout or 256 MiB on stderr. A program that cannot be started is
-    /// [fatal](Error::fatal), as is a full disk.
+    /// [fatal](Error::fatal), as is a full disk. A program that exits with 75 or 78 can choose the
+    /// kind of its error, by printing a worker's error reply as its last line.
     pub async fn run<C>(
         &self,
         trial: &Trial<C>,
         input: &(impl Serialize + ?Sized),
     ) -> Result<Json, Error> {
         let finished = self.finish(trial, input).await?;
-        if !finished.status.success() {
-            return Err(self.describe("the command", &finished).into());
-        }
         let text = String::from_utf8_lossy(&finished.stdout);
+        if !finished.status.success() {
+            let may_choose = matches!(finished.status.code(), Some(EX_TEMPFAIL | EX_CONFIG));
+            let chosen = may_choose.then(|| protocol::error_kind(last_line(&text)?)).flatten();
+            let error = Error::from(self.describe("the command", &finished));
+            return Err(Error::named(
+                chosen.unwrap_or(error.kind()),
+                error.type_name(),
+                error.message(),
+            ));
+        }
         let output = text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n'));
         Ok(Json::new(output.unwrap_or(&text))?)
     }

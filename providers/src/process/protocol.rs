@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
-use trialrun::{Error, Json, Usage};
+use trialrun::{Error, ErrorKind, Json, Usage};
 
 #[derive(Serialize)]
 pub(super) struct Request<'a, T: ?Sized> {
@@ -22,6 +22,12 @@ pub(super) fn line(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> 
     line.retain(|byte| !matches!(byte, b'\n' | b'\r'));
     line.push(b'\n');
     Ok(line)
+}
+
+/// The kind of error that `line` asks for, if it is an error reply. It needs no ID.
+pub(super) fn error_kind(line: &str) -> Option<ErrorKind> {
+    let reply = RawReply(serde_json::from_str(line).ok()?);
+    Some(reply.error(reply.failure()?).ok()?.kind())
 }
 
 /// A line on a worker's stdout, as it relates to the current request.

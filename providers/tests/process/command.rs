@@ -141,3 +141,28 @@ fn it_runs_in_parallel_under_tokio() {
     let run = runtime.block_on(experiment.run_parallel(Options::new("test", 2)));
     assert_eq!(results(run), ["1", "2", "3"]);
 }
+
+#[test]
+fn a_command_chooses_its_kind_of_error_with_both_a_status_and_a_reply() {
+    use trialrun::ErrorKind::{Fatal, Ordinary, Throttled};
+
+    let (busy, broken) =
+        (r#"{"error": "busy", "retry_after": 2}"#, r#"{"error": "no key", "fatal": true}"#);
+    for (line, status, kind) in [
+        (busy, 75, Throttled(millis(2000))),
+        (broken, 78, Fatal),
+        (busy, 1, Ordinary),
+        (broken, 1, Ordinary),
+        ("75 failing", 75, Ordinary),
+        (r#"{"error": "78 failing"}"#, 78, Ordinary),
+    ] {
+        let program = sh(&format!("echo log; echo '{line}'; exit {status}"));
+        let experiment = Experiment::new("command", cases(&["1"]))
+            .task(async |trial| Ok(program.run(&trial, &1).await.unwrap_err().kind() == kind));
+        assert_eq!(
+            experiment.run_blocking(serial()).unwrap().items()[0].output(),
+            Some(&true),
+            "{line}"
+        );
+    }
+}
