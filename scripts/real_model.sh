@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs 20 questions x 3 trials against a real llama.cpp server, with a check and a judge, and then
-# stops the server and runs them again from the cache.
+# stops the server and runs them again from the cache. Before that, it compares two prompts.
 #
 # Usage: scripts/real_model.sh MODEL.gguf QUESTIONS.jsonl
 #
@@ -52,6 +52,31 @@ timeout = "5m"
 TOML
 
 "$trialrun" run "$work" --no-gate --out "$work/first"
+
+# A small model gets few sums right, so the prompts are compared on whether it gives a number at all.
+cat >"$work/prompts.toml" <<TOML
+cases = "cases.jsonl"
+trials = 20
+concurrency = 4
+
+[target]
+url = "http://127.0.0.1:$port/v1"
+model = "local"
+params = { temperature = 0.8, max_tokens = 8 }
+
+[variant.plain]
+prompt = "{{ question }}"
+[variant.terse]
+prompt = "{{ question }}\\nComplete this line. The answer is the number"
+
+[check.number]
+regex = '[0-9]'
+
+[compare]
+margin = 0.05
+stop_early = true
+TOML
+"$trialrun" run "$work/prompts.toml" --out "$work/prompts" || [[ $? -eq 3 ]]
 
 # With the server gone, a call would stop the second run.
 kill "$server"

@@ -10,8 +10,6 @@ use crate::{Redactor, Result, Settings};
 
 /// The name of the annotation on an attempt whose output was redacted.
 pub(crate) const REDACTED_OUTPUT: &str = "redacted";
-/// The name of the annotation on an attempt whose output is only the start of a reply.
-pub(crate) const CUT_OFF: &str = "cut off";
 
 pub(crate) struct RealText {
     redactor: Redactor,
@@ -133,12 +131,6 @@ impl Evaluator<Json, Json> for RealChecks {
         let Self { checks, real, is_empty } = self;
         if *is_empty {
             return checks.evaluate(trial, output, item).await;
-        }
-        if has_annotation(item, CUT_OFF) {
-            return Err(Error::permanent(
-                "the reply was cut off, so it cannot be checked; if no filter did that, raise the \
-                 token limit in target.params",
-            ));
         }
         let real_case = real.cases.get(trial.case_id()).and_then(Option::as_deref);
         let (trial, real_output) = (real.trial(trial)?, real.output(item, output)?);

@@ -25,18 +25,12 @@ pub(crate) struct Redactor {
     secrets: Secrets,
     /// Gates find metrics by these names, so they stay as they are.
     check_names: Arc<[String]>,
-    /// The names of the judges whose rubric has a secret.
-    secret_rubrics: Arc<[String]>,
 }
 
 impl Redactor {
     pub(crate) fn new(secrets: Vec<String>, config: &Config) -> Self {
         let secrets = Secrets::new(secrets).with_known_forms();
-        let rubrics =
-            config.check.iter().filter_map(|(name, it)| Some((name, &it.judge.as_ref()?.rubric)));
-        let secret_rubrics = rubrics.filter(|(_, rubric)| secrets.text(rubric) != **rubric);
-        let secret_rubrics = secret_rubrics.map(|(name, _)| name.clone()).collect();
-        Self { secrets, check_names: config.check.keys().cloned().collect(), secret_rubrics }
+        Self { secrets, check_names: config.check.keys().cloned().collect() }
     }
 
     /// For text that quotes `json`. A key that is known only by its form loses that form when it is
@@ -172,8 +166,7 @@ impl Redactor {
         Redacted { evaluator, redactor: self.clone(), is_remote: false }
     }
 
-    /// Wraps a judge, so that the case and the output that it gets are redacted too. Its grade of
-    /// text that lacks a secret is unknown.
+    /// Wraps a judge, so that the case and the output that it gets are redacted too.
     pub(crate) fn judge<E>(&self, judge: E) -> Redacted<E> {
         Redacted { is_remote: true, ..self.evaluator(judge) }
     }
@@ -258,30 +251,14 @@ impl<E: Evaluator<Json, Json>> Evaluator<Json, Json> for Redacted<E> {
         output: &Json,
         item: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
-        let Self { evaluator, redactor, is_remote } = self;
-        if !is_remote {
-            return redactor.metrics(evaluator.evaluate(trial, output, item).await);
-        }
-        let (clean_case, clean_output) =
-            (redactor.changed_json(trial.case())?, redactor.changed_json(output)?);
-        let lacks_a_secret = clean_case.is_some() || clean_output.is_some();
-        if let Some(case) = clean_case {
-            trial = trial.with_case(case.into());
-        }
-        let given = evaluator.evaluate(trial, clean_output.as_ref().unwrap_or(output), item).await;
-        let mut metrics = redactor.metrics(given)?;
-        for metric in &mut metrics {
-            let is_unsure =
-                lacks_a_secret || redactor.secret_rubrics.iter().any(|it| it == metric.name());
-            if let Some(passes) = metric.as_bool().filter(|_| is_unsure) {
-                let (verdict, why) =
-                    (if passes { "pass" } else { "fail" }, metric.reason().unwrap_or_default());
-                let reason = format!(
-                    "the judge was not shown a secret, so its verdict does not count ({verdict}: {why})"
-                );
-                *metric = Metric::new(metric.name(), MetricValue::Boolean(None)).because(reason);
+        let mut clean_output = None;
+        if self.is_remote {
+            clean_output = self.redactor.changed_json(output)?;
+            if let Some(case) = self.redactor.changed_json(trial.case())? {
+                trial = trial.with_case(case.into());
             }
         }
-        Ok(metrics)
+        let output = clean_output.as_ref().unwrap_or(output);
+        self.redactor.metrics(self.evaluator.evaluate(trial, output, item).await)
     }
 }

@@ -149,7 +149,7 @@ fn a_judge_gets_no_secret() {
     let checks = judge(&server, &format!("Neither {KEY} nor {{{{ n }}}}"));
     let project = Project::command("", "echo $1", &checks);
     project.write("cases.jsonl", json!({ "n": KEY }).to_string());
-    project.run(&with_key("run")).exits(3);
+    project.run(&with_key("run")).exits(0);
     let sent = server.received()[0].json().to_string();
     assert!(sent.contains("[redacted]") && !sent.contains(PART), "{sent}");
 }
@@ -274,20 +274,14 @@ fn the_password_of_a_url_is_a_secret_once_decoded_too() {
 }
 
 #[test]
-fn a_judges_grade_of_redacted_text_is_unknown() {
-    for (n, script, rubric, verdict, code) in [
-        ("1", "echo $ANTHROPIC_API_KEY", "No keys", "pass", 3),
-        ("1", "echo $ANTHROPIC_API_KEY", "No keys", "fail", 3),
-        (KEY, "echo no", "No keys", "pass", 3),
-        ("1", "echo no", KEY, "pass", 3),
-        ("1", "echo [redacted]", "No keys", "pass", 0),
-    ] {
-        let server = Server::script([Answer::chat(&json!({ "verdict": verdict }).to_string())]);
-        let project = Project::command("", script, &judge(&server, rubric));
-        project.write("cases.jsonl", json!({ "n": n }).to_string());
-        let ran = project.run(&with_key("run")).exits(code);
-        assert_eq!(ran.stdout.contains("not shown a secret"), code == 3, "{}", ran.stdout);
-    }
+fn a_judge_is_told_what_the_mark_stands_for() {
+    let server = Server::new(|it| {
+        let is_told =
+            it.json()["messages"][0]["content"].to_string().contains("a key or a password");
+        Answer::chat(&json!({ "verdict": if is_told { "fail" } else { "pass" } }).to_string())
+    });
+    let project = Project::command("", "echo $ANTHROPIC_API_KEY", &judge(&server, "No keys"));
+    project.run(&with_key("run")).exits(1).remarks("a secret had been redacted");
 }
 
 #[test]

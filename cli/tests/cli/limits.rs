@@ -135,5 +135,5 @@ fn no_descriptor_is_leaked_however_an_attempt_ends() {
 #[test]
 fn memory_follows_the_trials_that_ran_and_not_the_budget() {
     let line = "ulimit -d 200000; trialrun run -n 500000000 --stop-early --at-least 0.9 -- true";
-    Project::empty().run(line).exits(0).says("decided at trial 62");
+    Project::empty().run(line).exits(0).says("decided at trial 55");
 }

@@ -5,7 +5,9 @@ use std::{env, fs, future::pending, os::unix::fs::symlink, process::Command, thr
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use serde_json::Value;
 use trialrun::{
-    Cases, Experiment, Options, seconds,
+    Cases, Experiment, Options, SuccessRate,
+    compare::Compare,
+    seconds,
     sim::{SEED_VARIABLE, Sim, sweep},
 };
 
@@ -14,14 +16,15 @@ use crate::project::Project;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// The blocks that are not code, or have a check of their own, and how many of them a page has.
-const SPECIAL: [(&str, &str, usize, &str); 7] = [
+const SPECIAL: [(&str, &str, usize, &str); 8] = [
     ("docs/architecture.md", "text", 2, "diagrams"),
     ("docs/bare-metal.md", "text", 1, "scripts/bare-metal compares it with the firmware's output"),
     ("docs/processes.md", "python", 1, "the_worker_works"),
     ("docs/processes.md", "text", 1, "the_protocol_is_as_shown"),
     ("docs/simulation.md", "text", 2, "the_simulator_prints_what_is_shown"),
     ("docs/simulation.md", "toml", 1, "scripts/ci/packages builds the page's example with it"),
-    ("docs/statistics.md", "text", 2, "formulas"),
+    ("docs/statistics.md", "text", 3, "formulas"),
+    ("docs/verdicts.md", "text", 1, "the_ranked_table_is_as_shown"),
 ];
 
 struct Block {
@@ -148,8 +151,9 @@ fn every_command_works() {
             project.write("outcome.json", project.read(".trialrun/main/outcome.json"));
         }
         for command in block.commands().filter(|command| is_run_here(command)) {
-            // Three cases are too few to rule out a regression.
-            let verdict = if command.contains("--margin") { 3 } else { 0 };
+            // Thirty trials are too few to rule out a regression.
+            let verdict =
+                if command.contains("compare") && command.contains("--margin") { 3 } else { 0 };
             let command = command.replacen("trialrun run", "trialrun run --seed 1", 1);
             let line = format!("PATH=$PWD:$PATH GITHUB_STEP_SUMMARY=summary.md; {command}");
             project.run(&line).exits(verdict);
@@ -191,6 +195,26 @@ fn the_protocol_is_as_shown() {
             |request: &Value| request.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
         assert_eq!(keys(&items[0]["output"]), keys(&serde_json::from_str(lines[0]).unwrap()));
     }
+}
+
+#[test]
+fn the_ranked_table_is_as_shown() {
+    let hardest = |variant: &str| match variant {
+        "small" => 40,
+        "medium" => 75,
+        _ => 90,
+    };
+    let experiment = Experiment::new("game", Cases::numbered("levels", 0..100))
+        .trials(20)
+        .variants(["small", "medium", "large"])
+        .task(async |trial| Ok(*trial.case() < hardest(trial.variant())))
+        .check("won", |_, won| *won)
+        .compare(Compare::new(SuccessRate::of("won")).margin(0.05).stop_early());
+    let summary = experiment.run_blocking(Options::new("docs", 1)).unwrap().to_string();
+    assert!(
+        texts("docs/verdicts.md", "text")[0].lines().all(|line| summary.contains(line)),
+        "{summary}"
+    );
 }
 
 #[test]

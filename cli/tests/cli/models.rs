@@ -111,11 +111,11 @@ fn more_calls_than_open_files_fail_no_trial() {
 }
 
 #[test]
-fn a_passing_error_is_retried_by_default() {
-    for status in [500, 400, 403, 424] {
+fn only_a_passing_error_is_retried_by_default() {
+    for (status, code, calls) in [(500, 0, 2), (400, 1, 1)] {
         let server = Server::script([Answer::new(status, "oops"), Answer::chat("1")]);
-        chat(&server, "", CHECK).run("trialrun run --case a").exits(0);
-        assert_eq!(server.calls(), 2);
+        chat(&server, "", CHECK).run("trialrun run --case a").exits(code);
+        assert_eq!(server.calls(), calls);
     }
 }
 
@@ -236,7 +236,7 @@ fn no_secret_reaches_the_cache() {
     });
     let more = format!("api_key_env = 'KEY'\ncache = true\n{}", judge(&server, ""));
     let project = chat(&server, "secrets = ['OTHER']", &more);
-    let run = || project.run(&format!("export KEY={KEY} OTHER={OTHER}; trialrun run")).exits(3);
+    let run = || project.run(&format!("export KEY={KEY} OTHER={OTHER}; trialrun run")).exits(0);
     project.never_shows(&run(), "-0123456789");
     project.never_shows(&run(), "-0123456789");
     assert_eq!(server.received().len(), 16);

@@ -239,7 +239,7 @@ fn a_judge_that_is_lost_mid_run_is_replaced_for_every_output() {
 fn retrying_errors_checks_again_where_a_judge_or_a_scorer_erred() {
     let server = Server::script([Answer::new(500, "oops"), grade("pass")]);
     let scorer = "[check.x]\ncommand = ['sh', '-c', '[ {{ n }} != 2 ] || [ -e fixed ] || exit 9']";
-    let checks = format!("{}\n{scorer}\n[gate.g]\nat_least = 0.5", judged_by(&server));
+    let checks = format!("{}\n{scorer}\n[gate.g]\nat_least = 0.4", judged_by(&server));
     let project = Project::command("concurrency = 1", "echo $1 | tee -a calls", &checks);
     project.run("trialrun run --out out").exits(3);
     project.write("fixed", "").run("trialrun resume out").exits(3);

@@ -85,25 +85,6 @@ fn a_prompt_that_gets_no_answer_from_a_working_server_times_out() {
 }
 
 #[test]
-fn a_reply_that_was_cut_off_is_not_graded() {
-    for (message, reason, limit, code) in [
-        (json!({ "content": "It is 1" }), "length", 9, 3),
-        (json!({ "content": "It is 2" }), "model_length", 9, 3),
-        (json!({ "content": "It is 1" }), "content_filter", 9, 3),
-        (json!({ "refusal": "Rule 2" }), "content_filter", 9, 1),
-        (json!({ "content": "1" }), "length", 1, 0),
-    ] {
-        let server = Server::script([Answer::choice(message, reason)]);
-        let project =
-            chat(&server, "", &format!("cache = true\nparams.max_tokens = {limit}\n{CHECK}"));
-        for line in ["run --case a --out fresh", "run --case a", "score fresh --out again"] {
-            let ran = project.run(&format!("trialrun {line}")).exits(code);
-            assert_eq!(ran.stdout.contains("cut off"), code == 3, "{}", ran.stdout);
-        }
-    }
-}
-
-#[test]
 fn reasoning_is_recorded_and_not_checked() {
     let server = Server::script([Answer::chat("<think>Is it two?</think>\n\n1")]);
     let project = chat(&server, "", "cache = true\n[check.same]\nregex = '^1$'");

@@ -35,7 +35,7 @@ fn without_a_config_the_exit_status_is_the_result() {
         ("-n 5 --no-gate", fails_once, 0, "NO VERDICT"),
         ("-n 5 --at-least 0.75", fails_once, 3, "INCONCLUSIVE"),
         ("-n 40 -j 8 --at-least 0.75", fails_once, 0, "PASSED: 39 of 40"),
-        ("-n 1000 --at-least 0.9 --stop-early", "true", 0, "decided at trial 62"),
+        ("-n 1000 --at-least 0.9 --stop-early", "true", 0, "decided at trial 55"),
         ("--timeout 20ms", "sleep 1000", 1, "FAILED: 0 of 1"),
         ("", "test '{{ x }}' = '{{ x }}'", 0, "PASSED"),
     ] {

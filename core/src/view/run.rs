@@ -103,9 +103,10 @@ pub(crate) fn group_errors<'a>(
 }
 
 impl<C, O> RunResult<C, O> {
-    /// The first required policy whose decision is that of the run.
+    /// A required policy whose decision is that of the run: the comparison, or else the first.
     pub(crate) fn deciding_policy(&self) -> Option<&PolicyResult> {
         let decision = self.decision();
-        self.policies.iter().find(|policy| policy.required && policy.decision == decision)
+        let agreeing = self.policies.iter().filter(|it| it.required && it.decision == decision);
+        agreeing.min_by_key(|policy| !matches!(policy.evidence, Some(Evidence::Comparison(_))))
     }
 }

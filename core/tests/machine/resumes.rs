@@ -98,18 +98,18 @@ fn an_item_can_be_built_again_from_its_facts_or_with_other_types() {
 #[test]
 fn a_run_launches_what_is_its_own_and_not_finished() {
     let earlier = [finished(1, output()), recorded(3, [output()])];
-    let (all, second_half) =
-        (|| PendingItems::new(5, None, None), Some(Shard { index: 2, count: 2 }));
     let plan = Plan::new(["a", "b", "c", "d", "e"].map(|id| Case::new(id, ())).into(), 1).unwrap();
+    let (all, second_half) =
+        (|| PendingItems::new(&plan, None, None), Some(Shard { index: 2, count: 2 }));
     let is_wanted = |order: &LaunchOrder| order.clone().eq([3, 1, 4, 0, 2]);
     let shuffled = (0..).map(|seed| LaunchOrder::new(&plan, seed)).find(is_wanted).unwrap();
     let table: [(_, _, &[_]); 5] = [
         (all(), 5, &[(0, 0), (1, 1), (2, 2), (3, 3), (4, 4)]),
-        (PendingItems::new(5, None, second_half), 2, &[(1, 1), (3, 3)]),
+        (PendingItems::new(&plan, None, second_half), 2, &[(1, 1), (3, 3)]),
         (all().after(&earlier, true), 5, &[(0, 0), (2, 2), (3, 3), (4, 4)]),
         (all().after(&earlier, false), 2, &[(3, 3)]),
         (
-            PendingItems::new(5, Some(shuffled), None).after(&earlier, true),
+            PendingItems::new(&plan, Some(shuffled), None).after(&earlier, true),
             5,
             &[(3, 0), (4, 2), (0, 3), (2, 4)],
         ),

@@ -102,7 +102,7 @@ fn axes_of(name: &str, values: Value, key: &ConfigKey) -> Result<Vec<Vec<Variant
 /// A choice among `values` for the key `name`. Each is named by its value if that is a short word.
 fn listed(name: &str, values: Vec<Value>, target: impl Fn(Value) -> Table) -> Vec<Variant> {
     let is_word = |text: &str| {
-        let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_.:/@".contains(c));
+        let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_.:/@+".contains(c));
         is_plain && (1..=LONGEST_NAME).contains(&text.len())
     };
     let variant = |(value, number): (Value, u32)| Variant {

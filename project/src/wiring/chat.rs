@@ -13,7 +13,6 @@ use super::model;
 use crate::{
     Result, Settings,
     config::{ModelConfig, Params},
-    real_text::CUT_OFF,
 };
 
 pub(super) struct ChatTarget {
@@ -45,12 +44,11 @@ impl ChatTarget {
         let mut request = Request::new(messages(texts)).time_limit(self.timeout);
         request.params = self.params.clone();
         let reply = self.client.ask(trial, request).await?;
-        // A request for one token, such as the letter of a choice, always reaches its limit.
-        let asks_for_one_token =
-            self.params.iter().any(|(name, it)| name.ends_with("tokens") && *it == 1);
-        if reply.is_cut_off() && reply.message.refusal.is_none() && !asks_for_one_token {
-            trial.annotate(CUT_OFF, "the reply reached its token limit, or a content filter");
-            trial.run().notice("replies that a token limit or a filter cut off are not graded");
+        if reply.is_cut_off() {
+            trial.annotate("cut off", "the reply reached its token limit, or a content filter");
+            trial.run().notice(
+                "replies that were cut off by a token limit or a filter are checked as they are",
+            );
         }
         if reply.message.tool_calls.is_empty() {
             return Ok(Json::new(reply.text())?);

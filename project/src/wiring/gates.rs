@@ -1,6 +1,9 @@
 //! The gates.
 
-use trialrun::{Mean, SuccessRate, policy::Gate};
+use trialrun::{
+    Mean, SuccessRate,
+    policy::{Gate, Method},
+};
 use trialrun_providers::check::PASSED;
 
 use crate::{
@@ -17,7 +20,7 @@ pub(crate) fn build(settings: &Settings) -> Result<Vec<Gate>> {
     let (overrides, passed) = (&settings.project.overrides.gates, SuccessRate::of(PASSED));
     let mut gates = match overrides.at_least {
         _ if overrides.no_gate => Vec::new(),
-        Some(rate) => vec![passed.at_least(rate)],
+        Some(rate) => vec![passed.at_least(rate).method(default_method(settings))],
         None if configured.is_empty() && !settings.compares() => vec![passed.every_trial()],
         None => configured,
     };
@@ -37,6 +40,16 @@ pub(crate) fn build(settings: &Settings) -> Result<Vec<Gate>> {
     Ok(gates)
 }
 
+/// A run of release 0.1 is finished by the method that it began with, so that its verdict stands.
+fn default_method(settings: &Settings) -> Method {
+    let is_scored_afresh = settings.project.original.is_some();
+    if settings.project.is_from_0_1() && !is_scored_afresh {
+        Method::Wilson
+    } else {
+        Method::default()
+    }
+}
+
 fn gate(name: &str, config: &GateConfig, settings: &Settings) -> Result<Gate> {
     let key = settings.key("gate").child(name);
     let mut gate = bound(config, &key, &settings.config)?.named(name);
@@ -52,9 +65,7 @@ fn gate(name: &str, config: &GateConfig, settings: &Settings) -> Result<Gate> {
     if let Some(over) = config.over {
         gate = gate.over(over);
     }
-    if let Some(method) = config.method {
-        gate = gate.method(method);
-    }
+    gate = gate.method(config.method.unwrap_or(default_method(settings)));
     if config.required == Some(false) {
         gate = gate.optional();
     }

@@ -77,7 +77,7 @@ impl Failure {
         let status =
             inner.filter(|code| (400..600).contains(code)).unwrap_or(response.status.into());
         let wait = response.retry_after();
-        let may_retry = response.header("x-should-retry") != Some("false");
+        let should_retry = response.header("x-should-retry").and_then(|it| it.parse().ok());
         // OpenAI gives 429 to two requests that no pause will help. No probe can tell them from
         // a rate limit, which a short request may also pass or fail.
         let is_quota = [&error["type"], &error["code"]].contains(&&"insufficient_quota".into());
@@ -85,14 +85,16 @@ impl Failure {
             error["message"].as_str().is_some_and(|it| it.contains("Request too large"));
         let cause = match status {
             429 if never_fits => Cause::Unusable,
-            429 if is_quota || !may_retry => Cause::QuotaSpent,
+            429 if is_quota || should_retry == Some(false) => Cause::QuotaSpent,
             _ if status == 429 || wait.is_some() => Cause::Busy(wait),
             // A short probe may cost less than the credit that is left.
             402 => Cause::QuotaSpent,
+            // These are about the key and the address, so if a probe gets through, a retry may too.
+            401 | 404 => Cause::Refused { may_retry: should_retry != Some(false) },
             // A 408, a 409, and a gateway's own 498 or 499 say that the server gave up, and not that
             // the request is wrong.
-            200..300 | 408 | 409 | 498.. => Cause::Broke { may_retry },
-            _ => Cause::Refused { may_retry },
+            200..300 | 408 | 409 | 498.. => Cause::Broke { may_retry: should_retry != Some(false) },
+            _ => Cause::Refused { may_retry: should_retry == Some(true) },
         };
         Self { cause, problem, request_id: response.header("x-request-id").map(Into::into) }
     }

@@ -329,14 +329,14 @@ fn units_and_scales_count_where_they_may_change_the_value() {
 
 #[rustfmt::skip]
 #[test]
-fn contains_looks_for_whole_words_in_either_letter_case() {
+fn contains_looks_from_the_start_of_a_word_in_either_letter_case() {
     let any_case: Make = |_| Check::regex("(?i){{ expected | regex_escape }}");
     for make in [Check::contains, any_case] {
         table(make, &[
             ("no", Fail, &["I know", "a casino", "<think>no</think>yes"]),
-            ("no", Unknown, &["It is not so"]),
+            ("refund", Pass, &["It was refunded"]),
             ("no", Pass, &["I know: no.", "_no_", r"'yes\nno'"]),
-            ("can", Unknown, &["I can't"]),
+            ("happy", Fail, &["unhappy"]),
             ("won't", Pass, &["I won’t"]),
             ("5", Fail, &["25"]),
             ("2125", Pass, &["2,125"]),
