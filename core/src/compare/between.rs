@@ -9,6 +9,7 @@ use super::{
 use crate::{
     Decision, Invalid,
     measure::{Quantity, Value},
+    plan::Plan,
     policy::Over,
     record::{Outcome, RunResult},
     stats::{Interval, Moments},
@@ -17,6 +18,8 @@ use crate::{
 
 /// What a comparison needs to know about the run that it is part of.
 pub(crate) struct InRun<'a, C> {
+    /// The plan of the new run, which may have stopped before some of its cases.
+    pub plan: Option<&'a Plan<C>>,
     /// Whether a case has the same value in both runs.
     pub is_same: fn(&C, &C) -> bool,
     /// How many required decisions share the allowed chance of a wrong fail.
@@ -55,7 +58,8 @@ impl Compare {
             conditions::check_separate(base, new)?;
         }
         conditions::check_rules(&self.scoring.quantity, &base.conditions, &new.conditions)?;
-        let alone = InRun { is_same: C::eq, decisions: 1, is_variant: false, early: None };
+        let alone =
+            InRun { plan: None, is_same: C::eq, decisions: 1, is_variant: false, early: None };
         Ok(Self { stop_early: false, ..self.clone() }.judge(base, new, alone))
     }
 
@@ -63,14 +67,22 @@ impl Compare {
         &self,
         base: &RunResult<C, A>,
         new: &RunResult<C, B>,
-        InRun { is_same, decisions, is_variant, early }: InRun<'_, C>,
+        InRun { plan, is_same, decisions, is_variant, early }: InRun<'_, C>,
     ) -> Comparison {
-        let cases = Vec::from_iter(values_by_case(&self.scoring, &new.items));
-        let pairing = Pairing::new(self, &base.items, cases.iter().map(|it| it.0), is_same);
+        let mut ran = values_by_case(&self.scoring, &new.items).peekable();
+        let cases =
+            match plan {
+                None => Vec::from_iter(ran),
+                Some(plan) => Vec::from_iter(plan.cases().iter().map(|case| {
+                    ran.next_if(|it| it.0.id == case.id).unwrap_or((case, Vec::new()))
+                })),
+            };
+        let mut pairing = Pairing::new(self, &base.items, cases.iter().map(|it| it.0), is_same);
+        pairing.only_in_new.retain(|_| !is_variant);
         let pairs = cases.iter().zip(&pairing.base).filter_map(|((case, new), base)| {
             let read = early.as_ref().map(|early| early.pairs.get(&*case.id).map_or(0, |&it| it));
             let [base, new] = [base, new].map(|side| &side[..read.unwrap_or(side.len())]);
-            (!base.is_empty()).then_some(Pair { id: &case.id, base, new })
+            (!base.is_empty() && !new.is_empty()).then_some(Pair { id: &case.id, base, new })
         });
         let pairs = Vec::from_iter(pairs);
         let mut found = self.describe(&pairs);

@@ -129,7 +129,8 @@ fn add_changes_from_first<C, O>(
 ) {
     let compare = Compare { scoring: scoring.clone(), ..Compare::new(scoring.quantity.clone()) };
     for (run, row) in runs.iter().zip(rows).skip(1) {
-        let in_run = InRun { is_same: |_, _| true, decisions: 1, is_variant: true, early: None };
+        let in_run =
+            InRun { plan: None, is_same: |_, _| true, decisions: 1, is_variant: true, early: None };
         let found = compare.judge(&runs[0], run, in_run);
         (row.change, row.interval) = (found.difference(), found.interval);
     }

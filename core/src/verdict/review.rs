@@ -120,6 +120,7 @@ impl<'a, C> Review<'a, C> {
         let early =
             series.filter(|it| it.decision().is_some() || !is_whole).map(|it| self.evidence(it));
         let in_run = InRun {
+            plan: Some(self.plan),
             is_same: comparing.is_same,
             decisions: *decisions,
             is_variant: base.is_some(),
