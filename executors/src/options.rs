@@ -43,6 +43,8 @@ pub struct FailedAttempt<'a> {
     pub case_id: &'a str,
     /// Which trial of the case it is, from 1.
     pub trial: u32,
+    /// The name of its [variant](crate::Experiment::variants). It is empty if there are none.
+    pub variant: &'a str,
     /// The number of the attempt, from 1.
     pub number: u32,
     /// The attempt, with its failure.

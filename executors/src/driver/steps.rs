@@ -44,10 +44,12 @@ impl<C, O> StepCallbacks<'_, C, O> {
         mut live: Box<LiveItem<C, O>>,
     ) -> StepOutput<C, O> {
         let LiveItem { item, lease, features, scopes, publications, evaluation, .. } = &mut *live;
-        let SharedRunState { context, hooks, .. } = &*self.run;
+        let (context, hooks) = (self.run.context_of(action.sequence), &self.run.hooks);
         let trial = || Trial::new(state.clone());
         let (case_id, trial_number) = (&item.case().id, item.trial());
-        let fault = hooks.fault(StepInfo { case_id, trial: trial_number, action }, context);
+        let variant = context.variant().unwrap_or_default();
+        let fault =
+            hooks.fault(StepInfo { case_id, trial: trial_number, variant, action }, context);
         // Only the task and the evaluators run inside the scopes.
         let no_scopes: &mut [ScopeState<C, O>] = &mut [];
         let result = match action.step {
@@ -142,6 +144,7 @@ impl<C, O> StepCallbacks<'_, C, O> {
             sequence: item.sequence(),
             case_id: &item.case().id,
             trial: item.trial(),
+            variant: self.run.variant_of(item.sequence()),
             number: item.attempt_count(),
             attempt: &item.attempts().next_back().expect("a retry follows an attempt"),
         };

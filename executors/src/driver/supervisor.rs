@@ -136,7 +136,8 @@ impl<'a, C, O, P: WorkerPool<'a, C, O>> Drop for Supervisor<'_, 'a, C, O, P> {
         self.pool.with_scheduler(|scheduler| {
             for action in scheduler.steps_under_way() {
                 let (case_id, trial) = self.run.name_of(action.sequence);
-                self.run.hooks.left_unfinished(StepInfo { case_id, trial, action });
+                let variant = self.run.variant_of(action.sequence);
+                self.run.hooks.left_unfinished(StepInfo { case_id, trial, variant, action });
             }
         });
     }

@@ -27,6 +27,11 @@ impl<C> SharedRunState<C> {
         self.variants.get((sequence / self.plan.len()) as usize).unwrap_or(&self.context)
     }
 
+    /// The name of the variant of the item with this sequence. It is empty if there are none.
+    pub(super) fn variant_of(&self, sequence: u32) -> &str {
+        self.context_of(sequence).variant().unwrap_or_default()
+    }
+
     /// The case ID and the trial number of the item with this sequence.
     pub(super) fn name_of(&self, sequence: u32) -> (&str, u32) {
         let key = self.plan.key(sequence);

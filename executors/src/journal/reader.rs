@@ -191,6 +191,9 @@ impl Section {
                 recording.header.files.insert(name, None);
             }
             Record::Concluded(concluded) if !recording.begin_times.is_empty() => {
+                if concluded.variants.len() != recording.variants().len() {
+                    return Err("it does not have one result for each variant".into());
+                }
                 recording.replay.conclude(line.number);
                 recording.concluded = Some(*concluded);
             }

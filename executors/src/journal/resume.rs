@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use trialrun_core::internal::{Criteria, FileHashes, History, RecordedItem, changed_files};
+use trialrun_core::{
+    internal::{Criteria, FileHashes, History, RecordedItem, changed_files},
+    plan,
+};
 
 use super::{
     CaseAndOutputCodec, ImportedItems, Journal, JournalError, JournalWriter, Recording,
@@ -79,6 +82,8 @@ pub(crate) fn prepare<C, O>(
     };
     // Before any file is made, so that bad cases leave nothing behind.
     Plan::check(&cases, trials)?;
+    let trial_counts = cases.iter().map(|case| case.trials.unwrap_or(trials));
+    plan::count(variants.iter().flat_map(|_| trial_counts.clone()))?;
     let mut header = Header {
         version: VERSION,
         run_id: context.id().into(),

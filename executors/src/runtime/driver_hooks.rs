@@ -16,6 +16,7 @@ pub(crate) type FaultFuture = BoxFuture<'static, Result<(), Error>>;
 pub(crate) struct StepInfo<'a> {
     pub case_id: &'a str,
     pub trial: u32,
+    pub variant: &'a str,
     pub action: Action,
 }
 

@@ -51,6 +51,8 @@ pub struct Point<'a> {
     pub case_id: &'a str,
     /// Which trial of the case it is, from 1.
     pub trial: u32,
+    /// The name of its [variant](crate::Experiment::variants). It is empty if there are none.
+    pub variant: &'a str,
     /// The number of the latest attempt, counting one that is about to start.
     pub attempt: u32,
     /// The kind of step.
@@ -62,7 +64,7 @@ pub struct Point<'a> {
 }
 
 impl<'a> Point<'a> {
-    pub(super) fn new(&StepInfo { case_id, trial, action }: &StepInfo<'a>) -> Self {
+    pub(super) fn new(&StepInfo { case_id, trial, variant, action }: &StepInfo<'a>) -> Self {
         let (stage, scope) = match action.step {
             Step::Lease => (Stage::Lease, None),
             Step::Enter(scope) => (Stage::Enter, Some(scope)),
@@ -73,7 +75,15 @@ impl<'a> Point<'a> {
             // The remaining steps never wait, so they are not asked about.
             _ => (Stage::Attempt, None),
         };
-        Self { case_id, trial, attempt: action.attempt, stage, scope, draws: Cell::default() }
+        Self {
+            case_id,
+            trial,
+            variant,
+            attempt: action.attempt,
+            stage,
+            scope,
+            draws: Cell::default(),
+        }
     }
 
     /// True with this probability. The draw depends on the simulation's seed and on this point, and
@@ -96,14 +106,18 @@ impl<'a> Point<'a> {
     pub(super) fn seeded(self, sim_seed: u64) -> Self {
         let parts = [self.attempt.into(), self.stage as u64, self.scope.unwrap_or(0).into()];
         let of_trial = seed::of_trial(sim_seed, self.case_id, self.trial);
-        self.draws.set((parts.into_iter().fold(of_trial, seed::derive), 0));
+        let parts = parts.into_iter().chain(self.variant.bytes().map(u64::from));
+        self.draws.set((parts.fold(of_trial, seed::derive), 0));
         self
     }
 }
 
 impl fmt::Display for Point<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { case_id, trial, attempt, stage, .. } = self;
+        let Self { case_id, trial, variant, attempt, stage, .. } = self;
+        if !variant.is_empty() {
+            write!(f, "variant {variant:?} ")?;
+        }
         write!(f, "case {case_id:?} trial {trial}: ")?;
         match (stage, self.scope) {
             (Stage::Attempt, _) => write!(f, "attempt {attempt}"),
