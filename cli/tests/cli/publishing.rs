@@ -1,5 +1,7 @@
 //! Langfuse, against a stand-in on loopback, and MEAI Reporting.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{
@@ -84,4 +86,62 @@ fn a_case_id_that_the_store_cannot_hold_starts_nothing() {
     project.edit("cases.jsonl", r#""d""#, r#""d/e""#);
     project.run("trialrun run").exits(2).remarks(r#"the case ID "d/e" cannot name a folder"#);
     assert!(!project.path("started").exists());
+}
+
+#[test]
+fn each_variant_is_published_as_its_own_experiment_by_every_command() {
+    let config = r#"
+        cases = { langfuse = "sums" }
+        trials = 2
+        variant.right.command = ['sh', '-c', 'echo $(($0 * 2))', '{{ input.n }}']
+        variant.wrong.command = ['sh', '-c', 'echo 0']
+        check.correct.number = '{{ expected }}'
+        langfuse = { required = true }
+        meai = { path = 'store', report = 'report.json', required = true }"#;
+    let (run, shard) =
+        ("run --run-id r --out a", |it| format!("run --run-id r --shard {it}/2 --out {it}"));
+    let table: [&[&str]; 4] = [
+        &[run],
+        &[run, "resume a"],
+        &[run, "score a --out b"],
+        &[&shard(1), &shard(2), "merge 1 2 --out a"],
+    ];
+    // The name of each trial's experiment, with its output.
+    let right = [2, 2, 4, 4, 6, 6].map(|output| format!("r-right {output}"));
+    let expected = [right, [(); 6].map(|()| "r-wrong 0".into())].concat();
+    let sorted = |pairs: Vec<[&Value; 2]>| {
+        let line = |pair: [&Value; 2]| pair.map(|it| it.as_str().unwrap().trim()).join(" ");
+        let mut lines = Vec::from_iter(pairs.into_iter().map(line));
+        lines.sort();
+        lines
+    };
+    for (commands, generation) in table.into_iter().flat_map(|it| [(it, V3), (it, Current)]) {
+        let (fake, project) = (Fake::new(generation, "sums", 3), Project::empty());
+        project.write("trialrun.toml", config);
+        for command in commands {
+            if command.starts_with("resume") {
+                let journal = project.read("a/journal.jsonl");
+                let last_line = journal.trim_end().rfind('\n').unwrap() + 1;
+                project.write("a/journal.jsonl", &journal[..last_line]);
+            }
+            // "wrong" fails the run, and a shard has no verdict.
+            let code = if command.contains("--shard") { 0 } else { 1 };
+            project.run(&format!("{} trialrun {command}", keys(&fake))).exits(code);
+        }
+
+        let experiments = fake.experiments();
+        // A run that has published already sends its last batch again, under the same IDs.
+        let roots = experiments.values().flatten();
+        let traces =
+            BTreeMap::from_iter(roots.map(|it| (it["traceId"].as_str(), &it["attributes"])));
+        let shown = traces.values().map(|it| [&it["experiment.name"], &it["observation.output"]]);
+        assert_eq!((experiments.len(), &sorted(shown.collect())), (2, &expected), "{commands:?}");
+
+        let report: Value = serde_json::from_str(&project.read("report.json")).unwrap();
+        let stored = report["scenarioRunResults"].as_array().unwrap().iter();
+        let stored = stored.map(|it| {
+            [&it["executionName"], &it["modelResponse"]["messages"][0]["contents"][0]["text"]]
+        });
+        assert_eq!(sorted(stored.collect()), expected, "{commands:?}");
+    }
 }

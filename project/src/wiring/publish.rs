@@ -1,6 +1,6 @@
 //! Langfuse, as a source of cases and a place to publish, and the MEAI Reporting store.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::OnceLock};
 
 use serde::Serialize;
 use trialrun::{
@@ -56,7 +56,8 @@ pub(crate) fn attach(
         let store = Reporting::new(folder.join(&config.path));
         experiment = experiment.scope(scenarios(&store, settings)?.required(required));
         if let Some(path) = &config.report {
-            experiment = experiment.sink(MeaiReport { store, path: folder.join(path), required });
+            let (path, written) = (folder.join(path), OnceLock::new());
+            experiment = experiment.sink(MeaiReport { store, path, required, written });
         }
     }
     if let Some(config) = &settings.config.langfuse {
@@ -135,6 +136,8 @@ struct MeaiReport {
     store: Reporting,
     path: PathBuf,
     required: bool,
+    /// The store is complete before the first variant is published, so one report serves them all.
+    written: OnceLock<Result<(), trialrun::Error>>,
 }
 
 impl Sink<Json, Json> for MeaiReport {
@@ -151,7 +154,7 @@ impl Sink<Json, Json> for MeaiReport {
         _: &RunContext,
         _: &RunResult<Json, Json>,
     ) -> Result<Published, trialrun::Error> {
-        self.store.write_report(&self.path)?;
+        self.written.get_or_init(|| Ok(self.store.write_report(&self.path)?)).clone()?;
         Ok(Published::Succeeded)
     }
 }

@@ -145,6 +145,11 @@ pub(super) fn recorded<'a, C, O>(item: &'a Item<C, O>, trace: &str, key: &str) -
 }
 
 /// Names an item's trace as it is now, in `EXPORTED`. It changes if the item gets more attempts.
-pub(super) fn export_key<C, O>(item: &Item<C, O>) -> String {
+pub(super) fn export_key<C, O>(names: &Names, item: &Item<C, O>) -> String {
+    format!("{}.{}", names.root_span, item.attempt_count())
+}
+
+/// The same, as release 0.1 recorded it.
+pub(super) fn old_export_key<C, O>(item: &Item<C, O>) -> String {
     format!("{}.{}", item.sequence(), item.attempt_count())
 }

@@ -3,7 +3,13 @@
 //! An export here is tried once, and holds up only the trial that set it off. That trial lists
 //! the exported traces in a correlation, which the journal keeps; the sink sends all the rest.
 
-use std::{mem, pin::pin, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    mem,
+    pin::pin,
+    sync::{Arc, Once, atomic::AtomicU8},
+    time::Duration,
+};
 
 use futures::future::{Either, select};
 use parking_lot::Mutex;
@@ -36,11 +42,15 @@ pub(super) struct Publishing<C> {
     pub required: bool,
 }
 
-/// What the scopes of all trials share.
+/// What the scopes of all trials and the sinks of all variants share.
 pub(super) struct Shared<C> {
     pub destination: Destination<C>,
     link_limiter: FairLimiter,
-    waiting: Mutex<Waiting>,
+    /// By run ID. The sink of a variant sees only its own items, so no batch may mix variants.
+    waiting: Mutex<HashMap<String, Waiting>>,
+    pub first_sink: Once,
+    /// How many of the ways to send scores the server has refused.
+    pub ways_refused: AtomicU8,
 }
 
 /// Traces that wait to be exported.
@@ -71,7 +81,13 @@ impl Waiting {
 impl<C> Publishing<C> {
     pub(super) fn new(destination: Option<Destination<C>>, required: bool) -> Self {
         let link_limiter = FairLimiter::new(LINK_CONCURRENCY).expect("the size is not zero");
-        let share = |destination| Shared { destination, link_limiter, waiting: Mutex::default() };
+        let share = |destination| Shared {
+            destination,
+            link_limiter,
+            waiting: Mutex::default(),
+            first_sink: Once::new(),
+            ways_refused: AtomicU8::new(0),
+        };
         Self { shared: destination.map(share).map(Arc::new), required }
     }
 }
@@ -166,8 +182,9 @@ impl<C> Trace<C> {
         if was_completed || was_interrupted {
             return linked;
         }
-        let trace = to.spans(run, &names, item);
-        let batch = shared.waiting.lock().add(run.runtime().now(), export_key(item), trace);
+        let (trace, key) = (to.spans(run, &names, item), export_key(&names, item));
+        let now = run.runtime().now();
+        let batch = shared.waiting.lock().entry(run.id().into()).or_default().add(now, key, trace);
         if let Some((traces, export_keys)) =
             batch.map(|it| it.into_iter().unzip::<_, _, Vec<_>, Vec<_>>())
             && span::export(&to.api, run, Repeat::Never, &traces).await.is_ok()

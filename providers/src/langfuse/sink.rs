@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     iter,
-    sync::atomic::AtomicU8,
 };
 
 use futures::{StreamExt, future::join, stream};
@@ -14,7 +13,9 @@ use trialrun::{Error, Item, Metric, Published, RunContext, RunResult, Sink};
 
 use super::{
     api::{BatchLimit, Failed, Repeat},
-    destination::{Destination, EXPORTED, LINKED_RUN, NAME, Names, export_key, recorded},
+    destination::{
+        Destination, EXPORTED, LINKED_RUN, NAME, Names, export_key, old_export_key, recorded,
+    },
     scope::Publishing,
     score::{self, score},
     span::{self, end_of},
@@ -43,8 +44,9 @@ impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Publishing<C> {
             return Ok(Published::NotAttempted);
         };
         let to = &shared.destination;
-        // A server that was in trouble during the run may have recovered.
-        to.api.renew_budget();
+        // A server that was in trouble during the run may have recovered. One that has not is waited
+        // for once, however many variants there are.
+        shared.first_sink.call_once(|| to.api.renew_budget());
         let info = match to.info(run).await {
             Ok(info) => info,
             Err(_) => to.fetch_info(run).await?,
@@ -52,10 +54,13 @@ impl<C: Send + Sync, O: Serialize + Sync> Sink<C, O> for Publishing<C> {
         let items: Vec<_> =
             result.items.iter().map(|item| (to.names(run, &info, item), item)).collect();
 
-        let ways_refused = &AtomicU8::new(0);
+        let ways_refused = &shared.ways_refused;
         let exports = items.iter().filter_map(|(it, item)| recorded(item, &it.trace, EXPORTED));
         let exported: HashSet<_> = exports.flat_map(|keys| keys.split(' ')).collect();
-        let left = items.iter().filter(|(_, item)| !exported.contains(&*export_key(item)));
+        let left = items.iter().filter(|(names, item)| {
+            let keys = [export_key(names, item), old_export_key(item)];
+            !keys.iter().any(|key| exported.contains(&**key))
+        });
         let left = Box::new(left.map(|(names, item)| to.spans(run, names, item)));
         let traces = deliver("trace", left, span::BATCH, |batch| async move {
             span::export(&to.api, run, Repeat::Freely, &batch).await

@@ -46,8 +46,10 @@ impl Reporting {
     ) -> Result<Option<PathBuf>, Error> {
         let run = match self.reuse {
             Reuse::Never => return Ok(None),
-            Reuse::WithinRun => Some(trial.run().id()),
-            Reuse::AcrossRuns => None,
+            Reuse::WithinRun => json!(trial.run().id()),
+            // Variants that ask the same must not get each other's replies. In a list, the name
+            // cannot be taken for a run ID.
+            Reuse::AcrossRuns => json!(trial.run().variant().map(|name| [name])),
         };
         let (case, index) = (trial.case_id(), trial.index());
         let key = hash(&serde_json::to_vec(&("trialrun-1", model, request, case, index, run))?);

@@ -17,7 +17,7 @@ pub struct Reporting {
 }
 
 /// When a reply is replayed from the cache. It is only ever for the same request to the same model
-/// in the same trial of the same case, so trials stay independent.
+/// in the same trial of the same case and variant, so trials stay independent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reuse {

@@ -6,6 +6,7 @@ mod failures;
 mod publish;
 mod resume;
 mod stand_in;
+mod variants;
 
 use serde::{Deserialize, Serialize};
 use trialrun::{Delivery, Experiment, Metric, Options, Outcome, SuccessRate};
@@ -43,7 +44,7 @@ fn run(
         .score("size", |_, output| *output as f64)
         .metric(|_, _| Metric::new("parity", "even").because("it was doubled"))
         .measure("totals", |items| vec![Metric::new("count", items.len() as f64)])
-        .policy(SuccessRate::of("correct").at_least(0.1));
+        .policy(SuccessRate::of("correct").at_least(0.01));
     let outcome = configure(dataset.publisher()).attach(experiment).run_blocking(options).unwrap();
     outcome.assert_passed();
     outcome

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use futures::future::select;
 use tempfile::tempdir;
 use trialrun::{
-    Cancel, Error, Experiment, Options, PublicationStatus, RunError, Trial,
+    Cancel, Correlation, Error, Experiment, Item, Options, PublicationStatus, Published, RunError,
+    Scope, ScopeProvider, Trial,
     journal::{Journal, Recording},
     runtime::block_on,
 };
@@ -118,4 +119,38 @@ fn a_link_that_a_killed_process_may_have_made_is_not_made_again() {
     let outcome = resumed.run_blocking(Options::new("run", 1)).unwrap();
     assert_eq!((requests_to(&fake, "dataset-run-items"), fake.stored().spans.len()), (1, 1));
     assert!(problem(&outcome).contains("no link for 1 of the trials"));
+}
+
+/// Records, as release 0.1 did, that the first two traces were exported.
+struct OldExport;
+
+impl ScopeProvider<Sum, u64> for OldExport {
+    type Scope = Self;
+
+    fn name(&self) -> &str {
+        "old"
+    }
+
+    async fn enter(&self, _: Trial<Sum>) -> Result<Self, Error> {
+        Ok(Self)
+    }
+}
+
+impl Scope<Sum, u64> for OldExport {
+    async fn complete(
+        &mut self,
+        _: &Item<Sum, u64>,
+    ) -> Result<(Published, Vec<Correlation>), Error> {
+        Ok((Published::Succeeded, vec![Correlation::new("langfuse", "exported.items", "0.1 1.1")]))
+    }
+}
+
+#[test]
+fn traces_that_an_older_release_exported_are_not_sent_again() {
+    let fake = Fake::new(Current, "sums", 1);
+    let options = Options::new("run", 1).runtime(crate::clock::Manual::default());
+    experiment(&fake).scope(OldExport).task(double).run_blocking(options).unwrap();
+    let stored = fake.stored();
+    let trials = stored.roots().map(|root| &root["attributes"]["trace.metadata.trial"]);
+    assert_eq!(Vec::from_iter(trials), ["3"]);
 }

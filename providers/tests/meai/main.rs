@@ -3,6 +3,7 @@
 
 mod cache;
 mod store;
+mod variants;
 
 use std::{
     fs,
