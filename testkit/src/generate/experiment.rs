@@ -4,9 +4,8 @@ use std::{pin::pin, sync::Arc};
 
 use futures::future::{Either, pending, select};
 use trialrun::{
-    Cases, Correlation, Error, Experiment, FairLimiter, Features, Item, Lease, Limiter, Metric,
-    Options, Published, RunContext, RunError, RunResult, Scope, ScopeProvider, Sink, SuccessRate,
-    Trial, Usage,
+    Correlation, Error, Experiment, FairLimiter, Features, Item, Lease, Limiter, Metric, Options,
+    Published, RunContext, RunError, RunResult, Scope, ScopeProvider, Sink, Trial, Usage,
     journal::{Buffer, Journal},
     millis, sim,
 };
@@ -24,19 +23,14 @@ pub(super) fn execute(
     journal: Option<&Buffer>,
 ) -> Option<Result<Outcome, RunError>> {
     let (script, config) = (&run.script, &run.script.config);
-    let rate = SuccessRate::of("good");
     let (for_task, for_judge, for_observer) = (run.clone(), run.clone(), run.clone());
-    let mut experiment = Experiment::new("generated", Cases::new("script", script.cases()))
-        .trials(script.trials)
+    let mut experiment = Experiment::new("generated", script.design.cases())
         .task(move |trial| task(for_task.clone(), trial))
         .measure("all", |items| vec![Metric::new("items", items.len() as f64)])
-        .policy(if script.may_stop_early {
-            rate.at_least(0.9).stop_early()
-        } else {
-            rate.at_least(0.3)
-        })
         .sink(SlowSink)
         .observe(move |event, _| for_observer.observe(event));
+    let is_resume = journal.is_some_and(|buffer| !buffer.to_vec().is_empty());
+    experiment = script.design.apply(experiment, is_resume);
     if config.evaluated {
         experiment =
             experiment.evaluate(move |trial, output| judge(for_judge.clone(), trial, output));
@@ -88,6 +82,8 @@ fn options(run: &Arc<ScriptedRun>, leases: &FairLimiter) -> Options {
     if config.ask_retry {
         let run = run.clone();
         options = options.retry_with(config.retry, move |failed| {
+            let sequence = run.script.design.sequence(failed.variant, failed.case_id, failed.trial);
+            run.check(|_, _| assert_eq!(failed.sequence, sequence));
             let asking = run.begin(failed.sequence, Step::AskRetry);
             if asking.behaviour.ending == Ending::Canceled {
                 return Ok(None);
@@ -97,11 +93,10 @@ fn options(run: &Arc<ScriptedRun>, leases: &FairLimiter) -> Options {
     }
     if config.limited {
         // A limiter is not told which item is asking, but the simulator is.
-        let (log, trials) = (run.log.clone(), run.script.trials);
+        let (log, design) = (run.log.clone(), run.script.design.clone());
         run.sim.inject(move |point| {
             if point.stage == sim::Stage::Lease {
-                let case: u32 = point.case_id.parse().expect("IDs are numbers");
-                log.lock().leasing = case * trials + point.trial - 1;
+                log.lock().leasing = design.sequence(point.variant, point.case_id, point.trial);
             }
             None
         });
@@ -128,6 +123,8 @@ async fn scheduled_stop(run: &ScriptedRun) {
 }
 
 async fn task(run: Arc<ScriptedRun>, trial: Trial<u32>) -> Result<u64, Error> {
+    let sequence = run.script.design.sequence(trial.variant(), trial.case_id(), trial.index());
+    run.check(|_, _| assert_eq!(trial.sequence(), sequence, "a task is told its own variant"));
     if trial.sequence() % 4 == 3 {
         trial.report(Usage::tokens(trial.sequence().into(), 1));
     }
@@ -142,7 +139,8 @@ async fn judge(
 ) -> Result<Vec<Metric>, Error> {
     run.do_step(trial.sequence(), Step::Evaluate, Some(&trial)).await?;
     run.throttle_evaluation(trial.sequence())?;
-    Ok(vec![Metric::new("good", output == trial.seed() && !output.is_multiple_of(5))])
+    let is_good = output == trial.seed() && run.script.design.is_good(trial.variant(), output);
+    Ok(vec![Metric::new("good", is_good)])
 }
 
 /// A provider, and also the scope that it makes for the item `sequence`.
@@ -244,8 +242,13 @@ impl Sink<u32, u64> for SlowSink {
         "slow"
     }
 
-    async fn publish(&self, run: &RunContext, _: &RunResult<u32, u64>) -> Result<Published, Error> {
+    async fn publish(
+        &self,
+        run: &RunContext,
+        result: &RunResult<u32, u64>,
+    ) -> Result<Published, Error> {
         run.sleep(millis(2)).await;
-        Ok(Published::Succeeded)
+        let is_own = (run.id(), run.variant()) == (&*result.run_id, result.variant.as_deref());
+        if is_own { Ok(Published::Succeeded) } else { Err("it is of another run".into()) }
     }
 }

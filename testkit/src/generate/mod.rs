@@ -3,7 +3,9 @@
 //! Each is run twice: plainly, and then with a journal under another schedule, perhaps to be stopped
 //! and resumed. Every run must keep the invariants, the two must agree, and the journal must replay.
 
+mod design;
 mod experiment;
+mod items;
 pub mod readers;
 mod run;
 mod script;
@@ -13,7 +15,7 @@ use std::{panic::resume_unwind, sync::Arc};
 use parking_lot::Mutex;
 use serde::Serialize;
 use trialrun::{
-    Cancel, Item, RunError,
+    Cancel, Decision, Item, PublicationStatus, RunError, artifact,
     journal::{Buffer, Recording},
     sim::Sim,
 };
@@ -58,9 +60,9 @@ pub fn check_seed(seed: u64) -> Checked {
 /// If a check fails.
 pub fn check(bytes: &[u8]) -> Checked {
     let mut choices = Choices(bytes);
-    let stop = Stop::new(&mut choices);
     let modes = [(); 3].map(|()| choices.one_in(2));
     let script = Script::new(&mut choices);
+    let stop = Stop::new(&mut choices, script.design.items());
     let schedules = choices.0.chunks(64).chain([&[][..]; 3]);
     let mut setups = schedules.zip(modes);
     let mut run_once = |stop, log: &Arc<Mutex<Log>>, journal| {
@@ -80,13 +82,16 @@ pub fn check(bytes: &[u8]) -> Checked {
         run_once(Stop::Never, &log, Some(&buffer)).expect("nothing stops it")
     });
     if !script.blocks {
-        assert_agree(&plain, &outcome);
+        assert_eq!(verdict(&plain), verdict(&outcome));
+        plain.parts().iter().zip(outcome.parts()).for_each(|(a, b)| assert_agree(a, b));
     }
 
     let (journal, artifact) = (buffer.to_vec(), artifact_of(&outcome));
     let replayed = Recording::from_bytes(&journal).and_then(Recording::replay);
     let replayed = replayed.unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(artifact_of(&replayed), artifact, "a replay gives the same bytes");
+    assert_reads_back(&outcome);
+    outcome.variants.iter().for_each(assert_reads_back);
     Checked { outcome, journal, artifact }
 }
 
@@ -102,16 +107,24 @@ fn run_and_check(run: &Arc<ScriptedRun>, journal: Option<&Buffer>) -> Option<Out
     let is_fatal = matches!(run.stop, Stop::Fatal(_) | Stop::EndlessThrottle(_));
     match ended? {
         Ok(outcome) => {
-            let (items, stopped) = (outcome.items(), outcome.result.stopped);
-            assert!(items.is_sorted_by(|a, b| a.sequence() < b.sequence()), "the order is stable");
-            assert_eq!(items.len() as u32, stopped.map_or(run.script.items(), |it| it.ran));
-            assert!(stopped.is_none() || run.script.may_stop_early, "items are missing");
+            log.items.check(&run.script, &outcome);
+            let mut sinks = outcome.parts().iter().map(|part| part.sinks[0].status());
+            assert!(
+                sinks.all(|it| it == PublicationStatus::Succeeded),
+                "each is published as itself"
+            );
             Some(outcome)
         }
         Err(RunError::Fatal { .. }) if is_fatal => None,
         Err(RunError::Canceled { .. }) if run.cancel.is_canceled() => None,
         Err(error) => panic!("{error}, with the stop {:?}", run.stop),
     }
+}
+
+/// The decision, its reason, and the best variant.
+fn verdict(outcome: &Outcome) -> (Decision, String, Option<&str>) {
+    let result = &outcome.result;
+    (result.decision(), result.reason(), result.ranking().and_then(|it| it.winner()))
 }
 
 /// Times aside, a result depends neither on the schedule nor on a stop and a resume.
@@ -142,8 +155,18 @@ fn assert_agree(plain: &Outcome, other: &Outcome) {
     }
 }
 
+fn assert_reads_back(outcome: &Outcome) {
+    let written = artifact_of(outcome);
+    let read: Outcome = artifact::read(written.as_bytes()).unwrap_or_else(|it| panic!("{it}"));
+    assert_eq!(artifact_of(&read), written, "an artifact is written again to the same bytes");
+    let [read, own] = [&read, outcome].map(|Outcome { result, .. }| {
+        (&result.variant, result.seed, result.stopped, &result.policies, result.reason())
+    });
+    assert_eq!(read, own, "an artifact keeps the verdict and its evidence");
+}
+
 fn artifact_of<C: Serialize, O: Serialize>(outcome: &trialrun::Outcome<C, O>) -> String {
     let mut bytes = Vec::new();
-    trialrun::artifact::write(outcome, &mut bytes).expect("memory has room");
+    artifact::write(outcome, &mut bytes).expect("memory has room");
     String::from_utf8(bytes).expect("JSON is text")
 }

@@ -14,13 +14,14 @@ use futures::future::{Either, select};
 use parking_lot::Mutex;
 use trialrun::{Attempt, AttemptKind, Cancel, Error, Event, Runtime, Trial, millis, sim::Sim};
 use trialrun_core::{
-    internal::LaunchOrder,
     machine::{Pending, Step},
-    plan::Plan,
     time::Instant,
 };
 
-use super::script::{Behaviour, Ending, Script, Stop, Wait};
+use super::{
+    items::ItemLog,
+    script::{Behaviour, Ending, Script, Stop, Wait},
+};
 use crate::invariants::Invariants;
 
 /// What the callbacks of one run share.
@@ -36,6 +37,7 @@ pub(super) struct ScriptedRun {
 /// What has happened so far. A resumed run carries it on.
 pub(super) struct Log {
     pub invariants: Invariants,
+    pub items: ItemLog,
     /// By sequence, the attempts that a resume keeps.
     attempts_kept: Vec<u32>,
     /// By sequence, whether the evaluation has been throttled.
@@ -51,17 +53,19 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn new(script: &Script) -> Arc<Mutex<Self>> {
-        let mut invariants = Invariants::new(&script.config, script.most_attempts, script.items());
-        if script.may_stop_early {
-            let plan = Plan::new(script.cases(), script.trials).expect("the cases are valid");
-            for (sequence, rank) in LaunchOrder::new(&plan, script.config.seed).zip(0..) {
-                invariants.start_from(Pending { rank, ..sequence.into() });
-            }
+        let (items, trials) = (script.design.items(), script.design.trials());
+        let mut invariants = Invariants::new(&script.config, script.most_attempts, items);
+        // Every variant does a trial before any does the next.
+        let order = script.design.launch_order(script.config.seed).into_iter();
+        let order = order.flat_map(|trial| (trial..items).step_by(trials as usize));
+        for (sequence, rank) in order.zip(0..) {
+            invariants.start_from(Pending { rank, ..sequence.into() });
         }
         Arc::new(Mutex::new(Self {
             invariants,
-            attempts_kept: vec![0; script.items() as usize],
-            was_evaluation_throttled: vec![false; script.items() as usize],
+            items: ItemLog::default(),
+            attempts_kept: vec![0; items as usize],
+            was_evaluation_throttled: vec![false; items as usize],
             steps: 0,
             leasing: 0,
             is_dropped: false,
@@ -100,6 +104,7 @@ impl ScriptedRun {
         let (steps, attempts_kept) = {
             let mut log = self.log.lock();
             log.steps += 1;
+            log.items.began(sequence);
             (log.steps, log.attempts_kept[sequence as usize])
         };
         let mut behaviour = self.script.behaviour(sequence, step, attempts_kept);
@@ -158,7 +163,10 @@ impl ScriptedRun {
                 }
             }
             Event::Parked(item, delay) => log.invariants.parked(now, item.sequence(), delay),
-            Event::Finished(item) => log.invariants.finished(item.sequence()),
+            Event::Finished(item) => {
+                log.invariants.finished(item.sequence());
+                log.items.finished(item.sequence());
+            }
             _ => {}
         });
         if let (Stop::CancelInObserver(after), Event::Finished(_)) = (self.stop, event)

@@ -2,17 +2,22 @@
 
 use std::time::Duration;
 
-use trialrun::{AttemptStatus, Case, Retry, millis};
+use trialrun::{AttemptStatus, Retry, millis};
 use trialrun_core::{
     machine::{Config, Step},
     seed,
 };
 
+use super::design::Design;
 use crate::choices::Choices;
 
 /// Waits last an even number of milliseconds, and timeouts an odd number. So steps often end at the
 /// same instant, in an order that the schedule picks, but none ends exactly at its own deadline.
 const TIMEOUT: Duration = Duration::from_millis(5);
+
+/// In milliseconds. A stop that interrupts an attempt of 100 may take it for a hang, which changes the
+/// result.
+const LONGEST_WAIT: u64 = 98;
 
 /// After this many attempts nothing is throttled, so every item ends.
 const LAST_THROTTLE: u32 = 4;
@@ -22,8 +27,7 @@ const BEHAVIOURS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(super) struct Script {
-    pub cases: u32,
-    pub trials: u32,
+    pub design: Design,
     pub config: Config,
     pub most_attempts: u32,
     pub leases: u32,
@@ -31,7 +35,8 @@ pub(super) struct Script {
     pub features_clash: bool,
     /// Whether tasks may block the thread. If so, results depend on the schedule.
     pub blocks: bool,
-    pub may_stop_early: bool,
+    /// Whether every step ends well, so that a comparison has few unknown trials.
+    is_reliable: bool,
     behaviours: [[u8; 2]; BEHAVIOURS],
 }
 
@@ -102,24 +107,15 @@ impl Script {
             ..Config::new(choices.pick(&[1, 2, 2, 3, 4]))
         };
         Self {
-            cases: choices.pick(&[1, 1, 2, 2, 2, 3, 3, 0]),
-            trials: choices.pick(&[1, 2, 2, 3]),
+            design: Design::new(choices),
             config,
             most_attempts,
             leases: choices.pick(&[1, 2]),
             features_clash: choices.one_in(8),
             blocks: choices.one_in(8),
-            may_stop_early: choices.one_in(4),
+            is_reliable: choices.one_in(4),
             behaviours: [(); BEHAVIOURS].map(|()| [(); 2].map(|()| choices.below(256) as u8)),
         }
-    }
-
-    pub(super) fn cases(&self) -> Vec<Case<u32>> {
-        (0..self.cases).map(|case| Case::new(case.to_string(), case)).collect()
-    }
-
-    pub(super) fn items(&self) -> u32 {
-        self.cases * self.trials
     }
 
     /// What `step` does for an item that has this many recorded attempts, whatever the schedule.
@@ -140,7 +136,7 @@ impl Script {
 
         let is_task = matches!(step, Step::Attempt | Step::Evaluate);
         let draw = choices.below(64);
-        let length = millis([0, 2, 2, 2, 4, 4, 6, 100][draw % 8]);
+        let length = millis([0, 2, 2, 2, 4, 4, 6, LONGEST_WAIT][draw % 8]);
         let wait = match draw / 8 {
             // After the cleanup timeout, the schedule would decide whether a disposal that only
             // yields is abandoned. So it does not yield.
@@ -152,6 +148,7 @@ impl Script {
             _ => Wait::Sleep(length),
         };
         let ending = match (choices.below(32), step) {
+            _ if self.is_reliable => Ending::Success,
             (_, Step::Lease | Step::Release) => Ending::Success,
             (31, _) => Ending::Panic,
             (29..31, _) | (15..23, Step::Attempt) => Ending::Error,
@@ -167,8 +164,10 @@ impl Script {
 }
 
 impl Stop {
-    pub(super) fn new(choices: &mut Choices<'_>) -> Self {
-        let (time, steps) = (millis(choices.below(16) as u64), choices.below(16) as u32);
+    /// A stop that may come at any point of a run with so many `items`.
+    pub(super) fn new(choices: &mut Choices<'_>, items: u32) -> Self {
+        let [time, steps] = [(); 2].map(|()| choices.below(16.max(2 * items as usize)));
+        let (time, steps) = (millis(time as u64), steps as u32);
         let stops = [
             Self::CancelAt(time),
             Self::DropAt(time),

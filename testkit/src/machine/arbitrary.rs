@@ -107,6 +107,7 @@ fn choose<S: Storage + Debug>(
     let held = (!run.under_way.is_empty()).then(|| choices.pick(&run.under_way));
     let adjustments = [Adjustment::Suspend, Adjustment::Restart, Adjustment::Extend(millis(3))];
     match (draw, held) {
+        (58..60, _) => Move::DropPending(choices.pick(&[0, 1, 2])),
         (60..170, Some(action)) => Move::Handle(action.ticket, answer(choices, action.step)),
         (170..180, Some(action)) => Move::Adjust(action.ticket, choices.pick(&adjustments)),
         (180..188, _) => {

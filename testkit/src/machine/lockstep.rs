@@ -34,6 +34,8 @@ pub enum Move {
     Excuse(Duration, Option<Ticket>),
     /// Lets only this many items launch.
     LaunchUpTo(u32),
+    /// Takes the items whose sequence leaves this remainder of 3 out of those left to launch.
+    DropPending(u32),
     /// Launches no more items.
     StopLaunching,
     /// Stops the run.
@@ -111,6 +113,14 @@ impl<S: Storage + Debug> Lockstep<S> {
             Move::LaunchUpTo(horizon) => {
                 self.machine.launch_up_to(horizon);
                 self.model.launch_up_to(horizon);
+            }
+            Move::DropPending(remainder) => {
+                let keeps = |item: &Pending| item.sequence % 3 != remainder;
+                self.machine.retain_pending(|rest, next| {
+                    *rest = Vec::from_iter(rest.filter(keeps)).into_iter();
+                    keeps(&next)
+                });
+                self.model.retain_pending(keeps);
             }
             Move::StopLaunching => {
                 self.machine.stop_launching();

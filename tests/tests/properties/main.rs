@@ -3,25 +3,40 @@
 use std::{collections::BTreeSet, panic::catch_unwind, process::Command};
 
 use parking_lot::Mutex;
-use trialrun::{Attempt, Cases, Experiment, ItemStatus, Options, millis, sim::Sim};
+use trialrun::{
+    Attempt, Cases, Experiment, ItemStatus, Options, compare::Standing, millis, sim::Sim,
+};
 use trialrun_core::seed::derive;
 use trialrun_testkit::generate::{check_seed, readers};
 
 #[test]
 fn generated_experiments_keep_the_invariants_and_reach_every_ending() {
     let (mut statuses, mut resumed, mut throttled, mut early) = (BTreeSet::new(), 0, 0, 0);
-    for seed in 0..400 {
+    let mut comparisons = BTreeSet::new();
+    for seed in 0..600 {
         let checked = catch_unwind(|| check_seed(seed));
         let outcome = checked.unwrap_or_else(|_| panic!("seed {seed} failed")).outcome;
-        statuses.extend(outcome.items().iter().map(|item| item.status()));
+        let items = || outcome.parts().iter().flat_map(|part| part.items());
+        statuses.extend(items().map(|item| item.status()));
         resumed += outcome.result.resumed_at.len();
         early += usize::from(outcome.result.stopped.is_some());
-        let attempts = outcome.items().iter().flat_map(|item| item.attempts());
-        throttled += attempts.filter(Attempt::is_throttled).count();
+        throttled += items().flat_map(|item| item.attempts()).filter(Attempt::is_throttled).count();
+        if let Some(ranking) = outcome.result.ranking().filter(|it| it.bound.is_some()) {
+            let kind = match ranking.reference {
+                None => "recorded base",
+                _ if ranking.variants.iter().any(|it| it.standing == Standing::Baseline) => {
+                    "baseline"
+                }
+                _ => "best",
+            };
+            let stopped = outcome.variants.iter().any(|it| it.result.stopped.is_some());
+            comparisons.insert((kind, stopped, !outcome.result.resumed_at.is_empty()));
+        }
     }
     assert_eq!(Vec::from_iter(statuses), ItemStatus::ALL);
     assert!(resumed > 50 && throttled > 50, "{resumed} resumes, {throttled} throttled attempts");
     assert!(early > 5, "{early} early stops");
+    assert_eq!(comparisons.len(), 12, "each kind, stopped or not, resumed or not: {comparisons:?}");
 }
 
 #[test]

@@ -189,6 +189,10 @@ impl Model {
         self.state.horizon = Some(horizon);
     }
 
+    pub(crate) fn retain_pending(&mut self, keeps: impl Fn(&Pending) -> bool) {
+        self.state.pending.retain(keeps);
+    }
+
     pub(crate) fn stop_launching(&mut self) {
         self.state.pending.clear();
     }
