@@ -10,7 +10,7 @@ use serde_json::Value;
 use trialrun::{
     AttemptStatus, Cancel, Experiment, FairLimiter, Invalid, Options, Outcome, Policy, Retry,
     RunError, SuccessRate, millis,
-    policy::Thresholds,
+    policy::{Method, Thresholds},
     threshold::{Expect, QualityGate},
 };
 
@@ -85,7 +85,7 @@ fn built_in(rule: &Rule) -> Option<Box<dyn Policy<Value, Value>>> {
         }
         Rule::Binary { metric, rate, min_samples, confidence, unknown } => {
             let gate = SuccessRate::of(metric).at_least(*rate).confidence(*confidence);
-            Some(Box::new(gate.min_samples(*min_samples).unknown(*unknown)))
+            Some(Box::new(gate.method(Method::Wilson).min_samples(*min_samples).unknown(*unknown)))
         }
         Rule::Scripted { .. } => None,
     }

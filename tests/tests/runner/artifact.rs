@@ -26,17 +26,17 @@ fn typed_and_raw_payloads_are_laid_out_alike_and_as_serde_json_would() {
 
 #[test]
 fn extensions_appear_only_when_there_is_something_in_them_and_read_back() {
-    let run = |usage| {
+    let run = |usage, options| {
         let experiment = numbers(2).task(move |trial| async move {
             trial.report(usage);
             Ok(())
         });
-        Sim::new(0).run(experiment, options(1).seed(5)).unwrap()
+        Sim::new(0).run(experiment, options).unwrap()
     };
-    assert!(!json(&run(Usage::default())).contains("extensions"));
+    assert!(!json(&run(Usage::default(), options(1))).contains("extensions"));
     let read: Outcome<u32, ()> =
-        artifact::read(json(&run(Usage::tokens(3, 4))).as_bytes()).unwrap();
-    assert_eq!(read.result.usage(), Usage::tokens(6, 8));
+        artifact::read(json(&run(Usage::tokens(3, 4), options(1).seed(5))).as_bytes()).unwrap();
+    assert_eq!((read.result.usage(), read.result.seed), (Usage::tokens(6, 8), 5));
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn a_gate_that_cannot_pass_is_announced_and_the_run_goes_ahead() {
     let experiment = experiment.observe(|event, _| first_events.push(format!("{event:?}")));
     let outcome = Sim::new(0).run(experiment.task(async |_| Ok(())), options(1)).unwrap();
     assert!(
-        first_events[1].contains("CannotPass") && first_events[1].contains("268"),
+        first_events[1].contains("CannotPass") && first_events[1].contains("299"),
         "{}",
         first_events[1]
     );

@@ -66,7 +66,7 @@ fn recorded() -> (Vec<u8>, Outcome<u32, Vec<u32>>) {
 }
 
 /// Changes the text of a journal and then mends its checksums.
-fn forge(journal: &[u8], old: &str, new: &str) -> Vec<u8> {
+pub(crate) fn forge(journal: &[u8], old: &str, new: &str) -> Vec<u8> {
     let text = str::from_utf8(journal).unwrap();
     assert!(text.contains(old));
     let mut chain = crc32fast::Hasher::new();

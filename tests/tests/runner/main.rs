@@ -18,3 +18,4 @@ mod support;
 mod throttling;
 mod timeouts;
 mod validation;
+mod variants;

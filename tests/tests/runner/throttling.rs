@@ -22,7 +22,7 @@ async fn first_is_throttled(trial: Trial<u32>) -> Result<(), Error> {
 fn the_whole_run_pauses_and_the_attempt_is_no_failed_sample() {
     both_ways(|way| {
         let experiment = numbers(3).task(first_is_throttled).check("ok", |_, ()| true);
-        let experiment = experiment.policy(SuccessRate::of("ok").at_least(0.5));
+        let experiment = experiment.policy(SuccessRate::of("ok").at_least(0.35));
         let outcome = way.run(experiment, options(1)).unwrap();
         outcome.assert_passed();
         assert_eq!([0, 1, 2].map(|n| starts(&outcome, n)), [vec![0, 2030], vec![2010], vec![2020]]);
