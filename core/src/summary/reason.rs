@@ -22,9 +22,9 @@ impl<C, O> RunResult<C, O> {
         let mut reason = match (self.deciding_policy(), self.shard) {
             (Some(policy), _) => policy.reason(),
             (None, Some(shard)) => format!("this is shard {shard}; merge the shards for a verdict"),
-            (None, None) => {
-                self.ranking().map_or("no policy is required".into(), |it| it.reason.clone())
-            }
+            (None, None) => self.ranking().map_or("no policy is required".into(), |it| {
+                printable(&it.reason, usize::MAX).to_string()
+            }),
         };
         for note in &self.conditions.notes {
             reason += &format!("; {}", printable(note, 200));
@@ -74,7 +74,9 @@ impl PolicyResult {
                 printable(why.trim_end_matches('.'), 200).to_string()
             }
             (None, Some(Evidence::Comparison(comparison))) => comparison.reason(),
-            (None, Some(Evidence::Ranking(ranking))) => ranking.reason.clone(),
+            (None, Some(Evidence::Ranking(ranking))) => {
+                printable(&ranking.reason, usize::MAX).to_string()
+            }
             (None, Some(Evidence::Gate(gate))) => {
                 observation(gate) + &conclusion(gate, self.decision)
             }

@@ -51,7 +51,8 @@ fn not_passed<C, O>(run: &RunResult<C, O>, said: &str) -> Vec<String> {
 }
 
 fn lines(table: &RankedTable) -> Vec<String> {
-    let mut lines = alloc::vec![String::new(); table.columns[0].cells.len() + 1];
+    let rows = table.columns.first().map_or(0, |column| column.cells.len() + 1);
+    let mut lines = alloc::vec![String::new(); rows];
     for Column { title, kind, cells } in &table.columns {
         let cells = [*title].into_iter().chain(cells.iter().map(|cell| &**cell));
         let cells = Vec::from_iter(cells.map(|cell| printable(cell, NAME).to_string()));
