@@ -7,7 +7,7 @@ use trialrun::{
     Attempt, Cases, Experiment, ItemStatus, Options, compare::Standing, millis, sim::Sim,
 };
 use trialrun_core::seed::derive;
-use trialrun_testkit::generate::{check_seed, readers};
+use trialrun_testkit::generate::{Checked, check_seed, readers};
 
 #[test]
 fn generated_experiments_keep_the_invariants_and_reach_every_ending() {
@@ -66,6 +66,29 @@ fn the_readers_withstand_changed_digits_and_lost_or_repeated_lines() {
         }
     }
     assert!(opened > 40, "only {opened} got past the readers' first checks");
+}
+
+#[test]
+fn the_readers_withstand_an_emptied_or_doubled_list_in_a_run_with_variants() {
+    let is_small = |it: &Checked| {
+        it.outcome.variants.len() > 1 && it.outcome.variants.iter().all(|it| it.items().len() == 1)
+    };
+    let mut opened = 0;
+    for checked in (0..).map(check_seed).filter(is_small).take(1) {
+        for whole in [checked.journal, checked.artifact.into_bytes()] {
+            for start in (1..whole.len()).filter(|&at| whole[at - 1] == b'[' && whole[at] != b']') {
+                let mut depth = 1;
+                let length = whole[start..].iter().position(|&byte| {
+                    depth += i32::from(byte == b'[') - i32::from(byte == b']');
+                    depth == 0
+                });
+                let end = start + length.unwrap();
+                opened += readers::check(&[&whole[..start], &whole[end..]].concat());
+                opened += readers::check(&[&whole[..end], b",", &whole[start..]].concat());
+            }
+        }
+    }
+    assert!(opened > 20, "only {opened} got past the readers' first checks");
 }
 
 #[test]

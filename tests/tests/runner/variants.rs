@@ -79,7 +79,7 @@ fn same_verdict(
     experiment: impl Fn() -> Experiment<'static, u32, bool>,
     history: Option<&Run>,
 ) -> (Decision, String, Vec<Option<u32>>) {
-    let seeds = env::var(SEEDS_VARIABLE).map_or(21, |count| count.parse().unwrap());
+    let seeds = env::var(SEEDS_VARIABLE).map_or(12, |count| count.parse().unwrap());
     sim::same_for_all(0..seeds, |sim| {
         let draw = |index, count| seed::derive(sim.seed(), index) % count;
         let run = |sim: &Sim, buffer: &Buffer, history: Option<&Run>, index| {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use trialrun::{
-    Decision, Experiment, Metric, Options, RunError, SuccessRate, Trial,
+    Decision, Experiment, Metric, Options, RunError, SuccessRate, Trial, artifact,
     journal::{Buffer, Journal, Recording},
     sim::Sim,
 };
@@ -167,4 +167,15 @@ fn a_journal_whose_end_lacks_a_variant_is_damaged() {
     let forged = forge(&journal.to_vec(), r#"["main","weak"]"#, r#"["main","weak","same"]"#);
     let error = Recording::from_bytes(&forged).unwrap_err().to_string();
     assert!(error.ends_with("it does not have one result for each variant"), "{error}");
+}
+
+#[test]
+fn a_reason_from_a_file_cannot_control_the_terminal() {
+    for experiment in [fixed(), checked(&VARIANTS, 1)] {
+        let written = json(&record(experiment, retrying(4)).1);
+        let edited = written.replace(r#""reason": ""#, r#""reason": "\u001b[2J"#);
+        let read: Run = artifact::read(edited.as_bytes()).unwrap();
+        assert!(read.result.reason().starts_with(r"\u{1b}[2J"), "{}", read.result.reason());
+        assert!(!read.to_string().contains('\x1b'));
+    }
 }
