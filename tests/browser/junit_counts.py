@@ -6,13 +6,14 @@ from pathlib import Path
 
 from junitparser import xunit2
 
-# For the gates and then the cases: tests, failures, errors, skipped. Then the retries.
+# For each suite: tests, failures, errors, skipped. Then the retries.
 EXPECTED = {
     "passed": ([(1, 0, 0, 0), (24, 4, 2, 0)], 6),
     "failed": ([(2, 1, 0, 1), (24, 4, 2, 0)], 6),
     "inconclusive": ([(1, 1, 0, 0), (24, 4, 2, 0)], 6),
     "markup": ([(1, 1, 0, 0), (2, 1, 1, 0)], 1),
     "foundry": ([(3, 2, 0, 1), (2, 0, 2, 0)], 1),
+    "variants": ([(1, 1, 0, 0), (40, 35, 0, 0), (41, 39, 0, 0), (41, 8, 0, 0), (41, 41, 0, 0)], 0),
     "empty": ([(1, 1, 0, 0), (0, 0, 0, 0)], 0),
 }
 

@@ -48,6 +48,10 @@ for (const [sample, verdict] of Object.entries({
   empty: "Inconclusive",
   markup: "Failed",
   comparison: "Inconclusive",
+  variants: "Failed",
+  best: "Passed",
+  shard: "No verdict",
+  "markup-variants": "Inconclusive",
 })) {
   check(`${sample} leads with its verdict, and fits a phone`, sample, async (page) => {
     await page.setViewportSize({ width: 360, height: 740 });
@@ -158,6 +162,75 @@ check("a comparison opens a changed case with both outputs", "comparison", async
   assert.equal(await page.locator(".change").count(), 4);
   await page.locator(".change").first().click();
   assert.match(await panel(page), /^sum-23.*10\/10 to 6\/10.*Base.*makes 30.*New.*makes 31/s);
+});
+
+check("a comparison draws both of its intervals", "comparison", async (page) => {
+  const names = await page.locator(".track:has(.range) .name").allInnerTexts();
+  assert.deepEqual(names, ["On these cases", "On other cases like these"]);
+});
+
+for (const width of [1200, 360]) {
+  // For each variant, the side of the margin on which each end of its interval is.
+  for (const [sample, { margin, sides }] of Object.entries({
+    variants: {
+      margin: -1,
+      sides: { "step by step": [1, 1], terse: [-1, 1], "small model": [-1, -1] },
+    },
+    best: { margin: 1, sides: { main: [-1, -1], terse: [-1, -1], "small model": [-1, -1] } },
+  })) {
+    check(`the intervals of ${sample} share one axis at ${width} pixels`, sample, async (page) => {
+      await page.setViewportSize({ width, height: 740 });
+      const lefts = (/** @type {string} */ selector) =>
+        page.$$eval(selector, (all) => [...new Set(all.map((it) => it.getBoundingClientRect().x))]);
+      const [bounds, zeros] = [await lefts(".ranking .bound"), await lefts(".ranking .zero")];
+      assert.deepEqual([bounds.length, zeros.length], [1, 1]);
+      const [bound = 0, zero = 0] = [...bounds, ...zeros];
+      assert.equal(Math.sign(bound - zero), margin);
+      for (const [name, expected] of Object.entries(sides)) {
+        const row = page.locator(".ranking tr", { hasText: name });
+        const range = await row.locator(".range").boundingBox();
+        assert(range);
+        const ends = [range.x, range.x + range.width].map((end) => Math.sign(end - bound));
+        assert.deepEqual(ends, expected, name);
+      }
+      const overflow = await page.$eval(
+        ".card:has(.ranking)",
+        (it) => it.scrollWidth - it.clientWidth,
+      );
+      assert.equal(overflow, 0);
+    });
+  }
+}
+
+check("a variant opens to its gates, worst cases and errors", "variants", async (page) => {
+  const details = page.locator(".variant", { hasText: "the model is overloaded" });
+  await details.locator("summary").click();
+  const shown = /^small model.*On these cases.*Worst cases.*must be right.*overloaded/s;
+  assert.match((await details.innerText()).trim(), shown);
+});
+
+check("a name leads to the variant's page, which draws its change", "variants", async (page) => {
+  const own = await page.context().browser()?.newPage({ offline: true });
+  assert(own);
+  const link = page.getByRole("link", { name: "small model" });
+  await own.goto(await link.evaluate((it) => /** @type {HTMLAnchorElement} */ (it).href));
+  assert.equal(await own.locator("h1").innerText(), "prompts, variant small model");
+  assert.equal(await own.locator(".gate .failed .range").count(), 1);
+  assert.equal(await own.locator(".loss").count(), 8);
+  await own.close();
+});
+
+check("a page with no folder has no links", "best", async (page) => {
+  assert.equal(await page.locator("a").count(), 0);
+});
+
+check("markup stays inert in the names of variants", "markup-variants", async (page) => {
+  assert((await page.locator(".ranking").innerText()).includes("<img src=x onerror="));
+  const links = await page.$$eval("a", (all) => all.map((it) => it.href));
+  const folder = pathToFileURL(`${SAMPLES}/markup-variants/`).href;
+  assert.equal(links.filter((link) => link.startsWith(folder)).length, 4);
+  assert.equal(await page.locator("img").count(), 0);
+  assert.equal(await page.evaluate(() => "ran" in window), false);
 });
 
 check("a long row shows its failures first", "flaky", async (page) => {

@@ -36,12 +36,14 @@ const COLUMNS: [&str; 15] = [
     "output",
 ];
 
+/// `views` are those of the variants, or else of the run alone.
 pub(super) fn write<C: Serialize, O: Serialize>(
-    view: &View<'_, C, O>,
+    views: &[View<'_, C, O>],
     mut out: impl io::Write,
 ) -> io::Result<()> {
     let mut metrics = BTreeSet::new();
-    metrics.extend(view.run.items.iter().flat_map(Item::metrics).map(Metric::name));
+    let items = views.iter().flat_map(|view| &view.run.items);
+    metrics.extend(items.flat_map(Item::metrics).map(Metric::name));
     // Excel reads a file as UTF-8 only if it starts with a byte order mark.
     out.write_all("\u{feff}".as_bytes())?;
     // Quotes keep a cell whole in a spreadsheet that also splits at semicolons or tabs.
@@ -49,10 +51,11 @@ pub(super) fn write<C: Serialize, O: Serialize>(
     let titles =
         metrics.iter().flat_map(|name| [format!("metric.{name}"), format!("reason.{name}")]);
     let titles = COLUMNS.map(String::from).into_iter().chain(titles.map(|title| cell(&title)));
-    csv.write_record(titles).map_err(io_error)?;
+    let variant = views.iter().any(|view| view.run.variant.is_some()).then(|| "variant".into());
+    csv.write_record(variant.into_iter().chain(titles)).map_err(io_error)?;
 
-    for items in view.cases().map(|case| case.items) {
-        let case = items[0].case();
+    for (view, items) in views.iter().flat_map(|it| it.cases().map(move |case| (it, case.items))) {
+        let (case, variant) = (items[0].case(), view.run.variant.as_deref().map(cell));
         let input = without_formula(Excerpt::of(&case.value, CELL)?.to_string());
         for item in items {
             let (last, usage) = (item.attempts().rfind(Attempt::counts), item.usage());
@@ -78,7 +81,8 @@ pub(super) fn write<C: Serialize, O: Serialize>(
                 let value = metric.and_then(metric_value).map(|value| cell(&value));
                 [value, metric.and_then(Metric::reason).map(cell)].map(Option::unwrap_or_default)
             });
-            csv.write_record(fixed.into_iter().chain(measured)).map_err(io_error)?;
+            let cells = variant.iter().cloned().chain(fixed).chain(measured);
+            csv.write_record(cells).map_err(io_error)?;
         }
     }
     csv.flush()

@@ -1,17 +1,21 @@
 //! The formats of a report, and the sink that writes one to a file.
 
 use std::{
+    ffi::OsString,
     fs,
     io::{self, BufWriter, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use serde::Serialize;
 use trialrun::{
-    Error, Outcome, Publication, Published, RunContext, RunResult, Sink, artifact, view::View,
+    Error, Outcome, Publication, Published, RunContext, RunResult, Sink, artifact,
+    summary::file_name, view::View,
 };
 
-use super::{csv, html, junit, markdown};
+use super::{csv, html, junit, markdown, variants};
+
+const BUFFER: usize = 128 * 1024;
 
 /// A kind of report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,13 +32,33 @@ pub enum Format {
 }
 
 impl Format {
-    /// Writes the report of `outcome` to `out`, which need not be buffered.
+    /// Writes the report of `outcome` to `out`, which need not be buffered. A run with variants
+    /// gets one report of them all.
     pub fn write<C: Serialize, O: Serialize>(
         self,
         outcome: &Outcome<C, O>,
         out: impl Write,
     ) -> io::Result<()> {
-        self.write_run(&outcome.result, &outcome.sinks, out)
+        self.write_linked(outcome, None, out)
+    }
+
+    fn write_linked<C: Serialize, O: Serialize>(
+        self,
+        outcome: &Outcome<C, O>,
+        link: Option<html::Link<'_>>,
+        out: impl Write,
+    ) -> io::Result<()> {
+        if outcome.variants.is_empty() {
+            return self.write_run(&outcome.result, &outcome.sinks, out);
+        }
+        let mut out = BufWriter::with_capacity(BUFFER, out);
+        match self {
+            Self::Html => html::variants(outcome, link, &mut out),
+            Self::Junit => junit::variants(&outcome.result, &variants::views(outcome), &mut out),
+            Self::Markdown => markdown::variants(outcome, &mut out),
+            Self::Csv => csv::write(&variants::views(outcome), &mut out),
+        }?;
+        out.flush()
     }
 
     fn write_run<C: Serialize, O: Serialize>(
@@ -43,21 +67,34 @@ impl Format {
         sinks: &[Publication],
         out: impl Write,
     ) -> io::Result<()> {
-        let (view, mut out) = (View::of(run), BufWriter::with_capacity(128 * 1024, out));
+        let (view, mut out) = (View::of(run), BufWriter::with_capacity(BUFFER, out));
         match self {
             Self::Html => html::run(&view, sinks, &mut out),
-            Self::Junit => junit::write(&view, &mut out),
-            Self::Markdown => markdown::write(&view, sinks, &mut out),
-            Self::Csv => csv::write(&view, &mut out),
+            Self::Junit => junit::run(&view, &mut out),
+            Self::Markdown => markdown::run(&view, sinks, &mut out),
+            Self::Csv => csv::write(&[view], &mut out),
         }?;
         out.flush()
     }
+}
+
+/// Writes what [`Format::Html`] does, with a link from each variant to its own page. `link` is given
+/// the name of a variant, and gives the path of that page relative to this one.
+pub fn linked_page<C: Serialize, O: Serialize>(
+    outcome: &Outcome<C, O>,
+    link: impl Fn(&str) -> PathBuf,
+    out: impl Write,
+) -> io::Result<()> {
+    Format::Html.write_linked(outcome, Some(&link), out)
 }
 
 /// A sink that writes a report to a file, by atomic rename, and makes its folder if need be.
 ///
 /// It writes on the thread of the run, once every trial is over. A sink cannot see what other
 /// sinks did, so its report lists only what the scopes published.
+///
+/// In a run with variants it writes a file for each: `report.html` becomes `report-terse.html`. For
+/// one report that ranks them, call [`Format::write`] on the outcome.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ReportFile {
@@ -90,8 +127,21 @@ impl<C: Serialize + Send + Sync, O: Serialize + Sync> Sink<C, O> for ReportFile 
     }
 
     async fn publish(&self, _: &RunContext, run: &RunResult<C, O>) -> Result<Published, Error> {
-        self.path.parent().map(fs::create_dir_all).transpose()?;
-        artifact::replace_file(&self.path, |file| self.format.write_run(run, &[], file))?;
+        let of_variant = run.variant.as_deref().map(|name| path_of_variant(&self.path, name));
+        let path = of_variant.as_ref().unwrap_or(&self.path);
+        path.parent().map(fs::create_dir_all).transpose()?;
+        artifact::replace_file(path, |file| self.format.write_run(run, &[], file))?;
         Ok(Published::Succeeded)
     }
+}
+
+/// A run refuses variants whose names give the same file name, so no two get the same path.
+fn path_of_variant(path: &Path, variant: &str) -> PathBuf {
+    let mut name = OsString::from(path.file_stem().unwrap_or_default());
+    name.push(format!("-{}", file_name(variant)));
+    if let Some(extension) = path.extension() {
+        name.push(".");
+        name.push(extension);
+    }
+    path.with_file_name(name)
 }

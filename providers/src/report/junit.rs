@@ -1,4 +1,5 @@
 //! JUnit XML: a suite of gates, which holds the verdict, and a suite of cases, which holds their results.
+//! A run with variants has the suite of gates, and then one suite for each variant.
 
 use std::{
     io::{self, Write},
@@ -11,13 +12,16 @@ use quick_junit::{
 use serde::Serialize;
 use trialrun::{
     Attempt, Decision, Item, RunResult,
+    compare::Comparison,
     measure::Scoring,
-    policy::PolicyResult,
+    policy::{Evidence, PolicyResult},
     summary::{counted, message},
     view::{TrialResult, View},
 };
 
 use super::{
+    changes,
+    drawing::{drawings, key},
     numbers::count,
     text::{Excerpt, clipped, escaped},
 };
@@ -27,51 +31,117 @@ const TRIALS: usize = 5;
 const RETRIES: usize = 20;
 const TEXT: usize = 1000;
 
-pub(super) fn write<C, O: Serialize>(view: &View<'_, C, O>, mut out: impl Write) -> io::Result<()> {
+pub(super) fn run<C, O: Serialize>(view: &View<'_, C, O>, out: impl Write) -> io::Result<()> {
     let run = view.run;
-    let notes = run.replay_note().into_iter().chain(run.conditions.notes.iter().cloned());
-    let notes = String::from_iter(notes.map(|note| format!("; {note}")));
-    let gates = run.policies.iter().map(|policy| Ok(gate(policy, &notes)));
-    let cases = view.cases().map(|it| case(&view.scoring, it.items));
-    let mut report = Report::new(xml(&run.experiment));
-    report.add_test_suites([suite(run, "gates", gates)?, suite(run, "cases", cases)?]);
-    report.set_time(run.duration);
+    let gates = suite(run, class(run, "gates"), gates(run, run.replay_note()));
+    write(run, [gates, suite(run, class(run, "cases"), cases(view)?)], out)
+}
+
+pub(super) fn variants<C, O: Serialize>(
+    whole: &RunResult<C, O>,
+    views: &[View<'_, C, O>],
+    out: impl Write,
+) -> io::Result<()> {
+    let is_replayed = views.iter().any(|view| view.run.replay_note().is_some());
+    let replay = is_replayed.then(|| "some outputs came from the cache".into());
+    let mut suites = vec![suite(whole, class(whole, "gates"), gates(whole, replay))];
+    for view @ View { run, .. } in views {
+        let tests = gates(run, run.replay_note()).into_iter().chain(cases(view)?);
+        suites.push(suite(run, xml(&name(run)), tests));
+    }
+    write(whole, suites, out)
+}
+
+fn write<C, O>(
+    run: &RunResult<C, O>,
+    suites: impl IntoIterator<Item = TestSuite>,
+    mut out: impl Write,
+) -> io::Result<()> {
+    let mut report = Report::new(xml(&name(run)));
+    report.add_test_suites(suites).set_time(run.duration);
     // Given the writer, the library would hide the kind of its error, such as a closed pipe.
     out.write_all(report.to_string().map_err(io::Error::other)?.as_bytes())
 }
 
+/// `EXPERIMENT`, or `EXPERIMENT.VARIANT`.
+fn name<C, O>(run: &RunResult<C, O>) -> String {
+    match &run.variant {
+        Some(variant) => format!("{}.{variant}", run.experiment),
+        None => run.experiment.clone(),
+    }
+}
+
+fn class<C, O>(run: &RunResult<C, O>, kind: &str) -> XmlString {
+    xml(&format!("{}.{kind}", name(run)))
+}
+
+fn gates<C, O>(run: &RunResult<C, O>, replay: Option<String>) -> Vec<TestCase> {
+    let notes = replay.into_iter().chain(run.conditions.notes.iter().cloned());
+    let notes = String::from_iter(notes.map(|note| format!("; {note}")));
+    let classname = Some(class(run, "gates"));
+    let tests = run.policies.iter().map(|policy| {
+        // A ranking with nothing to decide is stored as an optional policy that is inconclusive.
+        let is_ranking = matches!(policy.evidence, Some(Evidence::Ranking(_)));
+        let mut test =
+            gate(policy, if is_ranking { run.decision() } else { policy.decision }, &notes);
+        test.classname.clone_from(&classname);
+        test
+    });
+    tests.collect()
+}
+
+fn cases<C, O: Serialize>(view: &View<'_, C, O>) -> io::Result<Vec<TestCase>> {
+    let classname = Some(class(view.run, "cases"));
+    let tests = view.cases().map(|it| {
+        let mut test = case(&view.scoring, it.items)?;
+        test.classname.clone_from(&classname);
+        Ok(test)
+    });
+    tests.collect()
+}
+
 fn suite<C, O>(
     run: &RunResult<C, O>,
-    kind: &str,
-    tests: impl Iterator<Item = io::Result<TestCase>>,
-) -> io::Result<TestSuite> {
-    let name = xml(&format!("{}.{kind}", run.experiment));
-    let mut suite = TestSuite::new(name.clone());
-    for test in tests {
-        let mut test = test?;
-        test.classname = Some(name.clone());
-        suite.add_test_case(test);
-    }
+    name: XmlString,
+    tests: impl IntoIterator<Item = TestCase>,
+) -> TestSuite {
+    let mut suite = TestSuite::new(name);
+    suite.add_test_cases(tests);
     suite.timestamp = run.started_at.to_string().parse().ok();
     suite.set_time(suite.test_cases.iter().filter_map(|test| test.time).sum());
     suite.add_property(("run_id", &*escaped(&run.run_id)));
     suite.add_property(("decision", &*run.decision().to_string()));
-    Ok(suite)
+    suite
 }
 
 /// A required gate succeeds only if it passed. An optional one that did not is skipped.
-fn gate(policy: &PolicyResult, notes: &str) -> TestCase {
-    let mut status = match policy.decision {
+fn gate(policy: &PolicyResult, decision: Decision, notes: &str) -> TestCase {
+    let mut status = match decision {
         Decision::Passed => TestCaseStatus::success(),
         _ if !policy.required => TestCaseStatus::skipped(),
         _ if policy.failure.is_some() => TestCaseStatus::non_success(NonSuccessKind::Error),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
-    let said = xml(&format!("{}: {}{notes}", policy.decision, policy.reason()));
-    status.set_type(policy.decision.to_string()).set_message(&*said).set_description(&*said);
+    let said = xml(&format!("{decision}: {}{notes}", policy.reason()));
+    status.set_type(decision.to_string()).set_message(&*said).set_description(&*said);
     let mut test = TestCase::new(xml(&policy.name), status);
     test.set_time(Duration::ZERO).add_property(("reason", &*said));
+    if let Some(Evidence::Comparison(found)) = &policy.evidence {
+        test.set_system_out(xml(&change(found)));
+    }
     test
+}
+
+/// A line for each interval of a comparison, with its drawing.
+fn change(found: &Comparison) -> String {
+    let bars = changes::bars(found);
+    let lines = bars.iter().zip(drawings(bars.iter())).map(|(bar, marks)| {
+        let span = bar.label.as_ref().zip(bar.span());
+        let span = span.map(|(about, span)| format!("; {}, {span}", about.to_lowercase()));
+        format!("[{marks}] {}{}", bar.estimate.text, span.unwrap_or_default())
+    });
+    let title = format!("The {}:", changes::title(found));
+    Vec::from_iter([title].into_iter().chain(lines).chain(bars.first().map(key))).join("\n")
 }
 
 /// A case is a failure if an output fell short, and else an error if any trial did not pass.

@@ -1,4 +1,4 @@
-//! Reports of a run: a web page, JUnit XML, Markdown and CSV, and a page that compares two runs.
+//! Reports of a run: a web page, JUnit XML, Markdown and CSV, and reports that compare two runs.
 //!
 //! Each [`Format`] writes any outcome to a writer, and [`ReportFile`] does the same as a sink.
 //!
@@ -21,14 +21,19 @@
 //! Cases, outputs and messages are untrusted, and stay text in every format. They are read one at
 //! a time and cut, so memory does not follow their size.
 
+mod changes;
 mod csv;
+mod drawing;
 mod format;
 mod html;
 mod junit;
 mod markdown;
 mod numbers;
 mod overview;
+mod ranked_table;
 mod text;
+mod variants;
 
-pub use format::{Format, ReportFile};
+pub use format::{Format, ReportFile, linked_page};
 pub use html::comparison;
+pub use markdown::comparison_markdown;

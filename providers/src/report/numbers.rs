@@ -10,15 +10,17 @@ use trialrun::{
     summary::{self, NumberFormat},
 };
 
+use super::text::{NAME, clipped};
+
 /// An estimate and its interval, against a bound.
 #[derive(Serialize)]
 pub(super) struct Bar {
     pub label: Option<String>,
     decision: Decision,
     axis: Axis,
-    estimate: Figure,
-    interval: Option<[Figure; 2]>,
-    bound: Option<Figure>,
+    pub estimate: Figure,
+    pub interval: Option<[Figure; 2]>,
+    pub bound: Option<Figure>,
 }
 
 /// The line on which a [`Bar`] is drawn.
@@ -31,9 +33,20 @@ pub(super) struct Axis {
 
 /// A number, to place it, and its text, to label it.
 #[derive(Serialize)]
-struct Figure {
-    value: f64,
-    text: String,
+pub(super) struct Figure {
+    pub value: f64,
+    pub text: String,
+}
+
+impl Bar {
+    pub(super) fn labelled(self, label: &str) -> Self {
+        Self { label: Some(clipped(label, NAME)), ..self }
+    }
+
+    /// Both ends of its interval.
+    pub(super) fn span(&self) -> Option<String> {
+        self.interval.as_ref().map(|[lower, upper]| format!("{} to {}", lower.text, upper.text))
+    }
 }
 
 impl Axis {

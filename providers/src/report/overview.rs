@@ -1,10 +1,10 @@
 //! What the page and the Markdown both say about a run as a whole.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, slice};
 
 use serde::Serialize;
 use trialrun::{
-    Decision, Delivery, Item, Publication, PublicationStatus, Usage,
+    Decision, Delivery, Item, Publication, PublicationStatus, RunResult, Usage,
     measure::{Latency, Top},
     policy::{Detail, Evidence, GateEvidence, PolicyResult},
     stats::Bound,
@@ -14,6 +14,7 @@ use trialrun::{
 };
 
 use super::{
+    changes,
     numbers::{Axis, Bar, count, duration},
     text::{NAME, clipped},
 };
@@ -42,6 +43,8 @@ pub(super) struct Overview<'a> {
 #[serde(rename_all = "camelCase")]
 pub(super) struct About {
     pub experiment: String,
+    /// Its name, if it is one variant of a larger run.
+    pub variant: Option<String>,
     pub run_id: String,
     source: String,
     started_at: String,
@@ -90,11 +93,7 @@ pub(super) struct Target {
 
 impl<'a> Overview<'a> {
     pub(super) fn of<C, O>(view: &View<'a, C, O>, sinks: &'a [Publication]) -> Self {
-        let (run, mut errors) = (view.run, Top::of(view.errors().into_iter(), ERRORS));
-        for group in &mut errors.first {
-            group.message = clipped(&group.message, MESSAGE);
-        }
-        let notices = run.notices.iter().map(|it| clipped(&it.to_string(), MESSAGE));
+        let run = view.run;
         Self {
             decision: run.decision(),
             reason: run.reason(),
@@ -102,28 +101,50 @@ impl<'a> Overview<'a> {
             about: About::of(view),
             facts: facts(view),
             gates: run.policies.iter().map(Gate::of).collect(),
-            errors,
+            errors: errors(view, ERRORS),
             publication: Publications::of(
                 run.items.iter().flat_map(Item::publications).chain(sinks),
             ),
-            notices: notices.collect(),
+            notices: notices(run),
         }
     }
 }
 
+/// The first `limit` errors.
+pub(super) fn errors<C, O>(view: &View<'_, C, O>, limit: usize) -> Top<ErrorGroup> {
+    let mut errors = Top::of(view.errors().into_iter(), limit);
+    for group in &mut errors.first {
+        group.message = clipped(&group.message, MESSAGE);
+    }
+    errors
+}
+
+pub(super) fn notices<C, O>(run: &RunResult<C, O>) -> Vec<String> {
+    run.notices.iter().map(|it| clipped(&it.to_string(), MESSAGE)).collect()
+}
+
 impl About {
     pub(super) fn of<C, O>(view: &View<'_, C, O>) -> Self {
-        let (run, cases) = (view.run, counted(count(view.cases().count()), "case"));
-        let trials = counted(count(run.items.len()), "trial");
+        Self::of_parts(view.run, slice::from_ref(view))
+    }
+
+    /// For a run whose trials are in `parts`: its variants, or else itself.
+    pub(super) fn of_parts<C, O>(run: &RunResult<C, O>, parts: &[View<'_, C, O>]) -> Self {
+        let cases = parts.iter().map(|part| part.cases().count()).max().unwrap_or_default();
+        let trials: usize = parts.iter().map(|part| part.run.items.len()).sum();
+        let (trials, cases) = (counted(count(trials), "trial"), counted(count(cases), "case"));
         let mut extent = vec![format!("{trials} of {cases} in {}", duration(run.duration))];
-        extent
-            .extend(run.stopped.map(|it| format!("stopped early ({} planned)", count(it.planned))));
+        if let Some(stopped) = parts.iter().find_map(|part| part.run.stopped) {
+            let planned = count(stopped.planned as usize * parts.len());
+            extent.push(format!("stopped early ({planned} planned)"));
+        }
         extent.extend(run.shard.map(|shard| format!("shard {shard}")));
         if !run.resumed_at.is_empty() {
             extent.push(format!("resumed {}", counted(run.resumed_at.len(), "time")));
         }
         Self {
             experiment: clipped(&run.experiment, NAME),
+            variant: run.variant.as_deref().map(|name| clipped(name, NAME)),
             run_id: clipped(&run.run_id, NAME),
             source: clipped(&run.source.name, NAME),
             started_at: run.started_at.to_string(),
@@ -133,7 +154,7 @@ impl About {
 }
 
 impl<'a> Gate<'a> {
-    fn of(policy: &'a PolicyResult) -> Self {
+    pub(super) fn of(policy: &'a PolicyResult) -> Self {
         let mut gate = Self {
             name: clipped(&policy.name, NAME),
             required: policy.required,
@@ -150,6 +171,9 @@ impl<'a> Gate<'a> {
                 gate.method = "fixed thresholds".into();
                 report.checks.iter().for_each(|check| gate.add_threshold(check));
             }
+            Some(Evidence::Comparison(found)) => {
+                (gate.method, gate.bars) = (changes::title(found), changes::bars(found));
+            }
             _ => {}
         }
         gate
@@ -161,9 +185,7 @@ impl<'a> Gate<'a> {
         let axis = Axis { format: NumberFormat::of(&rule.scoring()), range: rule.quantity.range() };
         if let Some(Detail::EachCase { weakest, .. }) = detail {
             self.bars.extend(weakest.iter().take(5).filter_map(|case| {
-                let mut bar = axis.bar(case.decision, case.estimate?, case.interval);
-                bar.label = Some(clipped(&case.id, NAME));
-                Some(bar)
+                Some(axis.bar(case.decision, case.estimate?, case.interval).labelled(&case.id))
             }));
         } else {
             self.bars.extend(estimate.map(|value| axis.bar(self.decision, value, *interval)));
@@ -182,14 +204,12 @@ impl<'a> Gate<'a> {
         let decision =
             if check.status == Status::Passed { Decision::Passed } else { Decision::Failed };
         let axis = Axis { format: NumberFormat::new(false, Some(bound)), range: None };
-        let mut bar = axis.bar(decision, value, None);
-        bar.label = Some(clipped(&check.metric_name, NAME));
-        self.bars.push(bar);
+        self.bars.push(axis.bar(decision, value, None).labelled(&check.metric_name));
     }
 }
 
 impl Publications {
-    fn of<'a>(publications: impl Iterator<Item = &'a Publication>) -> Self {
+    pub(super) fn of<'a>(publications: impl Iterator<Item = &'a Publication>) -> Self {
         let (mut status, mut targets) = (PublicationStatus::NotRequested, BTreeMap::new());
         for publication @ Publication { name, required, delivery, .. } in publications {
             status = PublicationStatus::reduce([status, publication.status()]);
@@ -244,7 +264,7 @@ fn facts<C, O>(view: &View<'_, C, O>) -> Vec<Fact> {
     [Some(result), flaky, retries, latency, usage(run.usage())].into_iter().flatten().collect()
 }
 
-fn usage(usage: Usage) -> Option<Fact> {
+pub(super) fn usage(usage: Usage) -> Option<Fact> {
     let Usage { input_tokens: sent, output_tokens: received, cost, replayed, .. } = usage;
     let notes = [
         (sent.max(received) > 0)
@@ -257,6 +277,10 @@ fn usage(usage: Usage) -> Option<Fact> {
     })
 }
 
-fn fact(label: &str, value: String, notes: impl IntoIterator<Item = Option<String>>) -> Fact {
+pub(super) fn fact(
+    label: &str,
+    value: String,
+    notes: impl IntoIterator<Item = Option<String>>,
+) -> Fact {
     Fact { label: label.into(), value, notes: notes.into_iter().flatten().collect() }
 }

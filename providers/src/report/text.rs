@@ -37,8 +37,13 @@ impl Excerpt {
             (true, false) => serde_json::from_str::<String>(json).ok(),
             (true, true) => unfinished_string(json),
         };
-        let text = escaped(content.as_deref().unwrap_or(json));
-        Ok(Self { text, json: content.is_none(), cut })
+        // A line break in JSON is only layout, such as the indentation that it had in an artifact.
+        let on_one_line = || String::from_iter(json.lines().map(str::trim_start));
+        Ok(Self {
+            json: content.is_none(),
+            text: escaped(&content.unwrap_or_else(on_one_line)),
+            cut,
+        })
     }
 }
 

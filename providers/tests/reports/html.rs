@@ -10,16 +10,16 @@ use crate::{
 };
 
 /// The JSON of a block, which ends where a browser would end it.
-fn block(page: &str, name: &str) -> Value {
+pub(crate) fn block(page: &str, name: &str) -> Value {
     let (_, rest) = page.split_once(&format!(r#"id="{name}-data">"#)).unwrap();
     serde_json::from_str(rest.split_once("</").unwrap().0).unwrap()
 }
 
-fn data(run: &Run, name: &str) -> Value {
+pub(crate) fn data(run: &Run, name: &str) -> Value {
     block(&written(Format::Html, run), name)
 }
 
-fn compared(compare: &Compare, base: &Run, new: &Run) -> String {
+pub(crate) fn compared(compare: &Compare, base: &Run, new: &Run) -> String {
     let mut page = Vec::new();
     report::comparison(compare, base, new, &mut page).unwrap();
     String::from_utf8(page).unwrap()

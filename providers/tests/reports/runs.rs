@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use trialrun::{
     Case, Cases, Delivery, Error, Experiment, Failure, FailureCode, Json, Metric, Options, Outcome,
-    Publication, Retry, SuccessRate, Usage, artifact, millis, policy::Gate, seconds, sim::Sim,
+    Publication, Retry, SuccessRate, Usage, artifact, compare::Compare, millis, policy::Gate,
+    seconds, sim::Sim,
 };
 
 pub(crate) type Run = Outcome<Value, String>;
@@ -49,6 +50,45 @@ pub(crate) fn sums(weak: u64, gates: impl IntoIterator<Item = Gate>) -> Run {
     Sim::new(1)
         .run(experiment, Options::new("nightly", 4).timeout(seconds(3)).retry(retry))
         .unwrap()
+}
+
+pub(crate) const PROMPTS: [&str; 4] = ["main", "terse", "step by step", "small model"];
+
+pub(crate) fn correct() -> Compare {
+    Compare::new(SuccessRate::of("correct")).margin(0.05)
+}
+
+/// 40 questions, ten times each, in up to four variants. The second is a little worse than the first,
+/// the third is better, and the fourth is much worse and ends one trial in an error.
+pub(crate) fn prompts(
+    names: &[&str],
+    compare: Option<Compare>,
+    change: impl FnOnce(Options) -> Options,
+) -> Run {
+    let listed = Vec::from_iter(names.iter().map(|&name| name.to_owned()));
+    let cases = (0..40).map(|n| Case::new(format!("q-{n}"), json!(n)));
+    let experiment = Experiment::new("prompts", Cases::new("questions.jsonl", cases))
+        .trials(10)
+        .variants(listed.clone())
+        .task(async |trial| {
+            let at = listed.iter().position(|name| name == trial.variant()).unwrap();
+            let (n, index) = (trial.case().as_u64().unwrap(), u64::from(trial.index()));
+            trial.sleep(millis([400, 250, 900, 120][at])).await;
+            trial.report(Usage::tokens(100, 20).cost([0.002, 0.001, 0.005, 0.0004][at]));
+            if (at, n, index) == (3, 0, 1) {
+                return Err("the model is overloaded".into());
+            }
+            let slips = (n * 7 + index * 13 + at as u64 * 5) % 50 < [8, 9, 1, 20][at];
+            Ok(if slips { "wrong" } else { "right" }.to_owned())
+        })
+        .metric(|_, said| Metric::new("correct", said == "right").because("it must be right"));
+    let experiment = compare.into_iter().fold(experiment, Experiment::compare);
+    Sim::new(1).run(experiment, change(Options::new("nightly", 8))).unwrap()
+}
+
+/// The first shard of two, which has no ranking.
+pub(crate) fn shard_of_prompts() -> Run {
+    prompts(&PROMPTS, Some(correct()), |options| options.shard(1, 2))
 }
 
 /// One case for each of `said`, whose output it is, and which is correct if it is short.

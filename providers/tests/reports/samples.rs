@@ -3,12 +3,21 @@
 
 mod runs;
 
-use std::{env, fs::File, io, path::PathBuf, time::Instant};
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
-use runs::{Run, at_least, echo, foundry, marked_up, sums};
+use runs::{
+    PROMPTS, Run, at_least, correct, echo, foundry, marked_up, prompts, shard_of_prompts, sums,
+};
 use serde_json::Value;
 use trialrun::{
     Cases, Experiment, Mean, Options, SuccessRate, artifact, compare::Compare, policy::Over,
+    summary::file_name,
 };
 use trialrun_providers::report::{self, Format};
 
@@ -53,10 +62,25 @@ fn main() -> io::Result<()> {
         ("empty", echo([], 1)),
         ("flaky", flaky()?),
         ("mean", mean()?),
+        ("best", prompts(&PROMPTS, Some(correct()), |options| options)),
+        ("shard", shard_of_prompts()),
     ];
     for (name, run) in &runs {
         page(name, run)?;
         timed(&format!("{name}.xml"), &|to| Format::Junit.write(run, to))?;
+    }
+    let gated = |names: &[&str]| prompts(names, Some(correct().baseline(names[0])), |it| it);
+    for (name, run) in
+        [("variants", gated(&PROMPTS)), ("markup-variants", gated(&["javascript:1", runs::MARKUP]))]
+    {
+        let link = |variant: &str| Path::new(name).join(file_name(variant) + " #?.html");
+        timed(&format!("{name}.html"), &|to| report::linked_page(&run, link, to))?;
+        timed(&format!("{name}.xml"), &|to| Format::Junit.write(&run, to))?;
+        fs::create_dir_all(folder.join(name))?;
+        for variant in &run.variants {
+            let path = link(variant.result.variant.as_deref().unwrap_or_default());
+            Format::Html.write(variant, File::create(folder.join(path))?)?;
+        }
     }
     timed("foundry.html", &|to| Format::Html.write(&foundry(), to))?;
     timed("foundry.xml", &|to| Format::Junit.write(&foundry(), to))?;
@@ -69,10 +93,9 @@ fn main() -> io::Result<()> {
     let traced = artifact::read::<Value, Value>(traced.to_string().as_bytes())?;
     timed("traced.html", &|to| Format::Html.write(&traced, to))?;
 
-    let compare = Compare::new(SuccessRate::of("correct")).margin(0.05);
     let (mut base, new) = (sums(0, []), sums(4, []));
     base.result.run_id = "main".into();
-    timed("comparison.html", &|to| report::comparison(&compare, &base, &new, to))?;
+    timed("comparison.html", &|to| report::comparison(&correct(), &base, &new, to))?;
     let compare = Compare::new(SuccessRate::of(runs::MARKUP));
     let (base, new) = (marked_up(false), marked_up(true));
     timed("markup-comparison.html", &|to| report::comparison(&compare, &base, &new, to))

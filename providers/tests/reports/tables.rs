@@ -12,11 +12,11 @@ use crate::{
     written,
 };
 
-fn junit(run: &Run) -> Report {
+pub(crate) fn junit(run: &Run) -> Report {
     Report::deserialize_from_str(&written(Format::Junit, run)).unwrap()
 }
 
-fn rows(run: &Run) -> Vec<BTreeMap<String, String>> {
+pub(crate) fn rows(run: &Run) -> Vec<BTreeMap<String, String>> {
     let text = written(Format::Csv, run);
     csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
 }

@@ -21,7 +21,8 @@ use super::{
     trial::Trial,
 };
 use crate::report::{
-    numbers::{Axis, Bar, short_score},
+    changes,
+    numbers::{Bar, short_score},
     overview::About,
     text::{Excerpt, NAME, clipped},
 };
@@ -39,7 +40,8 @@ struct Data {
     new: About,
     cases: u32,
     means: Option<[String; 2]>,
-    difference: Option<Bar>,
+    /// The change, with each of its intervals.
+    bars: Vec<Bar>,
     /// The cases that passed in both, the base alone, the new run alone and neither, and McNemar's p.
     table: Option<([u32; 4], String)>,
     regressed: Top<Changed>,
@@ -100,8 +102,6 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
         io::Result::Ok(Top { first, total: changes.len() })
     };
     let format = NumberFormat::of(&scoring);
-    let range = scoring.quantity.range().map(|[least, most]| [least - most, most - least]);
-    let change = Axis { format: found.change_format(), range };
     let remarks = found.notes.iter().chain(&found.target_changes);
     let reason = remarks.fold(found.reason(), |said, remark| format!("{said}; {remark}"));
     let headline = format!("{}: {reason}.", found.decision);
@@ -112,7 +112,7 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
         new: About::of(&View::of(&new.result)),
         cases: found.cases,
         means: found.means.map(|(base, new)| [base, new].map(|mean| format.show(mean))),
-        difference: found.difference().map(|it| change.bar(found.decision, it, found.interval)),
+        bars: changes::bars(&found),
         table: found.table.map(|it| {
             (
                 [it.both, it.base_only, it.new_only, it.neither],

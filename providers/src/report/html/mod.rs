@@ -8,6 +8,8 @@ mod page;
 mod run;
 mod time;
 mod trial;
+mod variants;
 
 pub use comparison::comparison;
 pub(super) use run::run;
+pub(super) use variants::{Link, variants};

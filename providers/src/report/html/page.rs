@@ -7,21 +7,24 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 const PAGE: &str = include_str!("../page/page.html");
-const STYLES: [&str; 5] = [
+const STYLES: [&str; 6] = [
     include_str!("../page/page.css"),
     include_str!("../page/verdict.css"),
     include_str!("../page/charts.css"),
     include_str!("../page/cases.css"),
     include_str!("../page/panel.css"),
+    include_str!("../page/variants.css"),
 ];
 /// Each after those that it imports.
-const MODULES: [&str; 8] = [
+const MODULES: [&str; 10] = [
     include_str!("../page/dom.js"),
     include_str!("../page/interval.js"),
     include_str!("../page/charts.js"),
     include_str!("../page/trial.js"),
     include_str!("../page/grid.js"),
+    include_str!("../page/sections.js"),
     include_str!("../page/run.js"),
+    include_str!("../page/variants.js"),
     include_str!("../page/comparison.js"),
     include_str!("../page/main.js"),
 ];

@@ -16,6 +16,7 @@ use super::{
     trial::Measurement,
 };
 use crate::report::{
+    changes::{WorseCase, worse_cases},
     numbers::trials,
     overview::Overview,
     text::{NAME, clipped},
@@ -29,6 +30,7 @@ const MEASUREMENTS: usize = 200;
 struct RunPage<'a> {
     #[serde(flatten)]
     overview: &'a Overview<'a>,
+    worse: Top<WorseCase>,
     metrics: Top<Line>,
     tags: Top<Line>,
     evaluations: Vec<(String, Top<Measurement>)>,
@@ -72,6 +74,7 @@ pub(in crate::report) fn run<C: Serialize, O: Serialize>(
     let metrics = measure::by_metric(&run.items).into_iter();
     let data = RunPage {
         overview: &overview,
+        worse: worse_cases(run.comparison()),
         metrics: Top::of(metrics.map(Line::of), LINES),
         tags: Top::of(tags.into_iter().map(Line::of), LINES),
         evaluations: evaluations.collect(),

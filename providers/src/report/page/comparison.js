@@ -93,7 +93,8 @@ function agreement([[both, baseOnly, newOnly, neither], p]) {
 
 /** @param {Comparison} comparison */
 export function comparisonPage(comparison) {
-  const { base, new: next, means, difference, regressed, improved } = comparison;
+  const { base, new: next, means, bars, regressed, improved } = comparison;
+  const difference = bars.find((bar) => bar.decision === comparison.decision) ?? bars[0];
   const open = changePanel([...regressed.first, ...improved.first]);
   const unit = difference?.axis.isRate ? " points" : "";
   const span = difference?.interval?.map((end) => end.text).join(" to ");
@@ -122,7 +123,7 @@ export function comparisonPage(comparison) {
       section(
         "Difference",
         `Change from the base run${unit && ", in percentage points"}, paired by case.`,
-        el("article.gate", intervals([difference])),
+        el("article.gate", intervals(bars)),
       ),
     el(
       "div.columns",

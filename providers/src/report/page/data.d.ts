@@ -4,6 +4,7 @@ type Decision = "passed" | "failed" | "inconclusive" | "notEvaluated";
 
 interface About {
   experiment: string;
+  variant: string | null;
   runId: string;
   source: string;
   startedAt: string;
@@ -101,11 +102,41 @@ interface Run {
   };
   replay: string | null;
   notices: string[];
+  worse: Listed<WorseCase>;
   metrics: Listed<Line>;
   tags: Listed<Line>;
   evaluations: [name: string, metrics: Listed<Measurement>][];
   latency: Histogram | null;
   timeline: Timeline | null;
+}
+
+interface WorseCase {
+  variant: string | null;
+  id: string;
+  base: string;
+  new: string;
+}
+
+interface RankedTable {
+  columns: { title: string; kind: "name" | "words" | "number" | "drawing" }[];
+  rows: { cells: string[]; decision: Decision; bar: Bar | null }[];
+  legend: string;
+}
+
+interface Variant extends Pick<Run, "about" | "replay" | "gates" | "errors"> {
+  /** The parts of the path to its own page. */
+  link: string[] | null;
+  worst: Listed<{ id: string; result: string; why: string | null }>;
+}
+
+interface Variants
+  extends Pick<
+    Run,
+    "decision" | "reason" | "about" | "facts" | "worse" | "publication" | "notices"
+  > {
+  table: RankedTable;
+  /** One for each row of the table. */
+  variants: Variant[];
 }
 
 interface Row {
@@ -184,7 +215,7 @@ interface Comparison {
   new: About;
   cases: number;
   means: [base: string, new: string] | null;
-  difference: Bar | null;
+  bars: Bar[];
   table: [[both: number, baseOnly: number, newOnly: number, neither: number], p: string] | null;
   regressed: Listed<Changed>;
   improved: Listed<Changed>;

@@ -1,4 +1,4 @@
-// Elements and the parts that both pages share. Text enters the page as text nodes alone.
+// Elements and the parts that all pages share. Text enters the page as text nodes alone.
 
 /**
  * An element, from a tag with its classes, as in `p.note.muted`.

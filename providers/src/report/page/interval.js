@@ -43,13 +43,11 @@ function extent(bars, axis) {
 }
 
 /**
- * Bars that share an axis and a bound.
+ * The parts from which to draw bars that share the axis and the bound of the first.
+ * @param {Bar} first
  * @param {Bar[]} bars
  */
-export function intervals(bars) {
-  const [first] = bars;
-  if (!first) return null;
-  const { axis, bound } = first;
+export function sharedAxis({ axis, bound }, bars) {
   const { from, to } = extent(bars, axis);
   const x = (/** @type {number} */ value) => (value - from) / (to - from);
   const isFloor = axis.bound?.atLeast !== undefined;
@@ -63,31 +61,56 @@ export function intervals(bars) {
   };
   const edge = bound ? x(bound.value) : 0;
   const allowed = isFloor ? { left: edge, width: 1 - edge } : { left: 0, width: edge };
+  return {
+    /** The label of the bound. It is shifted by as much as keeps it inside the rail. */
+    flag() {
+      if (!requirement) return null;
+      const label = place(el("span.flag", requirement), { left: edge });
+      label.style.translate = `${-100 * edge}%`;
+      return label;
+    },
+    /** @param {number} wanted About how many steps to number. */
+    numbers: (wanted) =>
+      set(el("div.axis", ticks(from, to, wanted).map(tick)), { "aria-hidden": "true" }),
+    /**
+     * @param {Bar | null} bar
+     * @param {Child} [label]
+     */
+    rail(bar, label) {
+      const [left = 0, right = 0] = bar?.interval?.map((end) => x(end.value)) ?? [];
+      return el(
+        `div.rail.${bar?.decision ?? "notEvaluated"}`,
+        bound && [place(el("span.allowed"), allowed), place(el("span.bound"), { left: edge })],
+        label,
+        axis.isChange && place(el("span.zero"), { left: x(0) }),
+        bar?.interval && place(el("span.range"), { left, width: right - left }),
+        bar && place(el("span.estimate"), { left: x(bar.estimate.value) }),
+      );
+    },
+  };
+}
+
+/**
+ * Bars that share an axis and a bound, each with its figures.
+ * @param {Bar[]} bars
+ */
+export function intervals(bars) {
+  const [first] = bars;
+  if (!first) return null;
+  const { flag, numbers, rail } = sharedAxis(first, bars);
   const track = (/** @type {Bar} */ bar) => {
-    const { label, decision, estimate, interval } = bar;
+    const { label, estimate, interval } = bar;
     const span = interval && `${interval[0].text} to ${interval[1].text}`;
-    const [left = 0, right = 0] = interval?.map((end) => x(end.value)) ?? [];
     return el(
-      `div.track.${decision}`,
+      "div.track",
       el(
         "p.reading",
         label && el("span.name", label),
         el("b", estimate.text),
         span && el("span.muted", span),
       ),
-      el(
-        "div.rail",
-        bound && [place(el("span.allowed"), allowed), place(el("span.bound"), { left: edge })],
-        bar === first && requirement && labelAt("span.flag", edge, requirement),
-        axis.isChange && place(el("span.zero"), { left: x(0) }),
-        interval && place(el("span.range"), { left, width: right - left }),
-        place(el("span.estimate"), { left: x(estimate.value) }),
-      ),
+      rail(bar, bar === first && flag()),
     );
   };
-  return el(
-    "div.intervals",
-    bars.map(track),
-    set(el("div.axis", ticks(from, to, 6).map(tick)), { "aria-hidden": "true" }),
-  );
+  return el("div.intervals", bars.map(track), numbers(6));
 }

@@ -3,7 +3,13 @@
 import { comparisonPage } from "./comparison.js";
 import { embedded, fill } from "./dom.js";
 import { runPage } from "./run.js";
+import { variantsPage } from "./variants.js";
 
-const compared = embedded("comparison");
-const content = compared ? comparisonPage(compared) : runPage(embedded("run"), embedded("grid"));
-fill(document.querySelector("main") ?? document.body, content);
+function drawPage() {
+  const [compared, variants] = [embedded("comparison"), embedded("variants")];
+  if (compared) return comparisonPage(compared);
+  if (variants) return variantsPage(variants);
+  return runPage(embedded("run"), embedded("grid"));
+}
+
+fill(document.querySelector("main") ?? document.body, drawPage());

@@ -1,0 +1,45 @@
+//! The Markdown that compares two runs.
+
+use std::io::{self, Write};
+
+use trialrun::{Outcome, compare::Compare, summary::counted, view::View};
+
+use super::{
+    sections::{self, verdict},
+    syntax::{ROWS, code, prose},
+};
+use crate::report::{numbers::count, overview::About};
+
+/// Writes how `new` differs from `base`, as a comment for a pull request. Settings that `compare`
+/// refuses are an error of the kind [`InvalidInput`](io::ErrorKind::InvalidInput).
+pub fn comparison_markdown<C: PartialEq, A, B>(
+    compare: &Compare,
+    base: &Outcome<C, A>,
+    new: &Outcome<C, B>,
+    mut out: impl Write,
+) -> io::Result<()> {
+    let found = compare.between(base, new);
+    let found = found.map_err(|invalid| io::Error::new(io::ErrorKind::InvalidInput, invalid))?;
+    let (base, new) = (About::of(&View::of(&base.result)), About::of(&View::of(&new.result)));
+    let (decision, base, new) = (verdict(found.decision), code(&base.run_id), code(&new.run_id));
+    writeln!(out, "## {decision}: {new} against {base}\n")?;
+    writeln!(out, "**Why:** {}.\n", prose(&found.reason()))?;
+    let (worse, better) = found.worse_and_better();
+    let [paired, worse, better] = [found.cases as usize, worse.len(), better.len()].map(count);
+    writeln!(out, "- **Cases:** {paired} compared, {worse} worse, {better} better")?;
+    for (label, ids) in
+        [("Removed", &found.only_in_base), ("Added", &found.only_in_new), ("Edited", &found.edited)]
+    {
+        if !ids.is_empty() {
+            let named = Vec::from_iter(ids.iter().take(ROWS).map(|id| code(id))).join(", ");
+            let more = if ids.len() > ROWS { ", …" } else { "" };
+            writeln!(out, "- **{label}:** {} ({named}{more})", counted(count(ids.len()), "case"))?;
+        }
+    }
+    sections::notes(&found.notes, &mut out)?;
+    for change in found.target_changes.iter().take(ROWS) {
+        writeln!(out, "- **Target:** {}", code(change))?;
+    }
+    sections::change(&found, &mut out)?;
+    out.flush()
+}
