@@ -149,9 +149,48 @@ pub(crate) struct Compare {
     /// Decide on the cases that both runs have unchanged, though the new run lacks or edits others
     #[arg(long)]
     pub common_cases: bool,
+    /// What the verdict is about
+    #[arg(long, default_value = "trials")]
+    pub over: Over,
+    /// What a trial of the new run that could not be scored means [default: from its gate]
+    #[arg(long)]
+    pub unknown: Option<Unknown>,
+    /// The one-sided confidence level
+    #[arg(long, value_name = "LEVEL", default_value_t = trialrun::stats::DEFAULT_CONFIDENCE)]
+    pub confidence: f64,
+    /// What to print
+    #[arg(long, ignore_case = true, default_value = "text")]
+    pub format: CompareFormat,
     /// Also write the comparison as a web page
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Over {
+    /// These cases
+    Trials,
+    /// Other cases like these
+    Cases,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Unknown {
+    /// Decide only if its score would not matter
+    Inconclusive,
+    /// Count it as a failure
+    Fail,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum CompareFormat {
+    /// A summary for the terminal
+    Text,
+    /// A summary for a pull request
+    #[value(alias = "md")]
+    Markdown,
+    /// One object for programs
+    Json,
 }
 
 #[derive(Args)]

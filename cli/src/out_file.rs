@@ -1,12 +1,12 @@
-//! Writing a file that the user named.
+//! Writing a report to a file that the user named, or to stdout.
 
 use std::{
     fs::{self, File},
-    io,
+    io::{self, ErrorKind, StdoutLock},
     path::Path,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use trialrun::artifact;
 use trialrun_project::RunFolder;
 
@@ -22,7 +22,10 @@ pub(crate) fn save(
         let is_read =
             |path: &Path| runs.iter().flat_map(|run| run.canonicalize()).any(|run| run == path);
         let records = [folder.journal(), folder.artifact(), folder.project_file()];
-        let is_run = folder.journal().exists() || is_read(folder.path());
+        let holds_run = |path: &Path| RunFolder::new(path).journal().exists() || is_read(path);
+        let variants = folder.path().parent().filter(|parent| parent.ends_with("variants"));
+        let is_run =
+            holds_run(folder.path()) || variants.and_then(Path::parent).is_some_and(holds_run);
         let is_record = is_read(&target) || (is_run && records.contains(&target));
         ensure!(!is_record, "{name} is the record of a run; choose another file");
     }
@@ -33,4 +36,14 @@ pub(crate) fn save(
         return File::create(path).and_then(|mut file| fill(&mut file)).with_context(unwritable);
     }
     Ok(artifact::replace_file(path, fill)?)
+}
+
+/// Writes to stdout with `fill`, which must escape control codes itself. A closed pipe is no error.
+pub(crate) fn print(fill: impl FnOnce(StdoutLock<'_>) -> io::Result<()>) -> Result<()> {
+    match fill(io::stdout().lock()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            bail!("cannot write the report: {error}")
+        }
+        _ => Ok(()),
+    }
 }

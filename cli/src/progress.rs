@@ -35,7 +35,8 @@ struct State {
     restored: u32,
     /// How trials are scored. It is there only while the run is under way.
     scoring: Option<Scoring>,
-    tally: Tally,
+    /// One for each variant that has begun, or else one for the run.
+    tallies: Vec<Tally>,
     unknown: u32,
     paused_until: Option<Instant>,
     /// The case of the latest pause.
@@ -72,6 +73,7 @@ impl ProgressDisplay {
         let mut state = self.state.lock();
         state.progress = progress;
         match event {
+            Event::AttemptStarted(item) => _ = state.tally(item.variant()),
             Event::Finished(item) => state.count(item),
             Event::Restored(item) => {
                 state.restored += 1;
@@ -128,10 +130,16 @@ impl ProgressDisplay {
 }
 
 impl State {
+    fn tally(&mut self, variant: u32) -> &mut Tally {
+        let at = variant as usize;
+        self.tallies.resize(self.tallies.len().max(at + 1), Tally::default());
+        &mut self.tallies[at]
+    }
+
     fn count(&mut self, item: &Item<Json, Json>) {
         match self.scoring.as_ref().map(|scoring| scoring.result(item)) {
             Some(TrialResult::Unknown) | None => self.unknown += 1,
-            Some(result) => self.tally.add(result == TrialResult::Passed),
+            Some(result) => self.tally(item.variant()).add(result == TrialResult::Passed),
         }
     }
 
@@ -158,22 +166,62 @@ impl State {
 
     fn counts(&self) -> String {
         let Progress { running, parked, evaluating, .. } = self.progress;
-        let rate = self.tally.rate().zip(self.tally.wilson(DEFAULT_CONFIDENCE));
-        let rate = rate.map(|(rate, interval)| {
-            let [rate, lower, upper] = [rate, interval.lower, interval.upper].map(|it| it * 100.0);
-            format!("{rate:.1}% pass ({lower:.1} to {upper:.1})")
-        });
-        let usual = [(running, "running"), (parked, "parked"), (self.tally.failures, "failed")];
+        let failed = self.tallies.iter().map(|tally| tally.failures).sum();
+        let usual = [(running, "running"), (parked, "parked"), (failed, "failed")];
         let rare = [(evaluating, "scoring"), (self.unknown, "unknown")];
         let counts = usual.into_iter().chain(rare.into_iter().filter(|(count, _)| *count > 0));
-        let parts = rate.into_iter().chain(counts.map(|(count, what)| format!("{count} {what}")));
+        let parts = self
+            .pass_rate()
+            .into_iter()
+            .chain(counts.map(|(count, what)| format!("{count} {what}")));
         parts.collect::<Vec<_>>().join(", ")
+    }
+
+    /// Variants are never pooled, since their rate together is that of none of them.
+    fn pass_rate(&self) -> Option<String> {
+        // No number falls short of a mean that has no bound.
+        self.scoring.as_ref().filter(|it| it.quantity.is_rate() || it.bound.is_some())?;
+        if let [tally] = self.tallies[..] {
+            let (rate, interval) = tally.rate().zip(tally.wilson(DEFAULT_CONFIDENCE))?;
+            let [rate, lower, upper] = [rate, interval.lower, interval.upper].map(|it| it * 100.0);
+            return Some(format!("{rate:.1}% pass ({lower:.1} to {upper:.1})"));
+        }
+        let rates = self.tallies.iter().filter_map(|tally| Some(tally.rate()? * 100.0));
+        let (best, worst) = (rates.clone().reduce(f64::max)?, rates.reduce(f64::min)?);
+        Some(format!("best variant {best:.1}% pass, worst {worst:.1}%"))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use trialrun::{Cases, Experiment, Options, measure::Quantity};
+
     use super::*;
+
+    #[test]
+    fn the_pass_rates_of_variants_are_not_pooled() {
+        for (variants, expected) in [
+            (&[][..], "75.0% pass ("),
+            (&["some", "all", "none"], "best variant 100.0% pass, worst 0.0%, 0 running"),
+        ] {
+            let display = std::sync::Arc::new(ProgressDisplay::new());
+            display.update(Update::Starting(&Scoring::new(Quantity::Task)));
+            let (observer, null) =
+                (display.clone(), || serde_json::from_str::<Json>("null").unwrap());
+            Experiment::new("rates", Cases::numbered("one", [null()]))
+                .trials(4)
+                .variants(variants.iter().copied())
+                .task(async |trial| match (trial.variant(), trial.index()) {
+                    ("none", _) | ("some" | "", 1) => Err("wrong".into()),
+                    _ => Ok(null()),
+                })
+                .observe(move |event, progress| observer.update(Update::Event(event, progress)))
+                .run_blocking(Options::new("test", 1))
+                .unwrap();
+            let counts = display.state.lock().counts();
+            assert!(counts.starts_with(expected), "{counts}");
+        }
+    }
 
     #[test]
     fn a_run_with_no_trial_under_way_is_said_to_be_publishing() {

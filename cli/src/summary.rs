@@ -3,7 +3,8 @@
 use anyhow::Result;
 use trialrun::{
     Json, Metric, Outcome,
-    measure::{PASSED, Quantity},
+    compare::Standing,
+    measure::{PASSED, Quantity, Scoring},
     policy::Evidence,
     summary::printable,
     view::View,
@@ -22,10 +23,10 @@ pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Result<()
     let view = View::of(&outcome.result);
     let rows = [
         ("pass^k", repeats(&view)),
-        ("Unknown", number_advice(outcome)),
+        ("Unknown", outcome.parts().iter().find_map(number_advice)),
         ("Logs", log.map(|log| log.display().to_string())),
         ("Report", report.map(|report| report.display().to_string())),
-        ("Next", Some(next(&view, dir))),
+        ("Next", Some(next(outcome, dir).join(&format!("\n{:11}", "")))),
     ];
     for (label, text) in rows {
         page.extend(text.map(|text| format!("\n{label:11}{text}")));
@@ -35,7 +36,33 @@ pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Result<()
 
 /// An output as a person would read it.
 pub(crate) fn plain(output: &Json) -> String {
-    output.plain().unwrap_or_else(|error| format!("(unreadable: {error})"))
+    match output.text() {
+        Ok(json) => serde_json::from_str(&json).unwrap_or_else(|_| on_one_line(&json)),
+        Err(error) => format!("(unreadable: {error})"),
+    }
+}
+
+/// A line break in JSON is only layout, such as the indentation that it had in an artifact.
+pub(crate) fn on_one_line(json: &str) -> String {
+    json.lines().map(str::trim_start).collect()
+}
+
+/// How the trials of a run are scored. Those of all its variants are scored as its table is.
+pub(crate) fn scoring(outcome: &Outcome<Json, Json>) -> Scoring {
+    match outcome.result.ranking() {
+        Some(ranking) => ranking.scoring.clone(),
+        None if outcome.variants.is_empty() => View::of(&outcome.result).scoring,
+        None => Scoring::new(Quantity::success(outcome.variants.iter().flat_map(Outcome::items))),
+    }
+}
+
+/// The scoring of each gate of a run, its regression gate included.
+pub(crate) fn scorings(run: &Outcome<Json, Json>) -> impl Iterator<Item = Scoring> {
+    run.result.policies.iter().filter_map(|policy| match &policy.evidence {
+        Some(Evidence::Gate(gate)) => Some(gate.rule.scoring()),
+        Some(Evidence::Comparison(comparison)) => Some(comparison.scoring().clone()),
+        _ => None,
+    })
 }
 
 /// How fast reliability falls as more trials of a case must all pass.
@@ -51,9 +78,8 @@ fn repeats(view: &View<'_, Json, Json>) -> Option<String> {
 /// What to do when a scorer gave a number to a gate on a rate, which needs true or false. The
 /// config alone cannot tell that a scorer gives numbers.
 fn number_advice(outcome: &Outcome<Json, Json>) -> Option<String> {
-    outcome.result.policies.iter().find_map(|policy| {
-        let Some(Evidence::Gate(gate)) = &policy.evidence else { return None };
-        let Quantity::Rate { metric: gated } = &gate.rule.quantity else { return None };
+    scorings(outcome).find_map(|gate| {
+        let Quantity::Rate { metric: gated } = &gate.quantity else { return None };
         let is_unusable = |metric: &Metric| metric.as_bool().is_none();
         let item = outcome.items().iter().find(|it| it.metric(gated).is_some_and(is_unusable))?;
         let (is_sum, metrics) = (gated == PASSED, item.metrics().iter());
@@ -69,13 +95,38 @@ fn number_advice(outcome: &Outcome<Json, Json>) -> Option<String> {
     })
 }
 
-fn next(view: &View<'_, Json, Json>, dir: &RunFolder) -> String {
-    let dir = shell_word(dir.path());
-    if view.run.shard.is_some() {
-        return format!("trialrun merge {dir} OTHER_SHARDS... --out DIR");
+/// The commands that are most worth running now.
+fn next(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Vec<String> {
+    let (run, path) = (&outcome.result, shell_word(dir.path()));
+    // The folder of a variant has no journal to merge.
+    if run.shard.is_some() && run.variant.is_none() {
+        return vec![format!("trialrun merge {path} OTHER_SHARDS... --out DIR")];
     }
-    match view.worst_cases(1).first.first() {
-        Some(worst) => format!("trialrun show {dir} --case {}", shell_word(worst.id)),
-        None => format!("trialrun show {dir}"),
+    let variant = deciding_variant(outcome);
+    let case = telling_case(variant.unwrap_or(outcome));
+    let case = case.map(|id| format!("trialrun show {path} --case {}", shell_word(id)));
+    let folder = variant.and_then(|it| it.result.variant.as_deref()).map(|name| dir.variant(name));
+    let folder = folder.filter(|folder| folder.artifact().exists());
+    let folder = folder.map(|folder| format!("trialrun show {}", shell_word(folder.path())));
+    match Vec::from_iter(case.into_iter().chain(folder)) {
+        commands if commands.is_empty() => vec![format!("trialrun show {path}")],
+        commands => commands,
     }
+}
+
+/// The best variant that has the run's decision, or else the best. The baseline comes last.
+fn deciding_variant(outcome: &Outcome<Json, Json>) -> Option<&Outcome<Json, Json>> {
+    let rows = outcome.result.ranking()?.variants.iter();
+    let row = rows.min_by_key(|row| {
+        (row.decision != outcome.decision(), row.standing == Standing::Baseline)
+    })?;
+    outcome.variant(&row.name)
+}
+
+/// The case that lost most, if a comparison gave the run its decision, and otherwise the worst.
+fn telling_case(run: &Outcome<Json, Json>) -> Option<&str> {
+    let compared = run.result.comparison().filter(|found| found.decision == run.decision());
+    let lost_most = compared.and_then(|found| found.worse_and_better().0.first());
+    let worst = || Some(View::of(&run.result).worst_cases(1).first.first()?.id);
+    lost_most.map(|change| &*change.id).or_else(worst)
 }

@@ -1,61 +1,129 @@
 //! `trialrun compare`.
 
-use std::collections::BTreeSet;
+mod json;
 
-use anyhow::{Context, Result, ensure};
+use std::{collections::BTreeSet, path::Path};
+
+use anyhow::{Context, Result, bail, ensure};
 use trialrun::{
     Json, Outcome,
-    compare::Compare,
-    measure::{self, PASSED, Quantity},
-    policy::{Evidence, Rule},
-    stats::Bound,
+    compare::{Compare, Comparison},
+    measure::{self, PASSED, Quantity, Scoring},
+    policy::{Over, Unknown},
 };
-use trialrun_project::{RunFolder, text::suggestion};
+use trialrun_project::{
+    RunFolder,
+    text::{shell_word, suggestion},
+};
 use trialrun_providers::report;
 
-use crate::{args, exit::Exit, out_file, terminal};
+use crate::{
+    args::{self, CompareFormat},
+    exit::Exit,
+    out_file,
+    summary::scorings,
+    terminal,
+};
 
 pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
-    let (base, new) =
-        (RunFolder::read_with_conditions(&args.base)?, RunFolder::read_with_conditions(&args.new)?);
-    let mut quantity = quantity(args.metric.as_deref(), &base, &new)?;
+    let (base, new) = (read_single(&args.base)?, read_single(&args.new)?);
+    let compare = settings(args, &base, &new)?;
+    let comparison = compare.between(&base, &new)?;
+    match args.format {
+        CompareFormat::Text => terminal::verdict(comparison.decision, &comparison),
+        CompareFormat::Markdown => {
+            out_file::print(|out| report::comparison_markdown(&compare, &base, &new, out))
+        }
+        CompareFormat::Json => terminal::say(json::text(&comparison, [&base, &new], args)),
+    }?;
+    // What a program or a pull request is given holds nothing else.
+    let add_row = |label: &str, text: &str| {
+        let row = format!("{label:11}{text}");
+        if args.format == CompareFormat::Text {
+            return terminal::say(row);
+        }
+        terminal::remark(row);
+        Ok(())
+    };
+    if has_other_cases(&comparison) && args.margin.is_some() && !args.common_cases {
+        add_row("Next", "to decide on the other cases, add --common-cases")?;
+    }
+    if let Some(metric) = gated_mean(&new).filter(|_| args.metric.is_none()) {
+        add_row("Note", &format!("the run's gate is on `{metric}`, which only --metric compares"))?;
+    }
+    if let Some(path) = &args.html {
+        let sources = [&*args.base, &*args.new];
+        out_file::save(path, &sources, |file| report::comparison(&compare, &base, &new, file))?;
+        add_row("Report", &path.display().to_string())?;
+    }
+    Ok(comparison.decision.into())
+}
+
+fn has_other_cases(comparison: &Comparison) -> bool {
+    !comparison.only_in_base.is_empty() || !comparison.edited.is_empty()
+}
+
+/// Refuses a run with variants, and names their folders.
+fn read_single(path: &Path) -> Result<Outcome<Json, Json>> {
+    let run = RunFolder::read_with_conditions(path)?;
+    if run.variants.is_empty() {
+        return Ok(run);
+    }
+    let folder = RunFolder::new(path.parent().filter(|_| path.is_file()).unwrap_or(path));
+    let names = run.variants.iter().filter_map(|variant| variant.result.variant.as_deref());
+    let folders = names.map(|name| format!("\n  {}", shell_word(folder.variant(name).path())));
+    bail!(
+        "{} is a run with variants. Give the folder of one of them:{}",
+        shell_word(path),
+        String::from_iter(folders)
+    )
+}
+
+/// What the flags leave open is taken from a gate of either run on the same metric.
+fn settings(
+    args: &args::Compare,
+    base: &Outcome<Json, Json>,
+    new: &Outcome<Json, Json>,
+) -> Result<Compare> {
+    let mut quantity = quantity(args.metric.as_deref(), base, new)?;
+    let gate = [new, base].into_iter().find_map(|run| gate_on(&quantity, run));
     let mut lower_is_better = args.lower_is_better;
-    let rule = [&new, &base].into_iter().find_map(|run| rule_on(&quantity, run));
     if let Quantity::Mean { metric, range } = &mut quantity {
         let given = args.range.as_deref().and_then(|ends| ends.try_into().ok());
-        *range = given.or_else(|| rule?.quantity.range());
-        lower_is_better |= rule.is_some_and(|rule| matches!(rule.bound, Bound::AtMost(_)));
+        *range = given.or_else(|| gate.as_ref()?.quantity.range());
+        lower_is_better |= gate.as_ref().is_some_and(|gate| gate.lower_is_better);
         ensure!(range.is_some() || args.margin.is_none(), "a margin on `{metric}` needs --range");
     }
-    let mut compare = Compare::new(quantity);
-    if let Some(rule) = rule {
-        compare = compare.unknown(rule.unknown);
-    }
+    let unknown = args.unknown.map(Unknown::from).or(gate.map(|gate| gate.unknown));
+    let mut compare = Compare::new(quantity)
+        .over(args.over.into())
+        .confidence(args.confidence)
+        .unknown(unknown.unwrap_or_default());
     if args.common_cases {
         compare = compare.common_cases();
     }
     if let Some(margin) = args.margin {
         compare = compare.margin(margin);
     }
-    let compare = if lower_is_better { compare.lower_is_better() } else { compare };
-    let comparison = compare.between(&base, &new)?;
-    terminal::verdict(comparison.decision, &comparison)?;
-    let has_other_cases = !comparison.only_in_base.is_empty() || !comparison.edited.is_empty();
-    if has_other_cases && args.margin.is_some() && !args.common_cases {
-        terminal::say(format!("{:11}to decide on the other cases, add --common-cases", "Next"))?;
+    Ok(if lower_is_better { compare.lower_is_better() } else { compare })
+}
+
+impl From<args::Over> for Over {
+    fn from(over: args::Over) -> Self {
+        match over {
+            args::Over::Trials => Self::Trials,
+            args::Over::Cases => Self::Cases,
+        }
     }
-    if let Some(metric) = gated_mean(&new).filter(|_| args.metric.is_none()) {
-        terminal::say(format!(
-            "{:11}the run's gate is on `{metric}`, which only --metric compares",
-            "Note"
-        ))?;
+}
+
+impl From<args::Unknown> for Unknown {
+    fn from(unknown: args::Unknown) -> Self {
+        match unknown {
+            args::Unknown::Inconclusive => Self::Inconclusive,
+            args::Unknown::Fail => Self::CountAsFailure,
+        }
     }
-    if let Some(path) = &args.html {
-        let sources = [&*args.base, &*args.new];
-        out_file::save(path, &sources, |file| report::comparison(&compare, &base, &new, file))?;
-        terminal::say(format!("{:11}{}", "Report", path.display()))?;
-    }
-    Ok(comparison.decision.into())
 }
 
 /// What to compare. Both runs are searched, since one in which every trial crashed has no metrics.
@@ -105,20 +173,13 @@ fn refuse_other_checks(base: &Outcome<Json, Json>, new: &Outcome<Json, Json>) ->
     Ok(())
 }
 
-fn rules(run: &Outcome<Json, Json>) -> impl Iterator<Item = &Rule> {
-    run.result.policies.iter().filter_map(|policy| match &policy.evidence {
-        Some(Evidence::Gate(gate)) => Some(&gate.rule),
-        _ => None,
-    })
-}
-
-/// The rule of the run's first gate on the metric of `quantity`.
-fn rule_on<'a>(quantity: &Quantity, run: &'a Outcome<Json, Json>) -> Option<&'a Rule> {
+/// The scoring of the run's first gate on the metric of `quantity`.
+fn gate_on(quantity: &Quantity, run: &Outcome<Json, Json>) -> Option<Scoring> {
     let wanted = (quantity.metric(), quantity.is_rate());
-    rules(run).find(|rule| (rule.quantity.metric(), rule.quantity.is_rate()) == wanted)
+    scorings(run).find(|gate| (gate.quantity.metric(), gate.quantity.is_rate()) == wanted)
 }
 
 /// A number that the run is gated on. Unlike a rate, it need not show in `passed`.
-fn gated_mean(run: &Outcome<Json, Json>) -> Option<&str> {
-    rules(run).find(|rule| !rule.quantity.is_rate())?.quantity.metric()
+fn gated_mean(run: &Outcome<Json, Json>) -> Option<String> {
+    scorings(run).find(|gate| !gate.quantity.is_rate())?.quantity.metric().map(String::from)
 }

@@ -1,11 +1,11 @@
 //! `trialrun report`.
 
 use std::{
-    io::{self, ErrorKind, IsTerminal, Write},
+    io::{self, IsTerminal, Write},
     path::Path,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use trialrun::{Json, Outcome, artifact};
 use trialrun_project::RunFolder;
@@ -14,7 +14,7 @@ use trialrun_providers::report;
 use crate::{
     args::{Format, Report},
     exit::Exit,
-    out_file::save,
+    out_file::{print, save},
     terminal,
 };
 
@@ -45,17 +45,22 @@ pub(super) fn report(Report { dir, format, out }: Report) -> Result<Exit> {
     };
     let run = RunFolder::read_outcome(&dir)?;
     match out {
+        Some(path) if format == Format::Html && is_in_folder(&path, &dir) => {
+            let link = |name: &str| RunFolder::new("").variant(name).report();
+            save(&path, &[&dir], |file| report::linked_page(&run, link, file))?;
+        }
         Some(path) => save(&path, &[&dir], |file| format.write(&run, file))?,
         // JSON does not escape every control character that a terminal obeys.
         None if format == Format::Json && io::stdout().is_terminal() => {
             terminal::say(serde_json::to_string_pretty(&run)?)?;
         }
-        None => match format.write(&run, io::stdout().lock()) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                bail!("cannot write the report: {error}")
-            }
-            _ => {}
-        },
+        None => print(|out| format.write(&run, out))?,
     }
     Ok(Exit::Passed)
+}
+
+/// Whether `file` is directly in `folder`.
+fn is_in_folder(file: &Path, folder: &Path) -> bool {
+    let parent = file.with_file_name(".").canonicalize();
+    parent.is_ok_and(|parent| folder.canonicalize().is_ok_and(|folder| folder == parent))
 }

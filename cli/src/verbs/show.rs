@@ -3,9 +3,10 @@
 use anyhow::{Result, bail};
 use trialrun::{
     Item, Json, Metric,
+    journal::Recording,
     measure::{PASSED, Quantity, Scoring},
-    summary::{counted, metric_value},
-    view::{TrialResult, View},
+    summary::{counted, metric_value, printable},
+    view::TrialResult,
 };
 use trialrun_project::{
     RunFolder,
@@ -14,9 +15,18 @@ use trialrun_project::{
 
 use crate::{
     exit::Exit,
-    summary::{self, plain},
+    summary::{self, on_one_line, plain},
     terminal::say,
 };
+
+/// How many characters of a variant's name are shown.
+const NAME: usize = 200;
+
+/// The finished trials of one variant, or of a run that has none.
+struct Part<'a> {
+    variant: Option<&'a str>,
+    items: Vec<&'a Item<Json, Json>>,
+}
 
 pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
     let recording = dir.journal().exists().then(|| dir.recording()).transpose()?;
@@ -27,7 +37,7 @@ pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
             // No gate has decided an unfinished run, so it is scored by the first.
             let guess = || Scoring::new(Quantity::success(recording.finished_items()));
             let scoring = dir.first_gate().map(|gate| gate.scoring()).unwrap_or_else(guess);
-            return show_case(recording.finished_items().collect(), &scoring, id);
+            return show_case(parts_so_far(&recording), &scoring, id);
         }
         (Some(recording), None) => {
             let finished = counted(recording.finished_items().count(), "trial");
@@ -39,41 +49,71 @@ pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
             return Ok(Exit::Passed);
         }
     };
-    match case {
-        Some(id) => {
-            show_case(Vec::from_iter(outcome.items()), &View::of(&outcome.result).scoring, id)
-        }
-        None => summary::print(&outcome, dir).map(|()| Exit::Passed),
-    }
+    let Some(id) = case else { return summary::print(&outcome, dir).map(|()| Exit::Passed) };
+    let parts = outcome.parts().iter().map(|part| Part {
+        variant: part.result.variant.as_deref(),
+        items: part.items().iter().collect(),
+    });
+    show_case(parts.collect(), &summary::scoring(&outcome), id)
 }
 
-/// The trials that did not pass come last, so that they stay on the screen.
-fn show_case(items: Vec<&Item<Json, Json>>, scoring: &Scoring, id: &str) -> Result<Exit> {
-    let has_passed = |item| scoring.result(item) == TrialResult::Passed;
-    let mut trials: Vec<_> = items.iter().copied().filter(|item| item.case().id == id).collect();
-    let Some(first) = trials.first() else {
-        let ids = items.iter().map(|item| &*item.case().id);
+fn parts_so_far(recording: &Recording) -> Vec<Part<'_>> {
+    let names = recording.variants();
+    let mut parts = Vec::from_iter(
+        (0..names.len().max(1))
+            .map(|at| Part { variant: names.get(at).map(|name| &**name), items: Vec::new() }),
+    );
+    for item in recording.finished_items() {
+        parts[item.variant() as usize].items.push(item);
+    }
+    parts
+}
+
+/// The trials of a variant that did not pass come last, so that they stay on the screen.
+fn show_case(mut parts: Vec<Part<'_>>, scoring: &Scoring, id: &str) -> Result<Exit> {
+    let cases = || parts.iter().flat_map(|part| part.items.iter().map(|&item| item.case()));
+    let Some(case) = cases().find(|case| case.id == id) else {
+        let ids = cases().map(|case| &*case.id);
         bail!("the run has no finished trial of a case {id:?}{}", suggestion(id, ids));
     };
-    let count = |result| trials.iter().filter(|item| scoring.result(item) == result).count();
-    let (passed, all) = (count(TrialResult::Passed), counted(trials.len(), "trial"));
-    match count(TrialResult::Unknown) {
-        0 => say(format!("Case {id}: {passed} of {all} passed"))?,
-        unknown => say(format!("Case {id}: {passed} of {all} passed, {unknown} unknown"))?,
+    let value = field("value", &on_one_line(&case.value.text()?));
+    for Part { items, .. } in &mut parts {
+        items.retain(|item| item.case().id == id);
+        items.sort_by_key(|item| scoring.result(item) != TrialResult::Passed);
     }
-    say(field("value", &first.case().value.text()?))?;
-    trials.sort_by_key(|item| !has_passed(item));
-    trials.into_iter().try_for_each(|item| say(trial(item, scoring)))?;
+    let of_variant = |part: &Part<'_>| {
+        part.variant.map(|name| format!(" in variant \"{}\"", printable(name, NAME)))
+    };
+    for part in &parts {
+        let variant = of_variant(part).unwrap_or_default();
+        say(format!("Case {id}{variant}: {}", tally(&part.items, scoring)))?;
+    }
+    say(value)?;
+    for part in &parts {
+        let variant = of_variant(part).filter(|_| parts.len() > 1).unwrap_or_default();
+        part.items.iter().try_for_each(|item| say(trial(item, &variant, scoring)))?;
+    }
     Ok(Exit::Passed)
 }
 
-fn trial(item: &Item<Json, Json>, scoring: &Scoring) -> String {
+/// `3 of 5 trials passed, 1 unknown`.
+fn tally(trials: &[&Item<Json, Json>], scoring: &Scoring) -> String {
+    let count = |result| trials.iter().filter(|item| scoring.result(item) == result).count();
+    let (passed, all) = (count(TrialResult::Passed), counted(trials.len(), "trial"));
+    match count(TrialResult::Unknown) {
+        _ if trials.is_empty() => "no finished trial".into(),
+        0 => format!("{passed} of {all} passed"),
+        unknown => format!("{passed} of {all} passed, {unknown} unknown"),
+    }
+}
+
+fn trial(item: &Item<Json, Json>, variant: &str, scoring: &Scoring) -> String {
     let ending = match scoring.result(item) {
         TrialResult::TimedOut => "timed out",
         result => result.name(),
     };
     let took = item.attempts().next_back().map(|attempt| attempt.duration).unwrap_or_default();
-    let mut lines = vec![format!("\nTrial {}: {ending} ({took:.1?})", item.trial())];
+    let mut lines = vec![format!("\nTrial {}{variant}: {ending} ({took:.1?})", item.trial())];
     for (attempt, number) in item.attempts().zip(1..) {
         lines.extend(attempt.annotations.iter().map(|(name, text)| field(name, text)));
         lines.extend(attempt.failure.map(|it| field(&format!("attempt {number}"), it.message())));

@@ -19,6 +19,7 @@ mod reuse;
 mod secrets;
 mod servers;
 mod stored;
+mod variant_reports;
 mod verdicts;
 
 use trialrun_testkit::{langfuse as fake, server};
