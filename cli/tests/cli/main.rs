@@ -19,6 +19,7 @@ mod reuse;
 mod secrets;
 mod servers;
 mod stored;
+mod variant_reports;
 mod variants;
 mod verdicts;
 
