@@ -30,7 +30,7 @@ Examples:
   trialrun run --dry-run                    what the target would be sent
   trialrun run --run-id nightly --shard 2/4
   trialrun run -n 200 --at-least 0.95 -- cargo test flaky")]
-    Run(Run),
+    Run(Box<Run>),
     /// Write a small experiment that runs as it stands
     #[command(after_help = "Example:\n  trialrun init && trialrun run")]
     Init {

@@ -5,7 +5,7 @@ use trialrun::{
     Json, Metric, Outcome,
     compare::Standing,
     measure::{PASSED, Quantity, Scoring},
-    policy::Evidence,
+    policy::PolicyResult,
     summary::printable,
     view::View,
 };
@@ -47,22 +47,9 @@ pub(crate) fn on_one_line(json: &str) -> String {
     json.lines().map(str::trim_start).collect()
 }
 
-/// How the trials of a run are scored. Those of all its variants are scored as its table is.
-pub(crate) fn scoring(outcome: &Outcome<Json, Json>) -> Scoring {
-    match outcome.result.ranking() {
-        Some(ranking) => ranking.scoring.clone(),
-        None if outcome.variants.is_empty() => View::of(&outcome.result).scoring,
-        None => Scoring::new(Quantity::success(outcome.variants.iter().flat_map(Outcome::items))),
-    }
-}
-
 /// The scoring of each gate of a run, its regression gate included.
 pub(crate) fn scorings(run: &Outcome<Json, Json>) -> impl Iterator<Item = Scoring> {
-    run.result.policies.iter().filter_map(|policy| match &policy.evidence {
-        Some(Evidence::Gate(gate)) => Some(gate.rule.scoring()),
-        Some(Evidence::Comparison(comparison)) => Some(comparison.scoring().clone()),
-        _ => None,
-    })
+    run.result.policies.iter().filter_map(PolicyResult::scoring)
 }
 
 /// How fast reliability falls as more trials of a case must all pass.

@@ -3,7 +3,7 @@
 use std::io;
 
 use trialrun::{Json, Outcome, artifact};
-use trialrun_providers::report::Format;
+use trialrun_providers::report::linked_page;
 
 use crate::{Observer, Result, RunFolder, text::shell_word};
 
@@ -23,7 +23,8 @@ pub(crate) fn save(
     let write = |outcome: &Outcome<Json, Json>, folder: &RunFolder| {
         // If this fails, so do the writes, which say why.
         let _ = folder.create();
-        let report = artifact::replace_file(folder.report(), |it| Format::Html.write(outcome, it));
+        let link = |name: &str| RunFolder::new("").variant(name).report();
+        let report = artifact::replace_file(folder.report(), |it| linked_page(outcome, link, it));
         report.unwrap_or_else(|error| observer.warn(error));
         artifact::save(outcome, folder.artifact())
     };

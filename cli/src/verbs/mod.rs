@@ -19,7 +19,7 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
     // A write past `ulimit -f` then fails, as on a full disk. It would otherwise end this process.
     flag::register(SIGXFSZ, Arc::default()).context("cannot handle signals")?;
     match verb {
-        Verb::Run(args) => run::run(args),
+        Verb::Run(args) => run::run(*args),
         Verb::Init { dir } => init::init(&dir),
         Verb::Resume { dir, how, accept_changed_files } => {
             let folder = RunFolder::open(dir)?;

@@ -54,7 +54,7 @@ pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
         variant: part.result.variant.as_deref(),
         items: part.items().iter().collect(),
     });
-    show_case(parts.collect(), &summary::scoring(&outcome), id)
+    show_case(parts.collect(), &outcome.scoring(), id)
 }
 
 fn parts_so_far(recording: &Recording) -> Vec<Part<'_>> {

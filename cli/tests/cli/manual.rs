@@ -23,7 +23,7 @@ const SPECIAL: [(&str, &str, usize, &str); 8] = [
     ("docs/processes.md", "text", 1, "the_protocol_is_as_shown"),
     ("docs/simulation.md", "text", 2, "the_simulator_prints_what_is_shown"),
     ("docs/simulation.md", "toml", 1, "scripts/ci/packages builds the page's example with it"),
-    ("docs/statistics.md", "text", 3, "formulas"),
+    ("docs/statistics.md", "text", 4, "formulas"),
     ("docs/verdicts.md", "text", 1, "the_ranked_table_is_as_shown"),
 ];
 

@@ -11,7 +11,7 @@ use crate::{
     measure::{Quantity, Value},
     plan::Plan,
     policy::Over,
-    record::{Outcome, RunResult},
+    record::{Item, Outcome, RunResult},
     stats::{Interval, Moments},
     text::printable,
 };
@@ -79,13 +79,16 @@ impl Compare {
             };
         let mut pairing = Pairing::new(self, &base.items, cases.iter().map(|it| it.0), is_same);
         pairing.only_in_new.retain(|_| !is_variant);
+        let read = |id: &str| early.as_ref().map(|early| early.pairs.get(id).map_or(0, |&it| it));
         let pairs = cases.iter().zip(&pairing.base).filter_map(|((case, new), base)| {
-            let read = early.as_ref().map(|early| early.pairs.get(&*case.id).map_or(0, |&it| it));
-            let [base, new] = [base, new].map(|side| &side[..read.unwrap_or(side.len())]);
+            let [base, new] = [base, new].map(|side| &side[..read(&case.id).unwrap_or(side.len())]);
             (!base.is_empty() && !new.is_empty()).then_some(Pair { id: &case.id, base, new })
         });
         let pairs = Vec::from_iter(pairs);
         let mut found = self.describe(&pairs);
+        let is_replayed = self.scoring.by_case(&new.items).any(|case| {
+            case.items.iter().take(read(case.id).unwrap_or(usize::MAX)).any(Item::is_replayed)
+        });
 
         // The comparison's own rule allows for stopping its variants, but no other stop.
         let is_cut_short = match &early {
@@ -109,7 +112,7 @@ impl Compare {
             (is_gate && conditions::is_same_run(base, new), Doubt::SameRun),
             (is_cut_short, Doubt::StoppedEarly),
             (is_gate && !self.common_cases && pairing.other_cases() > 0, Doubt::OtherCases),
-            (is_gate && new.replay_note().is_some(), Doubt::Replayed),
+            (is_gate && is_replayed, Doubt::Replayed),
             (rests_on_errors, Doubt::Errors),
         ];
         let doubt = doubts.into_iter().find_map(|(applies, doubt)| applies.then_some(doubt));
@@ -126,7 +129,10 @@ impl Compare {
             edited: pairing.edited,
             notes: [notes("base", base), notes("new", new)].concat(),
             target_changes: conditions::differences(&base.conditions, &new.conditions, is_target),
-            variants: [base.variant.clone().filter(|_| is_variant), new.variant.clone()],
+            variants: [
+                base.variant.clone().filter(|_| is_variant || base.variant != new.variant),
+                new.variant.clone(),
+            ],
             doubt,
             ..found
         }

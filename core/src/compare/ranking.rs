@@ -21,7 +21,8 @@ pub struct Ranking {
     pub scoring: Scoring,
     /// The variant that changes are measured from. `None` is a recorded run.
     pub reference: Option<String>,
-    /// The change that is still acceptable, if the variants were compared.
+    /// What each change must be, if the variants were compared: no worse than a baseline by more
+    /// than the margin, or no better than the leader by more than that.
     pub bound: Option<Bound>,
     /// The variants.
     pub variants: Vec<RankedVariant>,
@@ -31,6 +32,11 @@ impl Ranking {
     /// The name of the variant that was found to be the best, or within the margin of it.
     pub fn winner(&self) -> Option<&str> {
         self.variants.iter().find(|it| it.standing == Standing::Best).map(|it| &*it.name)
+    }
+
+    /// The change of `row`, which is zero for the reference.
+    pub(crate) fn change(&self, row: &RankedVariant) -> Option<f64> {
+        row.change.or((Some(&row.name) == self.reference.as_ref()).then_some(0.0))
     }
 }
 

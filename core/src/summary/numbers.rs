@@ -13,7 +13,7 @@ const MOST_DIGITS: usize = 13;
 
 /// Writes numbers to three digits, or as many more as it takes to keep each on its own side of the
 /// bound: a rate of 89.996% against a required 90% must not read as 90%, nor 99.99% as 100%.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(rename_all = "camelCase"))]
 #[non_exhaustive]
 pub struct NumberFormat {

@@ -22,6 +22,9 @@ impl<C, O> RunResult<C, O> {
         let mut reason = match (self.deciding_policy(), self.shard) {
             (Some(policy), _) => policy.reason(),
             (None, Some(shard)) => format!("this is shard {shard}; merge the shards for a verdict"),
+            (None, None) if self.variant.is_some() => {
+                "this variant has no gate of its own; the whole run has the verdict".into()
+            }
             (None, None) => self.ranking().map_or("no policy is required".into(), |it| {
                 printable(&it.reason, usize::MAX).to_string()
             }),

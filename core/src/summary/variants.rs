@@ -25,12 +25,17 @@ pub(super) fn summary<C, O>(outcome: &Outcome<C, O>) -> String {
     let mut rows = Rows::new(whole.decision(), &whole.reason());
     if let Some(table) = whole.ranking().map(|ranking| ranking.table()) {
         rows.0 += &format!("\n\n{}\n", lines(&table).join("\n"));
-        rows.add("Table", [table.legend]);
+        let key = table.key();
+        rows.add("Table", [table.legend].into_iter().chain(key).map(|line| wrapped(&line)));
     }
     let of_each = |lines: &dyn Fn(&RunResult<C, O>) -> Vec<String>| {
         let named = runs().flat_map(|run| {
             let name = id(run.variant.as_deref().unwrap_or_default());
-            Vec::from_iter(lines(run).into_iter().map(|line| wrapped(&format!("{name}: {line}"))))
+            let named = |line: String| match line.starts_with(&format!("\"{name}\"")) {
+                true => wrapped(&line),
+                false => wrapped(&format!("{name}: {line}")),
+            };
+            Vec::from_iter(lines(run).into_iter().map(named))
         });
         limited(Vec::from_iter(named).into_iter(), LISTED, "line")
     };

@@ -25,8 +25,13 @@ impl Contest {
     /// better, that it is within the margin, and the same two the other way round.
     pub(super) fn claims(compare: &Compare) -> [Bound; 4] {
         let margin = compare.margin.unwrap_or_default();
-        let [better, close, far] = [0.0, margin, -margin].map(|it| compare.no_worse_than(it));
-        [better, close, better.opposite(), far.opposite()]
+        let [better, close] = [0.0, margin].map(|it| compare.no_worse_than(it));
+        [better, close, better.opposite(), Self::lead_allowed(compare)]
+    }
+
+    /// The bound on the change from the winner to any other variant.
+    pub(super) fn lead_allowed(compare: &Compare) -> Bound {
+        compare.no_worse_than(-compare.margin.unwrap_or_default()).opposite()
     }
 
     /// The risk of each pair. Half is for dropping the best variant, and half for a wrong winner.

@@ -3,7 +3,7 @@
 use alloc::{boxed::Box, format, string::String, vec::Vec};
 use core::cmp::Ordering;
 
-use super::Review;
+use super::{Review, best::Contest};
 use crate::{
     Decision,
     compare::{Compare, InRun, RankedVariant, Ranking, Standing},
@@ -38,17 +38,18 @@ impl<C> Review<'_, C> {
         };
         let decision = Decision::reduce(verdicts.iter().map(|verdict| verdict.0));
         let reference = reference.map(|variant| rows[variant as usize].name.clone());
+        let bound = match self.criteria.contest() {
+            Some(compare) => Some(Contest::lead_allowed(compare)),
+            None => compare.and_then(Compare::bound),
+        };
+        let reason = self.reason(decision, verdicts);
+        let mut ranking = Ranking { reason, scoring, reference, bound, variants: Vec::new() };
         let place = |row: &RankedVariant| {
-            let change = row.change.or((Some(&row.name) == reference.as_ref()).then_some(0.0));
-            (
-                row.standing != Standing::Best,
-                row.standing == Standing::Behind,
-                -scoring.sort_key(change),
-            )
+            let gain = ranking.scoring.sort_key(ranking.change(row));
+            (row.standing != Standing::Best, row.standing == Standing::Behind, -gain)
         };
         rows.sort_by(|a, b| place(a).partial_cmp(&place(b)).unwrap_or(Ordering::Equal));
-        let (reason, bound) = (self.reason(decision, verdicts), compare.and_then(Compare::bound));
-        let ranking = Ranking { reason, scoring, reference, bound, variants: rows };
+        ranking.variants = rows;
         let required = decision != Decision::NotEvaluated;
         PolicyResult {
             name: "variants".into(),

@@ -13,11 +13,13 @@
 //! }
 //! ```
 
+mod drawing;
 mod figures;
 mod ranking;
 mod run;
 mod trial;
 
+pub use drawing::Drawing;
 pub use figures::Figures;
 pub use ranking::{Column, ColumnKind, RankedTable};
 pub(crate) use run::group_errors;

@@ -2,16 +2,13 @@
 
 use alloc::{format, string::String, vec::Vec};
 
+use super::Drawing;
 use crate::{
     Decision,
     compare::{RankedVariant, Ranking, Standing},
-    stats::Interval,
     summary::{NumberFormat, duration},
     text::id,
 };
-
-/// How many characters the drawing of an interval has.
-const DRAWING: usize = 21;
 
 /// The cells of a [`Ranking`]. A column that would be empty is left out.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,8 +16,10 @@ const DRAWING: usize = 21;
 pub struct RankedTable {
     /// The columns, from the left. The first has the names, which are the user's text.
     pub columns: Vec<Column>,
-    /// What the changes and their drawings mean, as a sentence without its full stop.
+    /// What the figures mean, as a sentence without its full stop.
     pub legend: String,
+    /// The change of each variant, from the best, if it has one.
+    pub drawings: Vec<Option<Drawing>>,
 }
 
 /// One column of a [`RankedTable`].
@@ -51,9 +50,11 @@ pub enum ColumnKind {
 impl Ranking {
     /// The table that the summary and every report show.
     pub fn table(&self) -> RankedTable {
-        use ColumnKind::{Drawing, Name, Number, Words};
+        use ColumnKind::{Name, Number, Words};
 
-        let (plain, change) = (NumberFormat::of(&self.scoring), self.change_format());
+        let (plain, change) =
+            (NumberFormat::of(&self.scoring), NumberFormat::of_change(&self.scoring, self.bound));
+        let drawings = Vec::from_iter(self.variants.iter().map(|row| self.drawing(row, change)));
         let column = |title, kind, cell: &dyn Fn(&RankedVariant) -> Option<String>| {
             let cells =
                 Vec::from_iter(self.variants.iter().map(|row| cell(row).unwrap_or_default()));
@@ -68,7 +69,7 @@ impl Ranking {
             }),
             column("Change", Number, &|row| Some(change.show(row.change?))),
             column("Interval", Number, &|row| Some(change.span(row.interval?))),
-            column("", Drawing, &|row| self.drawing(row)),
+            drawn(&drawings),
             column("Trials", Number, &|row| Some(format!("{}", row.trials))),
             column("Unknown", Number, &|row| (row.unknown > 0).then(|| format!("{}", row.unknown))),
             column("Cost/trial", Number, &|row| {
@@ -76,48 +77,46 @@ impl Ranking {
             }),
             column("Latency", Number, &|row| row.latency.map(duration)),
         ];
-        let unit = if plain.is_rate { " in points" } else { "" };
-        let from = self
-            .reference
-            .as_ref()
-            .map_or("the recorded run".into(), |it| format!("\"{}\"", id(it)));
-        let legend = format!("changes are{unit} from {from}, on the trials that both ran");
-        RankedTable { columns: columns.into_iter().flatten().collect(), legend }
+        let columns = columns.into_iter().flatten().collect();
+        RankedTable { columns, legend: self.legend(plain), drawings }
     }
 
-    /// How to write a change from the reference.
-    pub fn change_format(&self) -> NumberFormat {
-        NumberFormat::of_change(&self.scoring, self.bound)
+    fn drawing(&self, row: &RankedVariant, format: NumberFormat) -> Option<Drawing> {
+        Some(Drawing { change: self.change(row)?, interval: row.interval, format })
     }
 
-    /// The range of changes that holds every interval, the bound and zero.
-    pub fn axis(&self) -> Interval {
-        let ends =
-            self.variants.iter().filter_map(|row| row.interval).flat_map(|it| [it.lower, it.upper]);
-        let changes = self.variants.iter().filter_map(|row| row.change);
-        ends.chain(changes).chain(self.bound.map(|bound| bound.value())).fold(
-            Interval::point(0.0),
-            |axis, it| Interval { lower: axis.lower.min(it), upper: axis.upper.max(it) },
-        )
-    }
-
-    /// `──●──  │`, where the upright line is no change.
-    fn drawing(&self, row: &RankedVariant) -> Option<String> {
-        let Interval { lower: left, upper: right } = self.axis();
-        self.variants.iter().find_map(|row| row.interval).filter(|_| left < right)?;
-        let at = |value: f64| {
-            libm::round((value - left) / (right - left) * (DRAWING - 1) as f64) as usize
-        };
-        let mut marks = [' '; DRAWING];
-        if let Some(Interval { lower, upper }) = row.interval.filter(|it| it.lower <= it.upper) {
-            marks[at(lower)..=at(upper)].fill('─');
+    fn legend(&self, plain: NumberFormat) -> String {
+        let (values, unit) = if plain.is_rate { ("rates", " in points") } else { ("means", "") };
+        let mut legend = format!("{values} are of all the trials that each ran");
+        if self.variants.iter().any(|row| row.change.is_some()) {
+            let named = self.reference.as_ref().map(|name| format!("\"{}\"", id(name)));
+            let from = named.unwrap_or_else(|| "the recorded run".into());
+            legend += &format!("; changes are{unit} from {from}, on the trials that both ran");
         }
-        marks[at(0.0)] = if marks[at(0.0)] == ' ' { '│' } else { '┼' };
-        if let Some(change) = row.change {
-            marks[at(change)] = '●';
+        let is_contest =
+            |row: &RankedVariant| matches!(row.standing, Standing::Best | Standing::Remaining);
+        if self.variants.iter().any(is_contest) && self.bound.is_some_and(|it| it.value() != 0.0) {
+            legend += "; the margin is how much better than the leader another variant may be";
         }
-        Some(String::from_iter(marks))
+        legend
     }
+}
+
+impl RankedTable {
+    /// What the marks in its column of drawings mean, if it has one.
+    pub fn key(&self) -> Option<String> {
+        let is_drawn = self.columns.iter().any(|column| column.kind == ColumnKind::Drawing);
+        self.drawings.iter().flatten().find(|_| is_drawn).map(Drawing::key)
+    }
+}
+
+/// The column of drawings, if there is an interval to draw.
+fn drawn(drawings: &[Option<Drawing>]) -> Option<Column> {
+    let all = Vec::from_iter(drawings.iter().flatten().copied());
+    all.iter().find_map(|drawing| drawing.interval)?;
+    let mut texts = Drawing::texts(&all).into_iter();
+    let cells = drawings.iter().map(|it| it.and_then(|_| texts.next()).unwrap_or_default());
+    Some(Column { title: "", kind: ColumnKind::Drawing, cells: cells.collect() })
 }
 
 /// A gate that did not pass says more than a place in the comparison.

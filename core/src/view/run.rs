@@ -6,7 +6,7 @@ use core::cmp::Reverse;
 use crate::{
     measure::{Quantity, ScoredCase, Scoring, Top},
     policy::{Evidence, GateEvidence, PolicyResult},
-    record::{Attempt, Failure, RunResult},
+    record::{Attempt, Failure, Outcome, RunResult},
     text::{headline, id, message},
 };
 
@@ -16,9 +16,10 @@ use crate::{
 pub struct View<'a, C, O> {
     /// The run.
     pub run: &'a RunResult<C, O>,
-    /// The gate that decided the run, or else its first gate.
+    /// The gate on what `scoring` measures: the one that decided the run, or else the first.
     pub gate: Option<&'a GateEvidence>,
-    /// That gate's scoring. With no gate, it is the comparison's, or else by [`Quantity::success`].
+    /// The scoring of the gate or comparison that decided the run, or else of the first. With none,
+    /// it is by [`Quantity::success`].
     pub scoring: Scoring,
 }
 
@@ -39,13 +40,12 @@ impl<'a, C, O> View<'a, C, O> {
     /// The view of `run`.
     pub fn of(run: &'a RunResult<C, O>) -> Self {
         let policies = || run.deciding_policy().into_iter().chain(&run.policies);
+        let scoring = policies().find_map(PolicyResult::scoring);
+        let scoring = scoring.unwrap_or_else(|| Scoring::new(Quantity::success(&run.items)));
         let gate = policies().find_map(|policy| match &policy.evidence {
-            Some(Evidence::Gate(gate)) => Some(&**gate),
+            Some(Evidence::Gate(gate)) if gate.rule.quantity == scoring.quantity => Some(&**gate),
             _ => None,
         });
-        let compared = || run.comparison().map(|comparison| comparison.scoring().clone());
-        let guess = || Scoring::new(Quantity::success(&run.items));
-        let scoring = gate.map(|gate| gate.rule.scoring()).or_else(compared).unwrap_or_else(guess);
         Self { run, gate, scoring }
     }
 
@@ -108,5 +108,27 @@ impl<C, O> RunResult<C, O> {
         let decision = self.decision();
         let agreeing = self.policies.iter().filter(|it| it.required && it.decision == decision);
         agreeing.min_by_key(|policy| !matches!(policy.evidence, Some(Evidence::Comparison(_))))
+    }
+}
+
+impl PolicyResult {
+    /// How it scored the trials, if it is a gate or a comparison.
+    pub fn scoring(&self) -> Option<Scoring> {
+        match self.evidence.as_ref()? {
+            Evidence::Gate(gate) => Some(gate.rule.scoring()),
+            Evidence::Comparison(comparison) => Some(comparison.scoring().clone()),
+            _ => None,
+        }
+    }
+}
+
+impl<C, O> Outcome<C, O> {
+    /// How its trials are scored. Those of all variants are scored alike, so that they compare.
+    pub fn scoring(&self) -> Scoring {
+        match self.result.ranking() {
+            Some(ranking) => ranking.scoring.clone(),
+            None if self.variants.is_empty() => View::of(&self.result).scoring,
+            None => Scoring::new(Quantity::success(self.variants.iter().flat_map(Self::items))),
+        }
     }
 }

@@ -21,8 +21,8 @@ use trialrun::{
 
 use super::{
     changes,
-    drawing::{drawings, key},
     numbers::count,
+    numbers::drawings,
     text::{Excerpt, clipped, escaped},
 };
 
@@ -135,13 +135,14 @@ fn gate(policy: &PolicyResult, decision: Decision, notes: &str) -> TestCase {
 /// A line for each interval of a comparison, with its drawing.
 fn change(found: &Comparison) -> String {
     let bars = changes::bars(found);
-    let lines = bars.iter().zip(drawings(bars.iter())).map(|(bar, marks)| {
+    let lines = bars.iter().zip(drawings(&bars)).map(|(bar, marks)| {
         let span = bar.label.as_ref().zip(bar.span());
         let span = span.map(|(about, span)| format!("; {}, {span}", about.to_lowercase()));
         format!("[{marks}] {}{}", bar.estimate.text, span.unwrap_or_default())
     });
     let title = format!("The {}:", changes::title(found));
-    Vec::from_iter([title].into_iter().chain(lines).chain(bars.first().map(key))).join("\n")
+    let key = bars.first().map(|bar| bar.drawing().key());
+    Vec::from_iter([title].into_iter().chain(lines).chain(key)).join("\n")
 }
 
 /// A case is a failure if an output fell short, and else an error if any trial did not pass.

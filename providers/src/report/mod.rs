@@ -23,7 +23,6 @@
 
 mod changes;
 mod csv;
-mod drawing;
 mod format;
 mod html;
 mod junit;

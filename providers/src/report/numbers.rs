@@ -8,6 +8,7 @@ use trialrun::{
     measure::{Score, Scoring},
     stats::Interval,
     summary::{self, NumberFormat},
+    view::Drawing,
 };
 
 use super::text::{NAME, clipped};
@@ -43,10 +44,23 @@ impl Bar {
         Self { label: Some(clipped(label, NAME)), ..self }
     }
 
+    /// A bar of a change, for the formats that have only text.
+    pub(super) fn drawing(&self) -> Drawing {
+        let ends = self.interval.as_ref();
+        let interval =
+            ends.map(|[lower, upper]| Interval { lower: lower.value, upper: upper.value });
+        Drawing { change: self.estimate.value, interval, format: self.axis.format }
+    }
+
     /// Both ends of its interval.
     pub(super) fn span(&self) -> Option<String> {
         self.interval.as_ref().map(|[lower, upper]| format!("{} to {}", lower.text, upper.text))
     }
+}
+
+/// The drawing of each of `bars` in characters, all on one axis.
+pub(super) fn drawings(bars: &[Bar]) -> Vec<String> {
+    Drawing::texts(&Vec::from_iter(bars.iter().map(Bar::drawing)))
 }
 
 impl Axis {

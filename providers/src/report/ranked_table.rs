@@ -5,9 +5,9 @@ use trialrun::{
     Decision,
     compare::{RankedVariant, Ranking, Standing},
     measure::Latency,
-    stats::Bound,
+    stats::Interval,
     summary::duration,
-    view::{ColumnKind, View},
+    view::{ColumnKind, Drawing, View},
 };
 
 use super::{
@@ -24,6 +24,9 @@ pub(super) struct Table {
     pub rows: Vec<Row>,
     /// What the figures mean, as a sentence without its full stop.
     pub legend: String,
+    /// What the marks mean in the drawings that are made of text.
+    #[serde(skip)]
+    pub key: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -44,7 +47,7 @@ enum Kind {
 
 #[derive(Serialize)]
 pub(super) struct Row {
-    /// One for each column. That of the drawing is empty, since each format draws `bar` itself.
+    /// One for each column. In place of the drawing, the page shows `bar`.
     pub cells: Vec<String>,
     /// What the result of the variant amounts to.
     pub decision: Decision,
@@ -54,28 +57,26 @@ pub(super) struct Row {
 impl Table {
     /// `views` are those of the variants, in the order of the ranking.
     pub(super) fn ranked<C, O>(ranking: &Ranking, views: &[View<'_, C, O>]) -> Self {
-        let (table, axis) = (ranking.table(), axis(ranking));
+        let table = ranking.table();
+        let range = range(&Vec::from_iter(table.drawings.iter().flatten().copied()));
         let rows = ranking.variants.iter().zip(views).enumerate().map(|(at, (row, view))| {
-            let cells = table.columns.iter().map(|column| match column.kind {
-                ColumnKind::Drawing => String::new(),
-                _ => clipped(&column.cells[at], NAME),
-            });
-            let is_reference = ranking.reference.as_ref() == Some(&row.name);
-            let change = row.change.or(is_reference.then_some(0.0));
             let compared = view.run.comparison().map_or(in_contest(row), |found| found.decision);
+            let bar = |Drawing { change, interval, format }| {
+                Axis { format, range }.bar(compared, change, interval)
+            };
             Row {
-                cells: cells.collect(),
+                cells: table.columns.iter().map(|it| clipped(&it.cells[at], NAME)).collect(),
                 decision: Decision::reduce([row.decision, in_contest(row)]),
-                bar: change.map(|change| axis.bar(compared, change, row.interval)),
+                bar: table.drawings[at].map(bar),
             }
         });
         let columns = table.columns.iter().map(|it| Column { title: it.title, kind: it.kind });
-        let has_margin = ranking.bound.is_some_and(|bound| bound.value() != 0.0);
-        let margin = match has_margin && is_contest(ranking) {
-            true => "; the margin is how much better than the leader another variant may be",
-            false => "",
-        };
-        Self { columns: columns.collect(), rows: rows.collect(), legend: table.legend + margin }
+        Self {
+            columns: columns.collect(),
+            rows: rows.collect(),
+            key: table.key(),
+            legend: table.legend,
+        }
     }
 
     /// For a shard, whose variants are not compared.
@@ -95,13 +96,8 @@ impl Table {
         });
         let legend =
             "the variants are in the order listed, and are ranked once the shards are merged";
-        Self { columns, rows: rows.collect(), legend: legend.into() }
+        Self { columns, rows: rows.collect(), legend: legend.into(), key: None }
     }
-}
-
-/// Whether the run searched for the best variant.
-fn is_contest(ranking: &Ranking) -> bool {
-    ranking.variants.iter().any(|row| in_contest(row) != Decision::NotEvaluated)
 }
 
 /// How a variant fared in the search for the best. One that is behind has not failed anything.
@@ -113,16 +109,9 @@ fn in_contest(row: &RankedVariant) -> Decision {
     }
 }
 
-/// A baseline bounds how much worse a variant may be. In the search for the best, changes are from
-/// the leader, so the margin bounds how much better another may be.
-fn axis(ranking: &Ranking) -> Axis {
-    let mut format = ranking.change_format();
-    format.bound = ranking.bound.map(|bound| match bound.value().abs() {
-        margin if is_contest(ranking) == ranking.scoring.lower_is_better => Bound::AtLeast(-margin),
-        margin => Bound::AtMost(margin),
-    });
-    let (changes, edge) = (ranking.axis(), format.bound.map_or(0.0, Bound::value));
-    let (least, most) = (changes.lower.min(edge), changes.upper.max(edge));
-    let room = (most - least) * ROOM;
-    Axis { format, range: (room > 0.0).then_some([least - room, most + room]) }
+/// The changes that the page's axis covers, unless all are zero.
+fn range(drawings: &[Drawing]) -> Option<[f64; 2]> {
+    let Interval { lower, upper } = Drawing::axis(drawings);
+    let room = (upper - lower) * ROOM;
+    (room > 0.0).then_some([lower - room, upper + room])
 }

@@ -1,11 +1,7 @@
 //! What the reports say about a run with variants as a whole.
 
 use serde::Serialize;
-use trialrun::{
-    Decision, Outcome,
-    measure::{Quantity, Scoring, Top},
-    view::View,
-};
+use trialrun::{Decision, Outcome, measure::Top, view::View};
 
 use super::{
     changes::{WorseCase, worse_cases_of_variants},
@@ -64,9 +60,7 @@ impl<'a, C, O> Variants<'a, C, O> {
 /// The view of each variant, in the order listed. All are scored as the ranking is, so that their
 /// results compare.
 pub(super) fn views<C, O>(outcome: &Outcome<C, O>) -> Vec<View<'_, C, O>> {
-    let guess =
-        || Scoring::new(Quantity::success(outcome.variants.iter().flat_map(Outcome::items)));
-    let scoring = outcome.result.ranking().map_or_else(guess, |ranking| ranking.scoring.clone());
+    let scoring = outcome.scoring();
     let views = outcome.variants.iter().map(|variant| {
         let mut view = View::of(&variant.result);
         view.scoring = scoring.clone();

@@ -7,8 +7,8 @@ use trialrun::{Decision, PublicationStatus, compare::Comparison, measure::Top};
 use super::syntax::{ROWS, cell, code, drawing, prose, table};
 use crate::report::{
     changes::{self, WorseCase},
-    drawing::{drawings, key},
     numbers::count,
+    numbers::drawings,
     overview::{About, Fact, Gate, Publications},
 };
 
@@ -57,14 +57,14 @@ pub(super) fn gate_row(gate: &Gate<'_>) -> [String; 3] {
 /// The intervals of a comparison, and the cases that got worse.
 pub(super) fn change(found: &Comparison, out: &mut impl Write) -> io::Result<()> {
     let bars = changes::bars(found);
-    let rows = bars.iter().zip(drawings(bars.iter())).map(|(bar, marks)| {
+    let rows = bars.iter().zip(drawings(&bars)).map(|(bar, marks)| {
         let about = bar.label.clone().unwrap_or_default();
         Ok([about, bar.estimate.text.clone(), bar.span().unwrap_or_default(), drawing(&marks)])
     });
     let title = format!("The {}", changes::title(found));
     table(&title, ["", "Change", "Interval", ""], rows, (bars.len(), "interval"), out)?;
     if let Some(bar) = bars.first() {
-        writeln!(out, "\n{}.", key(bar))?;
+        writeln!(out, "\n{}.", bar.drawing().key())?;
     }
     worse_cases(&changes::worse_cases(Some(found)), out)
 }

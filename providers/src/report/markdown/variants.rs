@@ -12,13 +12,7 @@ use super::{
     sections::{self, gate_row},
     syntax::{ROWS, cell, code, drawing, prose, table},
 };
-use crate::report::{
-    drawing::{drawings, key},
-    numbers::count,
-    overview::Gate,
-    ranked_table::Table,
-    variants::Variants,
-};
+use crate::report::{numbers::count, overview::Gate, ranked_table::Table, variants::Variants};
 
 /// How many variants the table has.
 const VARIANTS: usize = 50;
@@ -47,19 +41,19 @@ fn name<'a, C, O>(view: &View<'a, C, O>) -> &'a str {
     view.run.variant.as_deref().unwrap_or_default()
 }
 
-fn ranked_table(Table { columns, rows, legend }: &Table, out: &mut impl Write) -> io::Result<()> {
+fn ranked_table(
+    Table { columns, rows, legend, key }: &Table,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let titles = Vec::from_iter(columns.iter().map(|column| column.title));
     let sides =
         columns.iter().map(|it| if it.kind == ColumnKind::Number { "--:|" } else { "---|" });
     writeln!(out, "| {} |\n|{}", titles.join(" | "), String::from_iter(sides))?;
-    let bars = rows.iter().filter_map(|row| row.bar.as_ref());
-    let mut drawn = drawings(bars.clone()).into_iter();
     for row in rows.iter().take(VARIANTS) {
-        let drawn = row.bar.as_ref().and_then(|_| drawn.next());
         let cells = columns.iter().zip(&row.cells).map(|(column, text)| match column.kind {
             ColumnKind::Name => cell(text),
-            ColumnKind::Drawing => drawn.as_deref().map(drawing).unwrap_or_default(),
-            ColumnKind::Words | ColumnKind::Number => prose(text),
+            ColumnKind::Drawing if !text.is_empty() => drawing(text),
+            _ => prose(text),
         });
         writeln!(out, "| {} |", Vec::from_iter(cells).join(" | "))?;
     }
@@ -67,8 +61,7 @@ fn ranked_table(Table { columns, rows, legend }: &Table, out: &mut impl Write) -
         let more = counted(rows.len() - VARIANTS, "more variant");
         writeln!(out, "\nAnd {more}, in the run's `outcome.json`.")?;
     }
-    let is_drawn = columns.iter().any(|column| column.kind == ColumnKind::Drawing);
-    let key = bars.clone().find(|_| is_drawn).map(|bar| format!(" {}.", key(bar)));
+    let key = key.as_ref().map(|key| format!(" {key}."));
     writeln!(out, "\nIn the table, {}.{}\n", prose(legend), key.unwrap_or_default())
 }
 
