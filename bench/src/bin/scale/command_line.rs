@@ -43,6 +43,12 @@ pub(crate) const FEATURES: &[Feature] = &[
             config.replace("echo.py", "flaky.py") + "retry = { attempts = 2, delay = '100ms' }"
         })
     }),
+    ("CLI: 10 variants", |n, folder| {
+        run_with(folder, n.div_ceil(10), "-j 16", |config| {
+            let variant = |name| format!("variant.v{name}.env.NAME = '{name}'\n");
+            config + &String::from_iter((0..10).map(variant))
+        })
+    }),
     ("CLI: dry run, JSON Lines", |n, folder| dry_run(n, folder, "jsonl")),
     ("CLI: dry run, JSON", |n, folder| dry_run(n, folder, "json")),
     ("CLI: dry run, CSV", |n, folder| dry_run(n, folder, "csv")),

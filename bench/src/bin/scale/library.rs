@@ -37,6 +37,8 @@ pub(crate) const FEATURES: &[Feature] = &[
     ("run: check and gate", |n, _| run(n, scored(n), options(64))),
     ("run: async evaluator", async_evaluator),
     ("run: sequential gate", sequential_gate),
+    ("run: 10 variants, a baseline", |n, _| ten_variants(n, compare().baseline("0"))),
+    ("run: 10 variants, the best", |n, _| ten_variants(n, compare().stop_early())),
     ("journal: write", |n, folder| {
         run(n, scored(n).journal(Journal::create(folder.join("whole"))), options(64))
     }),
@@ -54,7 +56,7 @@ pub(crate) const FEATURES: &[Feature] = &[
     ("artifact: read", |n, folder| time_run(n, || Ok(load(folder).expect("it was written")))),
     ("outcome: summary", |_, folder| time_on_outcome(folder, |outcome| Ok(outcome.to_string()))),
     ("outcome: compare", |_, folder| {
-        time_on_outcome(folder, |it| Ok(Compare::new(SuccessRate::of("even")).between(it, it)?))
+        time_on_outcome(folder, |it| Ok(compare().between(it, it)?))
     }),
     ("outcome: HTML", |_, folder| report(folder, Format::Html)),
     ("outcome: JUnit", |_, folder| report(folder, Format::Junit)),
@@ -149,6 +151,20 @@ fn sequential_gate(trials: u32, _: &Path) -> Result<Duration> {
         ten_trials_a_case(trials).check("even", |_, output| output % 2 == 0).policy(gate),
         options(64),
     )
+}
+
+fn compare() -> Compare {
+    Compare::new(SuccessRate::of("even"))
+}
+
+/// The variants share the trials, and score alike, so the whole budget runs.
+fn ten_variants(trials: u32, compare: Compare) -> Result<Duration> {
+    let each = trials.div_ceil(10);
+    let experiment = ten_trials_a_case(each).variants((0..10).map(|name| name.to_string()));
+    let experiment = experiment.check("even", |_, output| output % 2 == 0).compare(compare);
+    let (outcome, took) = time(|| Ok(experiment.task(task).run_blocking(options(64))?))?;
+    ensure!(outcome.variants.iter().all(|variant| variant.items().len() == each as usize));
+    Ok(took)
 }
 
 fn resume_half(trials: u32, folder: &Path) -> Result<Duration> {
