@@ -3,16 +3,15 @@
 use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 
 use super::{
-    Change, Compare, Comparison, Differences, Pair, Pairing, Table, comparison::Doubt, conditions,
-    values_by_case,
+    Change, Compare, Comparison, Differences, Pair, Pairing, Table, base_errors::Sample,
+    comparison::Doubt, conditions, values_by_case,
 };
 use crate::{
     Decision, Invalid,
-    measure::{Quantity, Value},
     plan::Plan,
     policy::Over,
     record::{Item, Outcome, RunResult},
-    stats::{Interval, Moments},
+    stats::{Interval, Moments, Risk},
     text::printable,
 };
 
@@ -103,17 +102,24 @@ impl Compare {
             (found.interval, found.decision) =
                 (found.these_cases, decision.unwrap_or(found.decision));
         } else if let Some(width) = self.width().filter(|_| !is_cut_short) {
-            rests_on_errors =
-                self.decide(&mut found, &pairs, width, base.seed == new.seed, decisions);
+            let sample = Sample { pairs: &pairs, width, share_seed: base.seed == new.seed };
+            let risk = self.risk(decisions);
+            let risk = if self.stop_early { risk.halved() } else { risk };
+            self.decide(&mut found, sample, risk);
+            rests_on_errors = found.decision == Decision::Passed
+                && self.rests_on_errors(sample, risk, is_variant);
         }
 
         let is_gate = self.margin.is_some();
+        let never_passed =
+            self.scoring.quantity.is_rate() && found.means.is_some_and(|(_, new)| new == 0.0);
         let doubts = [
             (is_gate && conditions::is_same_run(base, new), Doubt::SameRun),
             (is_cut_short, Doubt::StoppedEarly),
             (is_gate && !self.common_cases && pairing.other_cases() > 0, Doubt::OtherCases),
             (is_gate && is_replayed, Doubt::Replayed),
             (rests_on_errors, Doubt::Errors),
+            (found.decision == Decision::Passed && never_passed, Doubt::NothingPassed),
         ];
         let doubt = doubts.into_iter().find_map(|(applies, doubt)| applies.then_some(doubt));
         let is_target = |name: &str| name.starts_with("target");
@@ -177,40 +183,16 @@ impl Compare {
         }
     }
 
-    /// Adds the intervals of a fixed size and their decision. Says whether that is a pass which
-    /// rests on errors in the base.
-    fn decide(
-        &self,
-        found: &mut Comparison,
-        pairs: &[Pair<'_>],
-        width: f64,
-        share_seed: bool,
-        decisions: u32,
-    ) -> bool {
-        let risk = self.risk(decisions);
-        let risk = if self.stop_early { risk.halved() } else { risk };
-        let differences = Differences::of(pairs, width, share_seed);
+    /// Adds the intervals of a fixed size and their decision.
+    fn decide(&self, found: &mut Comparison, sample: Sample<'_>, risk: Risk) {
+        let differences = Differences::of(sample.pairs, sample.width, sample.share_seed);
         found.these_cases = differences.interval(Over::Trials, risk);
         found.other_cases = differences.interval(Over::Cases, risk);
         found.interval =
             if self.over == Over::Cases { found.other_cases } else { found.these_cases };
         found.sample = Some((differences, risk));
-        let decide = |interval: Option<Interval>| Some(self.bound()?.decide(interval?));
-        found.decision = decide(found.interval).unwrap_or(Decision::Inconclusive);
-
-        let has_errors = |pair: &Pair<'_>| pair.base.iter().any(|value: &Value| value.is_error);
-        found.decision == Decision::Passed
-            && self.doubts_errors()
-            && pairs.iter().any(has_errors)
-            && {
-                let answered = Differences::without_errors(pairs, width, share_seed);
-                decide(answered.interval(self.over, risk)) != Some(Decision::Passed)
-            }
-    }
-
-    /// With no metric, whether a trial ends in an error is the very thing that is compared.
-    pub(crate) fn doubts_errors(&self) -> bool {
-        self.scoring.quantity != Quantity::Task
+        let decision = self.bound().zip(found.interval).map(|(bound, it)| bound.decide(it));
+        found.decision = decision.unwrap_or(Decision::Inconclusive);
     }
 }
 

@@ -69,6 +69,8 @@ pub(super) enum Doubt {
     Replayed,
     /// It would pass only because trials of the base run ended in errors.
     Errors,
+    /// It would pass although no trial of the new run did.
+    NothingPassed,
 }
 
 impl Comparison {

@@ -8,6 +8,7 @@
 //! }
 //! ```
 
+mod base_errors;
 mod between;
 mod comparison;
 mod conditions;

@@ -129,9 +129,9 @@ impl Comparison {
             }
             Doubt::Replayed => "outputs of the new run came from a cache, and test nothing".into(),
             Doubt::Errors => {
-                "it does not pass once the trials that ended in an error are left out of both runs"
-                    .into()
+                "it may pass only thanks to trials of the base that ended in an error".into()
             }
+            Doubt::NothingPassed => "no trial passed, so there is nothing to compare".into(),
         }
     }
 

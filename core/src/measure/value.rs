@@ -21,8 +21,9 @@ impl Value {
 
     pub(crate) fn minus(self, base: Self) -> Self {
         let (new, old) = (self.bounds, base.bounds);
+        let change = Interval { lower: new.lower - old.upper, upper: new.upper - old.lower };
         Self {
-            bounds: Interval { lower: new.lower - old.upper, upper: new.upper - old.lower },
+            bounds: if self.is_error && base.is_error { Interval::point(0.0) } else { change },
             is_error: self.is_error || base.is_error,
             is_replayed: self.is_replayed || base.is_replayed,
         }

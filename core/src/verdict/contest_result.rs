@@ -60,6 +60,12 @@ impl<C> Review<'_, C> {
             Over::Cases => self.plan.cases().len() as u32,
             _ => self.plan.fewest_trials(),
         };
+        let best = &mut rows[leader as usize];
+        if compare.scoring.quantity.is_rate() && best.estimate == Some(0.0) {
+            best.standing = Standing::Remaining;
+            let reason = "no trial passed, so there is nothing to compare";
+            return (leader, (Decision::Inconclusive, reason.into()));
+        }
         let words = Words { compare, rows, leader: &rows[leader as usize] };
         match contest.winner {
             Some(_) => (leader, (Decision::Passed, words.winner())),

@@ -112,7 +112,11 @@ impl Monitor {
             let pairs = Pairs { criteria, plan, compare, variant, scoring: gates.len() };
             match (criteria.baseline, criteria.pairing(plan, variant)) {
                 (Some(baseline), _) => series.push(pairs.regression(Base::Variant(baseline))),
-                (_, Some(pairing)) => series.push(pairs.regression(Base::Recorded(pairing.base))),
+                (_, Some(pairing)) => {
+                    let cases =
+                        pairing.base.into_iter().map(|it| compare.unknown_if_unanswered(it));
+                    series.push(pairs.regression(Base::Recorded(cases.collect())));
+                }
                 _ => series.extend((0..variant).map(|other| pairs.contest(other))),
             }
         }

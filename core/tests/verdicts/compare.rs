@@ -297,6 +297,25 @@ fn errors_in_the_base_run_do_not_pay_for_a_regression() {
 }
 
 #[test]
+fn a_case_that_the_base_never_answered_hides_no_regression() {
+    for (pairs, decision) in [
+        (
+            &[(10, "xxxxx", "+++++"), (8, "+++++", "xxxxx"), (22, "+++++", "+++++")][..],
+            Inconclusive,
+        ),
+        (&[(10, "xxxxx", "-----"), (30, "+++++", "+++++")], Inconclusive),
+        (&[(10, "xxxxx", "xxxxx"), (30, "+++++", "+++++")], Passed),
+    ] {
+        assert_eq!(paired(rate().margin(0.05), pairs).decision, decision, "{pairs:?}");
+    }
+}
+
+#[test]
+fn a_run_in_which_nothing_passes_is_not_as_good_as_another() {
+    assert_eq!(paired(rate().margin(0.05), &[(100, "--", "--")]).decision, Inconclusive);
+}
+
+#[test]
 fn a_new_run_from_the_cache_tests_nothing() {
     let replayed = || {
         let mut script = letters("+").remove(0);

@@ -11,7 +11,7 @@ use trialrun_core::{
 use crate::{
     design::{COT_50, Design, History, System, lowered, real, system},
     driver::conclude,
-    runs::{gates, letters, plan, play},
+    runs::{Run, gates, letters, plan, play},
     summary::assert_text,
 };
 
@@ -150,6 +150,32 @@ fn errors_and_unknown_trials_of_the_baseline_never_help_a_variant() {
                 scripted(Some(compare.clone().baseline("main")), &[("main", main), ("new", new)]);
             assert_eq!(outcome.decision(), expected, "{outcome}");
         }
+    }
+}
+
+#[test]
+fn variants_that_never_pass_have_no_best() {
+    for compare in [compare(), compare().stop_early()] {
+        let never = || cases(&[(100, "--")]);
+        let outcome = scripted(Some(compare), &[("a", never()), ("b", never())]);
+        assert_eq!(outcome.decision(), Inconclusive);
+        assert_eq!(outcome.result.ranking().unwrap().winner(), None);
+    }
+}
+
+#[test]
+fn an_early_stop_does_not_pass_on_cases_that_a_recorded_base_never_answered() {
+    let mut base = Run::of(&cases(&[(10, "xxxxx"), (30, "+++++")])).outcome(&gates([]));
+    base.result.run_id = "base".into();
+    for (word, expected) in [("-----", Inconclusive), ("xxxxx", Passed), ("+++++", Passed)] {
+        let (plan, mut comparing) = (plan([5; 40]), Comparing::default());
+        comparing.compare = Some(compare().stop_early());
+        comparing.set_base(&base);
+        let criteria = Criteria::new(&gates([]), comparing, &[]).unwrap();
+        let scripts = letters(&cases(&[(10, word), (30, "+++++")]).replace(' ', ""));
+        let items = scripts.into_iter().zip(0..).map(|(it, at)| play(&plan, at, it)).collect();
+        let outcome = conclude(&plan, 7, &criteria, &gates([]), items, Vec::new());
+        assert_eq!(outcome.decision(), expected, "{outcome}");
     }
 }
 
