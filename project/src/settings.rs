@@ -44,8 +44,10 @@ impl Settings {
         let (original, original_variants) = original.unzip();
         let of_variants = variants.iter().chain(original_variants.iter().flatten()).map(|it| &it.1);
         let configs = [&config].into_iter().chain(&original).chain(of_variants);
-        let secrets =
-            BTreeSet::from_iter(configs.flat_map(|it| credentials::of(it, &project.working_dir)));
+        let in_use = configs.flat_map(|it| credentials::of(it, &project.working_dir));
+        let projects = [&project].into_iter().chain(project.original.as_deref());
+        let written = projects.flat_map(|it| credentials::as_written(it, &config.secrets));
+        let secrets = BTreeSet::from_iter(in_use.chain(written));
         let redactor = Redactor::new(secrets.into_iter().collect(), &config);
 
         let settings = |config, variant| {

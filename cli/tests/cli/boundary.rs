@@ -254,6 +254,9 @@ fn a_key_is_found_in_the_other_places_where_people_keep_one() {
         ("export HEADERS='Authorization=Bearer @'", "]"),
         ("export DSN=https://@@sentry.example/1", "]"),
         ("true", r#", '-d', '{"api_key": "@"}']"#),
+        ("true", ", '-H', 'x-api-key:@']"),
+        ("true", ", '-d', 'grant=client&client_secret=@&scope=all']"),
+        ("export DSN='postgres://app:Ab3/@@db/x'", "]"),
         ("true", "]\n# env = { API_KEY = \"@\" }"),
     ] {
         let target = format!("command = ['sh', 'agent.sh'{}", rest.replace('@', KEY));
@@ -261,6 +264,32 @@ fn a_key_is_found_in_the_other_places_where_people_keep_one() {
         let before = before.replace('@', KEY).replace(&KEY.repeat(2), &format!("{KEY}@"));
         let ran = project.run(&format!("{before}; trialrun run --out out")).exits(1);
         project.run("rm -f trialrun.toml .env*").exits(0);
+        project.never_shows(&ran, PART);
+    }
+}
+
+#[test]
+fn a_key_after_any_scheme_of_authorization_is_a_secret() {
+    let (project, key) = (Project::empty(), "9ec6e8af362100fac96c5400c41c842e");
+    let ran =
+        project.run(&format!("trialrun run --out out -- true -H 'Authorization: Token {key}'"));
+    project.never_shows(&ran.exits(0), key);
+}
+
+#[test]
+fn a_secret_in_a_part_of_the_config_that_does_not_run_is_not_stored() {
+    for (tables, flags) in [
+        ("env.API_KEY = '@'", "--set target.env.API_KEY=other"),
+        ("env.DB = 'postgres://me:@@db/x'\n[variant.a]\nenv.DB = 'none'", ""),
+        ("[variant.a]\n[variant.b]\nenv.LISTED = '@'", "--variant a"),
+        ("[variant.a]\n[variant.b]\ncommand = ['agent', '--token=@']", "--variant a"),
+        ("[matrix]\nenv.API_KEY = { one = '@' }", ""),
+    ] {
+        let tables = tables.replacen('@', KEY, 1);
+        let target = format!("command = ['true']\n{tables}");
+        let project = Project::with_target("secrets = ['LISTED']", &target, "", "");
+        let ran = project.run(&format!("trialrun run --out out {flags}")).exits(0);
+        project.run("rm trialrun.toml").exits(0);
         project.never_shows(&ran, PART);
     }
 }

@@ -2,6 +2,7 @@
 
 mod looks;
 mod text;
+mod written;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,7 +12,7 @@ use std::{
 
 use trialrun_providers::{langfuse::Langfuse, secrets::is_placeholder};
 
-pub(crate) use self::{looks::is_name, text::in_text};
+pub(crate) use self::{looks::is_name, text::in_text, written::as_written};
 use self::{
     looks::{is_in_token, is_token, looks_random},
     text::{in_arguments, in_path, in_words, is_credential, labelled, words_of},
@@ -47,25 +48,38 @@ pub(crate) fn of(config: &Config, working_dir: &Path) -> Vec<String> {
         found.extend(in_text(&format!("{name}={value}")));
     }
     for words in commands(config) {
-        // An argument may be a shell line.
-        let lines = words.iter().map(|word| words_of(word)).filter(|line| line.len() > 1);
-        let lists = Vec::from_iter(lines.chain([words.to_vec()]));
+        let lists = word_lists(words);
         for (_, file) in
             lists.iter().flat_map(|it| labelled(it)).filter(|it| names_a_key_file(it.0))
         {
             found.extend(in_file(&working_dir.join(file)));
         }
-        let unnamed = lists.iter().flat_map(|list| in_arguments(list));
-        let named = in_words(words).into_iter().chain(words.iter().flat_map(|it| in_text(it)));
-        let all = named.chain(unnamed.map(String::from));
-        // A template or a shell variable only stands for a value.
-        found.extend(all.filter(|value| !value.contains("{{") && !value.starts_with('$')));
+        found.extend(in_command(words));
     }
     let langfuse_url = config.langfuse.iter().filter_map(|langfuse| langfuse.url.as_deref());
     found.extend(config.models().map(|model| model.url).chain(langfuse_url).flat_map(in_text));
-    // `PWD`, or `--key server.pem`, says where something is.
-    found.retain(|value| !is_placeholder(value.trim()) && !working_dir.join(value).exists());
+    found.retain(|value| may_be_secret(value, working_dir));
     [found, listed].concat()
+}
+
+/// `PWD`, or `--key server.pem`, only says where something is.
+fn may_be_secret(value: &str, working_dir: &Path) -> bool {
+    !is_placeholder(value.trim()) && !working_dir.join(value).exists()
+}
+
+/// The arguments, and the words of each one that is a shell line.
+fn word_lists(arguments: &[String]) -> Vec<Vec<String>> {
+    let lines = arguments.iter().map(|word| words_of(word)).filter(|line| line.len() > 1);
+    lines.chain([arguments.to_vec()]).collect()
+}
+
+fn in_command(words: &[String]) -> Vec<String> {
+    let lists = word_lists(words);
+    let unnamed = lists.iter().flat_map(|list| in_arguments(list));
+    let named = in_words(words).into_iter().chain(words.iter().flat_map(|it| in_text(it)));
+    let all = named.chain(unnamed.map(String::from));
+    // A template or a shell variable only stands for a value.
+    all.filter(|value| !value.contains("{{") && !value.starts_with('$')).collect()
 }
 
 /// Each variable that the target may have: inherited, from `target.env`, or from a file such

@@ -38,15 +38,18 @@ pub(super) fn words_of(text: &str) -> Vec<String> {
     words.filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
-/// The name and the value of each `NAME=value`, `--name=value`, `--name value`, `Name: value` and
-/// `Bearer value`.
+/// The name and the value of each `NAME=value`, also in a form's body, `--name=value`, `--name value`,
+/// `Name: value`, `Name:value` and `Bearer value`, and of any word before one that looks random.
 pub(super) fn labelled(words: &[String]) -> impl Iterator<Item = (&str, &str)> {
-    let joined = words.iter().filter_map(|word| word.split_once('='));
-    let joined = joined.filter(|(name, _)| !name.contains(['?', ' ']));
+    let fields = words.iter().flat_map(|word| iter::once(&**word).chain(word.split('&').skip(1)));
+    let joined = fields.filter_map(|field| field.split_once('='));
+    let headers = words.iter().filter_map(|word| word.split_once(':'));
+    let headers = headers.filter(|(_, value)| !value.starts_with('/') && !is_name(value));
+    let joined = joined.chain(headers).filter(|(name, _)| !name.contains(['?', ' ', '/']));
     let apart = words.windows(2).filter(|pair| !pair[1].starts_with('-')).filter_map(|pair| {
-        let is_label =
-            (pair[0].starts_with('-') || pair[0].ends_with(':')) && !pair[0].contains('=');
-        (is_label || pair[0].ends_with("Bearer"))
+        let is_label = pair[0].starts_with('-') || pair[0].ends_with(':');
+        let is_scheme = pair[0].ends_with("Bearer") || is_token(&pair[1]) || is_hash(&pair[1]);
+        (is_label && !pair[0].contains('=') || is_scheme)
             .then(|| (pair[0].trim_end_matches(':'), &*pair[1]))
     });
     joined.chain(apart)
@@ -98,7 +101,10 @@ fn in_url(url: &str) -> Vec<&str> {
         None if url.contains("@tcp(") => url,
         None => return Vec::new(),
     };
-    let user = rest.split(['/', '?']).next().and_then(|authority| authority.rsplit_once('@'));
+    let start = rest.split(['/', '?']).next().unwrap_or_default();
+    // What follows a colon and is no port is a password, even if it has a `/` that is not escaped.
+    let is_cut = start.rsplit_once(':').is_some_and(|(_, end)| end.contains(char::is_alphabetic));
+    let user = start.rsplit_once('@').or(rest.rsplit_once('@').filter(|_| is_cut));
     let password = user.and_then(|(user, _)| match user.split_once(':') {
         Some((_, password)) => Some(password),
         None => Some(user).filter(|token| looks_random(token)),
