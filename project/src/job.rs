@@ -167,10 +167,13 @@ impl Job {
         };
         observer.send(Update::Ended);
 
-        let mut causes = same_errors.iter().zip(settings.targets());
-        if let Some(cause) =
-            causes.find_map(|(errors, target)| Some(target.recorded_name(&errors.cause()?)))
-        {
+        let stopped_early = |variant: usize| {
+            ending.as_ref().is_ok_and(|outcome| outcome.parts()[variant].result.stopped.is_some())
+        };
+        let mut watched = same_errors.iter().zip(settings.targets()).enumerate();
+        if let Some(cause) = watched.find_map(|(variant, (errors, target))| {
+            Some(target.recorded_name(&errors.cause(calls_target && stopped_early(variant))?))
+        }) {
             // The journal holds only those errors, and they are no samples.
             folder.empty_journal()?;
             return Err(Error::Stopped(cause));

@@ -18,6 +18,8 @@ pub(crate) struct SameError {
 
 struct Watch {
     count: usize,
+    /// Whether the run has that many cases.
+    has_enough_cases: bool,
     /// The first `count` cases to start, and whether a trial of each has finished.
     cases: Vec<(String, bool)>,
     failure: Option<Failure>,
@@ -30,8 +32,14 @@ impl SameError {
     /// cases that start together. `counts_timeouts` is for a server: one that never answers is not there.
     pub(crate) fn watching(cases: usize, concurrency: u32, counts_timeouts: bool) -> Self {
         let count = cases.min((concurrency as usize).max(FEWEST_TRIALS)).max(FEWEST_CASES);
-        let watch =
-            Watch { count, cases: Vec::new(), failure: None, failed_trials: 0, counts_timeouts };
+        let watch = Watch {
+            count,
+            has_enough_cases: cases >= count,
+            cases: Vec::new(),
+            failure: None,
+            failed_trials: 0,
+            counts_timeouts,
+        };
         Self { found: Cancel::new(), watch: Mutex::new(Some(watch)) }
     }
 
@@ -69,13 +77,15 @@ impl SameError {
         }
     }
 
-    /// Why the run must stop, if it must.
-    pub(crate) fn cause(&self) -> Option<String> {
-        let Watch { count, failure, .. } =
-            self.watch.lock().take().filter(|_| self.found.is_canceled())?;
+    /// Why the run has no verdict, if it has none. A target that `stopped_early` may have been failed
+    /// for that error before the watch was over.
+    pub(crate) fn cause(&self, stopped_early: bool) -> Option<String> {
+        let Watch { has_enough_cases, cases, failure, .. } = self.watch.lock().take()?;
+        let failure =
+            failure.filter(|_| self.found.is_canceled() || stopped_early && has_enough_cases)?;
+        let count = cases.iter().filter(|(_, has_failed)| *has_failed).count();
         Some(format!(
-            "the target gave no output, and the same error on each of its first {count} cases: {}",
-            failure?
+            "the target gave no output, and the same error on each of its first {count} cases: {failure}"
         ))
     }
 }

@@ -31,6 +31,14 @@ fn the_same_error_on_the_first_cases_stops_the_run_and_gives_no_sample() {
 }
 
 #[test]
+fn the_same_error_gives_no_verdict_even_if_a_gate_stops_early() {
+    let project = Project::command("", "echo no such module >&2; exit 1", CHECK);
+    twenty_cases(&project);
+    let ran = project.run("trialrun run -j 1 -n 20 --at-least 0.98 --stop-early");
+    ran.exits(2).remarks("no such module");
+}
+
+#[test]
 fn errors_are_samples_if_they_differ_or_follow_an_output_or_are_the_result() {
     let retry = format!("{CHECK}[retry]\nattempts = 2\ndelay = '50ms'");
     for (script, tables, passed) in [

@@ -147,13 +147,14 @@ fn weigh(text: &str, at: usize, has_list: bool) -> Option<Weight> {
     let is_other_answer = !is_stated && !is_chosen && NAMES_AN_ANSWER.is_match(before);
     let is_item = !line.contains(char::is_alphanumeric) && ENDS_CLAUSE.is_match(after);
     let is_led_to = LEADS_TO.is_match(before) && ENDS_CLAUSE.is_match(after);
-    let is_marked = after.starts_with(')')
-        || ["option ", "choice "].iter().any(|it| line.to_lowercase().ends_with(it));
+    let is_named = ["option ", "choice "].iter().any(|it| line.to_lowercase().ends_with(it));
+    let is_marked = after.starts_with(')') || is_named;
+    let is_option = is_stated || is_chosen || is_named || is_item;
     let sentence = line.rsplit(". ").next()?.chars().chain(after.chars().take(200));
     let sentence = String::from_iter(sentence.take_while(|it| !".\n".contains(*it)));
     let is_first = text[at..].starts_with('A');
     Some(match () {
-        _ if text[at..].starts_with(char::is_lowercase) && !is_stated && !is_item => return None,
+        _ if text[at..].starts_with(char::is_lowercase) && !is_option => return None,
         _ if DOUBTED.is_match(line) || DENIED.is_match(after) => Doubted,
         _ if is_item
             && has_list

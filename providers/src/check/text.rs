@@ -87,11 +87,12 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
             let is_found = places.peek().is_some();
             let is_whole = |(form, at): (&String, usize)| {
                 let end = at + needle.len();
-                !splits_a_number(form, at) && !splits_a_number(form, end)
+                let is_cut_short = ends_in_a_short_word(&needle) && splits_a_word(form, end);
+                !splits_a_number(form, at) && !splits_a_number(form, end) && !is_cut_short
             };
             if is_found && wanted != Wanted::None && !places.any(is_whole) {
                 let text = excerpt(text);
-                return Finding::unknown(format!("found {text}, but in a longer number"));
+                return Finding::unknown(format!("found {text}, but in a longer number or word"));
             }
             let verb = if is_found { "found" } else { "did not find" };
             Finding::new(is_found, format!("{verb} {}", excerpt(text)))
@@ -109,6 +110,11 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
         (None, count) => Finding::new(false, format!("found none of {count}")),
     };
     Finding { holds: holds.map(|is_found| is_found != (wanted == Wanted::None)), reason }
+}
+
+/// Such a word also starts many that have nothing to do with it, as `No` does `Note`.
+fn ends_in_a_short_word(text: &str) -> bool {
+    text.chars().rev().take_while(|it| it.is_alphabetic()).nth(3).is_none()
 }
 
 /// Whether a cut at `at` splits a number, as `5 mg` does `25 mg` and `$5` does `$5.99`.

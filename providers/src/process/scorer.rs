@@ -86,6 +86,8 @@ impl Scorer {
         let says_fail = printed.as_ref().is_some_and(|it| it.own.pass == Some(false));
         let succeeded = match finished.status.code() {
             Some(0) => true,
+            // The status then reports the error, which is no verdict.
+            Some(1) if !says_fail && error_in(&finished.stdout).is_some() => true,
             Some(1) if is_quiet || says_fail => false,
             _ => return Err(self.program.describe("the scorer", finished)),
         };

@@ -111,7 +111,7 @@ fn part_of_a_value_gives_no_grade() {
 fn a_choice_is_a_whole_letter_that_is_not_taken_back() {
     table(Check::choice, &[
         ("D", Pass, &[
-            r"\boxed{\mathbf{D}}", r"Answer: \(D\)", "Answer: $D$", "Option D", "Choice D.", "I pick D.", "I'd go with (D).",
+            r"\boxed{\mathbf{D}}", r"Answer: \(D\)", "Answer: $D$", "Option D", "Option d", "The correct option is d) Oslo.", "Choice D.", "I pick D.", "I'd go with (D).",
             "答案：D", "答案是Ｄ。", "Antwort: D", "<answer>D</answer>", "**Answer:** D) Oslo", "The correct option is D, Oslo.",
             "The answer is D. A is too small, and C is not a city.", "The answer is D, not A.", "It is not A, so the answer is D.",
             "Answer: D\n\nA) too small\nB) too large", r"\boxed{D}, though some say the answer is A", "The answer is D. I am sure.",
@@ -337,6 +337,9 @@ fn contains_looks_from_the_start_of_a_word_in_either_letter_case() {
             ("refund", Pass, &["It was refunded"]),
             ("no", Pass, &["I know: no.", "_no_", r"'yes\nno'"]),
             ("happy", Fail, &["unhappy"]),
+            ("No", Unknown, &["Yes. Note that it varies."]),
+            ("No", Pass, &["Note this: No."]),
+            ("World War I", Unknown, &["World War II"]),
             ("won't", Pass, &["I won’t"]),
             ("5", Fail, &["25"]),
             ("2125", Pass, &["2,125"]),

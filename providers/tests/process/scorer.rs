@@ -71,6 +71,7 @@ fn a_scorer_that_cannot_tell_gives_neither_a_pass_nor_a_fail() {
         "echo 'Traceback (most recent call last):'; echo KeyError; exit 1",
         r"printf 'TypeError: x\n    at f (a.js:1)\n'; exit 1",
         r#"echo '{"pass":true,"error":"no key"}'"#,
+        r#"echo '{"error":"rate limited"}'; exit 1"#,
         r#"echo '{"score":1,"error":{"code":500}}'"#,
         r#"echo '{"scores":{"a":{"pass":true,"error":"no key"}}}'"#,
         "exit 2",

@@ -55,9 +55,7 @@ pub(crate) const FEATURES: &[Feature] = &[
     ("artifact: write", write_artifact),
     ("artifact: read", |n, folder| time_run(n, || Ok(load(folder).expect("it was written")))),
     ("outcome: summary", |_, folder| time_on_outcome(folder, |outcome| Ok(outcome.to_string()))),
-    ("outcome: compare", |_, folder| {
-        time_on_outcome(folder, |it| Ok(compare().between(it, it)?))
-    }),
+    ("outcome: compare", |_, folder| time_on_outcome(folder, |it| Ok(compare().between(it, it)?))),
     ("outcome: HTML", |_, folder| report(folder, Format::Html)),
     ("outcome: JUnit", |_, folder| report(folder, Format::Junit)),
     ("outcome: Markdown", |_, folder| report(folder, Format::Markdown)),
