@@ -48,7 +48,10 @@ static REMARK: LazyLock<Regex> = pattern!(
 static SUPPOSES: LazyLock<Regex> = pattern!(r"(?i)(?-u:\b)if .*(?: would|'d) ");
 /// After a number that has no more than its unit in the rest of the clause.
 static ENDS_SOON: LazyLock<Regex> = pattern!(r"^[^ .,\n]*(?: [^ .,\n]+){0,3}(?:[.,\n]| \(| *$)");
-static VERIFIES: LazyLock<Regex> = pattern!(r"(?i)(?-u:\b)(?:check|verif)[^.]*:");
+static VERIFIES: LazyLock<Regex> = pattern!(
+    r"(?i)(?-u:\b)(?:check|verif)[^.]*:",
+    r"|^\W*(?:to (?:check|verify)|(?:substituting|plugging) (?:[a-z]+ )?back)",
+);
 /// Before a number in brackets, or in a clause that gives a reason or a contrast.
 static ASIDE: LazyLock<Regex> = pattern!(
     r"(?i)[(\[][^()\[\]]*$|, not $",

@@ -227,7 +227,8 @@ fn a_later_or_longer_value_is_not_taken_for_the_answer() {
         ("18", Pass, &[
             "It will take **18 hours** to paint 3 rooms.", "The maximum is $18$, attained when $x = 3$.",
             "**Answer: x = 18**\n\nCheck: 2 × 18 + 4 = 40", "There are 18 ways to arrange the 3 books.",
-            "Tom is 18.\n\nCheck: 18 + 24 = 42",
+            "Tom is 18.\n\nCheck: 18 + 24 = 42", "x = 18. Substituting back gives 36 + 6 = 42.",
+            "15% of 120 = 18. To check, 18 / 120 = 0.15.",
         ]),
         ("18", Unknown, &[
             "Step 1: add up the eggs.\nStep 18:", "She has 12 apples. I counted 18 times.", "I cannot answer question 18.",
