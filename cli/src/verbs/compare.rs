@@ -85,6 +85,13 @@ fn settings(
     base: &Outcome<Json, Json>,
     new: &Outcome<Json, Json>,
 ) -> Result<Compare> {
+    if let Some(mean) = gated_mean(new).filter(|_| args.metric.is_none() && args.margin.is_some()) {
+        bail!(
+            "a gate is on the number `{mean}`, and a change in it need not show in the pass rate; say \
+             which to compare, with --metric {} or --metric {PASSED}",
+            shell_word(&mean)
+        );
+    }
     let mut quantity = quantity(args.metric.as_deref(), base, new)?;
     let gate = [new, base].into_iter().find_map(|run| gate_on(&quantity, run));
     let mut lower_is_better = args.lower_is_better;

@@ -44,9 +44,10 @@ fn a_baseline_gates_every_other_variant() {
     project.run("trialrun run --variant main --variant same").exits(0).says("PASSED: \"same\"");
     project
         .run("trialrun run --variant broken")
-        .exits(1)
-        .remarks("nothing is compared")
-        .says("6 of 24");
+        .exits(0)
+        .remarks("[compare] gives no verdict")
+        .says("NO VERDICT")
+        .says("25%");
     project.run("trialrun run --variant brokn").exits(2).remarks("did you mean");
     project
         .run("trialrun run --margin 0.01 --variant main --variant same")
@@ -116,10 +117,7 @@ fn a_mistake_in_a_variant_is_refused_by_its_line() {
             "at most 256",
         ),
         ("[variant.a]\n[variant.b]\n[compare]\nbaseline = 'c'", "no variant is named \"c\""),
-        (
-            "[variant.a]\n[variant.b]\n[compare]\nmargin = 5",
-            "less than the width of the range, not 5",
-        ),
+        ("[variant.a]\n[variant.b]\n[compare]\nmargin = 5", "such as 0.05 for five points, not 5"),
         ("[variant.a]\n[variant.b]\n[compare]\nmetric = 'corect'", "no check is named `corect`"),
         ("[compare]\nmargin = 0.1", "needs at least two variants, or a recorded base"),
     ] {
@@ -224,6 +222,20 @@ fn a_variant_that_is_set_up_wrongly_stops_the_run() {
         format!("{CHECK}[variant.main]\n[variant.new]\nenv.BAD = 1\n[compare]\nbaseline = 'main'");
     let ran = Project::command("trials = 5", script, &tables).run("trialrun run -j 1").exits(2);
     ran.remarks(r#"variant "new": the target gave no output"#);
+}
+
+#[test]
+fn with_a_gate_on_a_number_the_metric_to_compare_must_be_named() {
+    let tables = "[check.x]\ncommand = ['sh', '-c', 'echo $SCORE']\nat_least = 1\n\
+                  [gate.mean]\nmetric = 'x'\nrange = [1, 5]\nat_least = 1.5\nmethod = 'observed'";
+    let project = Project::command("trials = 10", "echo $1", tables);
+    project.run("export SCORE=5; trialrun run --out base").exits(0);
+    project.run("export SCORE=2; trialrun run --out new").exits(0);
+    let against = "export SCORE=2; trialrun run --against base --margin 0.2";
+    project.run(against).exits(2).remarks("compare.metric=x");
+    project.run(&format!("{against} --set compare.metric=x")).exits(1);
+    project.run("trialrun compare base new --margin 0.2").exits(2).remarks("--metric x");
+    project.run("trialrun compare base new --margin 0.2 --metric x").exits(1);
 }
 
 /// Cases that each of `systems` passes so many times in ten, and a worker that draws from them.

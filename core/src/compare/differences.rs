@@ -46,6 +46,8 @@ struct Changes {
     /// The sum of the variances of those changes, and its degrees of freedom. `None` if a case has
     /// one trial.
     within: Option<(f64, u32)>,
+    /// What that sum would be with one trial of each case on each side.
+    of_one_trial: f64,
 }
 
 impl Differences {
@@ -65,7 +67,8 @@ impl Differences {
         share_seed: bool,
         keep: fn(&Value) -> bool,
     ) -> Self {
-        let empty = Changes { cases: Moments::default(), within: Some((0.0, 0)) };
+        let empty =
+            Changes { cases: Moments::default(), within: Some((0.0, 0)), of_one_trial: 0.0 };
         let (mut lowest, mut highest) = (empty, empty);
         for Pair { base, new, .. } in pairs {
             if share_seed && base.len() == new.len() {
@@ -89,12 +92,20 @@ impl Differences {
         self.interval_at(self.size(over), over, risk)
     }
 
+    /// Whether more of the interval's width comes from unknown trials than from chance.
+    pub(crate) fn rests_on_unknowns(self, over: Over, risk: Risk) -> bool {
+        let ends = self.lowest.cases.mean().zip(self.highest.cases.mean());
+        ends.zip(self.interval(over, risk))
+            .is_some_and(|((low, high), it)| 2.0 * (high - low) > it.upper - it.lower)
+    }
+
     /// The cases, or the trials of each case.
     pub(crate) fn size(self, over: Over) -> u32 {
         if over == Over::Cases { self.lowest.cases.count() } else { self.fewest }
     }
 
-    /// The interval that a sample of another [size](Self::size) would have, if it varied as this does.
+    /// The interval that a sample of this [size](Self::size) has, or that one of another size on both
+    /// sides would have if it varied alike.
     pub(crate) fn interval_at(self, size: u32, over: Over, risk: Risk) -> Option<Interval> {
         let of = |changes: Changes| {
             let (mean, limits) = (changes.cases.mean()?, [-self.width, self.width]);
@@ -103,6 +114,9 @@ impl Differences {
             }
             let cases = f64::from(changes.cases.count());
             let (variance, freedom) = match changes.within {
+                Some((_, freedom)) if size != self.fewest => {
+                    (changes.of_one_trial / f64::from(self.fewest) / (cases * cases), freedom)
+                }
                 Some((sum, freedom)) => (sum / (cases * cases), freedom),
                 None => (changes.cases.variance()? / cases, changes.cases.count() - 1),
             };
@@ -124,6 +138,7 @@ impl Changes {
         let Some((mean, base_mean)) = values.mean().zip(base_mean) else { return };
         self.cases.add(mean - base_mean);
         for side in [values].into_iter().chain(base) {
+            self.of_one_trial += side.variance().unwrap_or_default();
             self.within = self.within.zip(side.variance()).map(|((sum, freedom), variance)| {
                 (sum + variance / f64::from(side.count()), freedom.saturating_add(side.count() - 1))
             });

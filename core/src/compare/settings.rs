@@ -103,7 +103,10 @@ impl Compare {
     pub fn validate(&self) -> Result<(), Invalid> {
         self.scoring.quantity.validate()?;
         check_confidence(self.confidence)?;
-        let (what, expected) = ("margin", "at least 0 and less than the width of the range");
+        let (what, expected) = match self.scoring.quantity.is_rate() {
+            true => ("margin", "at least 0 and below 1, such as 0.05 for five points"),
+            false => ("margin", "at least 0 and less than the width of the range"),
+        };
         Err(Invalid::Conflict(match (self.margin, self.width()) {
             _ if self.scoring.lower_is_better && self.scoring.quantity.is_rate() => {
                 "a lower success rate cannot be the better one"

@@ -156,12 +156,27 @@ impl Comparison {
             }
         };
         match self.decision {
+            Decision::Inconclusive if self.rests_on_unknowns() => {
+                format!("and may be {worse}: {claim}; find out why they could not")
+            }
             Decision::Passed => format!("so it is not {worse}: {claim}"),
             Decision::Failed => format!("so it is {worse}: {claim}"),
-            _ => format!(
-                "and may be {worse}: {claim}; {}",
-                settling(self.size_to_settle(over), over)
-            ),
+            _ => format!("and may be {worse}: {claim}; {}", self.advice()),
+        }
+    }
+
+    fn rests_on_unknowns(&self) -> bool {
+        self.sample.is_some_and(|(differences, risk)| {
+            differences.rests_on_unknowns(self.settings.over, risk)
+        })
+    }
+
+    fn advice(&self) -> String {
+        let (over, size) = (self.settings.over, self.size_to_settle(self.settings.over));
+        let is_recorded = self.variants[0].is_none() && over != Over::Cases;
+        match size {
+            Some(_) if is_recorded => format!("in both runs, {}", settling(size, over)),
+            _ => settling(size, over),
         }
     }
 

@@ -106,8 +106,17 @@ impl<C> Plan<C> {
     /// The same cases, with `factor` times the trials of each.
     pub(crate) fn times(&self, factor: u32) -> Option<Self> {
         self.total().checked_mul(factor).filter(|&total| total <= super::MAX_ITEMS)?;
-        let starts = self.starts.iter().map(|start| start * factor).collect();
-        Some(Self { cases: self.cases.clone(), starts, variants: self.variants.clone() })
+        Some(self.with_trials(self.trial_counts().map(|count| count * factor)))
+    }
+
+    /// The same cases, with these trial `counts`.
+    pub(crate) fn with_trials(&self, counts: impl Iterator<Item = u32>) -> Self {
+        let ends = counts.scan(0, |end, count| {
+            *end += count;
+            Some(*end)
+        });
+        let starts = [0].into_iter().chain(ends).collect();
+        Self { cases: self.cases.clone(), starts, variants: self.variants.clone() }
     }
 
     /// The number of items, of each variant if there are several.

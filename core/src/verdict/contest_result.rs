@@ -168,10 +168,20 @@ impl Words<'_> {
             names.splice(NAMED.., [format!("{more} more")]);
         }
         let (last, count) = (names.pop().unwrap_or_default(), counted(self.rows.len(), "variant"));
-        let advice = settling(
-            self.growth_to_settle().map(|it| libm::ceil(f64::from(size) * it) as u32),
-            self.compare.over,
-        );
+        let size = self.growth_to_settle().map(|it| libm::ceil(f64::from(size) * it) as u32);
+        let advice = match [self.leader]
+            .into_iter()
+            .chain(self.rivals())
+            .map(|it| it.unknown)
+            .sum::<u32>()
+        {
+            0 => settling(size, self.compare.over),
+            unknown => format!(
+                "{}, and it would help to score the {} that could not be",
+                settling(size, self.compare.over),
+                counted(unknown, "trial")
+            ),
+        };
         let (names, about) = (names.join(", "), self.about());
         format!(
             "{names} and {last} may each be the best of {count} {about}{}; {advice}",

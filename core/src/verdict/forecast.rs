@@ -1,6 +1,10 @@
 //! How many trials a decision will take, found by judging runs that are drawn from an earlier one.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{
+    format,
+    string::{String, ToString},
+    vec::Vec,
+};
 use core::{fmt, mem};
 
 use super::{Criteria, Review, criteria::matching, monitor::Monitor};
@@ -40,12 +44,17 @@ pub struct Forecast {
     /// If this plan often gives no verdict: a factor for its trial counts with which it usually
     /// would, and the mean trials and cost then.
     pub larger: Option<(u32, f64, f64)>,
+    /// Whether that factor also applies to the recorded base.
+    pub enlarges_base: bool,
+    /// Why no plan of these cases can pass, if that is so.
+    pub cannot_pass: Option<String>,
 }
 
 impl<C> Criteria<C> {
     /// `None` if there is no earlier run, or it lacks a variant, or the plan is too large to simulate.
     pub fn forecast(mut self, plan: &Plan<C>, seed: u64) -> Option<Forecast> {
         self.learn_history(plan, seed);
+        let cannot_pass = self.warning(plan).map(|notice| notice.to_string());
         let (earlier, base) = (self.comparing.earlier.take(), self.comparing.base.take());
         let source = earlier.as_ref().or(base.as_ref())?;
         let runs = (0..plan.tasks()).map(|variant| matching(source, plan.variants(), variant));
@@ -54,16 +63,23 @@ impl<C> Criteria<C> {
             .or(self.gates.first().map(|gate| gate.scoring()))
             .unwrap_or(Scoring::new(Quantity::success(&runs[0].items)));
         let sampler = Sampler::new(&runs, plan, &scoring)?;
-        // The base is drawn afresh too. Its luck would otherwise be taken for the truth.
         self.comparing.base = base.as_ref().map(Outcome::without_outputs);
-        let redraws_base = earlier.is_none();
+        if cannot_pass.is_some() {
+            return Some(Forecast { cannot_pass, ..self.simulate(plan, &sampler, None)? });
+        }
+        // The base is drawn afresh too, at its own size. Its luck would otherwise be taken for the truth.
+        let counts = sampler.earlier[0].iter().map(|items| items.len().max(1) as u32);
+        let base_plan = earlier.is_none().then(|| plan.with_trials(counts));
 
-        let mut forecast = self.simulate(plan, &sampler, redraws_base.then_some(plan))?;
+        let mut forecast = self.simulate(plan, &sampler, base_plan.as_ref())?;
         let factors =
             (1..=6).map(|power| 1 << power).filter(|_| 1.0 - forecast.inconclusive < USUALLY);
         let mut larger = factors.map_while(|factor| {
-            let larger = plan.times(factor)?;
-            Some((factor, self.simulate(&larger, &sampler, redraws_base.then_some(&larger))?))
+            let base_plan = match &base_plan {
+                Some(base_plan) => Some(base_plan.times(factor)?),
+                None => None,
+            };
+            Some((factor, self.simulate(&plan.times(factor)?, &sampler, base_plan.as_ref())?))
         });
         let found = larger.find(|(_, it)| 1.0 - it.inconclusive >= USUALLY);
         forecast.larger = found.map(|(factor, it)| (factor, it.trials, it.cost));
@@ -100,6 +116,8 @@ impl<C> Criteria<C> {
             failed,
             inconclusive,
             larger: None,
+            enlarges_base: base_plan.is_some(),
+            cannot_pass: None,
         })
     }
 
@@ -243,11 +261,15 @@ impl fmt::Display for Forecast {
         if !shares.is_empty() {
             write!(f, "\nOf simulated runs like it, {}.", shares.join(", "))?;
         }
+        if let Some(why) = &self.cannot_pass {
+            return write!(f, "\nNote that {why}.");
+        }
         match self.larger {
             Some((factor, trials, cost)) => {
+                let base = if self.enlarges_base { ", in the base run too," } else { "" };
                 write!(
                     f,
-                    "\nWith {factor} times the trials of each case it would usually decide, and {}.",
+                    "\nWith {factor} times the trials of each case{base} it would usually decide, and {}.",
                     price(trials, cost)
                 )
             }

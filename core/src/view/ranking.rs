@@ -91,7 +91,9 @@ impl Ranking {
         if self.variants.iter().any(|row| row.change.is_some()) {
             let named = self.reference.as_ref().map(|name| format!("\"{}\"", id(name)));
             let from = named.unwrap_or_else(|| "the recorded run".into());
-            legend += &format!("; changes are{unit} from {from}, on the trials that both ran");
+            legend += &format!(
+                "; changes are{unit} from {from}, case by case on the trials that both ran"
+            );
         }
         let is_contest =
             |row: &RankedVariant| matches!(row.standing, Standing::Best | Standing::Remaining);

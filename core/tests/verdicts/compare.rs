@@ -188,8 +188,8 @@ fn a_run_that_stopped_early_is_no_basis_for_a_verdict() {
 fn bad_settings_are_refused() {
     let outcome = Run::of("+").outcome(&gates([]));
     for (compare, message) in [
-        (rate().margin(-0.1), "less than the width of the range, not -0.1"),
-        (rate().margin(5.0), "less than the width of the range, not 5"),
+        (rate().margin(-0.1), "for five points, not -0.1"),
+        (rate().margin(5.0), "for five points, not 5"),
         (mean().margin(8.0), "less than the width of the range, not 8"),
         (rate().confidence(0.0), "above 0.5 and below 1, not 0"),
         (rate().lower_is_better(), "a lower success rate cannot be the better one"),
@@ -308,6 +308,17 @@ fn a_case_that_the_base_never_answered_hides_no_regression() {
     ] {
         assert_eq!(paired(rate().margin(0.05), pairs).decision, decision, "{pairs:?}");
     }
+}
+
+#[test]
+fn the_trials_that_would_settle_it_are_those_of_both_runs() {
+    let advised = |times| {
+        let new = "+-".repeat(times);
+        paired(rate().margin(0.05), &[(50, "+-+-+-+-", &new)]).trials_to_settle().unwrap()
+    };
+    assert!(advised(5).abs_diff(advised(100)) <= 1, "{} {}", advised(5), advised(100));
+    let unknown = paired(rate().margin(0.05), &[(50, "++++", "++??")]);
+    assert!(unknown.reason().ends_with("find out why they could not"), "{unknown}");
 }
 
 #[test]

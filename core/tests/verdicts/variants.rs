@@ -249,6 +249,23 @@ fn a_forecast_is_near_what_runs_then_take() {
 }
 
 #[test]
+fn a_forecast_allows_for_the_size_and_the_faults_of_a_recorded_base() {
+    let base = Run::of(&cases(&[(20, "+-+"), (20, "-+-")])).outcome(&gates([]));
+    let forecast = |plan| {
+        let mut comparing = Comparing::default();
+        comparing.compare = Some(compare());
+        comparing.set_base(&base);
+        Criteria::new(&gates([]), comparing, &[]).unwrap().forecast(&plan, 1).unwrap()
+    };
+    let many_trials = forecast(plan([40; 40]));
+    assert!(many_trials.passed < 0.5, "{many_trials}");
+    assert!(many_trials.to_string().contains("in the base run too"), "{many_trials}");
+    let few_cases = forecast(plan([3; 10]));
+    assert_eq!((few_cases.passed, few_cases.larger), (0.0, None));
+    assert!(few_cases.to_string().contains("lacks or has edited 30 cases"), "{few_cases}");
+}
+
+#[test]
 fn a_comparison_that_does_not_fit_its_variants_is_refused() {
     let many = Vec::from_iter((0..257).map(|it| it.to_string()));
     for (compare, variants, message) in [

@@ -56,6 +56,15 @@ pub(crate) fn build(settings: &Settings) -> Result<Option<Compare>> {
 fn quantity(config: &CompareConfig, settings: &Settings) -> Result<(Quantity, bool)> {
     let (metric, key) = (config.metric.as_deref().unwrap_or(PASSED), settings.key("compare"));
     let mut gates = settings.config.gate.values();
+    let mut means = gates.clone().filter(|it| it.range.is_some() || it.at_most.is_some());
+    if let Some(mean) = means.find_map(|it| it.metric.as_ref()).filter(|_| config.metric.is_none())
+    {
+        return Err(Error::Invalid(format!(
+            "a gate is on the number `{mean}`, and a change in it need not show in the pass rate; say \
+             which to compare, with --set compare.metric={mean} or compare.metric={PASSED}, or with \
+             `metric` in [compare]"
+        )));
+    }
     let gate = gates.find(|gate| gate.metric.as_deref() == Some(metric) && gate.range.is_some());
     let lower_is_better =
         config.lower_is_better.unwrap_or(gate.is_some_and(|it| it.at_most.is_some()));
@@ -87,8 +96,9 @@ pub(crate) fn attach(
     match build(settings)? {
         Some(compare) => experiment = experiment.compare(compare),
         None if settings.config.compare.is_some() && !settings.project.overrides.gates.no_gate => {
-            observer
-                .warn("nothing is compared, since --variant leaves out the baseline or all others");
+            observer.warn(
+                "[compare] gives no verdict, since --variant leaves out the baseline or all others",
+            );
         }
         None => {}
     }

@@ -18,10 +18,11 @@ pub(crate) fn build(settings: &Settings) -> Result<Vec<Gate>> {
     let configured = settings.config.gate.iter().map(|(name, config)| gate(name, config, settings));
     let configured = configured.collect::<Result<Vec<_>>>()?;
     let (overrides, passed) = (&settings.project.overrides.gates, SuccessRate::of(PASSED));
+    let has_comparison = settings.config.compare.is_some() || settings.compares();
     let mut gates = match overrides.at_least {
         _ if overrides.no_gate => Vec::new(),
         Some(rate) => vec![passed.at_least(rate).method(default_method(settings))],
-        None if configured.is_empty() && !settings.compares() => vec![passed.every_trial()],
+        None if configured.is_empty() && !has_comparison => vec![passed.every_trial()],
         None => configured,
     };
     gates.iter().try_for_each(Gate::validate).map_err(Error::invalid)?;

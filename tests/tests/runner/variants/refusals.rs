@@ -60,7 +60,7 @@ fn bad_variants_and_comparisons_are_named() {
         ),
         (
             two().compare(compare().margin(1.0)),
-            "the margin must be at least 0 and less than the width of the range, not 1",
+            "the margin must be at least 0 and below 1, such as 0.05 for five points, not 1",
         ),
         (
             two().compare(Compare::new(Mean::of("size"))),
