@@ -33,7 +33,8 @@ impl RunFolder {
             format!("read {}, which `trialrun resume {folder}` writes again", path.display());
         let mut saved = BufReader::new(File::open(&path).map_err(Error::cannot(action))?).bytes();
         // The rebuilt artifact goes through a pipe, so that neither need fit in memory.
-        let ((rebuilt, pipe), trials) = (io::pipe()?, outcome.items().len());
+        let trials = outcome.parts().iter().map(|part| part.items().len()).sum();
+        let (rebuilt, pipe) = io::pipe()?;
         let writer = thread::Builder::new().spawn(move || artifact::write(&outcome, pipe))?;
         let departs = |line| format!("{} departs from its journal at line {line}", path.display());
         let mut line = 1;

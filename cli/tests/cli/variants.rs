@@ -40,7 +40,7 @@ fn a_baseline_gates_every_other_variant() {
         assert_eq!(project.items(&dir, "/sequence"), sequences);
         assert!(project.path(&format!("{dir}/report.html")).exists());
     }
-    project.run("trialrun replay out").exits(0);
+    project.run("trialrun replay out").exits(0).says("the journal of 72 trials");
     project.run("trialrun run --variant main --variant same").exits(0).says("PASSED: \"same\"");
     project
         .run("trialrun run --variant broken")
