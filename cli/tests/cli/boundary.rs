@@ -78,7 +78,8 @@ fn a_variable_or_flag_that_names_a_credential_is_a_secret() {
 
 #[test]
 fn other_variables_and_flags_are_left_alone() {
-    let target = "command = ['sh', 'agent.sh', '--key', 'cases.jsonl', '--max-tokens=100']";
+    let target = "command = ['sh', 'agent.sh', '--key', 'cases.jsonl', '--max-tokens=100', \
+                  'test_auth.py::TestLoginWithExpiredPassword', 'auth:testDebugUnitTest']";
     let script = r#"echo "$@" $PWD $SORT_KEY $ROW_KEY $MONKEY $TOKEN_URL"#;
     let project = Project::with_target("", target, script, "");
     let export = "export ROW_KEY=created_at SORT_KEY=timestamp MONKEY=capuchin-42 TOKEN_URL=localhost/oauth2";

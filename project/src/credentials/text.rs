@@ -39,20 +39,25 @@ pub(super) fn words_of(text: &str) -> Vec<String> {
 }
 
 /// The name and the value of each `NAME=value`, also in a form's body, `--name=value`, `--name value`,
-/// `Name: value`, `Name:value` and `Bearer value`, and of any word before one that looks random.
+/// `Name: value` and `Bearer value`. A value that looks random may follow any word, or `Name:`.
 pub(super) fn labelled(words: &[String]) -> impl Iterator<Item = (&str, &str)> {
     let fields = words.iter().flat_map(|word| iter::once(&**word).chain(word.split('&').skip(1)));
     let joined = fields.filter_map(|field| field.split_once('='));
     let headers = words.iter().filter_map(|word| word.split_once(':'));
-    let headers = headers.filter(|(_, value)| !value.starts_with('/') && !is_name(value));
+    let headers = headers.filter(|(_, value)| is_key(value));
     let joined = joined.chain(headers).filter(|(name, _)| !name.contains(['?', ' ', '/']));
     let apart = words.windows(2).filter(|pair| !pair[1].starts_with('-')).filter_map(|pair| {
         let is_label = pair[0].starts_with('-') || pair[0].ends_with(':');
-        let is_scheme = pair[0].ends_with("Bearer") || is_token(&pair[1]) || is_hash(&pair[1]);
+        let is_scheme = pair[0].ends_with("Bearer") || is_key(&pair[1]);
         (is_label && !pair[0].contains('=') || is_scheme)
             .then(|| (pair[0].trim_end_matches(':'), &*pair[1]))
     });
     joined.chain(apart)
+}
+
+/// Whether `value` looks like a key, given that something suggests one.
+fn is_key(value: &str) -> bool {
+    is_token(value) || is_hash(value)
 }
 
 /// The values whose names are those of credentials, and the password in `-u name:password`.
@@ -84,7 +89,7 @@ pub(super) fn in_arguments(words: &[String]) -> Vec<&str> {
         };
         let is_secret = match label {
             "-p" => is_password(value, word.starts_with("-p")) || is_token(value),
-            "-k" | "-t" => is_token(value) || is_hash(value),
+            "-k" | "-t" => is_key(value),
             _ => is_token(value) && !label.to_lowercase().ends_with("id"),
         };
         is_secret.then_some(value)
