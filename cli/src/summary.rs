@@ -6,7 +6,7 @@ use trialrun::{
     compare::Standing,
     measure::{PASSED, Quantity, Scoring},
     policy::PolicyResult,
-    summary::printable,
+    summary::{on_one_line, printable},
     view::View,
 };
 use trialrun_project::{RunFolder, text::shell_word};
@@ -40,11 +40,6 @@ pub(crate) fn plain(output: &Json) -> String {
         Ok(json) => serde_json::from_str(&json).unwrap_or_else(|_| on_one_line(&json)),
         Err(error) => format!("(unreadable: {error})"),
     }
-}
-
-/// A line break in JSON is only layout, such as the indentation that it had in an artifact.
-pub(crate) fn on_one_line(json: &str) -> String {
-    json.lines().map(str::trim_start).collect()
 }
 
 /// The scoring of each gate of a run, its regression gate included.
@@ -90,7 +85,7 @@ fn next(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Vec<String> {
         return vec![format!("trialrun merge {path} OTHER_SHARDS... --out DIR")];
     }
     let variant = deciding_variant(outcome);
-    let case = telling_case(variant.unwrap_or(outcome));
+    let case = case_to_show(variant.unwrap_or(outcome));
     let case = case.map(|id| format!("trialrun show {path} --case {}", shell_word(id)));
     let folder = variant.and_then(|it| it.result.variant.as_deref()).map(|name| dir.variant(name));
     let folder = folder.filter(|folder| folder.artifact().exists());
@@ -111,7 +106,7 @@ fn deciding_variant(outcome: &Outcome<Json, Json>) -> Option<&Outcome<Json, Json
 }
 
 /// The case that lost most, if a comparison gave the run its decision, and otherwise the worst.
-fn telling_case(run: &Outcome<Json, Json>) -> Option<&str> {
+fn case_to_show(run: &Outcome<Json, Json>) -> Option<&str> {
     let compared = run.result.comparison().filter(|found| found.decision == run.decision());
     let lost_most = compared.and_then(|found| found.worse_and_better().0.first());
     let worst = || Some(View::of(&run.result).worst_cases(1).first.first()?.id);

@@ -101,3 +101,8 @@ pub fn metric_value(metric: &Metric) -> Option<String> {
         MetricValue::None | MetricValue::Unknown => None,
     }
 }
+
+/// `json` without its line breaks, which are only layout, such as the indentation of an artifact.
+pub fn on_one_line(json: &str) -> String {
+    json.lines().map(str::trim_start).collect()
+}

@@ -80,6 +80,11 @@ impl RunFolder {
         Self(self.0.join("variants").join(file_name(name)))
     }
 
+    /// The path of a variant's report from the report of its run.
+    pub fn link_to_variant(name: &str) -> PathBuf {
+        Self::new("").variant(name).report()
+    }
+
     /// The path of the folder itself.
     pub fn path(&self) -> &Path {
         &self.0

@@ -78,7 +78,7 @@ impl Job {
         let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
         let compared = comparison::build(&settings)?.map(|compare| compare.scoring().clone());
         let scoring = gates.first().map(Gate::scoring).or(compared).unwrap_or_else(all_checks);
-        let variants = Vec::from_iter(settings.variants.iter().filter_map(|it| it.variant.clone()));
+        let variants = settings.variant_names();
         let (events, run_folder) = (observer.clone(), folder.clone());
         let (held, watch) = (real.clone(), same_errors.clone());
         let experiment = Experiment::new(name, cases)

@@ -134,9 +134,8 @@ impl Runner {
         for case in &mut cases.cases {
             redactor.case(case)?;
         }
-        let variants = settings.variants.iter().filter_map(|it| it.variant.clone()).collect();
         let plan = Plan::new(cases.cases.clone(), settings.trials())
-            .and_then(|it| it.with_variants(variants));
+            .and_then(|it| it.with_variants(settings.variant_names()));
         let (plan, gates) = (plan.map_err(Error::invalid)?, gates::build(&settings)?);
         for gate in &gates {
             let policy: &dyn Policy<Json, Json> = gate;

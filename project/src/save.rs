@@ -23,7 +23,7 @@ pub(crate) fn save(
     let write = |outcome: &Outcome<Json, Json>, folder: &RunFolder| {
         // If this fails, so do the writes, which say why.
         let _ = folder.create();
-        let link = |name: &str| RunFolder::new("").variant(name).report();
+        let link = RunFolder::link_to_variant;
         let report = artifact::replace_file(folder.report(), |it| linked_page(outcome, link, it));
         report.unwrap_or_else(|error| observer.warn(error));
         artifact::save(outcome, folder.artifact())

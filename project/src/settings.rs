@@ -64,6 +64,10 @@ impl Settings {
         if self.variants.is_empty() { slice::from_ref(self) } else { &self.variants }
     }
 
+    pub(crate) fn variant_names(&self) -> Vec<String> {
+        self.variants.iter().filter_map(|it| it.variant.clone()).collect()
+    }
+
     /// Whether every target is a chat model.
     pub(crate) fn is_chat(&self) -> bool {
         self.targets().iter().all(|it| it.config.target.url.is_some())

@@ -46,7 +46,7 @@ pub(super) fn report(Report { dir, format, out }: Report) -> Result<Exit> {
     let run = RunFolder::read_outcome(&dir)?;
     match out {
         Some(path) if format == Format::Html && is_in_folder(&path, &dir) => {
-            let link = |name: &str| RunFolder::new("").variant(name).report();
+            let link = RunFolder::link_to_variant;
             save(&path, &[&dir], |file| report::linked_page(&run, link, file))?;
         }
         Some(path) => save(&path, &[&dir], |file| format.write(&run, file))?,

@@ -100,7 +100,10 @@ fn dry_run(project: &Project) -> Result<Exit> {
     if let more @ 1.. = count - previews.len() / plan.tasks() as usize {
         say(format!("\nand {more} more; pick one with --case"))?;
     }
-    forecast.map_or(Ok(()), |forecast| say(format!("\n{forecast}"))).map(|()| Exit::Passed)
+    if let Some(forecast) = forecast {
+        say(format!("\n{forecast}"))?;
+    }
+    Ok(Exit::Passed)
 }
 
 pub(super) fn replay(folder: &RunFolder) -> Result<Exit> {

@@ -5,7 +5,7 @@ use trialrun::{
     Item, Json, Metric,
     journal::Recording,
     measure::{PASSED, Quantity, Scoring},
-    summary::{counted, metric_value, printable},
+    summary::{counted, metric_value, on_one_line, printable},
     view::TrialResult,
 };
 use trialrun_project::{
@@ -15,7 +15,7 @@ use trialrun_project::{
 
 use crate::{
     exit::Exit,
-    summary::{self, on_one_line, plain},
+    summary::{self, plain},
     terminal::say,
 };
 

@@ -12,5 +12,5 @@ pub(crate) use reason::subject;
 pub(crate) use rows::{Rows, limited};
 
 pub use crate::text::{
-    counted, file_name, headline, message, metric_value, printable, without_colour,
+    counted, file_name, headline, message, metric_value, on_one_line, printable, without_colour,
 };

@@ -132,6 +132,13 @@ pub(crate) struct GateConfig {
     pub stop_early: Option<bool>,
 }
 
+impl GateConfig {
+    /// Whether it is on a mean and not a rate, as it is if it gives a range or an upper bound.
+    pub(crate) fn is_mean(&self) -> bool {
+        self.range.is_some() || self.at_most.is_some()
+    }
+}
+
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, expecting = "a table, such as [compare] with margin = 0.05")]
 pub(crate) struct CompareConfig {

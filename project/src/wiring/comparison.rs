@@ -56,7 +56,7 @@ pub(crate) fn build(settings: &Settings) -> Result<Option<Compare>> {
 fn quantity(config: &CompareConfig, settings: &Settings) -> Result<(Quantity, bool)> {
     let (metric, key) = (config.metric.as_deref().unwrap_or(PASSED), settings.key("compare"));
     let mut gates = settings.config.gate.values();
-    let mut means = gates.clone().filter(|it| it.range.is_some() || it.at_most.is_some());
+    let mut means = gates.clone().filter(|it| it.is_mean());
     if let Some(mean) = means.find_map(|it| it.metric.as_ref()).filter(|_| config.metric.is_none())
     {
         return Err(Error::Invalid(format!(
@@ -92,7 +92,7 @@ pub(crate) fn attach(
     is_new: bool,
     observer: &Observer,
 ) -> Result<Experiment<'static, Json, Json>> {
-    experiment = experiment.variants(settings.variants.iter().filter_map(|it| it.variant.clone()));
+    experiment = experiment.variants(settings.variant_names());
     match build(settings)? {
         Some(compare) => experiment = experiment.compare(compare),
         None if settings.config.compare.is_some() && !settings.project.overrides.gates.no_gate => {

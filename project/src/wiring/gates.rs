@@ -76,10 +76,10 @@ fn gate(name: &str, config: &GateConfig, settings: &Settings) -> Result<Gate> {
     key.locate(gate.validate().map(|()| gate))
 }
 
-/// A gate on a mean if the config gives a range or an upper bound, and otherwise on a rate.
+/// The gate with its metric and its bound, and no other setting.
 fn bound(gate: &GateConfig, key: &ConfigKey, config: &Config) -> Result<Gate> {
     let metric = gate.metric.as_deref().unwrap_or(PASSED);
-    let is_mean = gate.range.is_some() || gate.at_most.is_some();
+    let is_mean = gate.is_mean();
     find_metric(metric, is_mean, key, config)?;
     let mut mean = Mean::of(metric);
     if let Some([least, most]) = gate.range {

@@ -119,7 +119,8 @@ impl OpenAi {
         trial.sleep(limit / 2).await;
         let halfway = self.history.lock().next_moment();
         let probing = async {
-            let _the_history_has_it = self.probe(trial, request).await;
+            // The probe records its result in the history, which is read below.
+            let _ = self.probe(trial, request).await;
             pending::<()>().await;
         };
         select(pin!(probing), nearly_over).await;

@@ -1,9 +1,11 @@
 //! What the reports show of a comparison: its intervals, and the cases that got worse.
 
+use std::io;
+
 use serde::Serialize;
 use trialrun::{
-    Decision, RunResult,
-    compare::{Change, Comparison},
+    Decision, Outcome, RunResult,
+    compare::{Change, Compare, Comparison},
     measure::Top,
     summary::NumberFormat,
 };
@@ -24,6 +26,15 @@ pub(super) struct WorseCase {
     pub id: String,
     pub base: String,
     pub new: String,
+}
+
+/// The comparison, with a refusal as the error that a writer gives.
+pub(super) fn between<C: PartialEq, A, B>(
+    compare: &Compare,
+    base: &Outcome<C, A>,
+    new: &Outcome<C, B>,
+) -> io::Result<Comparison> {
+    compare.between(base, new).map_err(|why| io::Error::new(io::ErrorKind::InvalidInput, why))
 }
 
 /// The change with each interval that it has. Only the one that decides has the decision.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::Serialize;
-use trialrun::summary::printable;
+use trialrun::summary::{on_one_line, printable};
 
 /// How many bytes of a name are shown.
 pub(super) const NAME: usize = 200;
@@ -37,11 +37,9 @@ impl Excerpt {
             (true, false) => serde_json::from_str::<String>(json).ok(),
             (true, true) => unfinished_string(json),
         };
-        // A line break in JSON is only layout, such as the indentation that it had in an artifact.
-        let on_one_line = || String::from_iter(json.lines().map(str::trim_start));
         Ok(Self {
             json: content.is_none(),
-            text: escaped(&content.unwrap_or_else(on_one_line)),
+            text: escaped(&content.unwrap_or_else(|| on_one_line(json))),
             cut,
         })
     }

@@ -77,8 +77,7 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
     new: &Outcome<C, B>,
     mut out: impl Write,
 ) -> io::Result<()> {
-    let found = compare.between(base, new);
-    let found = found.map_err(|invalid| io::Error::new(io::ErrorKind::InvalidInput, invalid))?;
+    let found = changes::between(compare, base, new)?;
     // Each side shows its unknown trials as unknown, however the comparison counted them.
     let mut scoring = found.scoring().clone();
     scoring.unknown = Unknown::Inconclusive;

@@ -8,7 +8,7 @@ use super::{
     sections::{self, verdict},
     syntax::{ROWS, code, prose},
 };
-use crate::report::{numbers::count, overview::About};
+use crate::report::{changes, numbers::count, overview::About};
 
 /// Writes how `new` differs from `base`, as a comment for a pull request. Settings that `compare`
 /// refuses are an error of the kind [`InvalidInput`](io::ErrorKind::InvalidInput).
@@ -18,8 +18,7 @@ pub fn comparison_markdown<C: PartialEq, A, B>(
     new: &Outcome<C, B>,
     mut out: impl Write,
 ) -> io::Result<()> {
-    let found = compare.between(base, new);
-    let found = found.map_err(|invalid| io::Error::new(io::ErrorKind::InvalidInput, invalid))?;
+    let found = changes::between(compare, base, new)?;
     let (base, new) = (About::of(&View::of(&base.result)), About::of(&View::of(&new.result)));
     let (decision, base, new) = (verdict(found.decision), code(&base.run_id), code(&new.run_id));
     writeln!(out, "## {decision}: {new} against {base}\n")?;
