@@ -59,11 +59,18 @@ impl<'a, C, O> ExperimentParts<'a, C, O> {
         }
     }
 
+    /// Whether the run may end before its last trial. One that only takes over the items of other
+    /// journals launches no trial, and so has nothing to stop.
+    pub(super) fn may_stop_early(&self, criteria: &Criteria<C>) -> bool {
+        let is_imported = self.journals.as_ref().is_some_and(|it| it.imported.is_some());
+        criteria.may_stop_early() && !is_imported
+    }
+
     /// Refuses bad names and settings. Gives the settings of the machine, and what the run is judged
     /// by, which takes the comparison out of these parts.
     pub(super) fn validate(&mut self, options: &Options) -> Result<(Config, Criteria<C>), Invalid> {
         let comparing = mem::take(&mut self.comparing);
-        let Self { scopes, run_evaluators, policies, sinks, .. } = self;
+        let Self { scopes, run_evaluators, policies, sinks, .. } = &*self;
         Invalid::check_name("experiment name", &self.name)?;
         Invalid::check_name("run ID", &options.run_id)?;
         Invalid::check_names("scope name", scopes.iter().map(|scope| &*scope.name))?;
@@ -78,11 +85,9 @@ impl<'a, C, O> ExperimentParts<'a, C, O> {
                 "a run that may stop early cannot be sharded: no shard sees the trials in their order",
             ));
         }
-        // A run that only takes over the items of other journals launches no trial.
-        let is_imported = self.journals.as_ref().is_some_and(|it| it.imported.is_some());
         let config = Config {
             // An early stop waits for the trials in launch order, so no retry should wait its turn.
-            retries_first: criteria.may_stop_early() && !is_imported,
+            retries_first: self.may_stop_early(&criteria),
             ask_retry: options.retry_policy.is_some(),
             limited: options.limiter.is_some(),
             scopes: scopes.len().try_into().unwrap_or(u32::MAX),

@@ -92,6 +92,7 @@ async fn start<'a, C, O>(
         // These are for the merge of the shards.
         (parts.run_evaluators, parts.policies, parts.sinks) = Default::default();
     }
+    let stops_early = parts.may_stop_early(&criteria);
     let ExperimentParts { source, scopes, evaluators, run_evaluators, policies, sinks, .. } = parts;
     let (runtime, hooks) = options.runtime_or_default()?;
     let context = new_context(parts.name, &options, runtime.clone());
@@ -108,7 +109,7 @@ async fn start<'a, C, O>(
             })?;
         }
     }
-    let (stops_early, trials) = (config.retries_first, parts.trials);
+    let trials = parts.trials;
     let settings =
         BuiltInSettings::new(&config, stops_early, stops_early && criteria.takes_turns());
     let new_run =
