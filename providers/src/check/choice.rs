@@ -47,11 +47,17 @@ static PART_AFTER: LazyLock<Regex> = pattern!(
     r"|^[)*\s]*(?:,|/|&|(?:, )?(?:or|and))[\s(*]*[A-HJ-Z](?-u:\b)",
 );
 
+/// After a letter about which the sentence says something more.
+static GOES_ON: LazyLock<Regex> = pattern!(r"^[)*]* [a-z]+ ");
+static SENTENCE_BREAK: LazyLock<Regex> = pattern!(r"\p{L}{2}[.!?;]\s+\S|\n");
+
 const NOT: &str = r"(?i)(?:(?-u:\b)(?:not|nor|neither|incorrect|wrong|false|except|rule out|eliminate)(?-u:\b)|n't";
 static DENIAL: LazyLock<Regex> = pattern!(NOT, ")");
-/// Before words that their clause denies, or only supposes.
-static DOUBTED: LazyLock<Regex> =
-    pattern!(NOT, r"|(?-u:\b)(?:I doubt|if(?: [^.]* would)?|whether)(?-u:\b))[^.,;:!?]*:?[ *(]*$");
+/// Before words that their clause denies, supposes, or gives as the view of others.
+static DOUBTED: LazyLock<Regex> = pattern!(
+    NOT,
+    r"|(?-u:\b)(?:I doubt|if(?: [^.]* would)?|whether|thought|might|some|many)(?-u:\b))[^.,;:!?]*:?[ *(]*$"
+);
 /// After a letter that is rejected.
 static DENIED: LazyLock<Regex> =
     pattern!(r"^[)*]* is(?: not|n't)|^[).*]*[^.,;\n]{0,40} is (?:wrong|incorrect|false)");
@@ -131,15 +137,27 @@ fn pick_in(text: &str) -> Pick {
             false => other > at && (is_offered || thinks_again),
         }
     };
-    let is_clear =
-        top > Bare && !PART_AFTER.is_match(&text[at + 1..]) && !all.iter().any(takes_back);
+    let is_clear = (top >= Chosen || top > Bare && stands_as_answer(text, at))
+        && !PART_AFTER.is_match(&text[at + 1..])
+        && !all.iter().any(takes_back);
     if is_clear { Pick::Letter(letter(at)) } else { Pick::Unclear }
+}
+
+/// Whether a letter that is only marked or in bold is the answer. It may instead be what a remark is
+/// about, as in `Paris. Option A is a trap.`
+fn stands_as_answer(text: &str, at: usize) -> bool {
+    let [is_first, is_last] =
+        [&text[..at], &text[at + 1..]].map(|part| !SENTENCE_BREAK.is_match(part.trim()));
+    let is_subject = GOES_ON.is_match(&text[at + 1..]);
+    if is_subject { is_first && is_last } else { is_first || is_last }
 }
 
 /// `None` if the letter `at` is no option's.
 fn weigh(text: &str, at: usize, has_list: bool) -> Option<Weight> {
     let (before, line, after) = (end(&text[..at]), line_end(&text[..at]), &text[at + 1..]);
-    if is_word(&text[at..]) || FORMULA.is_match(line) || after.starts_with('(') {
+    let is_named = ["option ", "choice "].iter().any(|it| line.to_lowercase().ends_with(it));
+    let is_word = is_word(&text[at..]) && !(is_named && text[at..].starts_with("A "));
+    if is_word || FORMULA.is_match(line) || after.starts_with('(') {
         return None;
     }
     let is_stated = STATES.is_match(before);
@@ -147,7 +165,6 @@ fn weigh(text: &str, at: usize, has_list: bool) -> Option<Weight> {
     let is_other_answer = !is_stated && !is_chosen && NAMES_AN_ANSWER.is_match(before);
     let is_item = !line.contains(char::is_alphanumeric) && ENDS_CLAUSE.is_match(after);
     let is_led_to = LEADS_TO.is_match(before) && ENDS_CLAUSE.is_match(after);
-    let is_named = ["option ", "choice "].iter().any(|it| line.to_lowercase().ends_with(it));
     let is_marked = after.starts_with(')') || is_named;
     let is_option = is_stated || is_chosen || is_named || is_item;
     let sentence = line.rsplit(". ").next()?.chars().chain(after.chars().take(200));

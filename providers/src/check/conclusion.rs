@@ -7,6 +7,7 @@ use regex::Regex;
 use super::{
     markup::{self, CONTRAST, OWN, end, line_end, pattern},
     numeral::{LINK, Number, Prose, numerals},
+    words,
 };
 use crate::reasoning::has_second_thought;
 
@@ -14,17 +15,6 @@ use crate::reasoning::has_second_thought;
 const MOST_BYTES: usize = 256 << 10;
 
 static SENTENCE: LazyLock<Regex> = pattern!(r"(?:[^\n.!?。]|[.!?]+[^\s.!?])+[.!?]*");
-const WORD: &str = concat!(
-    r"(?:zero|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand",
-    r"|(?:twen|thir|for|four|fif|six|seven|eigh|nine)(?:teen|ty))(?-u:\b)",
-);
-static IN_WORDS: LazyLock<Regex> = pattern!(
-    r"(?i)(?-u:\b)(",
-    WORD,
-    "(?:[- ](?:one|",
-    WORD,
-    r"))*)|(?:^| is )(one)\W*$|([二三四五六七八九十])"
-);
 /// Before digits that are part of a name or a unit: `Step 2`, `CO2`, `x_1`, `GPT-4`, `cm^2`.
 static NAME: LazyLock<Regex> = pattern!(
     r"(?:^[# ]*(?:Step|Part|Problem)|[Qq]uestion) $|(?:^|[^\\A-Za-z])",
@@ -79,8 +69,10 @@ static JOINS: LazyLock<Regex> = pattern!(
 pub(super) struct Conclusion {
     /// The numbers that the text may mean as its answer.
     pub offered: Vec<Number>,
-    /// Those, and the ones that it is less likely to mean.
-    pub nearby: Vec<Number>,
+    /// Those, and all that it could mean instead. Unless the text names its answer, that is any number.
+    pub possible: Vec<Number>,
+    /// Whether the text names its answer, in a box or with words such as `The answer is`.
+    pub is_named: bool,
 }
 
 /// A number in its sentence.
@@ -118,11 +110,12 @@ impl Conclusion {
         let all = Vec::from_iter(sentences.iter().flatten());
         let Some(last) = all.last().map(|it| it.at.end) else {
             let name = numerals(text).last().map(|at| prose.number(&at, false));
-            return Self { offered: name.into_iter().collect(), nearby: Vec::new() };
+            let (offered, is_named) = (name.into_iter().collect(), boxed.is_some());
+            return Self { offered, possible: Vec::new(), is_named };
         };
         let given = HashSet::<_>::from_iter(numerals(question).map(|at| &question[at]));
         let is_new = |it: &&Mention<'_>| !given.contains(&text[it.at.clone()]);
-        let (offered, start) = passage(text, &sentences, is_new);
+        let (offered, statement) = passage(text, &sentences, is_new);
 
         let joins = |a: &Mention<'_>, b: &Mention<'_>| {
             let gap = text.get(a.at.end..b.at.start).unwrap_or_default();
@@ -144,8 +137,9 @@ impl Conclusion {
             let around = &all[place.saturating_sub(1)..all.len().min(place + 2)];
             prose.number(&it.at, is_sound && !around.windows(2).any(|it| joins(it[0], it[1])))
         };
-        let nearby = all.iter().filter(|it| it.at.start >= start).map(number).collect();
-        Self { offered: offered.iter().map(number).collect(), nearby }
+        let possible = all.iter().filter(|it| Some(it.at.start) >= statement).map(number).collect();
+        let is_named = boxed.is_some() || statement.is_some();
+        Self { offered: offered.iter().map(number).collect(), possible, is_named }
     }
 }
 
@@ -157,11 +151,11 @@ fn sentences(prose: &Prose) -> Vec<Vec<Mention<'_>>> {
         // A check of the result goes on until the text concludes again.
         verifies = VERIFIES.is_match(sentence) || verifies && !CONCLUDES.is_match(sentence);
         let is_remark = verifies || REMARK.is_match(sentence);
-        let words = IN_WORDS.captures_iter(sentence).filter_map(|it| it.iter().flatten().last());
         let digits = numerals(sentence)
             .skip(LABEL.is_match(sentence).into())
             .filter(|at| !NAME.is_match(end(&sentence[..at.start])));
-        let places = digits.map(|at| (at, false)).chain(words.map(|it| (it.range(), true)));
+        let places =
+            digits.map(|at| (at, false)).chain(words::places(sentence).map(|at| (at, true)));
         let mut numbers = Vec::new();
         for (at, is_word) in places {
             let (lead, at) = (end(&sentence[..at.start]), start + at.start..start + at.end);
@@ -182,18 +176,17 @@ fn sentences(prose: &Prose) -> Vec<Vec<Mention<'_>>> {
     sentences
 }
 
-/// The numbers that may be the answer, and the place from which any other may be too.
+/// The numbers that may be the answer, and the start of the sentence that states it, if one does.
 fn passage<'a>(
     text: &str,
     sentences: &'a [Vec<Mention<'a>>],
     is_new: impl Fn(&&Mention<'_>) -> bool + Copy,
-) -> (Vec<&'a Mention<'a>>, usize) {
+) -> (Vec<&'a Mention<'a>>, Option<usize>) {
     let mut all = Vec::from_iter(sentences.iter().map(|it| results(it, is_new)));
     prefer(&mut all, |it| !it[0].is_in_remark);
     let opening = Some(all[0].clone()).filter(|it| !it[0].is_computed() && !ITEM.is_match(text));
     prefer(&mut all, |it| !it[0].is_word || it[0].is_final());
     let (last, earlier) = all.split_last().expect("the text has a number");
-    let start_of = |it: &[&Mention<'_>]| it[0].at.start - it[0].lead.len();
 
     // An answer that is stated, or set off at the start, stands unless the text concludes anew.
     let leading = opening.as_ref().filter(|it| it[0].is_set_off);
@@ -204,31 +197,31 @@ fn passage<'a>(
             || CONCLUDES.find(ending.lead).is_some_and(|it| it.start() <= 1)
             || match firm[0].is_stated {
                 true => !ENDS_SOON.is_match(after),
-                false => !is_new(&firm[0]) || ending.is_set_off || ending.is_computed(),
+                false => !is_new(&firm[0]) || ending.is_final() || ending.is_computed(),
             };
-        return ([&firm[..], if is_reopened { last } else { &[] }].concat(), start_of(firm));
+        let statement = firm[0].is_stated.then(|| firm[0].at.start - firm[0].lead.len());
+        return ([&firm[..], if is_reopened { last } else { &[] }].concat(), statement);
     }
     if let Some(before) = earlier.last().filter(|_| SUPPOSES.is_match(last[0].lead)) {
-        return ([&before[..], last].concat(), 0);
+        return ([&before[..], last].concat(), None);
     }
     if last[0].is_final() {
-        return (last.clone(), start_of(last));
+        return (last.clone(), None);
     }
     // A last number that the text neither works out nor concludes with may only follow the answer.
     let mut computed =
         sentences.iter().flatten().filter(|it| it.is_computed() && !it.is_in_remark).peekable();
-    let opening = opening.filter(|it| it.len() == 1);
-    let opens_with_answer = opening.as_ref().filter(|_| computed.peek().is_none());
+    let opening = opening.filter(|it| it.len() == 1 && computed.peek().is_none());
     if computed.any(|it| text[it.at.clone()] == text[last[0].at.clone()]) {
-        return (last.clone(), if opening.is_some() { 0 } else { start_of(last) });
+        return (last.clone(), None);
     }
     let concluded =
         earlier.iter().rfind(|it| it[0].is_set_off || it[0].is_final() && !it[0].is_computed());
-    let mut offered = Vec::from_iter(
-        concluded.or(opens_with_answer).into_iter().chain([last]).flatten().copied(),
-    );
+    let just_computed = earlier.last().filter(|it| it[0].is_computed());
+    let rival = concluded.or(opening.as_ref()).or(just_computed);
+    let mut offered = Vec::from_iter(rival.into_iter().chain([last]).flatten().copied());
     prefer(&mut offered, is_new);
-    (offered, 0)
+    (offered, None)
 }
 
 /// The numbers that a sentence puts forward.

@@ -32,6 +32,7 @@ mod rule;
 mod subject;
 mod text;
 mod view;
+mod words;
 
 use std::{fmt, sync::Arc};
 

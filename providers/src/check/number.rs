@@ -6,6 +6,7 @@ use super::{
     finding::Finding,
     markup,
     numeral::{self, Number, Prose, numerals},
+    words,
 };
 use crate::template::excerpt;
 
@@ -23,12 +24,9 @@ pub(super) fn check(expected: &str, output: &str, question: &str) -> Result<Find
         };
         format!("the expected {} {fault}", excerpt(expected))
     })?;
-    let (Conclusion { offered, nearby }, shown) =
+    let (Conclusion { offered, possible, is_named }, shown) =
         (Conclusion::of(output, question), show(&wanted.shown));
-    let Some(last) = offered.last() else {
-        return Ok(Finding::new(false, format!("expected {shown}, found no number")));
-    };
-    let equal = nearby.iter().find(|it| it.equals(wanted) == Ok(true));
+    let equal = possible.iter().find(|it| it.equals(wanted) == Ok(true));
     // In `1/4, or 25%`, the form that is equal settles the other.
     let agrees = |it: &Number| matches!(it.equals(wanted), Ok(true) | Err(numeral::AS_SHARE));
     let doubtful = offered.iter().find_map(|it| Some((it, it.equals(wanted).err()?)));
@@ -36,7 +34,18 @@ pub(super) fn check(expected: &str, output: &str, question: &str) -> Result<Find
         (Some(equal), _) if offered.iter().all(agrees) => {
             return Ok(Finding::compared(true, &shown, &show(&equal.shown)));
         }
-        (None, None) => return Ok(Finding::compared(false, &shown, &show(&last.shown))),
+        (None, None) => {
+            let mut words = words::possible_values(if is_named { "" } else { output });
+            return Ok(match words.find(|(_, value)| wanted.has_value(value)) {
+                Some((word, _)) => {
+                    Finding::unknown(format!("expected {shown}, found {word:?}, which may mean it"))
+                }
+                None => {
+                    let found = offered.last().map_or("no number".into(), |it| show(&it.shown));
+                    Finding::compared(false, &shown, &found)
+                }
+            });
+        }
         (_, Some(doubtful)) => doubtful,
         (Some(equal), None) => (equal, "another number may be the answer"),
     };

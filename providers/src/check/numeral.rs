@@ -10,13 +10,12 @@ use regex::Regex;
 use super::{
     decimal::Decimal,
     markup::{line_end, pattern},
+    words,
 };
 
 /// Digits with what belongs to them, or numerals that cannot be read, such as `½`.
 static NUMERAL: LazyLock<Regex> =
     pattern!(r"[-−–]?\.?[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]{1,4}|/[0-9]+)?|[\p{N}--0-9]+");
-
-const WORDS: &str = "zero one two three four five six seven eight nine ten eleven twelve";
 
 /// The two forms in which a currency sign or emphasis changes a value, and words that only seem to.
 static REWRITES: [(LazyLock<Regex>, &str); 3] = [
@@ -119,8 +118,8 @@ impl Prose {
     /// The number `at`, which is whole only if it `may_be_whole`.
     pub(super) fn number(&self, at: &Range<usize>, may_be_whole: bool) -> Number {
         let (written, after) = (&self.text[at.clone()], &self.text[at.end..]);
-        let word = WORDS.split(' ').position(|it| it.eq_ignore_ascii_case(written));
-        let digits = word.map_or(written.into(), |it| it.to_string());
+        let is_word = written.starts_with(char::is_alphabetic);
+        let digits = is_word.then(|| words::digits(written)).flatten().unwrap_or(written.into());
         let found = SCALE_AND_UNIT.captures(after).expect("each part is optional");
         let scale = (1..=4).find_map(|it| Some((3 * it as i64, found.get(it)?.end())));
         let (places, scale_end) = scale.unwrap_or_default();
@@ -174,6 +173,10 @@ impl Number {
         } else {
             Ok(false)
         }
+    }
+
+    pub(super) fn has_value(&self, value: &Decimal) -> bool {
+        self.value.as_ref() == Some(value)
     }
 
     /// Whether one of the two is the other in hundredths, as `25%` is `1/4`.

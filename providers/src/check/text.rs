@@ -1,11 +1,16 @@
 //! Comparing an output with a text, and looking for texts in it.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::{
     finding::{Finding, canonical},
     json, number,
     subject::{Expected, Output},
 };
 use crate::template::{excerpt, with_strings};
+
+/// Markdown sets words off with these, also inside a phrase.
+const EMPHASIS: [char; 2] = ['*', '`'];
 
 /// How many of its texts a check wants the output to hold.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,10 +72,12 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
     let is_json = output.contains('\\') && json::check("", None, output).holds == Some(true);
     let decoded = is_json.then(|| with_strings(output, |text| format!("\"{text}\"")));
     let fold = |text: &str| match wanted {
-        Wanted::OneInAnyCase => canonical(text).to_lowercase(),
-        _ => canonical(text),
+        Wanted::OneInAnyCase => as_typed(text).to_lowercase(),
+        _ => as_typed(text),
     };
-    let forms: Vec<_> = decoded.as_deref().into_iter().chain([output]).map(fold).collect();
+    let unmarked = output.contains(EMPHASIS).then(|| output.replace(EMPHASIS, ""));
+    let forms = decoded.iter().chain(&unmarked).map(String::as_str).chain([output]);
+    let forms = Vec::from_iter(forms.map(fold));
     let look_for = |text: &String| {
         // A forbidden number counts however it is written, and also as mere text.
         let as_number = number::within(text, decoded.as_deref().unwrap_or(output))
@@ -110,6 +117,19 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
         (None, count) => Finding::new(false, format!("found none of {count}")),
     };
     Finding { holds: holds.map(|is_found| is_found != (wanted == Wanted::None)), reason }
+}
+
+/// `text` as it is typed on a plain keyboard: `H₂O` is `H2O`, and each dash is `-`.
+fn as_typed(text: &str) -> String {
+    let mut typed = String::new();
+    for character in canonical(text).chars() {
+        match character {
+            '₀'..='₉' => typed.extend(character.nfkc()),
+            '‒' | '–' | '—' | '−' => typed.push('-'),
+            _ => typed.push(character),
+        }
+    }
+    typed
 }
 
 /// Such a word also starts many that have nothing to do with it, as `No` does `Note`.

@@ -80,7 +80,7 @@ fn part_of_a_value_gives_no_grade() {
         "3^5", "3**5", "3^{5}", "5²", "5!!", "√5", r"\sqrt{5}", r"\sqrt5", "sqrt(5)", r"\log 5", "the square root of 5", "5 squared",
         r"5\pi", "5π", "5 pi", "5x", "5i", "2x + 5", "x - 5", "5 + x", "5/x", r"\frac{x}{5}", r"\frac{5}{x}", "2 + 5", "2 * 5",
         "5½", "5 ½", "2 1/5", r"2\frac{1}{5}", "5 and a half", "5 thirds", r"0.\overline{5}", "3 out of 5", "20% of 5",
-        "5 Millionen", "5k", "$5M", "5 grand", "5 degrees below zero", "twenty-five", "5bn", "5 dozen", "5万", "5 lakh", "12 005", "12'005",
+        "5 Millionen", "5k", "$5M", "5 grand", "5 degrees below zero", "5bn", "5 dozen", "5万", "5 lakh", "12 005", "12'005",
         r"2 \times 10^5", "2 x 10^5", "2×10⁵", "3-5", "3–5", "3 to 5", "3 km to 5 km", "between 3 and 5", "3% or 5%", "3 ± 5",
         "3, 5", "(3, 5)", "x = 3 or x = 5", r"\boxed{3} or \boxed{5}", r"\boxed{a=3; b=5}", r"\boxed{5!}", r"\boxed{5",
         "3:05", "5:00 pm", "2 hours 5 minutes", "6 feet and 5 inches", "6'5\"", "5h30", "2024-01-05", "1/2/5", "1.2.5", "March 5", "5 May 2024",
@@ -385,4 +385,42 @@ fn a_cell_may_hold_a_list_without_quotes() {
         table(Check::equals, &[(cell, Unknown, &["bar"]), (cell, Pass, &[cell])]);
     }
     table(Check::not_contains, &[("[foo] or [bar]", Pass, &["foo"])]);
+}
+
+#[rustfmt::skip]
+#[test]
+fn an_answer_that_is_not_named_fails_only_if_the_number_is_nowhere_in_it() {
+    table(Check::number, &[
+        ("60", Unknown, &[
+            "The price is 80 × 0.75 = $60. You save $20!", "Sale price: $60\nTotal savings: $20",
+            "The price is $60. So the store loses $20.", "It costs sixty dollars after a discount of $20.",
+        ]),
+        ("20", Unknown, &["The price is 80 × 0.75 = $60. You save $20!", "The discount is **$20**. The price is therefore $60."]),
+        ("60", Fail, &["It was $60. The answer is 20.", "The price is $50. You save $30!"]),
+        ("0", Unknown, &["None are left after 3 days.", "There are no solutions."]),
+        ("0", Fail, &["None is spoilt. The answer is 3."]),
+        ("3", Unknown, &["The third."]),
+        ("42", Pass, &["Tom has forty-two left."]),
+        ("101", Pass, &["It is one hundred and one."]),
+        ("5", Fail, &["It is twenty-six."]),
+    ]);
+}
+
+#[rustfmt::skip]
+#[test]
+fn a_letter_that_a_remark_is_about_is_no_choice() {
+    let remarks = [
+        "Paris. Option A is a common trap.", "Paris is the capital. (A) is in England.", "It is Paris. Many people pick (A).",
+        "Some would say the answer is A, but Paris is right.", "At first I thought the answer is A. Paris fits best.",
+    ];
+    table(Check::choice, &[("A", Unknown, &remarks), ("B", Unknown, &remarks), ("B", Pass, &["Paris (B).", "It lies on the Seine. That makes it **B) Paris**."])]);
+}
+
+#[test]
+fn contains_sees_through_emphasis_subscripts_and_dashes() {
+    for (text, output) in [("H2O", "H₂O"), ("1914-1918", "1914–1918"), ("New York", "New **York**")]
+    {
+        table(Check::contains, &[(text, Pass, &[output])]);
+        table(Check::not_contains, &[(text, Fail, &[output])]);
+    }
 }
