@@ -71,8 +71,9 @@ impl RealText {
         trial: &Trial<Json>,
         given: Result<Json, Error>,
     ) -> Result<Json, Error> {
-        let output = given.map_err(|error| self.redactor.trial_error(error))?;
-        let clean = match self.redactor.changed_json(&output)? {
+        let redactor = self.redactor_for(trial.case_id())?;
+        let output = given.map_err(|error| redactor.trial_error(error))?;
+        let clean = match redactor.changed_json(&output)? {
             Some(clean) => {
                 trial.annotate(REDACTED_OUTPUT, "a secret was taken out of this output");
                 clean
@@ -82,6 +83,15 @@ impl RealText {
         };
         self.outputs.lock().insert(trial.sequence(), output.into());
         Ok(clean)
+    }
+
+    /// The redactor that also knows the secrets of the case `id`. A key that is known only by the name
+    /// of its field is no longer known when a target repeats it alone.
+    fn redactor_for(&self, id: &str) -> Result<Redactor> {
+        match self.cases.get(id) {
+            Some(Some(case)) => self.redactor.with_secrets_of(case),
+            _ => Ok(self.redactor.clone()),
+        }
     }
 
     /// Drops the real output of an item that is finished.

@@ -23,14 +23,23 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Redactor {
     secrets: Secrets,
+    /// The values that `secrets` was made from.
+    values: Arc<[String]>,
     /// Gates find metrics by these names, so they stay as they are.
     check_names: Arc<[String]>,
 }
 
 impl Redactor {
-    pub(crate) fn new(secrets: Vec<String>, config: &Config) -> Self {
-        let secrets = Secrets::new(secrets).with_known_forms();
-        Self { secrets, check_names: config.check.keys().cloned().collect() }
+    pub(crate) fn new(values: Vec<String>, config: &Config) -> Self {
+        let secrets = Secrets::new(&values).with_known_forms();
+        Self { secrets, values: values.into(), check_names: config.check.keys().cloned().collect() }
+    }
+
+    /// This redactor, which also takes out the secrets of `json` wherever they turn up.
+    pub(crate) fn with_secrets_of(&self, json: &Json) -> Result<Self> {
+        let text = json.text()?;
+        let values = self.values.iter().map(String::as_str).chain(self.secrets.found_in(&text));
+        Ok(Self { secrets: Secrets::new(values).with_known_forms(), ..self.clone() })
     }
 
     /// For text that quotes `json`. A key that is known only by its form loses that form when it is

@@ -388,3 +388,53 @@ fn a_run_id_or_a_path_with_a_secret_is_refused() {
         assert_eq!(project.path(".trialrun").exists(), code == 0);
     }
 }
+
+#[test]
+fn a_password_is_found_under_any_name_that_speaks_of_one() {
+    const PASSWORD: &str = "Tr0ub4dor77";
+    for (export, arguments) in [
+        ("SSHPASS=PW", ""),
+        ("DB_PASSWORD_PROD=PW", ""),
+        ("DB=jdbc:oracle:thin:scott/PW@db:1521:x", ""),
+        ("A=1", ", '-a', 'PW'"),
+        ("A=1", ", '-PPW'"),
+    ] {
+        let target = format!("command = ['sh', 'agent.sh'{}]", arguments.replace("PW", PASSWORD));
+        let script = r#"echo "$@" $SSHPASS $DB_PASSWORD_PROD $DB >&2; exit 1"#;
+        let project = Project::with_target("", &target, script, "");
+        let export = export.replace("PW", PASSWORD);
+        let ran = project.run(&format!("export {export}; trialrun run --out out")).exits(1);
+        project.run("rm trialrun.toml").exits(0);
+        project.never_shows(&ran.says("[redacted]"), PASSWORD);
+    }
+}
+
+#[test]
+fn a_value_that_a_text_calls_a_key_is_a_secret() {
+    const HEX: &str = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
+    for printed in
+        [r#"{"api_key": "KEY"}"#, "token = 'KEY'", "Authorization: Bearer KEY", "redis://:KEY@db"]
+    {
+        let project = Project::command("", "cat own.conf; rm own.conf", "");
+        project.write("own.conf", printed.replace("KEY", HEX));
+        project.never_shows(&project.run("trialrun run --limit 1 --out out").exits(0), HEX);
+    }
+    let code =
+        "token = readTokenFromFile2(); url = 'db://app:${PASSWORD}@host'; commit: 9f8e7d6c5b4a3928";
+    let project = Project::command("", "cat code", "");
+    project.write("code", code).run("trialrun run --out out").exits(0);
+    assert_eq!(project.items("out", "/output"), [code; 4]);
+}
+
+#[test]
+fn a_key_in_a_case_is_a_secret_when_the_target_repeats_it_alone() {
+    const HEX: &str = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
+    for ending in ["", "; exit 1"] {
+        let target = "command = ['sh', 'agent.sh', '{{ api_key }}']";
+        let project = Project::with_target("", target, &format!("echo used $1{ending}"), "");
+        project.write("cases.jsonl", json!({ "api_key": HEX }).to_string());
+        let ran = project.run("trialrun run --out out");
+        project.write("cases.jsonl", "").never_shows(&ran, HEX);
+        assert!(project.read("out/journal.jsonl").contains("used [redacted]"));
+    }
+}

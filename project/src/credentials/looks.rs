@@ -38,6 +38,17 @@ pub(super) fn is_token(value: &str) -> bool {
     value.chars().all(is_in_token) && !is_path && random_parts(value).any(is_random)
 }
 
+/// Letters that are mixed with digits or marks, as in `Tr0ub4dor` and `hunter2!`, unlike a name, a
+/// path, a version or words such as `TestUserLogin2`.
+pub(super) fn is_like_password(value: &str) -> bool {
+    let has_digit_in_word =
+        value.as_bytes().windows(2).any(|it| it[0].is_ascii_digit() && it[1].is_ascii_lowercase());
+    let has_mark = value.contains(char::is_numeric) && value.contains(['!', '#', '%', '&']);
+    value.contains(char::is_alphabetic)
+        && !value.contains([' ', '/', '=', '.', ':', '-', '_', ','])
+        && (has_mark || has_digit_in_word && value.contains(char::is_uppercase))
+}
+
 pub(super) fn is_in_token(character: char) -> bool {
     character.is_ascii_alphanumeric() || "+-./=_".contains(character)
 }

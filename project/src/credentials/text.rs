@@ -4,7 +4,7 @@ use std::iter;
 
 use percent_encoding::percent_decode_str;
 
-use super::looks::{is_hash, is_name, is_token, looks_random};
+use super::looks::{is_hash, is_like_password, is_name, is_token, looks_random};
 use crate::config::names_a_credential;
 
 /// The last word of a name decides by itself. An earlier one, as in `API_KEY_PROD`, needs a value
@@ -17,8 +17,18 @@ pub(super) fn is_credential(name: &str, value: &str) -> bool {
         && !["api", "access", "secret", "private"].iter().any(|word| lower.contains(word))
         && value.len() < 16
         && value.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    // These two are seldom part of the name of anything else, as `token` is of `TOKEN_LIMIT`.
+    let is_password = (lower.contains("pass") || lower.contains("secret"))
+        && (is_like_password(value) || is_word_and_digits(value));
     names_a_credential(name) && !is_plain_key
+        || is_password
         || words.any(names_a_credential) && looks_random(value) && !value.contains("://")
+}
+
+fn is_word_and_digits(value: &str) -> bool {
+    value.chars().all(char::is_alphanumeric)
+        && value.contains(char::is_alphabetic)
+        && value.contains(char::is_numeric)
 }
 
 /// The credentials in a URL, a shell line, JSON or a line of a config.
@@ -90,6 +100,7 @@ pub(super) fn in_arguments(words: &[String]) -> Vec<&str> {
         let is_secret = match label {
             "-p" => is_password(value, word.starts_with("-p")) || is_token(value),
             "-k" | "-t" => is_key(value),
+            _ if label.len() == 2 && label.starts_with('-') && is_like_password(value) => true,
             _ => is_token(value) && !label.to_lowercase().ends_with("id"),
         };
         is_secret.then_some(value)
@@ -104,7 +115,11 @@ fn in_url(url: &str) -> Vec<&str> {
         Some((_, rest)) => rest,
         // Go writes a connection string with no scheme: `app:password@tcp(db)/name`.
         None if url.contains("@tcp(") => url,
-        None => return Vec::new(),
+        // Oracle's has none either: `scott/password@db`. Nor has `actions/checkout@v4` a password.
+        None => {
+            let password = url.rsplit_once('@').and_then(|(user, _)| user.rsplit_once(['/', ':']));
+            return Vec::from_iter(password.map(|it| it.1).filter(|it| is_like_password(it)));
+        }
     };
     let start = rest.split(['/', '?']).next().unwrap_or_default();
     // What follows a colon and is no port is a password, even if it has a `/` that is not escaped.

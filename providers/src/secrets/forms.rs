@@ -1,4 +1,4 @@
-//! Finding keys by the forms that their issuers give them.
+//! Finding keys by the forms that their issuers give them, and by the names that stand before them.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -24,8 +24,39 @@ const FORMS: [(&str, &str); 8] = [
     (PEM_START, r"(?:\s|\\+[rn])*[[:alnum:]+/]{20}[[:alnum:]+/\s\\]*[[:alnum:]+/]"),
 ];
 
-/// Where `text` has a key of a well-known form.
+/// Where `text` has a key of a well-known form, or one that it calls a key.
 pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
+    [by_issuer(text), by_label(text)].concat()
+}
+
+/// The random value in `api_key: …`, `"token": "…"` or `Bearer …`, and the password in a URL.
+fn by_label(text: &[u8]) -> Vec<Range<usize>> {
+    static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
+        let name = "(?:api|access|secret|private|auth|license)[ _-]?key|secret|token|passw(?:or)?d";
+        let label = format!(r#"(?:{name})[\\"' ]*[:=][\\"' ]*|bearer |authorization: basic "#);
+        let pattern =
+            format!(r#"(?i-u)(?:{label})([\w+/.~-]{{16,}}=*)|://[\w.-]*:([[!-~]--[@/"]]+)@"#);
+        Regex::new(&pattern).expect("the pattern is valid")
+    });
+    // A name in a program, such as `readTokenFromFile2`, has no digit before a letter.
+    let is_random = |value: &[u8]| {
+        let mixed =
+            value.windows(2).filter(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic());
+        mixed.count() > 1 && is_real(value)
+    };
+    let is_password = |value: &[u8]| {
+        let stands_for_one = matches!(value[0], b'$' | b'{' | b'<' | b'[' | b'*' | b'%');
+        let is_words = value.iter().all(|it| it.is_ascii_alphabetic() || b"_-".contains(it));
+        value.len() >= super::SHORTEST && !stands_for_one && !is_words
+    };
+    let values = LABELLED.captures_iter(text).filter_map(|found| {
+        let key = found.get(1).filter(|it| is_random(it.as_bytes()));
+        key.or(found.get(2).filter(|it| is_password(it.as_bytes())))
+    });
+    values.map(|it| it.range()).collect()
+}
+
+fn by_issuer(text: &[u8]) -> Vec<Range<usize>> {
     static START: LazyLock<Regex> = LazyLock::new(|| any_of(FORMS.map(|it| it.0.into())));
     static KEY: LazyLock<Regex> =
         LazyLock::new(|| any_of(FORMS.map(|(start, rest)| format!("^(?:{start}){rest}"))));

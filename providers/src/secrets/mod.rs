@@ -61,7 +61,8 @@ impl Secrets {
         Self { values: Values::new(shortest, &values).map(Arc::new), has_known_forms: false }
     }
 
-    /// Adds every key of a well-known form, such as `sk-…`, `ghp_…`, `AKIA…` or a PEM private key.
+    /// Adds every key of a well-known form, such as `sk-…`, `ghp_…`, `AKIA…` or a PEM private key,
+    /// and every random value that a text itself calls a key, as in `"api_key": "…"`.
     #[must_use]
     pub fn with_known_forms(self) -> Self {
         Self { has_known_forms: true, ..self }
