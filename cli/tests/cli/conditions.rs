@@ -240,3 +240,32 @@ fn a_comparison_names_a_gated_number_that_it_leaves_out() {
     }
     project.run("trialrun compare base new").exits(0).says("gate is on `k.tone`");
 }
+
+#[test]
+fn a_file_that_the_script_imports_or_reads_is_held_too() {
+    for (script, file) in [
+        (". \"$PWD/lib/a.sh\"", "lib/a.sh"),
+        (". \"$PWD/lib/a.sh\"", "lib/prompt.txt"),
+        ("# from lib.a import x", "lib/a.sh"),
+        ("# require('./lib')", "lib/a.sh"),
+    ] {
+        let project = Project::command("", &format!("{script}\necho $1"), CHECK);
+        project.run("mkdir lib").exits(0);
+        project.write("lib/a.sh", "# prompt.txt").write("lib/prompt.txt", "").write("other.sh", "");
+        let shard = "trialrun run --run-id r --shard 1/2";
+        project.run(shard).exits(0);
+        project.write("other.sh", "# edited").run(shard).exits(0);
+        project.write(file, "# edited").run(shard).exits(2).remarks(&format!("({file})"));
+    }
+}
+
+#[test]
+fn what_a_scorer_imports_is_part_of_the_check_unless_it_is_under_test() {
+    let project = Project::command("", "echo $1", "[check.x]\ncommand = ['sh', 'grade.sh']");
+    project.write("grade.sh", ". ./rule.sh # of agent.sh").write("rule.sh", "echo true");
+    project.run("trialrun run --out base").exits(0);
+    project.write("agent.sh", "echo $1 # tidied").run("trialrun run --out new").exits(0);
+    project.run("trialrun compare base new").exits(0);
+    project.write("rule.sh", "echo pass").run("trialrun run --out looser").exits(0);
+    project.run("trialrun compare base looser").exits(2).remarks("check.x (rule.sh)");
+}

@@ -1,6 +1,6 @@
 //! Writing the journal of a run.
 
-use std::io;
+use std::{collections::VecDeque, io};
 
 use trialrun_core::{
     internal::{BuildItem, Fact},
@@ -41,7 +41,7 @@ pub(crate) struct JournalWriter<O> {
     header: Header,
     is_resumed: bool,
     /// The files that the run has not changed so far.
-    watched: Vec<WatchedFile>,
+    watched: VecDeque<WatchedFile>,
     error: Option<JournalError>,
 }
 
@@ -65,7 +65,7 @@ impl<O> JournalWriter<O> {
             output,
             header,
             is_resumed,
-            watched,
+            watched: watched.into(),
             error,
         })
     }
@@ -161,7 +161,7 @@ impl<O> JournalWriter<O> {
             self.call(at, Some(item.sequence()), call);
             return self.error.is_none();
         }
-        self.note_changed_files();
+        self.note_changed_files(1);
         let has_output = output_among(facts).is_some();
         let entry =
             ItemEntry { at, call: Some(call), ..ItemEntry::of_facts(item, facts, finished) };
@@ -181,20 +181,26 @@ impl<O> JournalWriter<O> {
 
     /// What the run has measured, as far as the journal knows.
     pub(crate) fn conditions(&mut self) -> Conditions {
-        self.note_changed_files();
+        self.note_changed_files(self.watched.len());
         self.header.conditions()
     }
 
-    fn note_changed_files(&mut self) {
-        for file in Vec::from_iter(self.watched.extract_if(.., WatchedFile::has_changed)) {
-            self.checked_record("the name of a file", &Record::FileChanged(file.name.clone()));
-            self.header.files.insert(file.name, None);
+    /// Looks at the next `count` files in turn, so that a step costs the same however many there are.
+    fn note_changed_files(&mut self, count: usize) {
+        for _ in 0..count {
+            let Some(mut file) = self.watched.pop_front() else { return };
+            if file.has_changed() {
+                self.checked_record("the name of a file", &Record::FileChanged(file.name.clone()));
+                self.header.files.insert(file.name, None);
+            } else {
+                self.watched.push_back(file);
+            }
         }
     }
 
     /// Ends the journal, with the outcome if the run has one, and waits for the disk.
     pub(crate) fn close<C>(mut self, outcome: Option<&Outcome<C, O>>) -> Result<(), JournalError> {
-        self.note_changed_files();
+        self.note_changed_files(self.watched.len());
         if let Some(outcome) = outcome {
             let record = Record::Concluded(Box::new(RunEnd::of(outcome)));
             self.checked_record("the evidence of a policy", &record);

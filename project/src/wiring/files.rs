@@ -1,43 +1,67 @@
-//! The files that a command names, such as its script, whose hashes the journal records.
+//! The files that a command names, such as its script, and those that they name in turn. The journal
+//! records their hashes.
 
 use std::{
     collections::BTreeSet,
-    fs::File,
+    fs::{self, File},
     path::{Path, PathBuf},
 };
 
 use trialrun::journal::Journal;
 
+use super::imports::with_imports;
 use crate::Settings;
 
-/// Adds the files that the target's arguments and variables name.
+/// Adds the files that the target's arguments and variables name, and those that they lead to.
 pub(crate) fn of_target(mut journal: Journal, settings: &Settings) -> Journal {
-    for settings in settings.targets() {
-        let target = &settings.config.target;
-        let words = target.command.iter().chain(&target.worker).flat_map(|argv| &argv.0);
-        let words = words.chain(target.env.values().map(|value| &value.0));
-        journal = add(journal, &settings.recorded_name("target"), words, settings);
+    let Ok(folder) = settings.project.working_dir.canonicalize() else { return journal };
+    for target in settings.targets() {
+        let mut files = with_imports(&folder, named_by_target(&folder, target));
+        // A resume compares what these two say, and lets some of it change.
+        let config = settings.project.config.as_ref().map(|file| file.path.clone());
+        let own = Vec::from_iter(
+            config.into_iter().chain(settings.case_file()).flat_map(fs::canonicalize),
+        );
+        files.retain(|it| !own.contains(&folder.join(it)));
+        journal = add(journal, &target.recorded_name("target"), &folder, files);
     }
     journal
 }
 
-/// Adds the files that the scorers' arguments name.
+/// Adds the files that the scorers' arguments name, and the code that those import. What a scorer
+/// merely reads, or shares with the target, may be what is under test, and so is no part of the check.
 pub(crate) fn of_scorers(mut journal: Journal, settings: &Settings) -> Journal {
+    let Ok(folder) = settings.project.working_dir.canonicalize() else { return journal };
+    let targets = settings.targets().iter().flat_map(|it| named_by_target(&folder, it));
+    let of_targets = with_imports(&folder, targets.collect());
     for (name, check) in &settings.config.check {
-        let words = check.command.iter().flat_map(|argv| &argv.0);
-        journal = add(journal, &format!("check.{name}"), words, settings);
+        let named = named_by(&folder, check.command.iter().flat_map(|argv| &argv.0));
+        let is_code = |file: &PathBuf| named.iter().any(|it| it.extension() == file.extension());
+        let mut files = with_imports(&folder, named.clone());
+        files.retain(|it| named.contains(it) || is_code(it) && !of_targets.contains(it));
+        journal = add(journal, &format!("check.{name}"), &folder, files);
     }
     journal
+}
+
+fn add(mut journal: Journal, owner: &str, folder: &Path, files: BTreeSet<PathBuf>) -> Journal {
+    for path in files {
+        journal = journal.file(format!("{owner} ({})", path.display()), folder.join(path));
+    }
+    journal
+}
+
+fn named_by_target(folder: &Path, settings: &Settings) -> BTreeSet<PathBuf> {
+    let target = &settings.config.target;
+    let words = target.command.iter().chain(&target.worker).flat_map(|argv| &argv.0);
+    named_by(folder, words.chain(target.env.values().map(|value| &value.0)))
 }
 
 /// A file may be a whole word, or a part of one, as in `--prompt=a.md` or `sh -c "./a.sh | sort"`.
-fn add<'a>(
-    mut journal: Journal,
-    owner: &str,
+fn named_by<'a>(
+    folder: &Path,
     words: impl Iterator<Item = &'a String> + Clone,
-    settings: &Settings,
-) -> Journal {
-    let Ok(folder) = settings.project.working_dir.canonicalize() else { return journal };
+) -> BTreeSet<PathBuf> {
     let is_separator = |c: char| c.is_whitespace() || "=:,;&|<>()'\"@".contains(c);
     let parts = Vec::from_iter(words.clone().flat_map(|word| word.split(is_separator)));
     // `python -m evals.agent` runs one of two files.
@@ -45,10 +69,7 @@ fn add<'a>(
         parts.windows(2).filter(|pair| pair[0] == "-m").map(|pair| pair[1].replace('.', "/"));
     let modules = modules.flat_map(|path| [format!("{path}.py"), format!("{path}/__main__.py")]);
     let names = parts.iter().map(|part| part.to_string()).chain(words.cloned()).chain(modules);
-    for path in BTreeSet::from_iter(names.filter_map(|name| readable_file(&folder, &name))) {
-        journal = journal.file(format!("{owner} ({})", path.display()), folder.join(path));
-    }
-    journal
+    names.filter_map(|name| readable_file(folder, &name)).collect()
 }
 
 /// The path from `folder` of the regular file that `name` leads to. A file elsewhere that is named by
