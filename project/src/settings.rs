@@ -126,6 +126,8 @@ impl Settings {
             Some(given) => given.get(),
             // Copies of a test that was not written for it may share files or ports.
             None if self.project.config.is_none() => 1,
+            // A wait behind the run's other attempts would count as the target's latency.
+            None if self.config.check.values().any(|it| it.max_latency.is_some()) => 1,
             None if self.is_chat() => DEFAULT_CHAT_CONCURRENCY,
             None => thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
         }

@@ -196,3 +196,22 @@ fn the_summary_gives_the_cause_in_the_words_of_the_check_or_the_command() {
     let ran = crash.run("trialrun run").says("4 × the command exited with status 1: KeyError");
     assert!(!ran.stdout.contains("---"), "{}", ran.stdout);
 }
+
+#[test]
+fn latency_is_measured_one_attempt_at_a_time_unless_the_config_says_otherwise() {
+    let script = "mkdir busy && sleep 0.05 && rmdir busy";
+    let project = Project::command("", script, "[check.quick]\nmax_latency = '1m'");
+    project.run("trialrun run").exits(0);
+}
+
+#[test]
+fn a_header_that_may_be_a_case_is_named_unless_the_config_uses_it() {
+    for (target, is_named) in
+        [("command = ['true']", true), ("command = ['echo', '{{ cat }}']", false)]
+    {
+        let project = Project::with_target("", target, "", "");
+        project.write("words.csv", "cat,Katze\ndog,Hund\n");
+        let ran = project.run("trialrun run --set cases=words.csv").exits(0);
+        assert_eq!(ran.stderr.contains("words.csv:1"), is_named, "{target}");
+    }
+}

@@ -50,6 +50,8 @@ pub struct CaseFile<C> {
     pub cases: Cases<C>,
     /// The line on which each case starts, from 1.
     pub lines: Vec<usize>,
+    /// The line of a table's header, if that could as well be a case, as `cat,Katze` could.
+    pub doubtful_header: Option<usize>,
 }
 
 impl<C: DeserializeOwned> CaseFile<C> {
@@ -61,17 +63,24 @@ impl<C: DeserializeOwned> CaseFile<C> {
 
     fn load(path: &Path) -> Result<Self, FileError> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let mut file = Self { cases: Cases::new(name, []), lines: Vec::new() };
+        let mut file =
+            Self { cases: Cases::new(name, []), lines: Vec::new(), doubtful_header: None };
         let bytes = || fs::read(path).map_err(FileError::of_file);
         let add = |line, metadata, value| file.push(line, metadata, value);
-        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        let doubtful_header = match path
+            .extension()
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .to_str()
+        {
             Some(form @ ("jsonl" | "ndjson" | "json")) => {
-                json::read(&decode(&bytes()?)?, form == "json", add)?
+                json::read(&decode(&bytes()?)?, form == "json", add)?;
+                None
             }
             Some("csv") => table::read(&decode(&bytes()?)?, b',', add)?,
             Some("tsv" | "txt") => table::read(&decode(&bytes()?)?, b'\t', add)?,
             _ => return Err(FileError::of_file("a case file ends in .jsonl, .json, .csv or .tsv")),
-        }
+        };
         if file.lines.is_empty() {
             return Err(FileError::of_file("the file has no cases"));
         }
@@ -82,7 +91,7 @@ impl<C: DeserializeOwned> CaseFile<C> {
                 return Err(FileError::at(line, cause));
             }
         }
-        Ok(file)
+        Ok(Self { doubtful_header, ..file })
     }
 
     fn push(&mut self, line: usize, Metadata { id, trials, tags }: Metadata, value: C) {

@@ -20,8 +20,15 @@ const USUAL_NAMES: [&str; 14] = [
     "text", "label", "target", "name",
 ];
 
-/// The separator and the header, unless the text has no rows. The `usual` separator wins a tie.
-pub(super) fn find(text: &str, usual: u8) -> Result<Option<(u8, Record<'_>)>, FileError> {
+pub(super) struct Header<'t> {
+    pub separator: u8,
+    pub row: Record<'t>,
+    /// Whether one of its cells can only be a name. Otherwise it may be a case, as `cat,Katze` may.
+    pub is_sure: bool,
+}
+
+/// The header, unless the text has no rows. The `usual` separator wins a tie.
+pub(super) fn find(text: &str, usual: u8) -> Result<Option<Header<'_>>, FileError> {
     // Excel reads a first line such as `sep=;`.
     let hint = match text.lines().next().unwrap_or_default().trim_matches(['"', ' ']).as_bytes() {
         &[b's', b'e', b'p', b'=', separator] => Some(separator),
@@ -49,12 +56,12 @@ pub(super) fn find(text: &str, usual: u8) -> Result<Option<(u8, Record<'_>)>, Fi
             format!("{text} may be a title or part of the table; {fix}"),
         ));
     }
-    check_names(&table[0], &table[1..])?;
+    let is_sure = check_names(&table[0], &table[1..])?;
     if holds_units(&table[1..]) {
         let cause = "the row looks like units; remove it, or move it down if it is a case";
         return Err(FileError::at(table[1].line, cause));
     }
-    Ok(Some((separator, table.swap_remove(0))))
+    Ok(Some(Header { separator, row: table.swap_remove(0), is_sure }))
 }
 
 /// Where a table starts below any rows of one cell. Most of its rows have several cells.
@@ -117,8 +124,8 @@ fn is_prose(first: &Record<'_>, row: &Record<'_>) -> bool {
 }
 
 /// Refuses a header that may be a case: it has a cell that looks like a value, and none that can only
-/// be a name.
-fn check_names(header: &Record<'_>, cases: &[Record<'_>]) -> Result<(), FileError> {
+/// be a name. Says whether it has one of those.
+fn check_names(header: &Record<'_>, cases: &[Record<'_>]) -> Result<bool, FileError> {
     let names: Vec<_> = header.cells.iter().map(str::trim).collect();
     let below = |column| cases.iter().filter_map(move |row| row.cells.get(column)).map(str::trim);
     let is_lowercase_word =
@@ -135,7 +142,7 @@ fn check_names(header: &Record<'_>, cases: &[Record<'_>]) -> Result<(), FileErro
         let stands_out =
             !has_phrase && is_lowercase_word(name) && !below(column).any(is_lowercase_word);
         if is_usual && !recurs || stands_out {
-            return Ok(());
+            return Ok(true);
         }
         let words = name.split_whitespace().count();
         let is_sentence = words > 1 && name.ends_with(['.', '?', '!']) || words > 6;
@@ -144,5 +151,5 @@ fn check_names(header: &Record<'_>, cases: &[Record<'_>]) -> Result<(), FileErro
         }
     }
     let cause = "looks like a value, not a column's name; add a header row above the cases, or name a column `id` or `question`";
-    value.map_or(Ok(()), |it| Err(FileError::at(header.line, format!("{} {cause}", quote(it)))))
+    value.map_or(Ok(false), |it| Err(FileError::at(header.line, format!("{} {cause}", quote(it)))))
 }

@@ -8,20 +8,24 @@ use super::{
     cell::{Columns, Row},
     encoding_and_lines::check_size,
     error::{FileError, message, quote},
-    header,
+    header::{self, Header},
     id_trials_tags::{Field, Metadata},
     records::{Record, Records, unpad},
 };
 
+/// Gives the line of the header, if nothing shows that it is one.
 pub(super) fn read<C: DeserializeOwned>(
     text: &str,
     usual_separator: u8,
     mut add: impl FnMut(usize, Metadata, C),
-) -> Result<(), FileError> {
+) -> Result<Option<usize>, FileError> {
     if text.lines().next().is_some_and(|line| line.contains('\0')) {
         return Err(FileError::at(1, "this is not UTF-8 text; save the file as UTF-8"));
     }
-    let Some((separator, header)) = header::find(text, usual_separator)? else { return Ok(()) };
+    let Some(Header { separator, row: header, is_sure }) = header::find(text, usual_separator)?
+    else {
+        return Ok(None);
+    };
     let (text, lines_above) = (&text[header.offset..], header.line - 1);
     // A header typed as `a, b, c` shows that the space after each separator is not data.
     let is_padded = header.width() > 1
@@ -54,7 +58,10 @@ pub(super) fn read<C: DeserializeOwned>(
         }
     }
     let cause = "the last row looks like totals; remove it, or move it up if it is a case";
-    totals.filter(|_| count > 2).map_or(Ok(()), |line| Err(FileError::at(line, cause)))
+    match totals.filter(|_| count > 2) {
+        Some(line) => Err(FileError::at(line, cause)),
+        None => Ok((!is_sure).then_some(header.line)),
+    }
 }
 
 fn is_totals(record: &Record<'_>) -> bool {

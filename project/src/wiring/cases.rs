@@ -1,8 +1,8 @@
 //! The cases of a run: loaded, filtered, and tried against every template.
 
-use std::{collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt, path::Path};
 
-use serde_json::json;
+use serde_json::{Map, json};
 use trialrun::{Case, Cases, Json, casefile::CaseFile};
 use trialrun_providers::template::Row;
 
@@ -31,6 +31,7 @@ pub(crate) async fn load(
     let (Cases { source, cases: all }, lines) = match &file {
         Some(path) => {
             let file = CaseFile::<Json>::read(relative(path)).map_err(Error::invalid)?;
+            warn_of_doubtful_header(&file, relative(path), config_file, observer)?;
             (file.cases, file.lines)
         }
         None => (publish::fetch_dataset(settings).await?, Vec::new()),
@@ -82,6 +83,30 @@ fn refuse_unknown<'a>(
         return Ok(());
     };
     Err(Error::Invalid(format!("no case has the {what} {name:?}{}", suggestion(name, known))))
+}
+
+/// A first row that may be a case is known to be the header if the config uses one of its names.
+fn warn_of_doubtful_header(
+    file: &CaseFile<Json>,
+    path: &Path,
+    config: &ConfigFile,
+    observer: &Observer,
+) -> Result<()> {
+    let Some(line) = file.doubtful_header else { return Ok(()) };
+    let row: Map<_, _> = file.cases.cases[0].value.parse().map_err(Error::invalid)?;
+    let text = config.text.to_lowercase();
+    let words = BTreeSet::from_iter(text.split(|it: char| !it.is_alphanumeric()));
+    let is_used = |name: &String| {
+        name.to_lowercase().split(|it: char| !it.is_alphanumeric()).all(|it| words.contains(it))
+    };
+    if !row.keys().any(is_used) {
+        let (path, names) = (path.display(), Vec::from_iter(row.keys()));
+        observer.warn(format!(
+            "{path}:{line}: {names:?} are taken for the names of the columns. If that row is a case, \
+             add a header above it; if not, list the inputs in target.fields"
+        ));
+    }
+    Ok(())
 }
 
 /// Warns of each `{field}` in the config, which is plain text and not a template.
