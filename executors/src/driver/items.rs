@@ -7,6 +7,7 @@ use trialrun_core::{
     machine::Action,
 };
 
+use super::spans::Span;
 use crate::{Features, Invalid, Item, Metric, Plan, limiter::AnyLease, scope::BoxScope};
 
 /// An item that has been launched and has not ended. A worker owns it during each of its steps.
@@ -21,6 +22,7 @@ pub(super) struct LiveItem<C, O> {
     /// One for each of `scopes`.
     pub publications: Vec<PublicationBuilder>,
     pub evaluation: EvaluationProgress,
+    pub span: Span,
 }
 
 pub(super) struct ScopeState<C, O> {
@@ -81,6 +83,7 @@ impl<C, O> Items<C, O> {
                 scopes: Vec::new(),
                 publications: Vec::new(),
                 evaluation: EvaluationProgress::default(),
+                span: Span::default(),
             })
         })
     }

@@ -13,6 +13,7 @@ use super::{
     pool::{local, parallel},
     run_callbacks::RunCallbacks,
     scheduler::Scheduler,
+    spans::Span,
     steps::StepCallbacks,
     supervisor::supervise,
     trial_state::SharedRunState,
@@ -32,7 +33,7 @@ pub(crate) async fn run_local<C, O, Fut: Future<Output = Result<O, Error>>>(
 ) -> Result<Outcome<C, O>, RunError> {
     let (callbacks, scheduler, final_steps) = start(parts, options).await?;
     let ended = supervise(&callbacks.run, local::pool(&callbacks, scheduler, &task)).await;
-    final_steps.conclude(&callbacks.run, ended).await
+    callbacks.run_span.around(final_steps.conclude(&callbacks.run, ended)).await
 }
 
 /// Runs on the runtime's threads.
@@ -47,9 +48,9 @@ where
     Fut: Future<Output = Result<O, Error>> + Send + 'static,
 {
     let (callbacks, scheduler, final_steps) = start(parts, options).await?;
-    let run = callbacks.run.clone();
+    let (run, span) = (callbacks.run.clone(), callbacks.run_span.clone());
     let ended = supervise(&run, parallel::ParallelPool::new(callbacks, scheduler, task)).await;
-    final_steps.conclude(&run, ended).await
+    span.around(final_steps.conclude(&run, ended)).await
 }
 
 /// Says what a run would take.
@@ -98,8 +99,9 @@ async fn start<'a, C, O>(
     let context = new_context(parts.name, &options, runtime.clone());
     let variants = Vec::from_iter(parts.variants.iter().map(|name| context.of_variant(name)));
     let stop_on_drop = context.stop_on_drop();
+    let run_span = Span::of_run(context.experiment(), context.id());
 
-    let cases = load(source, &context, config.grace).await?;
+    let cases = run_span.clone().around(load(source, &context, config.grace)).await?;
     for scope in &scopes {
         for context in if variants.is_empty() { slice::from_ref(&context) } else { &variants } {
             let checked = catch(|| scope.inner.check(context, &cases.cases));
@@ -151,5 +153,6 @@ async fn start<'a, C, O>(
         Scheduler::new(run.clone(), config, pending, early_stop, writer, observers)?;
     scheduler.start([notices, final_steps.warnings(&run.plan)].concat(), earlier);
     let Options { limiter, retry_policy, .. } = options;
-    Ok((StepCallbacks { run, scopes, evaluators, limiter, retry_policy }, scheduler, final_steps))
+    let steps = StepCallbacks { run, scopes, evaluators, limiter, retry_policy, run_span };
+    Ok((steps, scheduler, final_steps))
 }

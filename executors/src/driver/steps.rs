@@ -12,6 +12,7 @@ use super::{
     items::{EvaluationProgress, LiveItem, ScopeState},
     panics::{catch, drop_with},
     poll_step::poll_step,
+    spans::Span,
     trial_state::{SharedRunState, TrialState},
 };
 use crate::{
@@ -30,6 +31,7 @@ pub(super) struct StepCallbacks<'a, C, O> {
     pub evaluators: Vec<ItemEvaluator<'a, C, O>>,
     pub limiter: Option<Arc<dyn AnyLimiter>>,
     pub retry_policy: Option<Arc<RetryPolicy>>,
+    pub run_span: Span,
 }
 
 /// The item that a step was given, and what came of that step.
@@ -43,11 +45,13 @@ impl<C, O> StepCallbacks<'_, C, O> {
         state: Arc<TrialState<C>>,
         mut live: Box<LiveItem<C, O>>,
     ) -> StepOutput<C, O> {
-        let LiveItem { item, lease, features, scopes, publications, evaluation, .. } = &mut *live;
+        let LiveItem { item, lease, features, scopes, publications, evaluation, span, .. } =
+            &mut *live;
         let (context, hooks) = (self.run.context_of(action.sequence), &self.run.hooks);
         let trial = || Trial::new(state.clone());
         let (case_id, trial_number) = (&item.case().id, item.trial());
         let variant = context.variant().unwrap_or_default();
+        span.begin_trial(&self.run_span, case_id, trial_number, variant);
         let fault =
             hooks.fault(StepInfo { case_id, trial: trial_number, variant, action }, context);
         // Only the task and the evaluators run inside the scopes.
@@ -55,14 +59,14 @@ impl<C, O> StepCallbacks<'_, C, O> {
         let result = match action.step {
             Step::Attempt => {
                 state.set_features(features.as_ref());
-                let attempt = || task(trial());
-                result_of(poll_step(&state, fault, scopes, attempt).await, StepResult::Output)
+                let attempt = poll_step(&state, fault, scopes, || task(trial()));
+                result_of(span.attempt(action.attempt).around(attempt).await, StepResult::Output)
             }
             Step::Evaluate => {
                 state.set_features(features.as_ref());
                 let evaluating =
                     poll_step(&state, fault, scopes, || self.evaluate(&state, item, evaluation));
-                result_of(evaluating.await, StepResult::Metrics)
+                result_of(span.evaluation().around(evaluating).await, StepResult::Metrics)
             }
             Step::Lease => {
                 let limiter = self.limiter.as_ref().expect("the machine was told of one");

@@ -14,6 +14,7 @@ mod scheduling;
 mod scopes;
 mod shards;
 mod simulation;
+mod spans;
 mod support;
 mod throttling;
 mod timeouts;
