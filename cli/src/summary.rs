@@ -49,7 +49,8 @@ pub(crate) fn scorings(run: &Outcome<Json, Json>) -> impl Iterator<Item = Scorin
 
 /// How fast reliability falls as more trials of a case must all pass.
 fn repeats(view: &View<'_, Json, Json>) -> Option<String> {
-    let is_whole = view.run.stopped.is_none() && view.run.shard.is_none();
+    let is_whole =
+        view.run.stopped.is_none() && view.run.shard.is_none() && view.run.unfinished.is_none();
     let cases = view.scoring.reliability(&view.run.items);
     let figures: Vec<_> =
         (1..=REPEATS).map_while(|k| cases.pass_all(k)).map(|it| format!("{it:.3}")).collect();
@@ -80,6 +81,9 @@ fn number_advice(outcome: &Outcome<Json, Json>) -> Option<String> {
 /// The commands that are most worth running now.
 fn next(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Vec<String> {
     let (run, path) = (&outcome.result, shell_word(dir.path()));
+    if run.unfinished.is_some() {
+        return vec![format!("trialrun resume {path}    (unless it is still running)")];
+    }
     // The folder of a variant has no journal to merge.
     if run.shard.is_some() && run.variant.is_none() {
         return vec![format!("trialrun merge {path} OTHER_SHARDS... --out DIR")];

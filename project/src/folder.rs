@@ -63,7 +63,15 @@ impl RunFolder {
         }
     }
 
-    /// The same, with what it measured and its seed. Release 0.1 kept those in the journal only.
+    /// The same, or what has finished so far. Reading a run that is going on does not disturb it.
+    pub fn read_so_far(path: &Path) -> Result<Outcome<Json, Json>> {
+        match Self::new(path) {
+            folder if folder.journal().exists() => Ok(folder.recording()?.into_outcome_so_far()),
+            _ => Self::read_outcome(path),
+        }
+    }
+
+    /// The outcome of a finished run, with what it measured and its seed. Release 0.1 kept those in the journal only.
     pub fn read_with_conditions(path: &Path) -> Result<Outcome<Json, Json>> {
         let mut outcome = Self::read_outcome(path)?;
         if outcome.result.conditions.settings.is_empty()

@@ -43,7 +43,10 @@ pub(super) fn report(Report { dir, format, out }: Report) -> Result<Exit> {
             format!("the name {} does not tell the kind of report; add --format", path.display())
         })?,
     };
-    let run = RunFolder::read_outcome(&dir)?;
+    // An artifact stands for a whole run, which `compare` would trust.
+    let read =
+        if format == Format::Json { RunFolder::read_outcome } else { RunFolder::read_so_far };
+    let run = read(&dir)?;
     match out {
         Some(path) if format == Format::Html && is_in_folder(&path, &dir) => {
             let link = RunFolder::link_to_variant;

@@ -3,15 +3,11 @@
 use anyhow::{Result, bail};
 use trialrun::{
     Item, Json, Metric,
-    journal::Recording,
-    measure::{PASSED, Quantity, Scoring},
+    measure::{PASSED, Scoring},
     summary::{counted, metric_value, on_one_line, printable},
     view::TrialResult,
 };
-use trialrun_project::{
-    RunFolder,
-    text::{shell_word, suggestion},
-};
+use trialrun_project::{RunFolder, text::suggestion};
 
 use crate::{
     exit::Exit,
@@ -29,44 +25,15 @@ struct Part<'a> {
 }
 
 pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
-    let recording = dir.journal().exists().then(|| dir.recording()).transpose()?;
-    let outcome = match (recording, case) {
-        (None, _) => RunFolder::read_outcome(dir.path())?,
-        (Some(recording), _) if recording.is_finished() => recording.into_outcome()?,
-        (Some(recording), Some(id)) => {
-            // No gate has decided an unfinished run, so it is scored by the first.
-            let guess = || Scoring::new(Quantity::success(recording.finished_items()));
-            let scoring = dir.first_gate().map(|gate| gate.scoring()).unwrap_or_else(guess);
-            return show_case(parts_so_far(&recording), &scoring, id);
-        }
-        (Some(recording), None) => {
-            let finished = counted(recording.finished_items().count(), "trial");
-            say(format!(
-                "UNFINISHED: {finished} finished so far. Unless it is still running, continue \
-                 with:\n  trialrun resume {}",
-                shell_word(dir.path())
-            ))?;
-            return Ok(Exit::Passed);
-        }
-    };
+    let outcome = RunFolder::read_so_far(dir.path())?;
     let Some(id) = case else { return summary::print(&outcome, dir).map(|()| Exit::Passed) };
     let parts = outcome.parts().iter().map(|part| Part {
         variant: part.result.variant.as_deref(),
         items: part.items().iter().collect(),
     });
-    show_case(parts.collect(), &outcome.scoring(), id)
-}
-
-fn parts_so_far(recording: &Recording) -> Vec<Part<'_>> {
-    let names = recording.variants();
-    let mut parts = Vec::from_iter(
-        (0..names.len().max(1))
-            .map(|at| Part { variant: names.get(at).map(|name| &**name), items: Vec::new() }),
-    );
-    for item in recording.finished_items() {
-        parts[item.variant() as usize].items.push(item);
-    }
-    parts
+    // No gate has decided an unfinished run, so it is scored by the first.
+    let gate = outcome.result.unfinished.and_then(|_| dir.first_gate());
+    show_case(parts.collect(), &gate.map_or_else(|| outcome.scoring(), |it| it.scoring()), id)
 }
 
 /// The trials of a variant that did not pass come last, so that they stay on the screen.

@@ -94,6 +94,9 @@ pub struct RunResult<C, O> {
     pub shard: Option<Shard>,
     /// Set if the run stopped once its decision was known.
     pub stopped: Option<Stopped>,
+    /// How many trials are planned, if the run has not ended. It then has only the items that have
+    /// finished so far, no verdict, and no artifact.
+    pub unfinished: Option<u32>,
     /// Each time the run was resumed.
     pub resumed_at: Vec<Timestamp>,
     /// What it measured, and what qualifies its verdict.
@@ -119,6 +122,7 @@ impl<C, O> RunResult<C, O> {
             policies: Vec::new(),
             shard: None,
             stopped: None,
+            unfinished: None,
             resumed_at: Vec::new(),
             conditions: Conditions::default(),
             notices: Vec::new(),

@@ -24,6 +24,7 @@ pub fn split_by_variant<C, O>(whole: &mut RunResult<C, O>, plan: &Plan<C>) -> Ve
         variant: Some(name.clone()),
         conditions: whole.conditions.of_variant(name, plan.variants()),
         notices: Vec::new(),
+        unfinished: whole.unfinished.map(|planned| planned / plan.tasks()),
         ..whole.with_items(Vec::new())
     };
     let mut runs = Vec::from_iter(plan.variants().iter().map(part));
@@ -98,6 +99,7 @@ impl<C, O> RunResult<C, O> {
             concurrency: self.concurrency,
             shard: self.shard,
             stopped: self.stopped,
+            unfinished: self.unfinished,
             seed: self.seed,
         }
     }

@@ -21,6 +21,7 @@ impl<C, O> RunResult<C, O> {
     pub fn reason(&self) -> String {
         let mut reason = match (self.deciding_policy(), self.shard) {
             (Some(policy), _) => policy.reason(),
+            _ if self.unfinished.is_some() => "the run has not finished".into(),
             (None, Some(shard)) => format!("this is shard {shard}; merge the shards for a verdict"),
             (None, None) if self.variant.is_some() => {
                 "this variant has no gate of its own; the whole run has the verdict".into()

@@ -2,7 +2,7 @@
 
 use alloc::{format, string::String};
 
-use crate::{Decision, text::counted};
+use crate::{Decision, record::Outcome, text::counted};
 
 /// The width of a row's label, and of the text beside it.
 const LABEL: usize = 11;
@@ -20,6 +20,18 @@ impl Rows {
             Decision::NotEvaluated => "NO VERDICT",
         };
         Self(format!("{verdict}: {reason}."))
+    }
+
+    /// The start of the summary of `outcome`.
+    pub(crate) fn of<C, O>(outcome: &Outcome<C, O>) -> Self {
+        let Some(planned) = outcome.result.unfinished else {
+            return Self::new(outcome.decision(), &outcome.result.reason());
+        };
+        let finished = outcome.parts().iter().map(|it| it.items().len()).sum::<usize>();
+        let finished = counted(finished, "trial");
+        Self(format!(
+            "UNFINISHED: {finished} of {planned} finished so far, so there is no verdict."
+        ))
     }
 
     /// Adds a row, unless there are no lines. A blank line comes before the first row.

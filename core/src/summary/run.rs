@@ -32,7 +32,7 @@ pub(super) type RenderOutput<'a, O> = Option<&'a dyn Fn(&O) -> String>;
 /// The summary of a run with one task.
 pub(super) fn summary<C, O>(outcome: &Outcome<C, O>, render: RenderOutput<'_, O>) -> String {
     let (run, view) = (&outcome.result, View::of(&outcome.result));
-    let (figures, mut rows) = (view.figures(), Rows::new(run.decision(), &run.reason()));
+    let (figures, mut rows) = (view.figures(), Rows::of(outcome));
     let format = NumberFormat::of(&view.scoring);
     rows.add("Replayed", run.replay_note());
     rows.add("Run", size(outcome));
@@ -165,7 +165,7 @@ fn other_metrics<C, O>(view: &View<'_, C, O>) -> impl ExactSizeIterator<Item = S
 }
 
 /// `3 of 5`, `3 of 5 with 1 unknown`, `mean 4.2` or `unknown`.
-fn short_score(score: Score, format: NumberFormat) -> String {
+pub(super) fn short_score(score: Score, format: NumberFormat) -> String {
     let known = match score.value() {
         None => return "unknown".into(),
         Some(mean) if score.is_mean => format!("mean {}", format.show(mean)),

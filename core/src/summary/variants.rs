@@ -7,8 +7,9 @@ use alloc::{
 };
 
 use super::{
+    numbers::NumberFormat,
     rows::{Rows, limited, wrapped},
-    run::{LISTED, add_closing_rows, errors, size, usage},
+    run::{LISTED, add_closing_rows, errors, short_score, size, usage},
 };
 use crate::{
     Decision,
@@ -22,7 +23,7 @@ const NAME: usize = 40;
 
 pub(super) fn summary<C, O>(outcome: &Outcome<C, O>) -> String {
     let (whole, runs) = (&outcome.result, || outcome.variants.iter().map(|it| &it.result));
-    let mut rows = Rows::new(whole.decision(), &whole.reason());
+    let mut rows = Rows::of(outcome);
     if let Some(table) = whole.ranking().map(|ranking| ranking.table()) {
         rows.0 += &format!("\n\n{}\n", lines(&table).join("\n"));
         let key = table.key();
@@ -41,6 +42,14 @@ pub(super) fn summary<C, O>(outcome: &Outcome<C, O>) -> String {
     };
     rows.add("Replayed", of_each(&|run| run.replay_note().into_iter().collect()));
     rows.add("Run", size(outcome));
+    if whole.unfinished.is_some() {
+        let scoring = outcome.scoring();
+        let so_far = |run: &RunResult<C, O>| {
+            let score = short_score(scoring.score(&run.items), NumberFormat::of(&scoring));
+            format!("{}: {score}", id(run.variant.as_deref().unwrap_or_default()))
+        };
+        rows.add("So far", runs().map(so_far));
+    }
     rows.add("Not passed", of_each(&|run| not_passed(run, &whole.reason())));
     rows.add("Errors", of_each(&|run| errors(View::of(run).errors()).take(1).collect()));
     rows.add("Usage", usage(runs().map(RunResult::usage).sum()));

@@ -37,7 +37,9 @@ impl<C, O> View<'_, C, O> {
     pub fn figures(&self) -> Figures {
         let (items, scoring, gate) = (&self.run.items, &self.scoring, self.gate);
         let (total, cases) = (scoring.score(items), scoring.reliability(items));
-        let (ran_all, is_rate) = (self.run.stopped.is_none(), !total.is_mean);
+        // The trials that finish first are no fair sample.
+        let ran_all = self.run.stopped.is_none() && self.run.unfinished.is_none();
+        let is_rate = !total.is_mean;
         let confidence = gate.map_or(DEFAULT_CONFIDENCE, |gate| gate.rule.confidence);
         // If a gate decided early and the run went on, the gate's interval omits the later trials.
         let saw_all = |gate: &GateEvidence| gate.counts.trials() as usize == items.len();

@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
-use trialrun_core::{internal::BuildItem, time::Instant};
+use trialrun_core::{
+    internal::{BuildItem, split_by_variant},
+    time::Instant,
+};
 
 use super::{
     JournalError,
@@ -129,15 +132,31 @@ impl Recording {
 
     /// The outcome, from the facts alone.
     pub fn into_outcome(self) -> Result<Outcome<Json, Json>, JournalError> {
-        let (started_at, _) = self.timing();
-        let end = self.concluded.ok_or(JournalError::Unfinished { journal: self.name })?;
+        match self.is_finished() {
+            true => Ok(self.into_outcome_so_far()),
+            false => Err(JournalError::Unfinished { journal: self.name }),
+        }
+    }
+
+    /// The outcome or, if the run is [unfinished](RunResult::unfinished), what has finished so far.
+    pub fn into_outcome_so_far(self) -> Outcome<Json, Json> {
+        let ((started_at, duration), conditions) = (self.timing(), self.conditions());
         let finished = self.items.into_values().filter(|recorded| recorded.finished);
-        let Header { run_id, experiment, source, shard, .. } = self.header;
+        let Header { run_id, experiment, source, shard, seed, .. } = self.header;
         let mut result = RunResult::new(&run_id, &experiment, source, started_at);
         result.items = finished.map(|recorded| recorded.item).collect();
         (result.concurrency, result.shard) = (self.concurrency, shard);
         result.resumed_at = self.begin_times[1..].to_vec();
-        Ok(end.outcome(result, &self.plan))
+        if let Some(end) = self.concluded {
+            return end.outcome(result, &self.plan);
+        }
+        (result.duration, result.conditions, result.seed) = (duration, conditions, seed);
+        let of_each_variant = shard.map_or(self.plan.len(), |it| it.share_of(self.plan.len()));
+        result.unfinished = Some(of_each_variant * self.plan.tasks());
+        let variants = split_by_variant(&mut result, &self.plan);
+        let mut outcome = Outcome::new(result, Vec::new());
+        outcome.variants = variants.into_iter().map(|it| Outcome::new(it, Vec::new())).collect();
+        outcome
     }
 
     /// Whether the evaluators have evaluated any output.
