@@ -4,6 +4,7 @@
 #[cfg(feature = "serde")]
 pub use crate::artifact::BriefMetric;
 pub use crate::{
+    cost::CostCap,
     plan::{order::LaunchOrder, pending::PendingItems},
     policy::history::History,
     record::{
@@ -14,5 +15,5 @@ pub use crate::{
         recorder::{EndedStep, Recorder, StepResult},
         variants::{split_by_variant, variant_run_id},
     },
-    verdict::{Comparing, Criteria, EarlyStop, Review},
+    verdict::{CaseStops, Comparing, Criteria, EarlyStop, Review},
 };

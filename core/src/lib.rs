@@ -41,6 +41,8 @@ pub mod backoff;
 #[cfg(feature = "alloc")]
 pub mod compare;
 #[cfg(feature = "alloc")]
+mod cost;
+#[cfg(feature = "alloc")]
 mod error;
 #[cfg(feature = "alloc")]
 #[doc(hidden)]

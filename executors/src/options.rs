@@ -23,6 +23,7 @@ pub struct Options {
     pub(crate) limiter: Option<Arc<dyn AnyLimiter>>,
     pub(crate) shard: Option<Shard>,
     pub(crate) cancel: Cancel,
+    pub(crate) max_cost: Option<f64>,
     pub(crate) notes: Vec<String>,
     pub(crate) redact: Option<Arc<Redact>>,
     runtime: Option<RuntimeAndHooks>,
@@ -64,6 +65,7 @@ impl Options {
             limiter: None,
             shard: None,
             cancel: Cancel::new(),
+            max_cost: None,
             notes: Vec::new(),
             redact: None,
             runtime: None,
@@ -148,6 +150,16 @@ impl Options {
     /// success between, before it stops the run. The default is ten minutes.
     pub fn throttle_budget(mut self, budget: Duration) -> Self {
         self.config.throttle_budget = budget;
+        self
+    }
+
+    /// Starts nothing more once tasks and evaluators have [reported](crate::Trial::report) this cost,
+    /// before a resume too. What is under way is finished and kept. The run then stops with
+    /// [`RunError::Fatal`](crate::RunError::Fatal), and can be resumed with a higher cap.
+    ///
+    /// It also stops if its first trial with an output reports no cost.
+    pub fn max_cost(mut self, cost: f64) -> Self {
+        self.max_cost = Some(cost);
         self
     }
 

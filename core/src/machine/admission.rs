@@ -59,10 +59,11 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             return (self.steps_under_way == 0 && load.live > 0).then_some(Source::Cleanup);
         }
         let backlog = self.queues.len(Queue::Backlog);
-        if backlog > 0 && self.evaluation_throttle.admits(self.now, load.evaluating) {
+        if backlog > 0 && self.admits_evaluation() {
             return Some(Source::Backlog);
         }
-        if !self.throttle.admits(self.now, load.attempting)
+        if self.hold.is_some()
+            || !self.throttle.admits(self.now, load.attempting)
             || backlog >= config.evaluation_bound
             || load.closing >= config.live_bound
         {
@@ -76,6 +77,10 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             return Some(Source::Due);
         }
         fresh.then_some(Source::Fresh)
+    }
+
+    pub(super) fn admits_evaluation(&self) -> bool {
+        !self.holds_evaluations() && self.evaluation_throttle.admits(self.now, self.load.evaluating)
     }
 
     fn launch(&mut self) -> Option<u32> {

@@ -5,6 +5,7 @@
 
 mod admission;
 mod config;
+mod hold;
 mod next_step;
 mod protocol;
 mod queues;
@@ -18,6 +19,7 @@ mod throttle;
 mod timers;
 
 pub use config::{Config, MAX_SCOPES};
+pub use hold::Hold;
 pub use protocol::{
     Action, Adjustment, Goal, Input, Interrupt, Load, Next, Pending, Phase, Refused, Reply, Ruling,
     Step, Stop, Ticket,

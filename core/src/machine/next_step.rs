@@ -33,7 +33,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     /// Lease, enter, activate, attempt.
     fn attempt_step(&mut self, id: u32) -> Option<Step> {
         let (limited, stopped) = (self.config.limited, self.stop.is_some());
-        let paused = self.throttle.is_paused(self.now);
+        let paused = self.throttle.is_paused(self.now) || self.hold.is_some();
         let slot = self.slot(id);
         // A pause also stops those who were waiting for a lease or entering scopes when it began.
         if slot.releasing || stopped || (paused && slot.scopes.active.is_empty()) {
@@ -149,8 +149,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         if !self.config.evaluated {
             return self.close(id, ItemStatus::Succeeded);
         }
-        let has_room = self.evaluation_throttle.admits(self.now, self.load.evaluating);
-        if !has_room || self.queues.len(Queue::Backlog) > 0 {
+        if !self.admits_evaluation() || self.queues.len(Queue::Backlog) > 0 {
             return self.wait_in(Queue::Backlog, id);
         }
         self.continue_in(Permit::Evaluation, id)

@@ -234,6 +234,8 @@ pub enum Stop {
     Fatal,
     /// Throttling outlasted its budget.
     Throttled,
+    /// All that was left had been [held](super::Machine::hold).
+    Held,
 }
 
 /// What a machine is holding.

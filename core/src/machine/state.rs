@@ -1,7 +1,7 @@
 //! The machine and its state. The files beside this one add its other methods.
 
 use super::{
-    Action, Config, Load, Pending, Phase, Refused, Step, Stop, Storage, Ticket,
+    Action, Config, Hold, Load, Pending, Phase, Refused, Step, Stop, Storage, Ticket,
     queues::Queues,
     slot::{Queue, Slot},
     throttle::Throttle,
@@ -62,6 +62,7 @@ pub struct Machine<S, Q> {
     pub(super) now: Instant,
     /// No timer is earlier than this. Between interrupts it only moves earlier, and so may be stale.
     pub(super) next_wake_up: Instant,
+    pub(super) hold: Option<Hold>,
     pub(super) stop: Option<Stop>,
     /// The deadline that all clean-up after a stop shares, once that has begun.
     pub(super) cleanup_deadline: Option<Instant>,
@@ -85,6 +86,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             evaluation_throttle: Throttle::new(config.evaluation_bound),
             now: Instant(0),
             next_wake_up: Instant::NEVER,
+            hold: None,
             stop: None,
             cleanup_deadline: None,
             config,

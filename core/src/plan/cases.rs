@@ -94,6 +94,11 @@ impl<C> Plan<C> {
         self.sequences().map(|case| case.len() as u32)
     }
 
+    /// The trial count of the case at this position.
+    pub(crate) fn trials_of(&self, case: u32) -> u32 {
+        self.starts[case as usize + 1] - self.starts[case as usize]
+    }
+
     pub(crate) fn fewest_trials(&self) -> u32 {
         self.trial_counts().min().unwrap_or_default()
     }

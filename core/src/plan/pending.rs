@@ -24,6 +24,10 @@ pub struct PendingItems {
     unfinished: u32,
     /// For each variant, whether its items that no run has started are launched.
     launches_fresh: Vec<bool>,
+    /// The first sequence of each case that gets no more trials, and the one after its last.
+    stopped_cases: BTreeMap<u32, u32>,
+    /// How many items those cases have.
+    stopped_items: u32,
 }
 
 impl PendingItems {
@@ -38,6 +42,8 @@ impl PendingItems {
             earlier: BTreeMap::new(),
             unfinished: 0,
             launches_fresh: vec![true; plan.tasks() as usize],
+            stopped_cases: BTreeMap::new(),
+            stopped_items: 0,
         }
     }
 
@@ -72,6 +78,21 @@ impl PendingItems {
         }
         next.sequence / self.trials != variant || self.earlier.contains_key(&next.sequence)
     }
+
+    /// The same for the case that has these `sequences`, in a run with no variants.
+    pub fn stop_case(&mut self, sequences: Range<u32>, next: Pending) -> bool {
+        if self.stopped_cases.insert(sequences.start, sequences.end).is_none() {
+            self.stopped_items = self.stopped_items.saturating_add(sequences.len() as u32);
+        }
+        if self.stopped_items >= self.trials {
+            self.launches_fresh.fill(false);
+        }
+        !sequences.contains(&next.sequence) || self.earlier.contains_key(&next.sequence)
+    }
+
+    fn is_stopped(&self, trial: u32) -> bool {
+        self.stopped_cases.range(..=trial).next_back().is_some_and(|(_, &end)| trial < end)
+    }
 }
 
 impl Iterator for PendingItems {
@@ -93,7 +114,10 @@ impl Iterator for PendingItems {
                     self.unfinished -= 1;
                     return Some(Pending { rank, ..pending });
                 }
-                None if is_ours && self.launches_fresh[variant as usize] => {
+                None if is_ours
+                    && self.launches_fresh[variant as usize]
+                    && !self.is_stopped(trial) =>
+                {
                     return Some(Pending { rank, ..sequence.into() });
                 }
                 _ => {}

@@ -164,6 +164,9 @@ impl Gate {
     /// its own decision can no longer change.
     ///
     /// The claim is then about these cases, for a mean too. The bound must not be an end of the range.
+    ///
+    /// A gate on [each case](Over::EachCase) instead stops each case once that case has passed or
+    /// failed. It may be observed, and must be all that decides the run.
     pub fn stop_early(mut self) -> Self {
         if !self.is_over_given {
             self.rule.over = Over::Trials;

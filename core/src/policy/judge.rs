@@ -1,20 +1,19 @@
 //! How each kind of gate decides.
 
-use alloc::{collections::BTreeMap, vec::Vec};
+use alloc::vec::Vec;
 
 use super::{
-    CaseEvidence, Counts, Detail, GateEvidence, GateSetting, Measured, Method, Missing, Over, Rule,
-    SequentialTest, Step, order,
+    Counts, Detail, GateEvidence, GateSetting, Measured, Method, Missing, Over, Rule,
+    SequentialTest, Step, each_case, order,
 };
 use crate::{
     Decision,
-    measure::{Score, Scoring, Top, same_case},
+    measure::{Scoring, same_case},
     plan::Plan,
     record::Item,
     stats::{Guesses, Interval, Moments, Risk, Strata, Tally},
 };
 
-const WEAKEST_CASES: usize = 10;
 const STEPS: usize = 64;
 
 /// Applies a valid rule, as one of so many required `decisions`.
@@ -26,6 +25,7 @@ pub(super) fn judge<C, O>(
     let setting = GateSetting { decisions, ..run.setting };
     let (decision, evidence) = match rule.sequential_test(run.plan, setting) {
         Some(test) => sequential(rule, test, run, decisions),
+        None if rule.stops_each_case() => each_case::with_early_stops(rule, run, decisions),
         None => fixed_size(rule, run, decisions),
     };
     let decision = match evidence.missing() {
@@ -40,7 +40,11 @@ pub(super) fn judge<C, O>(
 }
 
 /// The evidence that every gate has: all but the interval and the detail.
-fn count_trials<C, O>(rule: &Rule, items: &[&Item<C, O>], decisions: u32) -> GateEvidence {
+pub(super) fn count_trials<C, O>(
+    rule: &Rule,
+    items: &[&Item<C, O>],
+    decisions: u32,
+) -> GateEvidence {
     let (score, mut counts) = (rule.scoring().score(items.iter().copied()), Counts::default());
     for item in items {
         counts.statuses[item.status() as usize] += 1;
@@ -71,7 +75,7 @@ fn fixed_size<C, O>(
     let partial = run.is_partial();
     let mut evidence = GateEvidence { partial, ..count_trials(rule, &items, decisions) };
     let decision = match rule.over {
-        Over::EachCase => each_case(&mut evidence, &items),
+        Over::EachCase => each_case::decide(&mut evidence, &items, &[]),
         Over::Cases | Over::Trials => all_cases(&mut evidence, &items),
     };
     evidence.interval.take_if(|_| partial || rule.method == Method::Observed);
@@ -80,7 +84,11 @@ fn fixed_size<C, O>(
 
 /// The values of some trials, with those that could not be scored at the lowest that they might have
 /// been, and at the highest. They are left out if the rule cannot allow for them.
-fn lowest_and_highest<C, O>(rule: &Rule, scoring: &Scoring, items: &[&Item<C, O>]) -> [Moments; 2] {
+pub(super) fn lowest_and_highest<C, O>(
+    rule: &Rule,
+    scoring: &Scoring,
+    items: &[&Item<C, O>],
+) -> [Moments; 2] {
     let [mut lowest, mut highest] = [Moments::default(); 2];
     for value in items.iter().map(|item| scoring.value(item)) {
         if value.known().is_some() || rule.allows_for_unknown() {
@@ -92,7 +100,11 @@ fn lowest_and_highest<C, O>(rule: &Rule, scoring: &Scoring, items: &[&Item<C, O>
 }
 
 /// What the rule claims, whatever the unknown trials were.
-fn widest_claim(rule: &Rule, [lowest, highest]: [Strata; 2], risk: Risk) -> Option<Interval> {
+pub(super) fn widest_claim(
+    rule: &Rule,
+    [lowest, highest]: [Strata; 2],
+    risk: Risk,
+) -> Option<Interval> {
     let low = rule.claim(lowest, risk)?;
     let high = if highest == lowest { low } else { rule.claim(highest, risk)? };
     Some(Interval { lower: low.lower, upper: high.upper })
@@ -120,60 +132,14 @@ fn all_cases<C, O>(evidence: &mut GateEvidence, items: &[&Item<C, O>]) -> Decisi
     rule.decide(evidence.interval)
 }
 
-fn each_case<C, O>(evidence: &mut GateEvidence, items: &[&Item<C, O>]) -> Decision {
-    let groups = items.chunk_by(|a, b| same_case(a, b));
-    let (rule, cases) = (&evidence.rule, groups.clone().count() as u32);
-    let (scoring, mut passed, mut failed, mut fewest) = (rule.scoring(), 0, 0, evidence.samples);
-    let (risk, mut claims) = (evidence.risk(cases), BTreeMap::new());
-    let judged = groups.map(|items| {
-        let score = scoring.score(items.iter().copied());
-        let claim = || {
-            let ends = lowest_and_highest(rule, &scoring, items);
-            widest_claim(rule, ends.map(|values| rule.strata([values])), risk)
-        };
-        // Exact bounds take long to find, and few cases differ in their counts.
-        let claim = match score.is_mean {
-            true => claim(),
-            false => *claims.entry((score.tally, score.left_out)).or_insert_with(claim),
-        };
-        let decision = rule.decide(claim);
-        passed += u32::from(decision == Decision::Passed);
-        failed += u32::from(decision == Decision::Failed);
-        let allowed_for = if rule.allows_for_unknown() { score.left_out } else { 0 };
-        fewest = fewest.min(score.tally.samples() + allowed_for);
-        (&items[0].case().id, decision, score, claim)
-    });
-    let weakest = Top::smallest(judged, WEAKEST_CASES, |&(_, decision, score, _)| {
-        (
-            decision != Decision::Failed,
-            decision == Decision::Passed,
-            scoring.sort_key(score.value()),
-        )
-    });
-    let has_intervals = !evidence.partial && rule.method != Method::Observed;
-    let weakest = Vec::from_iter(weakest.first.into_iter().map(|(id, decision, score, claim)| {
-        let Score { tally, left_out, .. } = score;
-        let estimate = score.value().map(|value| rule.snap_to_bound(value));
-        let interval = claim.filter(|_| has_intervals);
-        CaseEvidence { id: id.clone(), decision, tally, left_out, estimate, interval }
-    }));
-    let worst = weakest.first();
-    let decision = worst.map_or(Decision::Inconclusive, |case| case.decision);
-    evidence.samples = fewest;
-    evidence.estimate = worst.and_then(|case| case.estimate);
-    evidence.interval = worst.and_then(|case| case.interval);
-    evidence.detail = Some(Detail::EachCase { cases, passed, failed, weakest });
-    decision
-}
-
 impl Rule {
-    /// The test of a valid gate that stops early.
+    /// The test of a valid gate that stops early on all cases together.
     pub(crate) fn sequential_test<C>(
         &self,
         plan: &Plan<C>,
         GateSetting { variant, decisions, history }: GateSetting<'_>,
     ) -> Option<SequentialTest> {
-        let range = self.quantity.range().filter(|_| self.stop_early)?;
+        let range = self.quantity.range().filter(|_| self.stop_early && !self.stops_each_case())?;
         let (cases, is_even) = (plan.cases().len() as u32, plan.is_even());
         let guesses = is_even
             .then(|| Guesses::new(cases, history.values(plan, &self.quantity, variant, None)));

@@ -5,6 +5,7 @@
 
 mod claim;
 mod decide;
+mod each_case;
 mod evidence;
 mod gate;
 pub(crate) mod history;
@@ -17,6 +18,7 @@ mod sequential;
 mod thresholds;
 
 pub use decide::{Policy, Verdict};
+pub(crate) use each_case::CaseTest;
 pub(crate) use evidence::Missing;
 pub use evidence::{
     CaseEvidence, Counts, Detail, Evidence, GateEvidence, PolicyResult, Step, Stopped,

@@ -95,6 +95,11 @@ impl Rule {
         Scoring { quantity: quantity.clone(), bound: Some(bound), lower_is_better, unknown }
     }
 
+    /// Whether each case stops by itself, once it is decided.
+    pub(crate) fn stops_each_case(&self) -> bool {
+        self.stop_early && self.over == Over::EachCase
+    }
+
     /// Whether it is the plain Wilson test of a rate over trials.
     pub(crate) fn is_wilson_rate(&self) -> bool {
         self.quantity.is_rate() && self.over == Over::Trials && self.is_wilson()
@@ -138,8 +143,12 @@ impl Rule {
 
     fn validate_early_stop(&self) -> Result<(), Invalid> {
         let value = self.bound.value();
-        if self.method == Method::Observed || self.over != Over::Trials {
-            Err(Invalid::Conflict("only a gate over trials that allows for chance can stop early"))
+        if self.stops_each_case() && self.quantity.is_rate() && self.method == Method::Observed {
+            Ok(())
+        } else if self.method == Method::Observed || self.over == Over::Cases {
+            Err(Invalid::Conflict(
+                "other than on the rate of each case, only a gate over trials that allows for chance can stop early",
+            ))
         } else if self.quantity.is_rate() {
             Sequential::new(self.requirement()).map(drop)
         } else if self.quantity.range().is_some_and(|ends| ends.contains(&value)) {

@@ -100,6 +100,14 @@ impl<C> Criteria<C> {
             gate.required = policy.is_required();
             Some(gate)
         };
+        let stops_cases =
+            required.clone().filter_map(|it| it.gate()).any(|it| it.rule.stops_each_case());
+        if stops_cases && (required.clone().count() > 1 || tasks > 1 || regressions > 0) {
+            return Err(Invalid::Conflict(
+                "a gate on each case can stop early only if nothing else decides: another gate, a \
+                 comparison or a variant would need the trials that it leaves out",
+            ));
+        }
         Ok(Self {
             gates: policies.iter().filter_map(|policy| gate(&**policy)).collect(),
             has_other_required: required.clone().any(|policy| policy.gate().is_none()),
@@ -112,12 +120,13 @@ impl<C> Criteria<C> {
 
     /// Whether the run may end before its last trial.
     pub fn may_stop_early(&self) -> bool {
-        self.early_comparison().is_some() || self.early_gates().any(|gate| gate.required)
+        self.early_comparison().is_some()
+            || self.gates.iter().any(|gate| gate.required && gate.rule.stop_early)
     }
 
     /// Whether anything reads the trials in launch order, even if it cannot stop the run.
     pub fn needs_order(&self) -> bool {
-        self.early_comparison().is_some() || self.early_gates().next().is_some()
+        self.early_comparison().is_some() || self.gates.iter().any(|gate| gate.rule.stop_early)
     }
 
     /// Whether its launch order is [in turns](LaunchOrder::in_turns).
@@ -204,6 +213,8 @@ impl<C> Criteria<C> {
             "it is also the recorded base"
         } else if !self.needs_order() {
             "nothing in this run stops early"
+        } else if self.gate_that_stops_cases().is_some() {
+            "a gate on each case does not use one"
         } else if history.is_empty() {
             "it lacks this run's variants, or the pairs that a comparison needs"
         } else {
@@ -222,8 +233,13 @@ impl<C> Criteria<C> {
         }
     }
 
+    /// The gates that stop early on all cases together.
     pub(super) fn early_gates(&self) -> impl Iterator<Item = &Gate> {
-        self.gates.iter().filter(|gate| gate.rule.stop_early)
+        self.gates.iter().filter(|gate| gate.rule.stop_early && !gate.rule.stops_each_case())
+    }
+
+    pub(super) fn gate_that_stops_cases(&self) -> Option<&Gate> {
+        self.gates.iter().find(|gate| gate.required && gate.rule.stops_each_case())
     }
 
     pub(super) fn early_comparison(&self) -> Option<&Compare> {

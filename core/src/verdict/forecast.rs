@@ -51,8 +51,12 @@ pub struct Forecast {
 }
 
 impl<C> Criteria<C> {
-    /// `None` if there is no earlier run, or it lacks a variant, or the plan is too large to simulate.
+    /// `None` if there is no earlier run, or it lacks a variant, or the plan is too large to simulate,
+    /// or cases stop one by one.
     pub fn forecast(mut self, plan: &Plan<C>, seed: u64) -> Option<Forecast> {
+        if self.gate_that_stops_cases().is_some() {
+            return None;
+        }
         self.learn_history(plan, seed);
         let cannot_pass = self.warning(plan).map(|notice| notice.to_string());
         let (earlier, base) = (self.comparing.earlier.take(), self.comparing.base.take());

@@ -82,9 +82,9 @@ impl Series {
 }
 
 impl Monitor {
-    /// `None` if the run can never stop early.
+    /// `None` if the run can never stop early as a whole.
     pub(super) fn new<C>(criteria: &Criteria<C>, plan: &Plan<C>, seed: u64) -> Option<Self> {
-        if !criteria.may_stop_early() {
+        if !criteria.may_stop_early() || criteria.gate_that_stops_cases().is_some() {
             return None;
         }
         let gates = Vec::from_iter(criteria.early_gates().filter(|gate| gate.required));

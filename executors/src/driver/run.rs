@@ -2,7 +2,7 @@
 
 use std::{slice, sync::Arc, time::Duration};
 
-use trialrun_core::internal::{EarlyStop, PendingItems};
+use trialrun_core::internal::{CaseStops, CostCap, EarlyStop, PendingItems};
 
 use super::{
     clock::Clock,
@@ -12,7 +12,7 @@ use super::{
     panics::{catch, unless_canceled},
     pool::{local, parallel},
     run_callbacks::RunCallbacks,
-    scheduler::Scheduler,
+    scheduler::{Limits, Scheduler},
     spans::Span,
     steps::StepCallbacks,
     supervisor::supervise,
@@ -93,6 +93,7 @@ async fn start<'a, C, O>(
         // These are for the merge of the shards.
         (parts.run_evaluators, parts.policies, parts.sinks) = Default::default();
     }
+    let cost_cap = options.max_cost.map(CostCap::new).transpose()?;
     let stops_early = parts.may_stop_early(&criteria);
     let ExperimentParts { source, scopes, evaluators, run_evaluators, policies, sinks, .. } = parts;
     let (runtime, hooks) = options.runtime_or_default()?;
@@ -130,7 +131,9 @@ async fn start<'a, C, O>(
     let early_stop = stops_early
         .then(|| EarlyStop::new(&criteria, &plan, config.seed, config.concurrency))
         .flatten();
-    let order = early_stop.is_some().then(|| criteria.launch_order(&plan, config.seed));
+    let case_stops = stops_early.then(|| CaseStops::new(&criteria)).flatten();
+    let limits = Limits { early_stop, case_stops, cost_cap };
+    let order = limits.may_stop_early().then(|| criteria.launch_order(&plan, config.seed));
     let pending = PendingItems::new(&plan, order, shard).after(&earlier, launches_fresh);
 
     let clock = Clock::start(runtime);
@@ -149,8 +152,7 @@ async fn start<'a, C, O>(
     let callbacks = RunCallbacks { run_evaluators, policies, sinks, grace: config.grace };
     let final_steps = FinalSteps { callbacks, criteria, result, stop_on_drop };
     let observers = Observers::new(parts.observers);
-    let mut scheduler =
-        Scheduler::new(run.clone(), config, pending, early_stop, writer, observers)?;
+    let mut scheduler = Scheduler::new(run.clone(), config, pending, limits, writer, observers)?;
     scheduler.start([notices, final_steps.warnings(&run.plan)].concat(), earlier);
     let Options { limiter, retry_policy, .. } = options;
     let steps = StepCallbacks { run, scopes, evaluators, limiter, retry_policy, run_span };

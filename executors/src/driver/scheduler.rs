@@ -4,7 +4,10 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use trialrun_core::{
-    internal::{BuildItem, EarlyStop, EndedStep, PendingItems, RecordedItem, Recorder, StepResult},
+    internal::{
+        BuildItem, CaseStops, CostCap, EarlyStop, EndedStep, PendingItems, RecordedItem, Recorder,
+        StepResult,
+    },
     machine::{
         Action, Adjustment, Config, Growable, Interrupt, Machine, Next, Phase, Ruling, Stalls,
         Step, Stop,
@@ -35,13 +38,27 @@ pub(super) struct Scheduler<'a, C, O> {
     stopped_at: Option<Instant>,
     pub workers: WorkerList<C>,
     pub stalls: Stalls,
-    early_stop: Option<EarlyStop>,
+    limits: Limits,
     items: Items<C, O>,
     planned: u32,
     finished: u32,
     recorder: Recorder<O>,
     pub writer: Option<JournalWriter<O>>,
     observers: Observers<'a, C, O>,
+}
+
+/// What may end a run before its last trial.
+pub(super) struct Limits {
+    pub early_stop: Option<EarlyStop>,
+    pub case_stops: Option<CaseStops>,
+    pub cost_cap: Option<CostCap>,
+}
+
+impl Limits {
+    /// Whether the plan is only a budget.
+    pub(super) fn may_stop_early(&self) -> bool {
+        self.early_stop.is_some() || self.case_stops.is_some()
+    }
 }
 
 /// A step for a worker to do, with its item.
@@ -71,7 +88,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         run: Arc<SharedRunState<C>>,
         config: Config,
         pending: PendingItems,
-        early_stop: Option<EarlyStop>,
+        limits: Limits,
         writer: Option<JournalWriter<O>>,
         observers: Observers<'a, C, O>,
     ) -> Result<Self, Invalid> {
@@ -84,9 +101,8 @@ impl<'a, C, O> Scheduler<'a, C, O> {
             stopped_at: None,
             workers: WorkerList::new(),
             stalls: Stalls::default(),
-            // The plan of a run that may stop early is only a budget.
-            items: Items::with_room_for(if early_stop.is_some() { 0 } else { planned })?,
-            early_stop,
+            items: Items::with_room_for(if limits.may_stop_early() { 0 } else { planned })?,
+            limits,
             planned,
             finished: 0,
             recorder: Recorder::new(config),
@@ -103,6 +119,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         }
         for RecordedItem { item, finished, .. } in earlier {
             item.attempts().for_each(|attempt| self.recorder.note_duration(&attempt));
+            self.limits.cost_cap.iter_mut().for_each(|cap| cap.add_earlier(&item));
             if finished {
                 self.count_finished(&item);
                 self.emit(Event::Restored(&item));
@@ -110,6 +127,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
             self.items.restore(item, finished);
         }
         self.limit_launches();
+        self.hold_if_spent();
     }
 
     /// Whether an item could start or continue now.
@@ -155,6 +173,10 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         }
         let mut result = self.prepare_output(result);
         let (now, step, input) = (self.advance_to(ended), action.step, result.input());
+        if let Some(cap) = &mut self.limits.cost_cap {
+            cap.add_step(step, usage.as_deref().copied().unwrap_or_default());
+            self.hold_if_spent();
+        }
         let reply = self.machine.handle(now, action.ticket, input).expect("a step ends once");
         let throttled = match (&result, reply.ruling) {
             (StepResult::Failed(cause), Ruling::Throttled(wait)) => Some((wait, cause.clone())),
@@ -198,11 +220,13 @@ impl<'a, C, O> Scheduler<'a, C, O> {
             Next::Action(next) => return Some((next, live)),
             Next::Parked(_) | Next::Queued => self.items.keep_waiting(action.ticket.slot, live),
             Next::Finished(_) => {
+                self.limits.cost_cap.iter_mut().for_each(|cap| cap.add_finished(&live.item));
                 self.items.finish(*live);
                 self.limit_launches();
             }
             Next::Dropped => {}
         }
+        self.hold_if_spent();
         None
     }
 
@@ -244,17 +268,28 @@ impl<'a, C, O> Scheduler<'a, C, O> {
 
     fn count_finished(&mut self, item: &Item<C, O>) {
         self.finished += 1;
-        if let Some(early_stop) = &mut self.early_stop {
-            early_stop.add(item);
-        }
+        self.limits.early_stop.iter_mut().for_each(|it| it.add(item));
+        self.limits.case_stops.iter_mut().for_each(|it| it.add(&self.run.plan, item));
     }
 
     fn limit_launches(&mut self) {
-        let Some(early_stop) = &mut self.early_stop else { return };
+        while let Some(case) = self.limits.case_stops.as_mut().and_then(CaseStops::next_to_stop) {
+            self.write_call(None, StateMachineCall::StopCase(case.start, case.end));
+            self.machine.retain_pending(|pending, next| pending.stop_case(case, next));
+        }
+        let Some(early_stop) = &mut self.limits.early_stop else { return };
         self.machine.launch_up_to(early_stop.launch_limit(&self.run.plan));
-        while let Some(variant) = self.early_stop.as_mut().and_then(EarlyStop::next_to_stop) {
+        while let Some(variant) = self.limits.early_stop.as_mut().and_then(EarlyStop::next_to_stop)
+        {
             self.machine.retain_pending(|pending, next| pending.stop_variant(variant, next));
             self.write_call(None, StateMachineCall::StopVariant(variant));
+        }
+    }
+
+    fn hold_if_spent(&mut self) {
+        if let Some(hold) = self.limits.cost_cap.as_ref().and_then(CostCap::hold) {
+            self.machine.hold(self.now, hold);
+            self.write_call(None, StateMachineCall::Hold(hold));
         }
     }
 
@@ -367,6 +402,9 @@ impl<'a, C, O> Scheduler<'a, C, O> {
             (Phase::Stopped(Stop::Throttled), Some(error)) => {
                 let budget = self.config.throttle_budget;
                 format!("throttling would last beyond its budget of {budget:?}: {error}")
+            }
+            (Phase::Stopped(Stop::Held), _) => {
+                self.limits.cost_cap.as_ref().expect("only the cap holds a run").cause()
             }
             (_, error) => error.unwrap_or_else(|| "the runtime dropped a worker".into()),
         };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, value::RawValue};
 use trialrun_core::{
     internal::{BriefMetric, Fact, FileHashes, History, RecordedItem, split_by_variant},
-    machine::{Adjustment, Input, Next, Reply, Ruling, Step},
+    machine::{Adjustment, Hold, Input, Next, Reply, Ruling, Step},
     policy::{PolicyResult, Stopped},
     seed,
     time::Instant,
@@ -176,6 +176,9 @@ pub(crate) enum StateMachineCall {
     Cancel,
     /// An early stop gives the variant at this position no more trials.
     StopVariant(u32),
+    /// An early stop gives the case whose sequences run from the first up to the second no more trials.
+    StopCase(u32, u32),
+    Hold(Hold),
 }
 
 /// [`Next`], without the tickets, which differ from one machine to another.

@@ -138,6 +138,10 @@ impl ReplayedRun {
             StateMachineCall::StopVariant(variant) => {
                 machine.retain_pending(|pending, next| pending.stop_variant(variant, next));
             }
+            StateMachineCall::StopCase(start, end) => {
+                machine.retain_pending(|pending, next| pending.stop_case(start..end, next));
+            }
+            StateMachineCall::Hold(hold) => machine.hold(at, hold),
         }
         Some((item, call))
     }

@@ -1,8 +1,8 @@
 //! The gates.
 
 use trialrun::{
-    Mean, SuccessRate,
-    policy::{Gate, Method},
+    Json, Mean, Policy, SuccessRate,
+    policy::{Gate, Method, Over},
 };
 use trialrun_providers::check::PASSED;
 
@@ -27,7 +27,15 @@ pub(crate) fn build(settings: &Settings) -> Result<Vec<Gate>> {
     };
     gates.iter().try_for_each(Gate::validate).map_err(Error::invalid)?;
     if overrides.stop_early {
-        let can_stop = |gate: &Gate| gate.clone().stop_early().validate().is_ok();
+        // A gate on each case leaves out trials that anything else would need.
+        let is_alone = gates.len() == 1 && settings.variants.is_empty() && !settings.compares();
+        let is_on_each_case = |gate: &Gate| {
+            let name = Policy::<Json, Json>::name(gate);
+            settings.config.gate.get(name).is_some_and(|it| it.over == Some(Over::EachCase))
+        };
+        let can_stop = |gate: &Gate| {
+            gate.clone().stop_early().validate().is_ok() && (is_alone || !is_on_each_case(gate))
+        };
         if !gates.iter().any(can_stop) && !settings.compares() {
             return Err(Error::invalid(
                 "--stop-early needs a comparison, or a gate over trials whose bound is not an end of \
