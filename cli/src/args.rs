@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
-use trialrun_project::{GateOverrides, Overrides, Resume};
+use trialrun_project::{Error, GateOverrides, Overrides, Resume, RunFolder};
 
 /// Repeated trials of things that do not behave the same way twice, with an honest verdict.
 #[derive(Parser)]
@@ -41,7 +41,8 @@ Examples:
     /// Finish a run that was interrupted, keeping its finished trials
     #[command(after_help = "Example:\n  trialrun resume .trialrun/nightly --retry-errors")]
     Resume {
-        /// The folder of the run
+        /// The run: its folder, its ID, or `latest`
+        #[arg(value_name = "RUN", value_parser = run_folder)]
         dir: PathBuf,
         #[command(flatten)]
         how: Resume,
@@ -52,7 +53,8 @@ Examples:
     /// Apply new checks and gates to the recorded outputs of a run
     #[command(after_help = "Example:\n  trialrun score .trialrun/nightly strict.toml --out strict")]
     Score {
-        /// The folder of the run
+        /// The run: its folder, its ID, or `latest`
+        #[arg(value_name = "RUN", value_parser = run_folder)]
         dir: PathBuf,
         /// The config with the checks and gates [default: the run's own, as it is now]
         config: Option<PathBuf>,
@@ -65,7 +67,8 @@ Examples:
     /// Rebuild the outcome of a run from its journal, and check that it is identical
     #[command(after_help = "Example:\n  trialrun replay .trialrun/nightly")]
     Replay {
-        /// The folder of the run
+        /// The run: its folder, its ID, or `latest`
+        #[arg(value_name = "RUN", value_parser = run_folder)]
         dir: PathBuf,
     },
     /// Join the shards of a run, and give its verdict
@@ -84,10 +87,20 @@ Examples:
     /// Compare two runs case by case
     #[command(after_help = "Example:\n  trialrun compare main-run branch-run --margin 0.05")]
     Compare(Compare),
+    /// List the runs in .trialrun, from the newest
+    #[command(after_help = "Example:\n  trialrun list | head")]
+    List {
+        /// Another folder of runs
+        dir: Option<PathBuf>,
+        /// Print a JSON list, for programs
+        #[arg(long)]
+        json: bool,
+    },
     /// Print the summary of a run, or every trial of one case
     #[command(after_help = "Example:\n  trialrun show .trialrun/nightly --case refund")]
     Show {
-        /// The folder of the run
+        /// The run: its folder, its ID, or `latest`
+        #[arg(value_name = "RUN", value_parser = run_folder)]
         dir: PathBuf,
         /// The case to show in full
         #[arg(long, value_name = "ID")]
@@ -104,6 +117,10 @@ Examples:
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+fn run_folder(name: &str) -> Result<PathBuf, Error> {
+    Ok(RunFolder::find(name)?.path().into())
 }
 
 #[derive(Args)]
@@ -130,9 +147,11 @@ pub(crate) struct Run {
 
 #[derive(Args)]
 pub(crate) struct Compare {
-    /// The folder, or outcome.json, of the run to compare with
+    /// The run to compare with: its folder or outcome.json, its ID, or `latest`
+    #[arg(value_parser = run_folder)]
     pub base: PathBuf,
-    /// That of the new run
+    /// The new run
+    #[arg(value_parser = run_folder)]
     pub new: PathBuf,
     /// The metric to compare [default: passed]
     #[arg(long, value_name = "NAME")]
@@ -195,7 +214,8 @@ pub(crate) enum CompareFormat {
 
 #[derive(Args)]
 pub(crate) struct Report {
-    /// The folder, or outcome.json, of the run
+    /// The run: its folder or outcome.json, its ID, or `latest`
+    #[arg(value_name = "RUN", value_parser = run_folder)]
     pub dir: PathBuf,
     /// The kind of report [default: by the extension of --out, or markdown without one]
     #[arg(long, ignore_case = true)]

@@ -5,11 +5,11 @@ use toml::Table;
 use crate::{
     Error, Project, Result,
     config::{
-        Argv, Config, ConfigKey,
+        Config, ConfigKey, LongText, placeholders, read_utf8,
         set::{self, config_of},
         variants::{self, Variant},
     },
-    text::suggestion,
+    text::{relative, suggestion},
 };
 
 impl Project {
@@ -18,7 +18,7 @@ impl Project {
     pub(crate) fn configs(&self) -> Result<(Config, Vec<(String, Config)>)> {
         let mut root = self.config.as_ref().map_or(Ok(Table::new()), |file| file.parse())?;
         set::apply(&mut root, &self.overrides.set)?;
-        let mut config = config_of(&root).map_err(|cause| {
+        config_of(&root).map_err(|cause| {
             // Only an error in the file itself has a line to point at.
             let in_file = self.config.as_ref().and_then(|file| file.parse::<Config>().err());
             in_file.unwrap_or(Error::Invalid(format!("--set: {cause}")))
@@ -27,7 +27,6 @@ impl Project {
             if self.command.is_empty() {
                 return Err(Error::invalid("the command is empty"));
             }
-            config.target.command = Some(Argv(self.command.clone()));
             let command = Table::from_iter([("command".into(), self.command.clone().into())]);
             let target = root.entry("target").or_insert_with(|| Table::new().into());
             target.as_table_mut().into_iter().for_each(|target| target.extend(command.clone()));
@@ -36,14 +35,34 @@ impl Project {
         let key = |name: &str| ConfigKey::new(self.config.clone(), name);
         let variants = self.pick(variants::expand(&root, key)?)?;
         root.retain(|name, _| !["variant", "matrix"].contains(&name));
-        let config_of = |variant: &Variant| {
-            let mut root = root.clone();
-            root.insert("target".into(), variant.target.clone().into());
-            let cause = |cause| format!("in the variant {:?}, {cause}", variant.name);
-            key("matrix").locate(config_of(&root).map_err(cause))
+        let config_of = |variant: Option<&Variant>| {
+            let (mut root, name) = (root.clone(), variant.map(|it| it.name.clone()));
+            root.extend(variant.map(|it| ("target".into(), it.target.clone().into())));
+            // A bare command has been through the user's shell, and a run of 0.1 must still resume.
+            if self.config.is_some() && !self.is_from_0_1() {
+                placeholders::refuse(&mut root, |it| {
+                    key(it).of_variant(name.clone().filter(|_| it == "target"))
+                })?;
+            }
+            let cause = |cause| format!("in the variant {:?}, {cause}", name.unwrap_or_default());
+            let mut config = key("matrix").locate(config_of(&root).map_err(cause))?;
+            config.long_texts().try_for_each(|text| self.read_text(text))?;
+            Ok::<_, Error>(config)
         };
-        let each = variants.iter().map(|variant| Ok((variant.name.clone(), config_of(variant)?)));
-        Ok((variants.first().map_or(Ok(config), config_of)?, each.collect::<Result<_>>()?))
+        let each = variants.iter().map(|it| Ok((it.name.clone(), config_of(Some(it))?)));
+        Ok((config_of(variants.first())?, each.collect::<Result<_>>()?))
+    }
+
+    /// Fills in a text that is in a file, from the run's own copy if it has one.
+    fn read_text(&self, LongText { text, file }: &mut LongText) -> Result<()> {
+        let Some(file) = file else { return Ok(()) };
+        *text = match self.texts.get(file) {
+            Some(copy) => copy.clone(),
+            None => read_utf8(relative(&self.working_dir.join(file)))?.replace("\r\n", "\n"),
+        };
+        // An editor ends a file's last line.
+        text.truncate(text.trim_end_matches('\n').len());
+        Ok(())
     }
 
     /// The variants that the overrides name, or else all.

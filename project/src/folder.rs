@@ -15,7 +15,7 @@ use trialrun::{
 use crate::{Error, Project, Result, Settings, text::shell_word};
 
 /// Where runs go by default.
-const HOME: &str = ".trialrun";
+pub(crate) const HOME: &str = ".trialrun";
 
 /// The folder that holds one run: its journal, its outcome and how it was started.
 #[derive(Clone, Debug)]
@@ -35,19 +35,16 @@ impl RunFolder {
         Self([HOME.into(), name].into_iter().chain(shard).collect())
     }
 
-    /// The folder at `path`, which must hold a journal.
-    pub fn open(path: impl Into<PathBuf>) -> Result<Self> {
-        let folder = Self::new(path);
+    /// The run that [`find`](Self::find) gives, which must have a journal.
+    pub fn open(name: impl Into<PathBuf>) -> Result<Self> {
+        let folder = Self::find(name.into())?;
         if folder.journal().exists() {
             return Ok(folder);
         }
-        let mut message =
-            format!("{} holds no run: it has no journal.jsonl", shell_word(&folder.0));
-        let by_id = Self(Path::new(HOME).join(&folder.0));
-        if by_id.journal().exists() {
-            message += &format!("; did you mean {}?", shell_word(by_id.0));
-        }
-        Err(Error::Invalid(message))
+        Err(Error::Invalid(format!(
+            "{} holds no run: it has no journal.jsonl",
+            shell_word(&folder.0)
+        )))
     }
 
     /// The outcome of a finished run, from its folder or from an artifact file.
@@ -204,7 +201,9 @@ impl RunFolder {
     /// Deletes the artifacts and the reports, which a journal that goes on has outdated.
     pub(crate) fn remove_verdict(&self, variants: &[String]) {
         let folders = [self.clone()].into_iter().chain(variants.iter().map(|it| self.variant(it)));
-        for path in folders.flat_map(|folder| [folder.artifact(), folder.report()]) {
+        for path in
+            folders.flat_map(|folder| [folder.entry_file(), folder.artifact(), folder.report()])
+        {
             let _ = fs::remove_file(path);
         }
     }

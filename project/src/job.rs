@@ -74,6 +74,12 @@ impl Job {
         if checks::ignore_answers(&settings, &cases) {
             options = options.note("outputs were not checked, since the config has no check");
         }
+        if settings.project.failed_cases.is_some() && calls_target {
+            options = options.note("it ran only the cases that had not passed before");
+        }
+        if let Some(cap) = options::max_cost(&settings, &outputs)? {
+            options = options.max_cost(cap);
+        }
         let gates = gates::build(&settings)?;
         let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
         let compared = comparison::build(&settings)?.map(|compare| compare.scoring().clone());

@@ -13,11 +13,12 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `project`, `config`, `configs`, `settings` | what to run: a [`Project`] is a config and its [`Overrides`] |
+//! | `project`, `config`, `configs`, `environment`, `settings` | what to run: a [`Project`] is a config and its [`Overrides`] |
 //! | `runner` | the [`Runner`], which prepares a run, a resume, a score or a merge |
 //! | `wiring` | builds the cases, target, checks, gates and publishers from the settings |
 //! | `job`, `same_error`, `save` | runs what was prepared, stops a target that is set up wrongly, and saves the outcome |
-//! | `folder`, `replay` | the [`RunFolder`] that holds one run, and its [`Replay`] |
+//! | `folder`, `listing`, `replay` | the [`RunFolder`] that holds one run, its [`Entry`] in the list of runs, and its [`Replay`] |
+//! | `git` | the commit and the state of the code |
 //! | `credentials`, `redaction`, `real_text` | which values are secret, where they are taken out, and who still gets them |
 //! | `observer`, `error`, [`text`] | what the caller is told: each [`Update`], or an [`Error`] |
 
@@ -28,9 +29,12 @@ mod conditions;
 mod config;
 mod configs;
 mod credentials;
+mod environment;
 mod error;
 mod folder;
+mod git;
 mod job;
+mod listing;
 mod observer;
 mod project;
 mod real_text;
@@ -47,6 +51,7 @@ pub use self::{
     config::TimeSpan,
     error::Error,
     folder::RunFolder,
+    listing::Entry,
     observer::Update,
     project::{DEFAULT_CONFIG, GateOverrides, Overrides, Project},
     replay::Replay,

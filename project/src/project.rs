@@ -1,6 +1,7 @@
 //! What to run. A run folder stores it as `command.json`, for later resumes, scores and merges.
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     env,
     num::NonZero,
     path::{self, Path, PathBuf},
@@ -12,7 +13,7 @@ use trialrun::Shard;
 use trialrun_providers::secrets::is_redacted;
 
 use crate::{
-    Error, Result,
+    Error, Result, RunFolder,
     config::{ConfigFile, TimeSpan},
 };
 
@@ -44,6 +45,15 @@ pub struct Project {
     pub(crate) format: u32,
     #[serde(default)]
     pub(crate) redacted: RedactedParts,
+    /// The git commit that was checked out when the run began.
+    #[serde(default)]
+    pub(crate) commit: Option<String>,
+    /// The texts that the config takes from files, by their paths there.
+    #[serde(default)]
+    pub(crate) texts: BTreeMap<String, String>,
+    /// The cases that [`Overrides::failed`] picked when the run began.
+    #[serde(default, rename = "failedCases")]
+    pub(crate) failed_cases: Option<BTreeSet<String>>,
 }
 
 const FORMAT: u32 = 1;
@@ -73,6 +83,10 @@ pub struct Overrides {
     /// The time for each attempt, such as 30s [default: 10m]
     #[cfg_attr(feature = "clap", arg(long, value_name = "TIME"))]
     pub timeout: Option<TimeSpan>,
+    /// Start nothing more once this much is spent, judges included
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COST"))]
+    #[serde(default)]
+    pub max_cost: Option<f64>,
     /// The seed of the run [default: from the run ID]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub seed: Option<u64>,
@@ -97,6 +111,10 @@ pub struct Overrides {
     /// Only the cases with this tag; may be repeated
     #[cfg_attr(feature = "clap", arg(long = "tag", value_name = "TAG", help_heading = "Cases"))]
     pub tags: Vec<String>,
+    /// Only the cases that had a trial not pass in this run
+    #[cfg_attr(feature = "clap", arg(long, value_name = "RUN", help_heading = "Cases"))]
+    #[serde(default)]
+    pub failed: Option<PathBuf>,
     /// Only the first N cases
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", help_heading = "Cases"))]
     pub limit: Option<NonZero<usize>>,
@@ -170,6 +188,9 @@ impl Project {
             original: None,
             format: FORMAT,
             redacted: RedactedParts::default(),
+            commit: None,
+            texts: BTreeMap::new(),
+            failed_cases: None,
         })
     }
 
@@ -177,15 +198,20 @@ impl Project {
         let path = if path.is_dir() { path.join(DEFAULT_CONFIG) } else { path.into() };
         let config = ConfigFile::read(&path)?;
         self.redacted.config = false;
+        self.texts.clear();
         let working_dir = config.path.parent().unwrap_or(&self.working_dir).into();
         Ok(Self { working_dir, config: Some(config.into()), ..self })
     }
 
-    /// Makes the paths of other runs absolute, so that a resume finds them from any folder.
-    pub(crate) fn with_absolute_paths(mut self) -> Result<Self> {
-        let Overrides { history, gates, .. } = &mut self.overrides;
+    /// Finds the other runs that it names, so that a resume has the same ones from any folder.
+    pub(crate) fn with_runs_found(mut self) -> Result<Self> {
+        let Overrides { history, gates, failed, .. } = &mut self.overrides;
+        if let (Some(run), None) = (&failed, &self.failed_cases) {
+            let run = RunFolder::read_so_far(RunFolder::find(run)?.path())?;
+            self.failed_cases = Some(run.cases_not_passed().map(String::from).collect());
+        }
         for path in history.iter_mut().chain(&mut gates.against) {
-            *path = path::absolute(&path)?;
+            *path = path::absolute(RunFolder::find(&path)?.path())?;
         }
         Ok(self)
     }

@@ -188,12 +188,17 @@ impl Redactor {
     /// `project` as a run folder stores it, with a record of what it then lacks.
     pub(crate) fn project(&self, project: &Project) -> Project {
         let mut stored = project.clone();
-        let Project { command, overrides, redacted, .. } = &mut stored;
+        let Project { command, overrides, redacted, texts, .. } = &mut stored;
         let Overrides { cases, tags, set, variants, .. } = overrides;
         for word in [command, cases, tags, set, variants].into_iter().flatten() {
             let clean = self.text(word);
             redacted.arguments |= clean != *word;
             *word = clean;
+        }
+        for text in texts.values_mut() {
+            let clean = self.text(text);
+            redacted.config |= clean != *text;
+            *text = clean;
         }
         if let Some(file) = &project.config {
             let (text, lacks_values) = self.config(&file.text);

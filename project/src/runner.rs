@@ -11,7 +11,7 @@ use trialrun::{
 use trialrun_providers::{check::Checks, process};
 
 use crate::{
-    Error, GateOverrides, Observer, Project, Redactor, Result, RunFolder, Settings, Update,
+    Error, GateOverrides, Observer, Project, Redactor, Result, RunFolder, Settings, Update, git,
     job::{Caller, Job, Outputs},
     project::Origin,
     text::shell_word,
@@ -41,6 +41,9 @@ pub struct Resume {
     /// The most attempts at once [default: as before]
     #[cfg_attr(feature = "clap", arg(short = 'j', long, value_name = "N"))]
     pub concurrency: Option<NonZero<u32>>,
+    /// Start nothing more once the whole run has cost this much [default: as before]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COST"))]
+    pub max_cost: Option<f64>,
 }
 
 /// What a run would do.
@@ -90,6 +93,7 @@ impl Runner {
     /// Runs `project` into `folder`. A shard that has already begun there is resumed.
     pub async fn run(&self, project: &Project, folder: &RunFolder) -> Result<Outcome<Json, Json>> {
         let mut project = project.clone();
+        project.commit = git::commit(&project.working_dir);
         let before = folder.project().ok();
         // A folder cannot hold such arguments, so giving them again is the way to resume.
         let needs_arguments = before.as_ref().filter(|it| {
@@ -108,7 +112,7 @@ impl Runner {
 
     /// Checks the config and every case as a run would, but starts no trial and writes nothing.
     pub async fn dry_run(&self, project: &Project) -> Result<DryRun> {
-        let settings = Settings::new(project.clone())?;
+        let settings = Settings::new(project.clone().with_runs_found()?)?;
         let redactor = settings.redactor.clone();
         self.redacting(&redactor).preview(settings).await.map_err(|it| redactor.run_error(it))
     }
@@ -117,6 +121,7 @@ impl Runner {
         let folder = RunFolder::default_for(&settings.project);
         let Job { settings, mut cases, outputs, .. } =
             self.target_job(settings, &folder, false).await?;
+        options::max_cost(&settings, &outputs)?;
         let Outputs::Target(targets) = outputs else { unreachable!("the job calls the target") };
         let (observer, redactor) = (&self.0.observer, &settings.redactor);
         let options = options::build(&settings, observer)?;
@@ -158,6 +163,7 @@ impl Runner {
     pub async fn resume(&self, folder: &RunFolder, how: Resume) -> Result<Outcome<Json, Json>> {
         let mut project = folder.project()?;
         project.overrides.concurrency = how.concurrency.or(project.overrides.concurrency);
+        project.overrides.max_cost = how.max_cost.or(project.overrides.max_cost);
         let mut resumed = folder.journal_to_resume();
         let name = shell_word(folder.path());
         let open = |path| {
@@ -262,7 +268,7 @@ impl Runner {
         folder: &RunFolder,
         resumed: Option<Journal>,
     ) -> Result<Outcome<Json, Json>> {
-        let settings = Settings::new(project.with_absolute_paths()?)?;
+        let settings = Settings::new(project.with_runs_found()?)?;
         let redactor = settings.redactor.clone();
         let runner = self.redacting(&redactor);
         let performing = async {

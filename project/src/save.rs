@@ -33,7 +33,7 @@ pub(crate) fn save(
         write(variant, &folder.variant(variant.result.variant.as_deref().unwrap_or_default()))
     });
     match variants.and_then(|()| write(outcome, folder)) {
-        Ok(()) => {}
+        Ok(()) => drop(folder.write_entry(outcome)),
         Err(error) if has_journal => {
             let resume = format!("trialrun resume {}", shell_word(folder.path()));
             let message = format!("{error}\nThe journal is whole. To write it again: {resume}");

@@ -1,19 +1,21 @@
 //! A project whose config has been parsed, with the defaults and overrides applied.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
+    env,
     num::NonZero,
     path::{Path, PathBuf},
     slice, thread,
     time::Duration,
 };
 
-use trialrun::{Conditions, minutes};
+use trialrun::{Conditions, Json, casefile::CaseFile, minutes};
 
 use crate::{
-    Overrides, Project, Redactor, Result,
+    Error, Overrides, Project, Redactor, Result,
     config::{CasesConfig, CompareConfig, Config, ConfigKey},
-    credentials,
+    credentials, environment,
+    project::Origin,
 };
 
 const DEFAULT_TIMEOUT: Duration = minutes(10);
@@ -21,6 +23,8 @@ const DEFAULT_CHAT_CONCURRENCY: u32 = 8;
 
 pub(crate) struct Settings {
     pub project: Project,
+    /// The variables that the `env_file` has and the environment lacks.
+    pub added_variables: BTreeMap<String, String>,
     /// If there are variants, its target is that of the first.
     pub config: Config,
     pub redactor: Redactor,
@@ -31,14 +35,19 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub(crate) fn new(project: Project) -> Result<Self> {
-        let (config, variants) = project.configs().map_err(|error| {
+    pub(crate) fn new(mut project: Project) -> Result<Self> {
+        let (mut config, mut variants) = project.configs().map_err(|error| {
             let (config, text) = (Config::default(), project.config.iter().map(|file| &file.text));
             let mut secrets = credentials::of(&config, &project.working_dir);
             secrets
                 .extend(text.chain(&project.overrides.set).flat_map(|it| credentials::in_text(it)));
             Redactor::new(secrets, &config).run_error(error)
         })?;
+        for config in variants.iter_mut().map(|it| &mut it.1).chain([&mut config]) {
+            let in_files =
+                config.long_texts().filter_map(|it| Some((it.file.clone()?, it.text.clone())));
+            project.texts.extend(in_files);
+        }
         // What was secret in a run stays so when it is scored with another config.
         let original = project.original.as_deref().map(Project::configs).transpose()?;
         let (original, original_variants) = original.unzip();
@@ -50,9 +59,22 @@ impl Settings {
         let secrets = BTreeSet::from_iter(in_use.chain(written));
         let redactor = Redactor::new(secrets.into_iter().collect(), &config);
 
+        // A merge starts no program and calls no model, so it may lack the file.
+        let is_merge = matches!(project.origin, Some(Origin::Merge(_)));
+        let added = environment::of_file(&config, &project.working_dir);
+        let mut added = if is_merge { added.unwrap_or_default() } else { added? };
+        added.retain(|name, _| env::var_os(name).is_none());
+
         let settings = |config, variant| {
             let (project, redactor) = (project.clone(), redactor.clone());
-            Self { project, config, redactor, variants: Vec::new(), variant }
+            Self {
+                project,
+                added_variables: added.clone(),
+                config,
+                redactor,
+                variants: Vec::new(),
+                variant,
+            }
         };
         let variants =
             variants.into_iter().map(|(name, it)| settings(it, Some(redactor.text(&name))));
@@ -108,8 +130,17 @@ impl Settings {
     }
 
     pub(crate) fn case_file(&self) -> Option<PathBuf> {
-        let Some(CasesConfig::File(path)) = &self.config.cases else { return None };
+        let Some(CasesConfig::File(path, _)) = &self.config.cases else { return None };
         Some(self.project.working_dir.join(path))
+    }
+
+    /// Reads the case file at `path` as the config says.
+    pub(crate) fn read_cases(&self, path: &Path) -> Result<CaseFile<Json>> {
+        let read = match &self.config.cases {
+            Some(CasesConfig::File(_, Some(columns))) => CaseFile::read_with_columns(path, columns),
+            _ => CaseFile::read(path),
+        };
+        read.map_err(Error::invalid)
     }
 
     pub(crate) fn exit_status_is_the_result(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use std::{
     borrow::Cow,
-    env,
     error::Error,
     fmt, io, iter,
     string::FromUtf8Error,
@@ -46,6 +45,9 @@ pub enum SetupError {
     /// A key cannot go in a header.
     #[error("the key is blank, or holds a control character")]
     Key,
+    /// A header has a name or a value that HTTP does not allow.
+    #[error("the header {0:?} has a character that HTTP does not allow in its name or its value")]
+    Header(String),
     /// Langfuse would not take this as the name of an environment.
     #[cfg(feature = "langfuse")]
     #[error(
@@ -57,11 +59,10 @@ pub enum SetupError {
     Client(String),
 }
 
-/// The value of an environment variable. A blank one counts as unset, since that is what
+/// The `value` of an environment variable. A blank one counts as unset, since that is what
 /// CI systems make of a secret that does not exist.
-pub(crate) fn variable(name: &str) -> Result<String, SetupError> {
-    let value = env::var(name).ok().filter(|value| !value.trim().is_empty());
-    value.ok_or_else(|| SetupError::Unset(name.into()))
+pub(crate) fn required(name: &str, value: Option<String>) -> Result<String, SetupError> {
+    value.filter(|value| !value.trim().is_empty()).ok_or_else(|| SetupError::Unset(name.into()))
 }
 
 /// A base URL, and the credentials that go to it alone.
@@ -202,6 +203,17 @@ impl Server {
         value.set_sensitive(true);
         self.headers.insert(AUTHORIZATION, value);
         self.redactor = Redactor::new(keys);
+        Ok(())
+    }
+
+    /// Sends a header with each request, in place of any of that name.
+    #[cfg(feature = "chat")]
+    pub(crate) fn add_header(&mut self, name: &str, value: &str) -> Result<(), SetupError> {
+        let parsed =
+            name.parse::<reqwest::header::HeaderName>().ok().zip(value.parse::<HeaderValue>().ok());
+        let (name, mut value) = parsed.ok_or_else(|| SetupError::Header(name.into()))?;
+        value.set_sensitive(true);
+        self.headers.insert(name, value);
         Ok(())
     }
 

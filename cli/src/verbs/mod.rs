@@ -2,6 +2,7 @@
 
 mod compare;
 mod init;
+mod list;
 mod report;
 mod run;
 mod show;
@@ -41,6 +42,7 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
             })
         }
         Verb::Compare(args) => compare::compare(&args),
+        Verb::List { dir, json } => list::list(dir.as_deref(), json),
         Verb::Show { dir, case } => show::show(&RunFolder::new(dir), case.as_deref()),
         Verb::Report(args) => report::report(args),
         Verb::Completions { shell } => {

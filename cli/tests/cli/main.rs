@@ -6,6 +6,8 @@ mod checks;
 mod children;
 mod conditions;
 mod config;
+mod conversations;
+mod daily;
 mod folders;
 mod limits;
 mod manual;

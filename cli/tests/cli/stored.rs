@@ -18,7 +18,7 @@ const WRITTEN_IN: &str = "/tmp/trialrun-0.1";
 const MODEL: &str = "127.0.0.1:28401";
 
 /// A copy of `fixture`, in which each run's `command.json` names the copy's folder.
-fn copy(fixture: &str) -> Project {
+pub(crate) fn copy(fixture: &str) -> Project {
     let project = Project::empty();
     project.run(&format!("cp -R '{STORED}/{fixture}/.' .")).exits(0);
     let (old, new) = (format!("{WRITTEN_IN}/{fixture}"), project.path(""));

@@ -37,13 +37,20 @@ impl Comparison {
         let Some(seen) = self.observation() else {
             return format!("no case gives {} in both runs", subject(&self.scoring().quantity));
         };
-        match (self.interval, self.doubt) {
+        let reason = match (self.interval, self.doubt) {
             (_, Some(doubt)) => format!("{seen}, but {}", self.explain(doubt)),
             (Some(interval), _) => format!("{seen}, {}", self.conclusion(interval)),
             (None, _) if self.settings.width().is_some() => {
                 format!("{seen}, too few for an interval")
             }
             (None, _) => format!("{seen}; an interval needs the range of the metric"),
+        };
+        match self.only_in_new.len() {
+            0 => reason,
+            added => format!(
+                "{reason}; this says nothing of {} that the base lacks",
+                counted(added, "case")
+            ),
         }
     }
 

@@ -24,10 +24,11 @@ use crate::{
 
 /// The rate of every boolean metric and the mean of every numeric one.
 pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
-    let (mut scores, mut task_failures) = (BTreeMap::new(), 0);
+    let (mut scores, mut given, mut task_failures) = (BTreeMap::new(), BTreeMap::new(), 0);
     for item in items {
         task_failures += u32::from(task_failed(item));
         for metric in item.metrics() {
+            *given.entry(metric.name()).or_insert(0) += 1;
             let is_mean = match metric.value() {
                 MetricValue::Boolean(_) => false,
                 MetricValue::Numeric(_) => true,
@@ -38,9 +39,11 @@ pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
             score.add(scoring::Sample::of(metric, score.is_mean, None));
         }
     }
-    for score in scores.values_mut() {
+    // An output that was checked and has no such metric is of a case that does not have that check.
+    let unchecked = items.iter().filter(|item| item.metrics().is_empty()).count() as u32;
+    for (name, score) in &mut scores {
         score.tally.failures += if score.is_mean { 0 } else { task_failures };
-        score.unknown = items.len() as u32 - score.tally.samples();
+        score.unknown = (given[name] + unchecked).saturating_sub(score.tally.samples());
         score.left_out = score.unknown;
     }
     scores

@@ -41,6 +41,14 @@ impl<C, O> Outcome<C, O> {
         &self.result.items
     }
 
+    /// What the attempts spent, and what the evaluators did, in all variants.
+    pub fn usage_of_target_and_judges(&self) -> [Usage; 2] {
+        let items = self.parts().iter().flat_map(Self::items);
+        let attempts =
+            items.clone().flat_map(Item::attempts).filter_map(|it| it.usage.map(|it| *it));
+        [attempts.sum(), items.map(Item::evaluation_usage).sum()]
+    }
+
     /// The health of all scopes and sinks together.
     pub fn publication_status(&self) -> PublicationStatus {
         PublicationStatus::reduce(self.publications().map(Publication::status))

@@ -45,7 +45,7 @@ pub(super) fn summary<C, O>(outcome: &Outcome<C, O>, render: RenderOutput<'_, O>
     rows.add("Errors", errors(view.errors()));
     rows.add("Retries", retries(&view, &figures));
     rows.add("Latency", Latency::of(&run.items).map(latency));
-    rows.add("Usage", usage(run.usage()));
+    rows.add("Usage", usage(outcome));
     add_closing_rows(outcome, &mut rows);
     rows.0
 }
@@ -226,11 +226,17 @@ fn latency(Latency { p50, p90, p99, max }: Latency) -> String {
     format!("median {p50}, p90 {p90}, p99 {p99}, longest {max}")
 }
 
-pub(super) fn usage(usage: Usage) -> Option<String> {
-    let Usage { input_tokens: sent, output_tokens: received, cost, replayed } = usage;
+pub(super) fn usage<C, O>(outcome: &Outcome<C, O>) -> Option<String> {
+    let [target, judges] = outcome.usage_of_target_and_judges();
+    let Usage { input_tokens: sent, output_tokens: received, cost, replayed } =
+        [target, judges].into_iter().sum();
+    let [all, target, judges] =
+        [cost, target.cost, judges.cost].map(|it| NumberFormat::PLAIN.show(it));
+    let shares =
+        if all == target { String::new() } else { format!(" (target {target}, judges {judges})") };
     let parts = [
         (sent.max(received) > 0).then(|| format!("{sent} tokens in, {received} out")),
-        (cost != 0.0).then(|| format!("cost {}", NumberFormat::PLAIN.show(cost))),
+        (cost != 0.0).then(|| format!("cost {all}{shares}")),
         (replayed > 0).then(|| counted(replayed, "response") + " replayed from the cache"),
     ];
     parts.into_iter().flatten().reduce(|all, part| format!("{all}; {part}"))

@@ -52,7 +52,7 @@ pub(super) fn summary<C, O>(outcome: &Outcome<C, O>) -> String {
     }
     rows.add("Not passed", of_each(&|run| not_passed(run, &whole.reason())));
     rows.add("Errors", of_each(&|run| errors(View::of(run).errors()).take(1).collect()));
-    rows.add("Usage", usage(runs().map(RunResult::usage).sum()));
+    rows.add("Usage", usage(outcome));
     add_closing_rows(outcome, &mut rows);
     rows.0
 }

@@ -3,6 +3,7 @@
 use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
 use core::cmp::Reverse;
 
+use super::TrialResult;
 use crate::{
     measure::{Quantity, ScoredCase, Scoring, Top},
     policy::{Evidence, GateEvidence, PolicyResult},
@@ -123,6 +124,17 @@ impl PolicyResult {
 }
 
 impl<C, O> Outcome<C, O> {
+    /// The ID of the case of each trial that did not pass, by any of the run's gates and in any variant.
+    pub fn cases_not_passed(&self) -> impl Iterator<Item = &str> {
+        self.parts().iter().flat_map(|part| {
+            let of_policies = part.result.policies.iter().filter_map(PolicyResult::scoring);
+            let scorings = Vec::from_iter(of_policies.chain([self.scoring()]));
+            let has_failed =
+                move |item: &&_| scorings.iter().any(|it| it.result(item) != TrialResult::Passed);
+            part.items().iter().filter(has_failed).map(|item| &*item.case().id)
+        })
+    }
+
     /// How its trials are scored. Those of all variants are scored alike, so that they compare.
     pub fn scoring(&self) -> Scoring {
         match self.result.ranking() {

@@ -58,10 +58,19 @@ impl<C: DeserializeOwned> CaseFile<C> {
     /// Reads a file as [`Cases::from_file`] does.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, FileError> {
         let path = path.as_ref();
-        Self::load(path).map_err(|error| FileError { path: path.into(), ..error })
+        Self::load(path, None).map_err(|error| FileError { path: path.into(), ..error })
     }
 
-    fn load(path: &Path) -> Result<Self, FileError> {
+    /// Reads a table that has no header, and whose columns have these names.
+    pub fn read_with_columns(
+        path: impl AsRef<Path>,
+        columns: &[String],
+    ) -> Result<Self, FileError> {
+        let path = path.as_ref();
+        Self::load(path, Some(columns)).map_err(|error| FileError { path: path.into(), ..error })
+    }
+
+    fn load(path: &Path, columns: Option<&[String]>) -> Result<Self, FileError> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut file =
             Self { cases: Cases::new(name, []), lines: Vec::new(), doubtful_header: None };
@@ -73,12 +82,15 @@ impl<C: DeserializeOwned> CaseFile<C> {
             .to_ascii_lowercase()
             .to_str()
         {
+            Some("jsonl" | "ndjson" | "json") if columns.is_some() => {
+                return Err(FileError::of_file("only a table has columns to name"));
+            }
             Some(form @ ("jsonl" | "ndjson" | "json")) => {
                 json::read(&decode(&bytes()?)?, form == "json", add)?;
                 None
             }
-            Some("csv") => table::read(&decode(&bytes()?)?, b',', add)?,
-            Some("tsv" | "txt") => table::read(&decode(&bytes()?)?, b'\t', add)?,
+            Some("csv") => table::read(&decode(&bytes()?)?, b',', columns, add)?,
+            Some("tsv" | "txt") => table::read(&decode(&bytes()?)?, b'\t', columns, add)?,
             _ => return Err(FileError::of_file("a case file ends in .jsonl, .json, .csv or .tsv")),
         };
         if file.lines.is_empty() {

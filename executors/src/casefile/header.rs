@@ -29,14 +29,7 @@ pub(super) struct Header<'t> {
 
 /// The header, unless the text has no rows. The `usual` separator wins a tie.
 pub(super) fn find(text: &str, usual: u8) -> Result<Option<Header<'_>>, FileError> {
-    // Excel reads a first line such as `sep=;`.
-    let hint = match text.lines().next().unwrap_or_default().trim_matches(['"', ' ']).as_bytes() {
-        &[b's', b'e', b'p', b'=', separator] => Some(separator),
-        _ => None,
-    };
-    let separators = hint.map_or(vec![usual, b',', b';', b'\t'], |it| vec![it]);
-    let readings = separators.into_iter().filter_map(|separator| {
-        let rows = Records::new(text, separator, true).skip(hint.is_some().into());
+    let readings = readings(text, usual).filter_map(|(separator, rows)| {
         let mut above: Vec<_> = rows.skip_while(is_comment).take(SAMPLE).collect();
         let table = above.split_off(table_start(&above).unwrap_or(0));
         let width = table.first()?.cells.len();
@@ -62,6 +55,25 @@ pub(super) fn find(text: &str, usual: u8) -> Result<Option<Header<'_>>, FileErro
         return Err(FileError::at(table[1].line, cause));
     }
     Ok(Some(Header { separator, row: table.swap_remove(0), is_sure }))
+}
+
+/// The first row of a table that has no header, and `width` columns.
+pub(super) fn first_row(text: &str, usual: u8, width: usize) -> Option<Header<'_>> {
+    let rows =
+        readings(text, usual).filter_map(|(separator, mut rows)| Some((separator, rows.next()?)));
+    let (separator, row) = rows.min_by_key(|(_, row)| row.cells.len().abs_diff(width))?;
+    Some(Header { separator, row, is_sure: true })
+}
+
+/// Each separator that the text may have, from the `usual` one, with the rows that it gives.
+fn readings(text: &str, usual: u8) -> impl Iterator<Item = (u8, impl Iterator<Item = Record<'_>>)> {
+    // Excel reads a first line such as `sep=;`.
+    let hint = match text.lines().next().unwrap_or_default().trim_matches(['"', ' ']).as_bytes() {
+        &[b's', b'e', b'p', b'=', separator] => Some(separator),
+        _ => None,
+    };
+    let separators = hint.map_or(vec![usual, b',', b';', b'\t'], |it| vec![it]).into_iter();
+    separators.map(move |it| (it, Records::new(text, it, true).skip(hint.is_some().into())))
 }
 
 /// Where a table starts below any rows of one cell. Most of its rows have several cells.

@@ -13,18 +13,25 @@ use super::{
     records::{Record, Records, unpad},
 };
 
-/// Gives the line of the header, if nothing shows that it is one.
+/// With `given` names for its columns, the table has no header. Gives the line of the header, if
+/// nothing shows that it is one.
 pub(super) fn read<C: DeserializeOwned>(
     text: &str,
     usual_separator: u8,
+    given: Option<&[String]>,
     mut add: impl FnMut(usize, Metadata, C),
 ) -> Result<Option<usize>, FileError> {
     if text.lines().next().is_some_and(|line| line.contains('\0')) {
         return Err(FileError::at(1, "this is not UTF-8 text; save the file as UTF-8"));
     }
-    let Some(Header { separator, row: header, is_sure }) = header::find(text, usual_separator)?
-    else {
-        return Ok(None);
+    let header = match given {
+        Some(names) => header::first_row(text, usual_separator, names.len()),
+        None => header::find(text, usual_separator)?,
+    };
+    let Some(Header { separator, row: header, is_sure }) = header else { return Ok(None) };
+    let source = match given {
+        Some(_) => "the list of columns".into(),
+        None => format!("the header on line {}", header.line),
     };
     let (text, lines_above) = (&text[header.offset..], header.line - 1);
     // A header typed as `a, b, c` shows that the space after each separator is not data.
@@ -37,7 +44,8 @@ pub(super) fn read<C: DeserializeOwned>(
     // quote is part of the text.
     let quoting =
         separator != b'\t' || Records::new(text, separator, true).all(|it| it.is_well_quoted());
-    let (mut columns, mut totals, mut count) = (None, None, 0);
+    let columns = given.map(|names| columns_named(names.to_vec())).transpose();
+    let (mut columns, mut totals, mut count) = (columns.map_err(FileError::of_file)?, None, 0);
     for record in Records::new(text, separator, quoting) {
         let line = lines_above + record.line;
         let at_line = |cause| FileError::at(line, cause);
@@ -49,7 +57,7 @@ pub(super) fn read<C: DeserializeOwned>(
         match &columns {
             None => columns = Some(names(&record).map_err(at_line)?),
             Some(columns) => {
-                check_shape(&record, columns, header.line).map_err(at_line)?;
+                check_shape(&record, columns, &source).map_err(at_line)?;
                 let (metadata, value) = case(&record, columns).map_err(at_line)?;
                 add(line, metadata, value);
                 count += 1;
@@ -75,8 +83,10 @@ fn is_totals(record: &Record<'_>) -> bool {
 }
 
 fn names(header: &Record<'_>) -> Result<Columns, String> {
-    let names: Vec<_> =
-        header.cells.iter().take(header.width()).map(|it| it.trim().to_owned()).collect();
+    columns_named(header.cells.iter().take(header.width()).map(|it| it.trim().into()).collect())
+}
+
+fn columns_named(names: Vec<String>) -> Result<Columns, String> {
     let mut seen = HashSet::new();
     match names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
         Some(name) => Err(format!("two columns are named {}", quote(name))),
@@ -84,16 +94,18 @@ fn names(header: &Record<'_>) -> Result<Columns, String> {
     }
 }
 
-fn check_shape(record: &Record<'_>, columns: &Columns, header_line: usize) -> Result<(), String> {
+/// `source` says where the names of the columns are from.
+fn check_shape(record: &Record<'_>, columns: &Columns, source: &str) -> Result<(), String> {
     let (names, cells) = (&columns.names, &record.cells);
-    if names.len() > 1 && cells.iter().map(str::trim).take(record.width()).eq(names) {
-        return Err(format!("the row repeats the header on line {header_line}; remove it"));
+    let is_name = |(cell, name): (&str, &String)| cell.trim().eq_ignore_ascii_case(name);
+    if names.len() > 1 && record.width() == names.len() && cells.iter().zip(names).all(is_name) {
+        return Err(format!("the row repeats {source}; remove it"));
     }
     let is_optional =
         |name: &String| matches!(Field::named(name), Some(Field::Trials | Field::Tags));
     if record.width() > names.len() || !names.iter().skip(cells.len()).all(is_optional) {
         return Err(format!(
-            "expected {} cells, as in the header on line {header_line}, but found {}; a cell that holds a separator or a line break needs quotes",
+            "expected {} cells, as in {source}, but found {}; a cell that holds a separator or a line break needs quotes",
             names.len(),
             cells.len(),
         ));
@@ -105,9 +117,7 @@ fn check_shape(record: &Record<'_>, columns: &Columns, header_line: usize) -> Re
     });
     unnamed.map_or(Ok(()), |(at, (_, cell))| {
         let (column, cell) = (at + 1, quote(cell));
-        Err(format!(
-            "column {column} holds {cell} but has no name in the header on line {header_line}"
-        ))
+        Err(format!("column {column} holds {cell} but has no name in {source}"))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufRead, BufReader},
+    io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -21,15 +21,17 @@ pub(super) struct WatchedFile {
 impl WatchedFile {
     pub(super) fn read(name: &str, path: &Path) -> Result<Self, JournalError> {
         let metadata = metadata_of(path);
-        let hash =
-            hash_of(path).map_err(|error| JournalError::File { path: path.into(), error })?;
+        let hash = File::open(path)
+            .and_then(hash_of)
+            .map_err(|error| JournalError::File { path: path.into(), error })?;
         Ok(Self { name: name.into(), hash, path: path.into(), metadata })
     }
 
     /// Whether its content has changed. It is read again only if its metadata has.
     pub(super) fn has_changed(&mut self) -> bool {
         let before = std::mem::replace(&mut self.metadata, metadata_of(&self.path));
-        before != self.metadata && hash_of(&self.path).ok().is_none_or(|hash| hash != self.hash)
+        before != self.metadata
+            && File::open(&self.path).and_then(hash_of).ok().is_none_or(|hash| hash != self.hash)
     }
 }
 
@@ -39,9 +41,8 @@ fn metadata_of(path: &Path) -> Option<(u64, SystemTime)> {
 }
 
 /// The length and the CRC-32. This is to notice an edit, and is quick even on a model's weights.
-fn hash_of(path: &Path) -> io::Result<String> {
-    let (mut file, mut crc, mut length) =
-        (BufReader::new(File::open(path)?), crc32fast::Hasher::new(), 0);
+pub(super) fn hash_of(contents: impl Read) -> io::Result<String> {
+    let (mut file, mut crc, mut length) = (BufReader::new(contents), crc32fast::Hasher::new(), 0);
     while let chunk @ [_, ..] = file.fill_buf()? {
         let read = chunk.len();
         crc.update(chunk);

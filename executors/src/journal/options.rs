@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::{
+    files::hash_of,
     settings::UserSettings,
     storage::{Buffer, Location},
 };
@@ -22,6 +23,8 @@ pub struct Journal {
     pub(super) settings: UserSettings,
     pub(super) evaluator_prefix: Option<String>,
     pub(super) files: Vec<(String, PathBuf)>,
+    /// The hashes of what was given as contents, by name.
+    pub(super) contents: Vec<(String, String)>,
     pub(super) accepts_changed_files: bool,
 }
 
@@ -35,6 +38,7 @@ impl Journal {
             settings: UserSettings::new(),
             evaluator_prefix: None,
             files: Vec::new(),
+            contents: Vec::new(),
             accepts_changed_files: false,
         }
     }
@@ -96,6 +100,13 @@ impl Journal {
     /// file that changes during the run is taken to be written by it, and is not compared.
     pub fn file(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
         self.files.push((name.into(), path.into()));
+        self
+    }
+
+    /// Like [`file`](Self::file), for contents that are in no one file, such as the list of a
+    /// repository's files with their hashes.
+    pub fn contents(mut self, name: impl Into<String>, contents: &[u8]) -> Self {
+        self.contents.push((name.into(), hash_of(contents).expect("memory can be read")));
         self
     }
 

@@ -113,6 +113,8 @@ pub(crate) fn prepare<C, O>(
             .retain(|name, _| !journal.as_ref().is_some_and(|it| it.is_of_evaluators(name)));
     }
     header.files.extend(watched.iter().map(|file| (file.name.clone(), Some(file.hash.clone()))));
+    let contents = journal.iter().flat_map(|journal| journal.contents.iter().cloned());
+    header.files.extend(contents.map(|(name, hash)| (name, Some(hash))));
 
     criteria.check(&cases, trials, &header.variants, &header.conditions())?;
 

@@ -3,7 +3,6 @@
 use std::{
     fmt::{self, Display},
     fs,
-    io::ErrorKind,
     path::{self, Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -32,23 +31,19 @@ pub(crate) struct ConfigFile {
 impl ConfigFile {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let shown = path.display();
-        let bytes = fs::read(path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Error::Invalid(format!(
+        if !path.exists() {
+            return Err(Error::Invalid(format!(
                 "there is no {shown}; `trialrun init` writes a config, and \
                  `trialrun run -n 100 -- COMMAND` needs none"
-            )),
-            _ => Error::cannot(format!("read {shown}"))(error),
-        })?;
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if is_malformed {
-            return Err(Error::Invalid(format!("{shown} is not UTF-8 text; save it as UTF-8")));
+            )));
         }
+        let text = read_utf8(path)?;
         if text.starts_with("#!") {
             return Err(Error::Invalid(format!(
                 "{shown} is a script; to run it, put `--` before it"
             )));
         }
-        Ok(Self { path: path::absolute(path)?, text: text.into() })
+        Ok(Self { path: path::absolute(path)?, text })
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -87,6 +82,16 @@ impl ConfigFile {
             offsets.push(key.span().start);
         }
         offsets
+    }
+}
+
+/// The text of a file that a person has saved, with or without a byte order mark.
+pub(crate) fn read_utf8(path: &Path) -> Result<String> {
+    let shown = path.display();
+    let bytes = fs::read(path).map_err(Error::cannot(format!("read {shown}")))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (_, _, true) => Err(Error::Invalid(format!("{shown} is not UTF-8 text; save it as UTF-8"))),
+        (text, ..) => Ok(text.into()),
     }
 }
 

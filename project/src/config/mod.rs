@@ -1,6 +1,7 @@
 //! What a config may say, and how its mistakes are reported.
 
 mod file;
+pub(crate) mod placeholders;
 mod remote;
 pub(crate) mod set;
 mod tables;

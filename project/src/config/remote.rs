@@ -5,20 +5,64 @@ use std::{collections::BTreeMap, num::NonZero, path::PathBuf};
 use serde::{Deserialize, Serialize};
 use toml::Value;
 use trialrun::Timestamp;
-use trialrun_providers::{chat::Price, langfuse::Link, meai::Reuse};
+use trialrun_providers::{
+    chat::{Price, Role},
+    langfuse::Link,
+    meai::Reuse,
+};
 
-use super::values::{TimeSpan, table};
+use super::values::{LongText, Text, TimeSpan, table};
 
 pub(crate) const OPENAI_KEY: &str = "OPENAI_API_KEY";
 
 /// Further fields of each request to a model.
 pub(crate) type Params = BTreeMap<String, serde_json::Value>;
 
+/// Further headers of each request to a model.
+pub(crate) type Headers = BTreeMap<String, HeaderConfig>;
+
+#[derive(Deserialize, Serialize)]
+#[serde(untagged, deny_unknown_fields, expecting = r#"a header is text, or { env = "NAME" }"#)]
+pub(crate) enum HeaderConfig {
+    Variable { env: String },
+    Text(Text),
+}
+
+/// A template that gives a whole conversation, or a template for each of its messages.
+#[derive(Deserialize, Serialize)]
+#[serde(try_from = "Value", untagged)]
+pub(crate) enum MessagesConfig {
+    Whole(String),
+    Each(Vec<MessageConfig>),
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a role and a content")]
+pub(crate) struct MessageConfig {
+    pub role: Role,
+    pub content: LongText,
+}
+
+impl TryFrom<Value> for MessagesConfig {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(template) => Ok(Self::Whole(template)),
+            other => table(other).map(Self::Each),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
 pub(crate) enum CasesConfig {
-    File(PathBuf),
-    Langfuse { name: String, version: Option<Timestamp> },
+    /// With the names of its columns, if it is a table that has no header.
+    File(PathBuf, Option<Vec<String>>),
+    Langfuse {
+        name: String,
+        version: Option<Timestamp>,
+    },
 }
 
 impl TryFrom<Value> for CasesConfig {
@@ -31,8 +75,18 @@ impl TryFrom<Value> for CasesConfig {
             langfuse: String,
         }
 
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct FileTable {
+            file: PathBuf,
+            columns: Option<Vec<String>>,
+        }
+
         let mut value = match value {
-            Value::String(path) => return Ok(Self::File(path.into())),
+            Value::String(path) => return Ok(Self::File(path.into(), None)),
+            other if other.get("file").or(other.get("columns")).is_some() => {
+                return table(other).map(|FileTable { file, columns }| Self::File(file, columns));
+            }
             other => other,
         };
         let version = value.as_table_mut().and_then(|table| table.remove("version")).map(|it| {
@@ -80,6 +134,7 @@ pub(crate) struct ModelConfig<'a> {
     pub url: &'a str,
     pub name: &'a str,
     pub api_key_env: Option<&'a str>,
+    pub headers: Option<&'a Headers>,
     pub price: Option<Price>,
     pub cache: Option<&'a CacheConfig>,
 }
@@ -87,12 +142,14 @@ pub(crate) struct ModelConfig<'a> {
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields, expecting = "a table with rubric, url and model")]
 pub(crate) struct JudgeConfig {
-    pub rubric: String,
+    pub rubric: LongText,
     pub url: String,
     pub model: String,
     pub params: Option<Params>,
     #[serde(skip_serializing)]
     pub api_key_env: Option<String>,
+    #[serde(skip_serializing)]
+    pub headers: Option<Headers>,
     #[serde(skip_serializing)]
     pub price: Option<Price>,
     #[serde(skip_serializing)]
@@ -106,7 +163,8 @@ pub(crate) struct JudgeConfig {
 impl JudgeConfig {
     pub(crate) fn model(&self) -> ModelConfig<'_> {
         let (api_key_env, cache) = (self.api_key_env.as_deref(), self.cache.as_ref());
-        ModelConfig { url: &self.url, name: &self.model, api_key_env, price: self.price, cache }
+        let (headers, price) = (self.headers.as_ref(), self.price);
+        ModelConfig { url: &self.url, name: &self.model, api_key_env, headers, price, cache }
     }
 }
 

@@ -3,7 +3,7 @@
 //! The serialised fields of the target, the checks, the gates and the comparison are recorded in the journal, and
 //! a resume may not change them. A field marked `skip_serializing` is free to change.
 
-use std::{collections::BTreeMap, num::NonZero};
+use std::{collections::BTreeMap, num::NonZero, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use trialrun::policy::{Method, Over, Unknown};
@@ -11,9 +11,10 @@ use trialrun_providers::chat::Price;
 
 use super::{
     remote::{
-        CacheConfig, CasesConfig, JudgeConfig, LangfuseConfig, MeaiConfig, ModelConfig, Params,
+        CacheConfig, CasesConfig, Headers, JudgeConfig, LangfuseConfig, MeaiConfig, MessagesConfig,
+        ModelConfig, Params,
     },
-    values::{Argv, JsonCheck, Rate, Text, Texts, TimeSpan},
+    values::{Argv, JsonCheck, LongText, Rate, Text, Texts, TimeSpan},
 };
 
 #[derive(Default, Deserialize)]
@@ -22,6 +23,8 @@ pub(crate) struct Config {
     pub name: Option<String>,
     pub cases: Option<CasesConfig>,
     pub trials: Option<NonZero<u32>>,
+    pub max_cost: Option<f64>,
+    pub env_file: Option<PathBuf>,
     pub concurrency: Option<NonZero<u32>>,
     pub timeout: Option<TimeSpan>,
     pub check_timeout: Option<TimeSpan>,
@@ -52,6 +55,21 @@ impl Config {
         let judges = self.check.values().filter_map(|check| check.judge.as_ref());
         judges.map(JudgeConfig::model).chain(self.target.model())
     }
+
+    /// Each text that may be in a file of its own.
+    pub(crate) fn long_texts(&mut self) -> impl Iterator<Item = &mut LongText> {
+        let TargetConfig { system, prompt, messages, .. } = &mut self.target;
+        let messages = match messages {
+            Some(MessagesConfig::Each(each)) => &mut each[..],
+            _ => &mut [],
+        };
+        let rubrics = self.check.values_mut().filter_map(|it| Some(&mut it.judge.as_mut()?.rubric));
+        system
+            .iter_mut()
+            .chain(prompt)
+            .chain(messages.iter_mut().map(|it| &mut it.content))
+            .chain(rubrics)
+    }
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -66,11 +84,14 @@ pub(crate) struct TargetConfig {
     pub start_timeout: Option<TimeSpan>,
     pub url: Option<String>,
     pub model: Option<String>,
-    pub prompt: Option<String>,
-    pub system: Option<String>,
+    pub prompt: Option<LongText>,
+    pub system: Option<LongText>,
+    pub messages: Option<MessagesConfig>,
     pub params: Option<Params>,
     #[serde(skip_serializing)]
     pub api_key_env: Option<String>,
+    #[serde(skip_serializing)]
+    pub headers: Option<Headers>,
     #[serde(skip_serializing)]
     pub price: Option<Price>,
     #[serde(skip_serializing)]
@@ -83,6 +104,7 @@ impl TargetConfig {
             url: self.url.as_deref()?,
             name: self.model.as_deref().unwrap_or_default(),
             api_key_env: self.api_key_env.as_deref(),
+            headers: self.headers.as_ref(),
             price: self.price,
             cache: self.cache.as_ref(),
         })
@@ -100,6 +122,8 @@ pub(crate) struct RetryConfig {
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a name, such as [check.correct]")]
 pub(crate) struct CheckConfig {
+    /// A template that says which cases have this check.
+    pub when: Option<String>,
     pub equals: Option<Texts>,
     pub contains: Option<Texts>,
     pub contains_any: Option<Texts>,

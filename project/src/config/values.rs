@@ -74,6 +74,40 @@ impl TryFrom<Value> for Text {
     }
 }
 
+/// Text that may be in a file of its own, as in `{ file = "prompt.md" }`.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(try_from = "Value", into = "String")]
+pub(crate) struct LongText {
+    /// Empty until the `file` has been read.
+    pub text: String,
+    pub file: Option<String>,
+}
+
+impl TryFrom<Value> for LongText {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields, expecting = r#"text in quotes, or { file = "prompt.md" }"#)]
+        struct Table {
+            file: String,
+        }
+
+        match value {
+            Value::String(text) => Ok(Self { text, file: None }),
+            other => {
+                table(other).map(|Table { file }| Self { text: String::new(), file: Some(file) })
+            }
+        }
+    }
+}
+
+impl From<LongText> for String {
+    fn from(long: LongText) -> Self {
+        long.text
+    }
+}
+
 /// A text, or a list of them.
 #[derive(Deserialize, Serialize)]
 #[serde(try_from = "Value", untagged)]

@@ -6,7 +6,7 @@ use super::file::ConfigKey;
 use crate::Result;
 
 /// The keys of a target whose tables are merged. Any other key replaces the target's.
-const MERGED: [&str; 2] = ["env", "params"];
+const MERGED: [&str; 3] = ["env", "headers", "params"];
 
 /// The keys that say what kind of target it is. A variant that gives one drops the target's.
 const KINDS: [&str; 3] = ["command", "worker", "url"];

@@ -17,13 +17,22 @@ use self::{
     looks::{is_in_token, is_token, looks_random},
     text::{in_arguments, in_path, in_words, is_credential, labelled, words_of},
 };
-use crate::config::{Config, is_variable_name, names_a_credential};
+use crate::{
+    config::{Config, HeaderConfig, is_variable_name, names_a_credential},
+    environment,
+};
 
 /// The secrets of a run with `config`, whose target starts in `working_dir`.
 pub(crate) fn of(config: &Config, working_dir: &Path) -> Vec<String> {
     let (mut found, mut listed) = (Vec::new(), Vec::new());
     let variables = variables(config, working_dir);
-    let key_names = Vec::from_iter(config.models().filter_map(|model| model.api_key_env));
+    let mut key_names = Vec::from_iter(config.models().filter_map(|model| model.api_key_env));
+    for (name, header) in config.models().filter_map(|model| model.headers).flatten() {
+        match header {
+            HeaderConfig::Variable { env } => key_names.push(env),
+            HeaderConfig::Text(value) => found.extend(in_text(&format!("{name}: {}", value.0))),
+        }
+    }
     for (name, value) in &variables {
         found.extend(in_text(value));
         if name.to_lowercase().contains("hook") {
@@ -92,10 +101,12 @@ pub(crate) fn variables(config: &Config, working_dir: &Path) -> Vec<(String, Str
         commands(config).flatten().map(|word| working_dir.join(word)).filter(|it| it.is_file());
     let beside = Vec::from_iter(beside.filter(|file| file.starts_with(working_dir)));
     let folders = working_dir.ancestors().chain(beside.iter().filter_map(|file| file.parent()));
-    let mut found = Vec::from_iter(inherited.chain(given));
+    let in_file = environment::of_file(config, working_dir).unwrap_or_default();
+    let mut found = Vec::from_iter(inherited.chain(given).chain(in_file));
     for entry in BTreeSet::from_iter(folders).into_iter().flat_map(fs::read_dir).flatten().flatten()
     {
-        if entry.file_name().to_string_lossy().starts_with(".env") && entry.path().is_file() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if (name.starts_with(".env") || name.ends_with(".env")) && entry.path().is_file() {
             let bytes = fs::read(entry.path()).unwrap_or_default();
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
             found.extend(dotenvy::from_read_iter(text.as_bytes()).flatten());

@@ -31,7 +31,9 @@ pub(crate) fn as_written(project: &Project, listed: &[String]) -> Vec<String> {
             _ if path.contains(&"url") => found.extend(in_text(&text(value))),
             _ => {
                 let value = text(value);
-                for name in path.iter().skip_while(|it| !["env", "params"].contains(it)).skip(1) {
+                for name in
+                    path.iter().skip_while(|it| !["env", "headers", "params"].contains(it)).skip(1)
+                {
                     found.extend(in_text(&value));
                     found.extend(is_credential(name, &value).then(|| value.clone()));
                     of_listed.extend(listed.iter().any(|it| it == name).then(|| value.clone()));

@@ -8,7 +8,7 @@ use trialrun_providers::template::Row;
 
 use super::{checks::CheckSet, publish, target::Target};
 use crate::{
-    Error, Observer, Overrides, Result, Settings,
+    Error, Observer, Project, Result, Settings,
     config::ConfigFile,
     text::{relative, suggestion},
 };
@@ -25,12 +25,12 @@ pub(crate) async fn load(
     let Some(config_file) = &project.config else {
         let cases =
             Cases::numbered("command line", [Json::new(&json!({})).map_err(Error::invalid)?]);
-        return pick(cases.cases.clone(), &project.overrides).map(|_| cases);
+        return pick(cases.cases.clone(), settings).map(|_| cases);
     };
     let file = settings.case_file();
     let (Cases { source, cases: all }, lines) = match &file {
         Some(path) => {
-            let file = CaseFile::<Json>::read(relative(path)).map_err(Error::invalid)?;
+            let file = settings.read_cases(relative(path))?;
             warn_of_doubtful_header(&file, relative(path), config_file, observer)?;
             (file.cases, file.lines)
         }
@@ -38,7 +38,7 @@ pub(crate) async fn load(
     };
     let file = file.as_deref().map(relative);
     let mut cases = Vec::new();
-    for (index, case) in pick(all, &project.overrides)? {
+    for (index, case) in pick(all, settings)? {
         let label = fmt::from_fn(|f| match file {
             Some(path) => write!(f, "case {:?} at {}:{}", case.id, path.display(), lines[index]),
             None => write!(f, "case {:?} from Langfuse", case.id),
@@ -55,7 +55,8 @@ pub(crate) async fn load(
 
 /// The cases to run, each with its position. A filter that matches nothing, or drops a case that is
 /// named, is refused, since a typing error must not make a run pass.
-fn pick(all: Vec<Case<Json>>, filters: &Overrides) -> Result<Vec<(usize, Case<Json>)>> {
+fn pick(all: Vec<Case<Json>>, settings: &Settings) -> Result<Vec<(usize, Case<Json>)>> {
+    let Project { overrides: filters, failed_cases, .. } = &settings.project;
     refuse_unknown("ID", &filters.cases, all.iter().map(|case| &*case.id))?;
     refuse_unknown("tag", &filters.tags, all.iter().flat_map(|case| &case.tags).map(|it| &**it))?;
     let ids = BTreeSet::from_iter(&filters.cases);
@@ -67,10 +68,20 @@ fn pick(all: Vec<Case<Json>>, filters: &Overrides) -> Result<Vec<(usize, Case<Js
             "case {id:?}, given with --case, has no tag given with --tag; leave one of them out"
         )));
     }
-    let matching = all.into_iter().enumerate();
-    let matching =
-        matching.filter(|(_, it)| (ids.is_empty() || ids.contains(&it.id)) && has_tag(it));
-    Ok(matching.take(filters.limit.map_or(usize::MAX, usize::from)).collect())
+    let has_failed = |case: &Case<Json>| {
+        failed_cases.as_ref().is_none_or(|it| it.contains(&settings.redactor.text(&case.id)))
+    };
+    let is_picked =
+        |it: &Case<Json>| (ids.is_empty() || ids.contains(&it.id)) && has_tag(it) && has_failed(it);
+    let matching = all.into_iter().enumerate().filter(|(_, it)| is_picked(it));
+    let picked = Vec::from_iter(matching.take(filters.limit.map_or(usize::MAX, usize::from)));
+    match &filters.failed {
+        Some(run) if picked.is_empty() => Err(Error::Invalid(format!(
+            "there is nothing to run again: none of these cases had a trial not pass in {}",
+            run.display()
+        ))),
+        _ => Ok(picked),
+    }
 }
 
 fn refuse_unknown<'a>(

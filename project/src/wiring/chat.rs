@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use trialrun::{Error, Json, Trial};
 use trialrun_providers::{
-    chat::{Chat, Message, OpenAi, Request},
+    chat::{Chat, Message, OpenAi, Request, Role},
     meai::Recorded,
 };
 
@@ -24,24 +24,35 @@ pub(super) struct ChatTarget {
 impl ChatTarget {
     pub(super) fn new(model: ModelConfig<'_>, settings: &Settings) -> Result<Self> {
         let (config, key) = (&settings.config.target, settings.key("target"));
-        if config.model.is_none() || config.prompt.is_none() {
-            return Err(key.child("url").error("a `url` target also needs `model` and `prompt`"));
+        if config.model.is_none() || config.prompt.is_none() && config.messages.is_none() {
+            return Err(key.child("url").error("a `url` target also needs `model` and `prompt`, or `messages` in place of the prompt"));
         }
         let params = model::params(config.params.as_ref(), &key)?;
         let timeout = settings.timeout()?;
         Ok(Self { client: model::client(model, timeout, &key, settings)?, params, timeout })
     }
 
-    /// `texts`, an optional system message and the prompt, for people to read.
-    pub(super) fn preview(texts: &[String]) -> String {
-        let labels = ["  system:", "  prompt:"].into_iter().skip(2 - texts.len());
-        let lines = labels.zip(texts).map(|(label, text)| format!("{label} {text:?}"));
-        lines.collect::<Vec<_>>().join("\n")
+    /// `messages`, for people to read.
+    pub(super) fn preview(messages: &[Message]) -> String {
+        let line = |message: &Message| {
+            let is_prompt = message.role == Role::User && messages.len() <= 2;
+            let role = if is_prompt { "prompt".into() } else { format!("{:?}", message.role) };
+            format!(
+                "  {}: {:?}",
+                role.to_lowercase(),
+                message.content.as_deref().unwrap_or_default()
+            )
+        };
+        Vec::from_iter(messages.iter().map(line)).join("\n")
     }
 
     /// The text of the reply or, if the model calls tools, an object with the text and the calls.
-    pub(super) async fn ask(&self, trial: &Trial<Json>, texts: &[String]) -> Result<Json, Error> {
-        let mut request = Request::new(messages(texts)).time_limit(self.timeout);
+    pub(super) async fn ask(
+        &self,
+        trial: &Trial<Json>,
+        messages: Vec<Message>,
+    ) -> Result<Json, Error> {
+        let mut request = Request::new(messages).time_limit(self.timeout);
         request.params = self.params.clone();
         let reply = self.client.ask(trial, request).await?;
         if reply.is_cut_off() {
@@ -60,10 +71,4 @@ impl ChatTarget {
         });
         Ok(Json::new(&json!({ "content": reply.text(), "tool_calls": Value::from_iter(calls) }))?)
     }
-}
-
-/// `texts` are an optional system message and the prompt.
-pub(super) fn messages(texts: &[String]) -> Vec<Message> {
-    let (system, prompt) = texts.split_at(texts.len() - 1);
-    system.iter().map(Message::system).chain(prompt.iter().map(Message::user)).collect()
 }

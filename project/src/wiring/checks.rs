@@ -85,6 +85,9 @@ impl CheckSet {
                 }
             };
             checks = key.locate(added)?;
+            if let Some(condition) = &config.when {
+                checks = key.child("when").locate(checks.when(name, condition))?;
+            }
         }
         // A model gets each field that its prompt names, and a score calls no target.
         let target = &settings.config.target;
@@ -108,8 +111,12 @@ impl CheckSet {
             CheckError::Unfit { check, cause } => refuse(check, cause),
             _ => refuse("", &error),
         })?;
-        let mut templates = self.templates.iter();
-        templates.try_for_each(|(name, it)| it.verify(&row).map_err(|error| refuse(name, &error)))
+        for (name, template) in &self.templates {
+            if self.checks.applies(name, &row) == Ok(true) {
+                template.verify(&row).map_err(|error| refuse(name, &error))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -150,7 +157,8 @@ pub(super) fn possible_answers(settings: &Settings) -> Result<Vec<String>> {
         if let Some(argv) = &config.command {
             outside.extend(Part::of_command(argv, &key.child("command"), settings)?);
         } else if let Some(judge) = &config.judge {
-            let rubric = key.child("judge").child("rubric").locate(Template::new(&judge.rubric))?;
+            let rubric =
+                key.child("judge").child("rubric").locate(Template::new(&judge.rubric.text))?;
             outside.push(Part::Template(rubric));
         }
     }

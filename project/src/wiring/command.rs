@@ -65,6 +65,9 @@ impl Launcher {
         folder: &RunFolder,
         mut env: BTreeMap<String, Text>,
     ) -> Self {
+        for (name, value) in settings.added_variables.clone() {
+            env.entry(name).or_insert(Text(value));
+        }
         env.extend(settings.variant.clone().map(|name| ("TRIALRUN_VARIANT".into(), Text(name))));
         Self {
             working_dir: settings.project.working_dir.clone(),

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, error::Error as StdError};
 
 use serde_json::Value;
-use trialrun::{Cases, Json, casefile::CaseFile, summary::counted};
+use trialrun::{Cases, Json, summary::counted};
 use trialrun_providers::template::Run;
 
 use super::{checks, input::Input};
@@ -17,14 +17,15 @@ pub(crate) fn apply(
     now: &Settings,
     observer: &Observer,
 ) -> Result<Cases<Json>> {
-    let Some(path) = now.case_file().or_else(|| original.case_file()) else { return Ok(recorded) };
+    let owner = if now.case_file().is_some() { now } else { original };
+    let Some(path) = owner.case_file() else { return Ok(recorded) };
     let (path, shown) = (relative(&path), relative(&path).display());
     if !path.exists() {
         observer
             .warn(format!("{shown} is not there, so the cases are scored as they were recorded"));
         return Ok(recorded);
     }
-    let Cases { source, cases: rows } = CaseFile::<Json>::read(path).map_err(Error::invalid)?.cases;
+    let Cases { source, cases: rows } = owner.read_cases(path)?.cases;
     let mut rows: HashMap<_, _> =
         rows.into_iter().map(|row| (now.redactor.text(&row.id), row)).collect();
 

@@ -2,6 +2,7 @@
 //! records their hashes.
 
 use std::{
+    cell::LazyCell,
     collections::BTreeSet,
     fs::{self, File},
     path::{Path, PathBuf},
@@ -10,38 +11,52 @@ use std::{
 use trialrun::journal::Journal;
 
 use super::imports::with_imports;
-use crate::Settings;
+use crate::{Settings, config::CheckConfig, git};
 
 /// Adds the files that the target's arguments and variables name, and those that they lead to.
 pub(crate) fn of_target(mut journal: Journal, settings: &Settings) -> Journal {
     let Ok(folder) = settings.project.working_dir.canonicalize() else { return journal };
+    // A resume compares what these two say, and lets some of it change.
+    let config = settings.project.config.as_ref().map(|file| file.path.clone());
+    let own = config.into_iter().chain(settings.case_file()).flat_map(fs::canonicalize);
+    let mut own = Vec::from_iter(own);
     for target in settings.targets() {
         let mut files = with_imports(&folder, named_by_target(&folder, target));
-        // A resume compares what these two say, and lets some of it change.
-        let config = settings.project.config.as_ref().map(|file| file.path.clone());
-        let own = Vec::from_iter(
-            config.into_iter().chain(settings.case_file()).flat_map(fs::canonicalize),
-        );
         files.retain(|it| !own.contains(&folder.join(it)));
         journal = add(journal, &target.recorded_name("target"), &folder, files);
+    }
+    // A program may load any of its repository's files, in ways that its text does not show.
+    let of_checks = of_each_scorer(&folder, settings).into_iter().flat_map(|it| it.1);
+    let texts = settings.project.texts.keys().map(PathBuf::from);
+    own.extend(of_checks.chain(texts).flat_map(|it| folder.join(it).canonicalize()));
+    match (!settings.is_chat()).then(|| git::tracked_files(&folder, &own)).flatten() {
+        Some(files) => journal.contents("target (a file in its git repository)", files.as_bytes()),
+        None => journal,
+    }
+}
+
+/// Adds the files of each scorer.
+pub(crate) fn of_scorers(mut journal: Journal, settings: &Settings) -> Journal {
+    let Ok(folder) = settings.project.working_dir.canonicalize() else { return journal };
+    for (name, files) in of_each_scorer(&folder, settings) {
+        journal = add(journal, &format!("check.{name}"), &folder, files);
     }
     journal
 }
 
-/// Adds the files that the scorers' arguments name, and the code that those import. What a scorer
-/// merely reads, or shares with the target, may be what is under test, and so is no part of the check.
-pub(crate) fn of_scorers(mut journal: Journal, settings: &Settings) -> Journal {
-    let Ok(folder) = settings.project.working_dir.canonicalize() else { return journal };
-    let targets = settings.targets().iter().flat_map(|it| named_by_target(&folder, it));
-    let of_targets = with_imports(&folder, targets.collect());
-    for (name, check) in &settings.config.check {
-        let named = named_by(&folder, check.command.iter().flat_map(|argv| &argv.0));
+/// The files that a scorer's arguments name, and the code that those import. What a scorer merely
+/// reads, or shares with the target, may be what is under test, and so is no part of the check.
+fn of_each_scorer<'a>(folder: &Path, settings: &'a Settings) -> Vec<(&'a str, BTreeSet<PathBuf>)> {
+    let targets = settings.targets().iter().flat_map(|it| named_by_target(folder, it));
+    let of_targets = LazyCell::new(|| with_imports(folder, targets.collect()));
+    let of_scorer = |(name, check): (&'a String, &CheckConfig)| {
+        let named = named_by(folder, check.command.iter().flat_map(|argv| &argv.0));
         let is_code = |file: &PathBuf| named.iter().any(|it| it.extension() == file.extension());
-        let mut files = with_imports(&folder, named.clone());
+        let mut files = with_imports(folder, named.clone());
         files.retain(|it| named.contains(it) || is_code(it) && !of_targets.contains(it));
-        journal = add(journal, &format!("check.{name}"), &folder, files);
-    }
-    journal
+        (&**name, files)
+    };
+    settings.config.check.iter().map(of_scorer).collect()
 }
 
 fn add(mut journal: Journal, owner: &str, folder: &Path, files: BTreeSet<PathBuf>) -> Journal {

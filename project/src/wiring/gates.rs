@@ -117,6 +117,13 @@ pub(super) fn find_metric(
         let fix = suggestion(metric, checks.keys().map(String::as_str).chain([PASSED]));
         return Err(key.child("metric").error(format!("no check is named `{metric}`{fix}")));
     }
+    let owner = |name: &&String| metric == *name || metric.starts_with(&format!("{name}."));
+    if checks.keys().filter(owner).any(|name| checks[name].when.is_some()) {
+        return Err(key.child("metric").error(format!(
+            "only some cases have `{metric}`, and a verdict is about all; go by `passed`, which \
+             includes it"
+        )));
+    }
     if is_mean && !is_scorers {
         let cause = "range and at_most are for a number from a scorer";
         return Err(key.error(format!("{cause}, and `{metric}` is true or false")));

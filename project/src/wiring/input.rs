@@ -5,16 +5,23 @@ use std::{collections::BTreeSet, fmt::Display};
 use serde_json::Value;
 use trialrun::Json;
 use trialrun_providers::{
+    chat::Message,
     check::View,
     template::{Row, Run, Template, TemplateError},
 };
 
-use super::{checks, command::Part};
+use super::{
+    checks,
+    command::Part,
+    turns::{self, Turns},
+};
 use crate::{Observer, Result, Settings, config::ConfigKey};
 
 pub(crate) struct Input {
     /// The fields that the target may see.
     pub view: View,
+    /// What the parts stand for, if the target is a model.
+    pub turns: Option<Turns>,
     parts: Vec<Part>,
     parts_key: ConfigKey,
     fields_key: ConfigKey,
@@ -28,7 +35,8 @@ impl Input {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
         let (config, key) = (&settings.config.target, settings.key("target"));
         let view = checks::view(settings)?;
-        let parts_key = key.child(if config.command.is_some() { "command" } else { "prompt" });
+        let last = turns::templates(config).pop().map(|it| it.0);
+        let parts_key = key.child(last.unwrap_or("command"));
         let parts = parts(settings)?;
         let gets_row = config.url.is_none()
             || parts.iter().filter_map(Part::template).any(Template::reads_whole_case);
@@ -37,7 +45,8 @@ impl Input {
             parts.iter().filter_map(Part::template).all(|it| it.fields().next().is_none());
         let doubtful =
             if holds_back && names_none { checks::possible_answers(settings)? } else { Vec::new() };
-        Ok(Self { view, parts, parts_key, fields_key: key.child("fields"), holds_back, doubtful })
+        let (turns, fields_key) = (Turns::of(config), key.child("fields"));
+        Ok(Self { view, turns, parts, parts_key, fields_key, holds_back, doubtful })
     }
 
     /// The arguments or messages for `case`, of which the target may see the fields in `visible`.
@@ -54,6 +63,11 @@ impl Input {
         })
     }
 
+    /// The messages to a model, given what [`render`](Self::render) gave.
+    pub(super) fn messages(&self, texts: &[String]) -> Result<Vec<Message>, String> {
+        self.turns.as_ref().map_or(Ok(Vec::new()), |turns| turns.messages(texts))
+    }
+
     /// Refuses a case that cannot be sent. The error calls it `label`.
     pub(super) fn verify(&self, case: &Json, label: impl Display) -> Result<()> {
         let labelled = |error| format!("{label}: {error}");
@@ -64,7 +78,10 @@ impl Input {
                  target gets no input; list its inputs in target.fields"
             )));
         }
-        self.parts_key.locate(self.render(case, &visible, Run::PREVIEW).map(drop).map_err(labelled))
+        let texts =
+            self.parts_key.locate(self.render(case, &visible, Run::PREVIEW).map_err(labelled))?;
+        let verified = self.turns.as_ref().map_or(Ok(()), |turns| turns.verify(&texts));
+        self.parts_key.locate(verified.map_err(|cause| format!("{label}: {cause}")))
     }
 
     /// A doubtful field that is not named like an answer, if no input is `visible`.
@@ -126,17 +143,15 @@ impl Input {
     }
 }
 
-/// A command's arguments, or a model's optional system message and its prompt.
+/// A command's arguments, or the messages to a model.
 pub(super) fn parts(settings: &Settings) -> Result<Vec<Part>> {
     let (config, key) = (&settings.config.target, settings.key("target"));
     let mut parts = Vec::new();
     if let Some(argv) = &config.command {
         parts = Part::of_command(argv, &key.child("command"), settings)?;
     }
-    for (name, text) in [("system", &config.system), ("prompt", &config.prompt)] {
-        if let Some(text) = text {
-            parts.push(Part::Template(key.child(name).locate(Template::new(text))?));
-        }
+    for (name, _, text) in turns::templates(config) {
+        parts.push(Part::Template(key.child(name).locate(Template::new(text))?));
     }
     Ok(parts)
 }

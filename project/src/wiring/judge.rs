@@ -20,9 +20,10 @@ pub(super) struct JudgeCheck {
 impl JudgeCheck {
     pub(super) fn new(name: &str, config: &JudgeConfig, settings: &Settings) -> Result<Self> {
         let key = settings.key("check").child(name).child("judge");
-        let rubric =
-            key.child("rubric").locate(Template::new(settings.redactor.text(&config.rubric)))?;
-        if config.rubric.trim().is_empty() {
+        let rubric = key
+            .child("rubric")
+            .locate(Template::new(settings.redactor.text(&config.rubric.text)))?;
+        if config.rubric.text.trim().is_empty() {
             return Err(key.child("rubric").error("the rubric is blank"));
         }
         if rubric.reads_output() {

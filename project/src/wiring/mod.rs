@@ -16,4 +16,5 @@ pub(crate) mod model;
 pub(crate) mod options;
 pub(crate) mod publish;
 pub(crate) mod target;
+mod turns;
 mod worker_log;

@@ -1,16 +1,16 @@
 //! The client of a chat model and its cache, for the `url` target and for judges.
 
-use std::{env, fs, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
 use serde_json::Value;
 use trialrun_providers::{
-    chat::OpenAi,
+    chat::{OpenAi, SetupError},
     meai::{Recorded, Reporting, Reuse},
 };
 
 use crate::{
     Error, Result, Settings,
-    config::{CacheConfig, ConfigKey, ModelConfig, OPENAI_KEY, Params},
+    config::{CacheConfig, ConfigKey, HeaderConfig, ModelConfig, OPENAI_KEY, Params},
     credentials,
 };
 
@@ -36,16 +36,35 @@ pub(super) fn client(
     // The caller's own timeout must expire first, so that the attempt is recorded as timed out.
     let mut client = client?.price(price).timeout(timeout.saturating_mul(2));
     let usual_name = model.url.starts_with("https://api.openai.com/").then_some(OPENAI_KEY);
+    // A header of its own, such as Azure's `api-key`, may take the place of the usual key.
+    let usual_name =
+        usual_name.filter(|it| model.headers.is_none() || settings.variable(it).is_some());
     if let Some(name) = model.api_key_env.or(usual_name) {
-        if credentials::may_be_a_key(name) && env::var_os(name).is_none() {
-            let cause = "give the name of an environment variable that is set, not the key";
-            return Err(Error::Invalid(format!("{key}.api_key_env: {cause}")));
-        }
-        client = key.child("api_key_env").locate(client.key_from(name))?;
+        let key = key.child("api_key_env");
+        client = key.locate(client.key(&variable(name, &key, settings)?))?;
+    }
+    for (name, header) in model.headers.into_iter().flatten() {
+        let key = key.child("headers").child(name);
+        let value = match header {
+            HeaderConfig::Variable { env } => variable(env, &key, settings)?,
+            HeaderConfig::Text(text) => text.0.clone(),
+        };
+        client =
+            client.header(name, &value).map_err(|it| Error::Invalid(format!("{key}: {it}")))?;
     }
     let cache = model.cache.or(settings.config.target.cache.as_ref()).cloned().unwrap_or_default();
     let store = Reporting::new(cache_folder(&cache, settings)).reuse(cache.reuse);
     Ok(store.chat(settings.redactor.model(client)))
+}
+
+/// The value of the variable that the config names at `key`.
+fn variable(name: &str, key: &ConfigKey, settings: &Settings) -> Result<String> {
+    settings.variable(name).ok_or_else(|| match credentials::may_be_a_key(name) {
+        true => Error::Invalid(format!(
+            "{key}: give the name of an environment variable that is set, not the key"
+        )),
+        false => key.error(SetupError::Unset(name.into())),
+    })
 }
 
 /// Makes the folder of each cache, so that one which cannot be written is found before any call.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use trialrun::{AttemptStatus, Options, RateLimiter, Retry, seconds};
+use trialrun::{AttemptStatus, Item, Options, RateLimiter, Retry, seconds};
 use trialrun_providers::process;
 
-use crate::{Observer, Result, Settings};
+use crate::{Observer, Result, Settings, job::Outputs};
 
 const FIRST_DELAY: Duration = seconds(1);
 
@@ -46,6 +46,37 @@ pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options>
         options = options.limiter(settings.key("rate").locate(limiter)?);
     }
     Ok(options)
+}
+
+/// The cap on what a job's run may have cost. One that a model's calls would not count toward is refused.
+pub(crate) fn max_cost(settings: &Settings, outputs: &Outputs) -> Result<Option<f64>> {
+    let Some(cap) = settings.project.overrides.max_cost.or(settings.config.max_cost) else {
+        return Ok(None);
+    };
+    let mut judges = settings
+        .config
+        .check
+        .values()
+        .filter_map(|check| Some(check.judge.as_ref()?.model()))
+        .peekable();
+    let (targets, paid_before) = match outputs {
+        Outputs::Target(_) => (settings.targets(), 0.0),
+        // A score pays only for its judges.
+        Outputs::Recording(run) if judges.peek().is_some() => {
+            let attempts = run.finished_items().flat_map(Item::attempts);
+            (&[][..], attempts.filter_map(|it| Some(it.usage?.cost)).sum())
+        }
+        Outputs::Recording(_) | Outputs::Shards(_) => return Ok(None),
+    };
+    let mut models = targets.iter().filter_map(|it| it.config.target.model()).chain(judges);
+    match models.find(|model| model.price.is_none()) {
+        Some(model) => Err(settings.key("max_cost").error(format!(
+            "max_cost needs the price of the model {:?}, as in price = {{ input = 0.15, output = 0.6 }}",
+            model.name
+        ))),
+        None if cap > 0.0 && cap.is_finite() => Ok(Some(cap + paid_before)),
+        None => Err(settings.key("max_cost").error("max_cost must be above 0")),
+    }
 }
 
 /// Reserves open files for the connections to models, and returns the concurrency that they allow.

@@ -7,16 +7,16 @@ use trialrun::{
     Case, Cases, Experiment, Json, Published, RunContext, RunResult, Sink, runtime::Smol,
 };
 use trialrun_providers::{
-    chat::Reply,
+    chat::{Message, Reply},
     langfuse::{Dataset, DatasetItem, Langfuse, Publisher},
     meai::{Conversation, Reporting, Scenarios},
     template::Run,
 };
 
-use super::{chat, input::Input};
+use super::input::Input;
 use crate::{
     Error, Observer, Result, Settings, Update,
-    config::{CasesConfig, Config, LangfuseConfig},
+    config::{CasesConfig, LangfuseConfig},
 };
 
 /// A dataset item as a case. What the item lacks is left out, so that a template which reads it fails.
@@ -34,7 +34,7 @@ struct Row<'a> {
 pub(super) async fn fetch_dataset(settings: &Settings) -> Result<Cases<Json>> {
     let key = settings.key("cases");
     let missing = r#"there are no cases; add a line such as cases = "cases.jsonl" at the top"#;
-    let dataset = dataset(&settings.config)?.ok_or_else(|| key.error(missing))?;
+    let dataset = dataset(settings)?.ok_or_else(|| key.error(missing))?;
     // Smol's timers work under any executor.
     let fetched = dataset.fetch(&Smol::new()).await;
     let Cases { source, cases } = fetched.map_err(|error| key.error(error.message()))?;
@@ -72,20 +72,21 @@ fn scenarios(store: &Reporting, settings: &Settings) -> Result<Scenarios<Json, J
     // A run that is scored again was sent what its own config said.
     let original = settings.project.original.as_deref().cloned().map(Settings::new).transpose()?;
     let sender = original.as_ref().unwrap_or(settings);
-    let input = |it: &Settings| Ok((Input::new(it)?, it.config.target.url.is_some()));
-    let inputs = sender.targets().iter().map(input).collect::<Result<Vec<_>>>()?;
+    let inputs = sender.targets().iter().map(Input::new).collect::<Result<Vec<_>>>()?;
     let redactor = settings.redactor.clone();
     Ok(store.scope_with_trial(move |trial, item| {
-        let (input, is_model) = &inputs[item.variant() as usize];
+        let input = &inputs[item.variant() as usize];
         let visible = input.view.of(trial.case())?;
         let run = Run { attempt: item.attempt_count(), ..Run::of(trial) };
-        let texts = match is_model {
-            true => input.render(trial.case(), &visible, run)?,
-            false => vec![visible.plain()?],
+        let mut messages = match &input.turns {
+            Some(turns) => turns.messages(&input.render(trial.case(), &visible, run)?)?,
+            None => vec![Message::user(visible.plain()?)],
         };
-        let texts: Vec<_> = texts.iter().map(|text| redactor.text(text)).collect();
+        for text in messages.iter_mut().flat_map(|message| &mut message.content) {
+            *text = redactor.text(text);
+        }
         let reply = item.output().map(Json::plain).transpose()?.map(Reply::new);
-        Ok(Conversation { messages: chat::messages(&texts), reply })
+        Ok(Conversation { messages, reply })
     }))
 }
 
@@ -94,7 +95,7 @@ fn publisher(
     settings: &Settings,
     observer: &Observer,
 ) -> Result<Publisher<Json>> {
-    let (langfuse, key) = (langfuse(&settings.config)?, settings.key("langfuse"));
+    let (langfuse, key) = (langfuse(settings)?, settings.key("langfuse"));
     let no_keys = format!("{} and {} are not set", Langfuse::PUBLIC_KEY, Langfuse::SECRET_KEY);
     if langfuse.is_enabled() {
         observer.send(Update::PublishesTo("Langfuse"));
@@ -103,7 +104,7 @@ fn publisher(
     } else {
         observer.warn(format!("nothing goes to Langfuse: {no_keys}"));
     }
-    let publisher = match dataset(&settings.config)? {
+    let publisher = match dataset(settings)? {
         None => langfuse.publisher(),
         Some(dataset) => dataset.publisher_with(Json::parse),
     };
@@ -119,15 +120,17 @@ fn publisher(
     }
 }
 
-fn dataset(config: &Config) -> Result<Option<Dataset>> {
-    let Some(CasesConfig::Langfuse { name, version }) = &config.cases else { return Ok(None) };
-    let dataset = langfuse(config)?.dataset(name);
+fn dataset(settings: &Settings) -> Result<Option<Dataset>> {
+    let Some(CasesConfig::Langfuse { name, version }) = &settings.config.cases else {
+        return Ok(None);
+    };
+    let dataset = langfuse(settings)?.dataset(name);
     Ok(Some(if let Some(version) = version { dataset.at(*version) } else { dataset }))
 }
 
-fn langfuse(config: &Config) -> Result<Langfuse> {
-    let url = config.langfuse.as_ref().and_then(|langfuse| langfuse.url.as_deref());
-    url.map_or_else(Langfuse::from_env, Langfuse::from_env_at)
+fn langfuse(settings: &Settings) -> Result<Langfuse> {
+    let url = settings.config.langfuse.as_ref().and_then(|langfuse| langfuse.url.as_deref());
+    Langfuse::from_variables(url, |name| settings.variable(name))
         .map_err(|error| Error::Invalid(format!("Langfuse: {error}")))
 }
 

@@ -90,7 +90,9 @@ impl Target {
                 let command = Vec::from_iter(texts.iter().map(shell_word)).join(" ");
                 format!("  command: {command}\n  stdin:   {}", visible.text()?)
             }
-            Kind::Chat(_) => ChatTarget::preview(&texts),
+            Kind::Chat(_) => {
+                ChatTarget::preview(&self.input.messages(&texts).map_err(Error::Invalid)?)
+            }
             Kind::Worker(_) => format!("  case: {}", visible.text()?),
         })
     }
@@ -106,7 +108,9 @@ impl Target {
         let texts = self.input.render(case, &visible, Run::of(trial)).map_err(fatal)?;
         let output = match &self.kind {
             Kind::Command(launcher) => launcher.program(&texts).run(trial, &visible).await,
-            Kind::Chat(chat) => chat.ask(trial, &texts).await,
+            Kind::Chat(chat) => {
+                chat.ask(trial, self.input.messages(&texts).map_err(trialrun::Error::fatal)?).await
+            }
             Kind::Worker(workers) => workers.ask(trial, &visible).await,
         };
         output.map_err(|error| match self.input.held_back(case, error.message()) {
@@ -136,6 +140,8 @@ fn refuse_keys_of_other_kinds(config: &TargetConfig, key: &ConfigKey) -> Result<
         ("model", config.model.is_some()),
         ("prompt", config.prompt.is_some()),
         ("system", config.system.is_some()),
+        ("messages", config.messages.is_some()),
+        ("headers", config.headers.is_some()),
         ("api_key_env", config.api_key_env.is_some()),
         ("params", config.params.is_some()),
         ("price", config.price.is_some()),

@@ -15,6 +15,7 @@
 //! ```
 
 mod blame;
+mod conversation;
 mod errors;
 mod history;
 mod judge;

@@ -1,6 +1,6 @@
 //! The client for OpenAI-compatible servers.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{env, pin::pin, sync::Arc, time::Duration};
 
 use futures::{
     future::{Either, select},
@@ -49,13 +49,20 @@ impl OpenAi {
 
     /// Sends the key that is in the environment variable `name`.
     pub fn key_from(self, name: &str) -> Result<Self, SetupError> {
-        self.key(&http::variable(name)?)
+        self.key(&http::required(name, env::var(name).ok())?)
     }
 
     /// Sends `key`.
     pub fn key(mut self, key: &str) -> Result<Self, SetupError> {
         let key = key.trim();
         self.server.authorize(&format!("Bearer {key}"), &[key])?;
+        Ok(self)
+    }
+
+    /// Sends a header with each request, as Azure's `api-key` needs. If it holds a key, also give
+    /// that to [`redact`](Self::redact).
+    pub fn header(mut self, name: &str, value: &str) -> Result<Self, SetupError> {
+        self.server.add_header(name, value.trim())?;
         Ok(self)
     }
 

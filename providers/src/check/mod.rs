@@ -45,7 +45,7 @@ use self::{
     view::names_an_answer,
 };
 pub use self::{rule::Check, view::View};
-use crate::template::{Row, Run, Template, TemplateError, is_same_name};
+use crate::template::{Row, Run, Template, TemplateError, excerpt, is_same_name};
 
 /// The name of the metric that is true when all checks are, false when any is false, and otherwise
 /// unknown.
@@ -57,6 +57,8 @@ pub const PASSED: &str = trialrun::measure::PASSED;
 pub struct Checks {
     own: Vec<(Arc<str>, Check)>,
     outside: Outside,
+    /// The checks that only some cases have, each with its condition.
+    conditions: Vec<(Arc<str>, Template)>,
     /// Fields that a failed check names, if it reads them.
     held_back: Vec<String>,
 }
@@ -97,12 +99,62 @@ impl Checks {
         Ok(self)
     }
 
+    /// Gives the check `name` only to the cases for which the template `condition` is true, as in
+    /// `{{ must is defined }}`. Other cases have no such metric.
+    ///
+    /// # Errors
+    ///
+    /// If the template is invalid, has no `{{ … }}`, or reads the output.
+    pub fn when(mut self, name: &str, condition: &str) -> Result<Self, TemplateError> {
+        let condition = Template::new(condition)?;
+        if condition.is_constant() || condition.reads_output() {
+            let cause = "a condition reads fields of the case, as in {{ must is defined }}";
+            return Err(TemplateError::Invalid(cause.into()));
+        }
+        self.conditions.push((name.into(), condition));
+        Ok(self)
+    }
+
+    /// Whether the case `row` has the check `name`.
+    ///
+    /// # Errors
+    ///
+    /// If its [condition](Self::when) is neither true nor false.
+    pub fn applies(&self, name: &str, row: &Row) -> Result<bool, CheckError> {
+        let Some((_, condition)) = self.conditions.iter().find(|it| &*it.0 == name) else {
+            return Ok(true);
+        };
+        let unfit = |cause| CheckError::Unfit { check: name.into(), cause };
+        let text = condition.render(row, Run::PREVIEW).map_err(unfit)?;
+        // These are the spellings of a table's cell, too.
+        match &*text.trim().to_lowercase() {
+            "true" | "yes" | "1" => Ok(true),
+            "false" | "no" | "0" | "null" | "" => Ok(false),
+            _ => Err(unfit(TemplateError::Value(format!(
+                "its condition gives {}, which is neither true nor false",
+                excerpt(&text)
+            )))),
+        }
+    }
+
+    /// The names of the checks that `case` does not have.
+    fn left_out(&self, case: &Json) -> Result<Vec<&str>, Error> {
+        let mut names = Vec::new();
+        for (name, _) in &self.conditions {
+            if !self.applies(name, &Row::parse(case)?)? {
+                names.push(&**name);
+            }
+        }
+        Ok(names)
+    }
+
     /// Finds, before any trial, what would keep a [`Check`] from working on `row`, such as a field
     /// that it lacks.
     pub fn verify(&self, row: &Row) -> Result<(), CheckError> {
+        self.conditions.iter().try_for_each(|(name, _)| self.applies(name, row).map(drop))?;
         self.own.iter().try_for_each(|(name, check)| {
             let unfit = |cause| CheckError::Unfit { check: name.to_string(), cause };
-            check.verify(row).map_err(unfit)
+            if self.applies(name, row)? { check.verify(row).map_err(unfit) } else { Ok(()) }
         })
     }
 
@@ -198,10 +250,11 @@ impl Checks {
         metrics.extend(given);
     }
 
-    fn passed(&self, metrics: &[Metric]) -> Metric {
+    fn passed(&self, metrics: &[Metric], left_out: &[&str]) -> Metric {
         let verdict_of = |name| metrics.iter().find(|it| it.name() == name).and_then(metric_passed);
         for (value, label) in [(Some(false), "failed"), (None, "unknown")] {
-            let names: Vec<_> = self.names().filter(|&name| verdict_of(name) == value).collect();
+            let names = self.names().filter(|name| !left_out.contains(name));
+            let names = Vec::from_iter(names.filter(|&name| verdict_of(name) == value));
             if !names.is_empty() {
                 let reason = format!("{label}: {}", names.join(", "));
                 return Metric::new(PASSED, MetricValue::Boolean(value)).because(reason);
@@ -218,12 +271,16 @@ impl Evaluator<Json, Json> for Checks {
         output: &Json,
         item: &Item<Json, Json>,
     ) -> Result<Vec<Metric>, Error> {
+        let left_out = self.left_out(trial.case())?;
         let mut metrics = self.run_own(&trial, output, item);
-        let answers = self.outside.ask(&trial, output, item).await?;
+        metrics.retain(|metric| !left_out.contains(&metric.name()));
+        let answers = self.outside.ask(&trial, output, item, &left_out).await?;
         for ((name, _), given) in self.outside.checks.iter().zip(answers) {
-            self.admit(name, given, &mut metrics);
+            if !left_out.contains(&&**name) {
+                self.admit(name, given, &mut metrics);
+            }
         }
-        metrics.push(self.passed(&metrics));
+        metrics.push(self.passed(&metrics, &left_out));
         Ok(metrics)
     }
 }

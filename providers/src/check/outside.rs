@@ -43,12 +43,13 @@ impl Outside {
         self.checks.push((name, start));
     }
 
-    /// The metrics of each check. All that have not answered yet run at once.
+    /// The metrics of each check. All that have not answered yet, and are not `left_out`, run at once.
     pub(super) async fn ask(
         &self,
         trial: &Trial<Json>,
         output: &Json,
         item: &Item<Json, Json>,
+        left_out: &[&str],
     ) -> Result<Vec<Vec<Metric>>, Error> {
         let key = (trial.run().id().into(), trial.case_id().into(), trial.index());
         let earlier = self.postponed.lock().remove(&key).filter(|it| it.output == *output);
@@ -58,6 +59,7 @@ impl Outside {
             async move {
                 match answered {
                     Some(answer) => Ok(answer),
+                    None if left_out.contains(&&**name) => Ok(Ok(Vec::new())),
                     None => run_isolated(name, check(trial.clone(), output, item)).await,
                 }
             }

@@ -102,7 +102,11 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
                 return Finding::unknown(format!("found {text}, but in a longer number or word"));
             }
             let verb = if is_found { "found" } else { "did not find" };
-            Finding::new(is_found, format!("{verb} {}", excerpt(text)))
+            let in_any_case =
+                || forms.iter().any(|it| it.to_lowercase().contains(&needle.to_lowercase()));
+            let differs_in_case = !is_found && !forms[0].contains(&needle) && in_any_case();
+            let hint = if differs_in_case { ", except in another letter case" } else { "" };
+            Finding::new(is_found, format!("{verb} {}{hint}", excerpt(text)))
         })
     };
     let mut findings: Vec<_> = texts.iter().map(look_for).collect();

@@ -1,11 +1,11 @@
 //! The address and keys of a project.
 
-use std::time::Duration;
+use std::{env, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::api::Api;
-use crate::http::{Server, SetupError, variable};
+use crate::http::{Server, SetupError, required};
 
 /// A Langfuse project, or none. Clones share their connections.
 #[derive(Clone, Debug)]
@@ -21,16 +21,23 @@ impl Langfuse {
     /// The project whose keys are in the environment, at `LANGFUSE_BASE_URL` or else `LANGFUSE_HOST`.
     /// With neither key set, it is [`disabled`](Self::disabled). There is no default host.
     pub fn from_env() -> Result<Self, SetupError> {
-        let host = |unset| variable("LANGFUSE_HOST").or(Err(unset));
-        Self::with_env_keys(variable("LANGFUSE_BASE_URL").or_else(host))
+        Self::from_variables(None, |name| env::var(name).ok())
     }
 
     /// [`from_env`](Self::from_env), at `url`.
     pub fn from_env_at(url: &str) -> Result<Self, SetupError> {
-        Self::with_env_keys(Ok(url.into()))
+        Self::from_variables(Some(url), |name| env::var(name).ok())
     }
 
-    fn with_env_keys(url: Result<String, SetupError>) -> Result<Self, SetupError> {
+    /// The same, with `value_of` in place of the environment.
+    pub fn from_variables(
+        url: Option<&str>,
+        value_of: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, SetupError> {
+        let variable = |name| required(name, value_of(name));
+        let host = |unset| variable("LANGFUSE_HOST").or(Err(unset));
+        let url =
+            url.map_or_else(|| variable("LANGFUSE_BASE_URL").or_else(host), |it| Ok(it.into()));
         match (variable(Self::PUBLIC_KEY), variable(Self::SECRET_KEY)) {
             (Err(_), Err(_)) => Ok(Self::disabled()),
             (public, secret) => Self::new(&url?, &public?, &secret?),

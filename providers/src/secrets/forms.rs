@@ -9,7 +9,7 @@ const PEM_START: &str = "-----BEGIN[A-Z ]* PRIVATE KEY[A-Z ]*-----";
 /// The start and the rest of each form. No hash, UUID or other ID has such a start.
 const FORMS: [(&str, &str); 8] = [
     (
-        "sk-|xai-|pplx-|nvapi-|tvly-|glpat-|xox[abeprs]-|[sr]k_live_|[sr]k_test_|github_pat_",
+        r"ya29\.|lsv2_|sk-|xai-|pplx-|nvapi-|tvly-|glpat-|xox[abeprs]-|[sr]k_live_|[sr]k_test_|github_pat_",
         r"[\w-]{20,}",
     ),
     ("gh[oprsu]_|gsk_|hf_|npm_|r8_|whsec_", "[[:alnum:]]{30,}"),
@@ -32,7 +32,10 @@ pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
 /// The random value in `api_key: …`, `"token": "…"` or `Bearer …`, and the password in a URL.
 fn by_label(text: &[u8]) -> Vec<Range<usize>> {
     static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
-        let name = "(?:api|access|secret|private|auth|license)[ _-]?key|secret|token|passw(?:or)?d";
+        let name = concat!(
+            "(?:api|access|secret|private|auth|license|refresh|session)[ _-]?(?:key|token)",
+            r"|secret|passw(?:or)?d|\btoken|[?&](?:key|sig)",
+        );
         let label = format!(r#"(?:{name})[\\"' ]*[:=][\\"' ]*|bearer |authorization: basic "#);
         let pattern =
             format!(r#"(?i-u)(?:{label})([\w+/.~-]{{16,}}=*)|://[\w.-]*:([[!-~]--[@/"]]+)@"#);
@@ -42,7 +45,7 @@ fn by_label(text: &[u8]) -> Vec<Range<usize>> {
     let is_random = |value: &[u8]| {
         let mixed =
             value.windows(2).filter(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic());
-        mixed.count() > 1 && is_real(value)
+        mixed.count() > 1 && is_real(value) && !value.starts_with(b"0x")
     };
     let is_password = |value: &[u8]| {
         let stands_for_one = matches!(value[0], b'$' | b'{' | b'<' | b'[' | b'*' | b'%');

@@ -1,0 +1,202 @@
+//! The daily loop: find a run, read it while it goes on, run its failures again, and cap the cost.
+
+use serde_json::{Value, json};
+
+use crate::{
+    project::{CHECK, Project},
+    server::{Answer, Server},
+    stored,
+};
+
+const GIT: &str = "git -c user.name=n -c user.email=n@example.invalid -c commit.gpgsign=false";
+
+fn listed(project: &Project, field: &str) -> Vec<Value> {
+    let entries: Vec<Value> =
+        serde_json::from_str(&project.run("trialrun list --json").exits(0).stdout).unwrap();
+    entries.iter().map(|entry| entry[field].clone()).collect()
+}
+
+#[test]
+fn a_run_is_named_by_its_folder_its_id_or_latest() {
+    let project = Project::command("", "echo $1", CHECK);
+    project.run("trialrun show latest").exits(2).remarks("no run yet");
+    project
+        .run("trialrun run --run-id pr/7 && trialrun run --run-id b --out .trialrun/other")
+        .exits(0);
+    for (name, id) in [("pr/7", "pr/7"), ("b", "b"), ("latest", "b"), (".trialrun/other", "b")] {
+        project.run(&format!("trialrun show {name}")).exits(0).says(&format!("({id})"));
+    }
+    for line in [
+        "report latest --format csv",
+        "replay pr/7",
+        "resume latest",
+        "compare pr/7 latest",
+        "score latest --out scored",
+        "run --against latest --margin 0.9 --history pr/7",
+    ] {
+        project.run(&format!("trialrun {line}")).exits(0);
+    }
+    project.run("trialrun show c").exits(2).remarks("c holds no run");
+}
+
+#[test]
+fn the_list_gives_each_run_from_the_newest() {
+    let each = r#"reply '"output":1,"usage":{"cost":0.25}'"#;
+    let project = Project::worker("name = 'sums'", each, CHECK);
+    project.run("trialrun list").exits(0).remarks("no runs");
+    let commit = project
+        .run(&format!("git init -q; git add .; {GIT} commit -qm x; git rev-parse --short HEAD"));
+    project.run("trialrun run --run-id old").exits(1);
+    project.run("trialrun run --run-id half --shard 1/2").exits(0);
+    project.run("trialrun run --run-id new --case a").exits(0);
+    let ran = project.run("trialrun list").exits(0);
+    let rows =
+        Vec::from_iter(ran.stdout.lines().skip(1).map(|it| Vec::from_iter(it.split_whitespace())));
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| row[0])), ["new", "half/shard-1-of-2", "old"]);
+    assert_eq!(rows[2][3..], ["sums", "failed", "25%", "1", commit.stdout.trim()]);
+    project.run("trialrun show half/shard-1-of-2").exits(0).says("shard 1/2");
+}
+
+#[test]
+fn the_list_reads_the_folders_of_release_0_1() {
+    for (fixture, is_finished) in [("finished", true), ("stopped", false)] {
+        let project = stored::copy(fixture);
+        project.run("mkdir .trialrun; mv run .trialrun/").exits(0);
+        let verdicts = listed(&project, "verdict");
+        assert_eq!((verdicts.len(), verdicts[0].is_string()), (1, is_finished));
+        assert_eq!(listed(&project, "verdict"), verdicts);
+    }
+}
+
+#[test]
+fn only_the_cases_that_did_not_pass_run_again() {
+    let script = "[ $1$TRIALRUN_TRIAL = 22 ] && exit 1; [ $1 = 4 ] && echo 0 || echo $1";
+    let project = Project::command("trials = 2", script, CHECK);
+    project.run("trialrun run").exits(1);
+    project.write("agent.sh", "echo $1");
+    project
+        .run("trialrun run --failed latest --out again")
+        .exits(0)
+        .says("only the cases that had not passed");
+    assert_eq!(project.items("again", "/case/id"), ["b", "b", "d", "d"]);
+    project.run("rm -r .trialrun; trialrun resume again").exits(0);
+    project.run("trialrun run --failed again").exits(2).remarks("nothing to run again");
+}
+
+#[test]
+fn a_run_in_progress_is_shown_and_reported_without_being_disturbed() {
+    let project = Project::command(
+        "concurrency = 1",
+        "until [ $1 != 3 -o -e go ]; do sleep 0.01; done; echo $(($1 == 2 ? 0 : $1))",
+        CHECK,
+    );
+    let running = project.start("trialrun run");
+    while !project.run("trialrun show latest").stdout.contains("UNFINISHED: 2 trials of 4") {}
+    project.run("trialrun show latest").says("expected 2, found 0");
+    let report = project.run("trialrun report latest --format csv").exits(0);
+    assert_eq!(report.stdout.lines().count(), 3);
+    project.run("trialrun report latest --format json").exits(2);
+    assert_eq!(listed(&project, "verdict"), [Value::Null]);
+    project.write("go", "");
+    running.wait().exits(1).says("3 of 4");
+    assert_eq!(listed(&project, "verdict"), ["failed"]);
+}
+
+#[test]
+fn a_cap_on_the_cost_stops_the_run_and_a_higher_one_finishes_it() {
+    let server = Server::new(|it| match it.json()["model"].as_str() {
+        Some("judge") => Answer::chat(r#"{"reason": "fine", "verdict": "pass"}"#),
+        _ => Answer::chat("1"),
+    });
+    let model = |name| {
+        format!("url = '{}'\nmodel = '{name}'\nprice = {{ input = 1e6, output = 0 }}", server.url())
+    };
+    let (target, judge) = (model("m") + "\nprompt = '{{ n }}'", model("judge"));
+    let tables = format!("[check.j.judge]\nrubric = 'ok'\n{judge}");
+    let project =
+        Project::with_target("trials = 5\nconcurrency = 2\nmax_cost = 1", &target, "", &tables);
+    project.run("trialrun run --out out").exits(2).remarks("max_cost is 1");
+    assert!(server.calls() <= 2);
+    project.run("trialrun resume out").exits(2).remarks("max_cost is 1");
+    assert!(server.calls() <= 2);
+    project.run("trialrun resume out --max-cost 1e6").exits(0).says("(target ").says(", judges ");
+    assert_eq!(server.calls(), 40);
+    project.run("trialrun replay out").exits(0);
+}
+
+#[test]
+fn a_cap_with_no_price_or_reported_cost_is_refused() {
+    let target = "url = 'http://127.0.0.1:9'\nmodel = 'm'\nprompt = '{{ n }}'";
+    let project = Project::with_target("max_cost = 5", target, "", "");
+    for line in ["trialrun run", "trialrun run --dry-run"] {
+        project.run(line).exits(2).remarks("needs the price of the model \"m\"");
+    }
+    let project = Project::command("max_cost = 5\ntrials = 9", "echo $1", CHECK);
+    project.run("trialrun run").exits(2).remarks("reported no cost");
+}
+
+#[test]
+fn a_case_that_has_plainly_failed_is_not_repeated() {
+    let gate = "[gate.each]\nat_least = 0.5\nover = 'each-case'";
+    let project =
+        Project::command("trials = 100", "echo $(($1 == 2 ? 0 : $1))", &format!("{CHECK}{gate}"));
+    project
+        .run("trialrun run --stop-early --out out")
+        .exits(1)
+        .says("3 of 4 cases cleared the gate");
+    assert!(project.items("out", "/case/id").len() < 100);
+    project.run("trialrun replay out").exits(0);
+}
+
+#[test]
+fn a_check_with_a_condition_is_only_for_the_cases_that_meet_it() {
+    let checks = "[check.must]\nwhen = '{{ must is defined }}'\ncontains_all = '{{ must }}'
+        [check.scored]\nwhen = '{{ n == 3 }}'\ncommand = ['echo', '{{ verdict }}']";
+    let project = Project::command("", "echo $1 a", checks);
+    let rows =
+        [json!({"n": 1, "must": ["a", "1"]}), json!({"n": 2}), json!({"n": 3, "verdict": "fail"})];
+    project.write("cases.jsonl", json!(rows).to_string());
+    let ran = project.run("trialrun run --out out").exits(1).says("2 of 3").says("must: 1 of 1");
+    assert!(!ran.stdout.contains("unknown"), "{}", ran.stdout);
+    project
+        .run("trialrun run --set gate.g.metric=must --set gate.g.at_least=0.5")
+        .exits(2)
+        .remarks("only some cases");
+    project
+        .run("trialrun run --set \"check.must.when='{{ n }}'\"")
+        .exits(2)
+        .remarks("neither true nor false");
+}
+
+#[test]
+fn a_table_with_no_header_takes_its_columns_from_the_config() {
+    let project = Project::command("", "echo $1", CHECK);
+    project.edit("trialrun.toml", "'cases.jsonl'", "{ file = 'x.csv', columns = ['n', 'answer'] }");
+    for table in ["1,1\n2,2\n", "\u{feff}1;1\r\n\r\n2;2", "sep=\t\n1\t1\n2\t2\n"] {
+        project.write("x.csv", table).run("trialrun run").exits(0).says("2 of 2");
+    }
+    for (table, cause) in
+        [("N,Answer\n1,1\n", "repeats the list of columns"), ("1,1,1\n", "expected 2 cells")]
+    {
+        project
+            .write("x.csv", table)
+            .run("trialrun run")
+            .exits(2)
+            .remarks("x.csv:1")
+            .remarks(cause);
+    }
+}
+
+#[test]
+fn an_edit_to_any_file_in_git_is_noticed_by_a_shard_that_goes_on() {
+    let project = Project::command("", "echo $1", CHECK);
+    project
+        .write("far.txt", "old")
+        .run(&format!("git init -q; git add .; {GIT} commit -qm x"))
+        .exits(0);
+    let shard = "trialrun run --run-id r --shard 1/2";
+    project.write("far.txt", "edited").run(shard).exits(0);
+    project.edit("trialrun.toml", "[target]", "concurrency = 3\n[target]");
+    project.run(&format!("{GIT} commit -qam y; {shard}")).exits(0);
+    project.write("far.txt", "edited again").run(shard).exits(2).remarks("git repository");
+}

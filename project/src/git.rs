@@ -1,0 +1,44 @@
+//! What git knows of the code in a folder. Outside a repository, or without git, that is nothing.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+/// The short name of the commit that is checked out.
+pub(crate) fn commit(folder: &Path) -> Option<String> {
+    Some(git(root(folder)?, &["rev-parse", "--short", "HEAD"])?.trim().into())
+}
+
+/// Each file of the repository, but for those `left_out`, with the hash of what it holds now.
+/// Committing a change that was already there leaves this as it was.
+pub(crate) fn tracked_files(folder: &Path, left_out: &[PathBuf]) -> Option<String> {
+    let root = root(folder)?;
+    let staged = git(root, &["ls-files", "-z", "--stage"])?;
+    let mut hashes = BTreeMap::from_iter(staged.split('\0').filter_map(|line| {
+        let (details, path) = line.split_once('\t')?;
+        Some((path, details.split(' ').nth(1)?))
+    }));
+    let edited = git(root, &["ls-files", "-z", "--modified"])?;
+    let (edited, gone): (Vec<_>, Vec<_>) =
+        edited.split('\0').partition(|it| root.join(it).is_file());
+    let of_edited = match edited.is_empty() {
+        true => String::new(),
+        false => git(root, &[&["hash-object", "--"], &edited[..]].concat())?,
+    };
+    hashes.extend(edited.into_iter().zip(of_edited.lines()));
+    hashes.retain(|path, _| !gone.contains(path) && !left_out.contains(&root.join(path)));
+    Some(format!("{hashes:?}"))
+}
+
+/// Finding it here saves starting a process where there is no repository.
+fn root(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|it| it.join(".git").exists())
+}
+
+fn git(root: &Path, arguments: &[&str]) -> Option<String> {
+    let mut git = Command::new("git");
+    let output = git.args(arguments).current_dir(root).stderr(Stdio::null()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
+}

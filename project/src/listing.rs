@@ -1,0 +1,132 @@
+//! Listing runs, and finding one by its ID.
+//!
+//! Each folder keeps its line of the list in `entry.json`, so that a list reads no outcome.
+
+use std::{
+    cmp::Reverse,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use trialrun::{Decision, Json, Outcome, Timestamp, summary::file_name};
+
+use crate::{Error, Result, RunFolder, folder::HOME};
+
+/// The name that stands for the run which started last.
+const LATEST: &str = "latest";
+
+/// One line of the list of runs.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Entry {
+    /// Its folder, as it was found.
+    #[serde(default)]
+    pub folder: PathBuf,
+    /// The ID of the run.
+    pub id: String,
+    /// When it started.
+    pub started_at: Timestamp,
+    /// The name of the experiment.
+    pub name: String,
+    /// `None` until it has finished.
+    pub verdict: Option<Decision>,
+    /// Its pass rate or its mean, by the gate that decided. With variants, it is that of the best.
+    pub score: Option<f64>,
+    /// Whether `score` is a mean.
+    pub is_mean: bool,
+    /// What it has cost, judges included.
+    pub cost: f64,
+    /// The git commit that was checked out when it began.
+    pub commit: Option<String>,
+}
+
+impl Entry {
+    fn of(outcome: &Outcome<Json, Json>, commit: Option<String>) -> Self {
+        let (run, scoring) = (&outcome.result, outcome.scoring());
+        let best = run.ranking().and_then(|it| outcome.variant(&it.variants.first()?.name));
+        let score = scoring.score(best.unwrap_or(outcome).items());
+        Self {
+            folder: PathBuf::new(),
+            id: run.run_id.clone(),
+            started_at: run.started_at,
+            name: run.experiment.clone(),
+            verdict: run.unfinished.is_none().then(|| run.decision()),
+            score: score.value(),
+            is_mean: score.is_mean,
+            cost: outcome.parts().iter().map(|part| part.result.usage().cost).sum(),
+            commit,
+        }
+    }
+}
+
+impl RunFolder {
+    /// The runs in `.trialrun`, or else in `folder`, from the newest. Each shard has its own line.
+    pub fn list(folder: Option<&Path>) -> Vec<Entry> {
+        let folders_in =
+            |path: &Path| fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path());
+        let mut entries = Vec::new();
+        for path in folders_in(folder.unwrap_or(HOME.as_ref())) {
+            match Self::new(&path).entry() {
+                Some(entry) => entries.push(entry),
+                None => entries.extend(folders_in(&path).filter_map(|it| Self::new(it).entry())),
+            }
+        }
+        entries.sort_by_cached_key(|it| {
+            Reverse((it.started_at, it.verdict.is_some(), it.folder.clone()))
+        });
+        entries
+    }
+
+    /// The run that `name` stands for: a path that exists, or else the ID of a run in `.trialrun`, or
+    /// `latest`. Any other name is taken for a path.
+    pub fn find(name: impl AsRef<Path>) -> Result<Self> {
+        let given = Self::new(name.as_ref());
+        let is_run = |it: &Self| it.journal().exists() || it.artifact().exists();
+        let Some(name) =
+            given.path().to_str().filter(|_| !is_run(&given) && !given.path().is_file())
+        else {
+            return Ok(given);
+        };
+        // The second is how the list names a shard.
+        let mut usual =
+            [&file_name(name), name].map(|it| Self::new(Path::new(HOME).join(it))).into_iter();
+        if let Some(usual) = usual.find(|it| name != LATEST && is_run(it)) {
+            return Ok(usual);
+        }
+        let mut runs = Self::list(None).into_iter().filter(|it| name == LATEST || it.id == name);
+        match (runs.next(), runs.next()) {
+            (None, _) if name == LATEST => Err(Error::Invalid(format!("{HOME} holds no run yet"))),
+            (Some(one), Some(other)) if name != LATEST => Err(Error::Invalid(format!(
+                "several folders hold a run {name:?}, such as {} and {}; give one of them",
+                one.folder.display(),
+                other.folder.display()
+            ))),
+            (found, _) => Ok(found.map_or(given, |entry| Self::new(entry.folder))),
+        }
+    }
+
+    pub(crate) fn entry_file(&self) -> PathBuf {
+        self.path().join("entry.json")
+    }
+
+    /// A run with no entry is read whole: it is unfinished, or release 0.1 wrote it.
+    fn entry(&self) -> Option<Entry> {
+        let stored =
+            fs::read(self.entry_file()).ok().and_then(|it| serde_json::from_slice(&it).ok());
+        let read = || self.journal().exists().then(|| Self::read_so_far(self.path()).ok())?;
+        let entry = stored.or_else(|| Some(self.write_entry(&read()?)))?;
+        Some(Entry { folder: self.path().into(), ..entry })
+    }
+
+    /// Gives the entry of `outcome`, and keeps it if the run is over.
+    pub(crate) fn write_entry(&self, outcome: &Outcome<Json, Json>) -> Entry {
+        let entry = Entry::of(outcome, self.project().ok().and_then(|project| project.commit));
+        if entry.verdict.is_some() && self.artifact().exists() {
+            // It only saves time, so a folder that cannot be written is no error.
+            let _ = serde_json::to_vec(&entry).map(|json| fs::write(self.entry_file(), json));
+        }
+        entry
+    }
+}
