@@ -11,8 +11,10 @@ use crate::{
 /// The error that tasks and other callbacks return.
 ///
 /// `?` converts anything that can be displayed, `anyhow`'s errors and boxed ones included, into an
-/// [ordinary](ErrorKind::Ordinary) error. That is why this type is not `Display` itself: use
-/// [`message`](Self::message).
+/// [ordinary](ErrorKind::Ordinary) error. In generic code, the bound for that is `Display + Unpin`.
+///
+/// It displays its message. It is not a `std::error::Error`, so that `?` cannot wrap it in another
+/// error, which would lose its [kind](Self::kind).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<Parts>);
 
@@ -23,7 +25,19 @@ struct Parts {
     message: String,
 }
 
-impl<E: fmt::Display> From<E> for Error {
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.message())
+    }
+}
+
+// This bound never holds, so `Error` is not `Unpin`, as other errors are. That keeps the conversion
+// below from overlapping with `From<T> for T`, although `Error` displays. A `PhantomPinned` field
+// would not do: the compiler allows for that type becoming `Unpin` one day.
+#[doc(hidden)]
+impl Unpin for Error where for<'a> Self: Copy {}
+
+impl<E: fmt::Display + Unpin> From<E> for Error {
     fn from(cause: E) -> Self {
         // The alternate form is the one in which `anyhow` and `eyre` include their causes.
         Self::named(ErrorKind::Ordinary, any::type_name::<E>(), format!("{cause:#}"))

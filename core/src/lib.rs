@@ -18,6 +18,7 @@
 //! | Module | Job | Needs |
 //! |---|---|---|
 //! | [`machine`] | admission, deadlines, retries, scope steps and clean-up | |
+//! | `driver` | an async run of one task, with no allocator | `driver` |
 //! | [`backoff`] | growing delays, and a budget for pauses | |
 //! | [`plan`] | cases × trials, and shards | `alloc` for `Plan` |
 //! | [`stats`] | intervals and tests on plain counts | |
@@ -40,6 +41,8 @@ mod artifact;
 pub mod backoff;
 #[cfg(feature = "alloc")]
 pub mod compare;
+#[cfg(feature = "driver")]
+pub mod driver;
 #[cfg(feature = "alloc")]
 mod error;
 #[cfg(feature = "alloc")]

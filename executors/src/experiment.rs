@@ -1,6 +1,8 @@
 //! The builder: what an experiment is made of.
 
-use std::{fmt, future::ready, sync::Arc};
+use std::{fmt, future::ready, pin::pin, sync::Arc, time::Duration};
+
+use futures::{TryFutureExt, future::ErrInto};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -11,6 +13,7 @@ use crate::{
     driver::{self, ExperimentParts, Publisher},
     evaluate::{ClosureEvaluator, ItemEvaluator},
     journal::{CaseAndOutputCodec, ImportedItems, Journal, JournalOptions, Recording},
+    runtime::LocalTimer,
     source,
 };
 
@@ -37,6 +40,31 @@ impl<'a, C, O> Experiment<'a, C, O> {
         Fut: Future<Output = Result<O, Error>>,
     {
         Experiment { parts: self.parts, task }
+    }
+
+    /// [`task`](Self::task) for a function with an error type of its own, such as `anyhow`'s. Each
+    /// of its errors is an [ordinary](crate::ErrorKind::Ordinary) one.
+    ///
+    /// ```
+    /// use trialrun::{Cases, Experiment, Trial};
+    ///
+    /// async fn parse(trial: Trial<&str>) -> anyhow::Result<u32> {
+    ///     Ok(trial.case().parse()?)
+    /// }
+    ///
+    /// let experiment = Experiment::new("parsing", Cases::numbered("texts", ["12"])).task_fn(parse);
+    /// ```
+    // `task` cannot take any error, as a closure that only says `Ok(..)` would not name one.
+    pub fn task_fn<T, Fut, E>(
+        self,
+        task: T,
+    ) -> Experiment<'a, C, O, impl Fn(Trial<C>) -> ErrInto<Fut, Error> + use<C, O, T, Fut, E>>
+    where
+        T: Fn(Trial<C>) -> Fut,
+        Fut: Future<Output = Result<O, E>>,
+        E: Into<Error>,
+    {
+        Experiment { parts: self.parts, task: move |trial| task(trial).err_into() }
     }
 }
 
@@ -202,7 +230,22 @@ where
     /// This is the fastest way to run tasks that wait. Dropping the future stops them at once and
     /// frees their leases; only [`Options::cancel_on`] also aborts and disposes their scopes.
     pub async fn run(self, options: Options) -> Result<Outcome<C, O>, RunError> {
-        driver::run_local(self.parts, self.task, options).await
+        on_its_runtime(options, |options| driver::run_local(self.parts, self.task, options)).await
+    }
+
+    /// [`run`](Self::run) with this clock and timer, in place of any [runtime](Options::runtime).
+    /// The timer need not be `Send`, so this suits monoio, compio and wasm32.
+    ///
+    /// `now` gives the time since any fixed origin, and `sleep` waits for a time. Runs that share a
+    /// [`RateLimiter`](crate::RateLimiter) need the same origin.
+    pub async fn run_with_timer<S: Future>(
+        self,
+        options: Options,
+        now: impl Fn() -> Duration + Send + Sync + 'static,
+        sleep: impl Fn(Duration) -> S,
+    ) -> Result<Outcome<C, O>, RunError> {
+        let timer = LocalTimer::new(now);
+        timer.drive(sleep, pin!(self.run(options.runtime(timer.clone())))).await
     }
 
     /// [`run`](Self::run) for a `main` or a `#[test]` that has no async runtime. With the `tokio`
@@ -226,7 +269,8 @@ where
 {
     /// Runs on the runtime's threads, for tasks that compute or block.
     pub async fn run_parallel(self, options: Options) -> Result<Outcome<C, O>, RunError> {
-        driver::run_parallel(self.parts, self.task, options).await
+        on_its_runtime(options, |options| driver::run_parallel(self.parts, self.task, options))
+            .await
     }
 }
 
@@ -284,6 +328,18 @@ impl<C: Serialize, O: Serialize + DeserializeOwned + 'static, T> Experiment<'_, 
         let task = |_| ready(Err(Error::fatal("the journal has a run that needs the task")));
         Experiment { parts, task }.run(options).await
     }
+}
+
+/// Awaits the run that `start` gives, with the checks that the runtime of `options` needs.
+async fn on_its_runtime<T, Run: Future<Output = Result<T, RunError>>>(
+    options: Options,
+    start: impl FnOnce(Options) -> Run,
+) -> Result<T, RunError> {
+    #[cfg(feature = "smol")]
+    if options.runtime_or_default().is_ok_and(|it| crate::runtime::Smol::is(&*it.0)) {
+        return crate::runtime::fail_on_lost_wake_ups(pin!(start(options))).await;
+    }
+    start(options).await
 }
 
 impl<C, O, T> fmt::Debug for Experiment<'_, C, O, T> {

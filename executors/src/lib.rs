@@ -24,6 +24,7 @@
 //! | To | See |
 //! |---|---|
 //! | Describe and run an experiment | [`Experiment`], [`Cases`], [`Options`], [`Retry`] |
+//! | Assert in a test that a closure passes often enough | [`PassRate`] |
 //! | Write a task | [`Trial`], [`Error`] |
 //! | Decide | [`SuccessRate`], [`Mean`], [`policy`], [`threshold`] |
 //! | Compare variants, or gate against a recorded run | [`Experiment::variants`], [`Experiment::compare`] |
@@ -31,7 +32,7 @@
 //! | Read the results | [`Outcome`], [`Item`], [`artifact`] |
 //! | Resume, replay, score again, shard and merge | [`journal`] |
 //! | Plug in a provider | [`Source`], [`Evaluator`], [`Scope`], [`Sink`], [`Limiter`] |
-//! | Choose a runtime, or bring your own | [`runtime`] |
+//! | Choose a runtime, or bring your own | [`runtime`], [`Experiment::run_with_timer`] |
 //!
 //! # Features
 //!
@@ -58,6 +59,7 @@ mod json;
 mod limiter;
 mod observe;
 mod options;
+mod pass_rate;
 mod rate;
 pub mod runtime;
 mod scope;
@@ -94,6 +96,7 @@ pub use self::{
     limiter::{FairLimiter, Lease, Limiter},
     observe::{Event, Progress},
     options::{FailedAttempt, Options},
+    pass_rate::{PassRate, TrialResult},
     rate::RateLimiter,
     runtime::Runtime,
     scope::{Scope, ScopeProvider},

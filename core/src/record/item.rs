@@ -10,7 +10,7 @@ use super::{
 use crate::ItemStatus;
 
 /// The record of one trial of one case: one statistical sample.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Item<C, O> {
     pub(super) case: Arc<Case<C>>,
     pub(super) sequence: u32,
@@ -22,7 +22,7 @@ pub struct Item<C, O> {
 }
 
 /// The attempt that gave the output.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Success<O> {
     pub output: O,
     pub started_at: Timestamp,

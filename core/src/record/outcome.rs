@@ -13,7 +13,7 @@ use crate::{
 /// A finished run: its quality, and apart from that, whether it was published.
 ///
 /// With the `serde` feature it reads and writes the schema-4 artifact.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Outcome<C, O> {
     /// What was measured and decided. This is what the sinks saw.
@@ -65,7 +65,7 @@ impl<C, O> Outcome<C, O> {
 }
 
 /// What a run measured and decided.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RunResult<C, O> {
     /// The caller's name for this run.

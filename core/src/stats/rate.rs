@@ -129,6 +129,21 @@ impl Requirement {
         Invalid::check_count("minimum sample count", self.min_samples)
     }
 
+    /// Decides by the exact binomial test, as a gate on a single case does. The number of trials
+    /// must have been fixed beforehand.
+    pub fn exact(self, tally: Tally) -> Decision {
+        let risk = 1.0 - self.confidence;
+        if tally.samples() < self.min_samples.max(1) {
+            Decision::Inconclusive
+        } else if self.rate == 0.0 || tally.upper_tail(self.rate) <= risk {
+            Decision::Passed
+        } else if tally.lower_tail(self.rate) <= risk {
+            Decision::Failed
+        } else {
+            Decision::Inconclusive
+        }
+    }
+
     /// Decides by the Wilson bounds. The number of trials must have been fixed beforehand.
     pub fn wilson(self, tally: Tally) -> Decision {
         let bounds = tally.wilson(self.confidence).filter(|_| tally.samples() >= self.min_samples);

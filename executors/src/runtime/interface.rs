@@ -1,13 +1,17 @@
 //! The trait that an async runtime implements, and what the adapters share.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    any::Any,
+    time::{Duration, SystemTime},
+};
 
 use futures::future::BoxFuture;
 
-/// What a run needs from an async runtime: a clock, a timer and a way to spawn.
+/// What a run needs from an async runtime: a clock, a timer and, if it is parallel, a way to spawn.
 ///
-/// Give one to [`Options::runtime`](crate::Options::runtime).
-pub trait Runtime: Send + Sync + 'static {
+/// Give one to [`Options::runtime`](crate::Options::runtime). For a timer that is not `Send`, see
+/// [`Experiment::run_with_timer`](crate::Experiment::run_with_timer).
+pub trait Runtime: Any + Send + Sync {
     /// The time since any fixed origin, by a clock that never goes back on any one thread.
     fn now(&self) -> Duration;
 
@@ -15,10 +19,20 @@ pub trait Runtime: Send + Sync + 'static {
     fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()>;
 
     /// Runs `future` to its end in the background. Only parallel runs call this.
-    fn spawn(&self, future: BoxFuture<'static, ()>);
+    ///
+    /// By default it drops `future`, which ends a parallel run with an error.
+    fn spawn(&self, future: BoxFuture<'static, ()>) {
+        drop(future);
+    }
 
     /// The date and time. All the timestamps of a run derive from its first reading.
+    ///
+    /// By default it is the system's. `wasm32-unknown-unknown` has none, so there it is
+    /// [`now`](Self::now), counted from 1970.
     fn wall_clock(&self) -> SystemTime {
+        if cfg!(all(target_family = "wasm", target_os = "unknown")) {
+            return SystemTime::UNIX_EPOCH + self.now();
+        }
         SystemTime::now()
     }
 }

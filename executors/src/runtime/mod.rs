@@ -2,6 +2,9 @@
 
 mod driver_hooks;
 mod interface;
+mod local_timer;
+#[cfg(feature = "smol")]
+mod lost_wake_ups;
 #[cfg(feature = "smol")]
 mod smol;
 #[cfg(feature = "tokio")]
@@ -15,6 +18,9 @@ pub use self::interface::Runtime;
 pub use self::interface::block_on;
 #[cfg(feature = "tokio")]
 pub(crate) use self::interface::block_on_tokio;
+pub(crate) use self::local_timer::LocalTimer;
+#[cfg(feature = "smol")]
+pub(crate) use self::lost_wake_ups::fail_on_lost_wake_ups;
 #[cfg(feature = "smol")]
 pub use self::smol::Smol;
 #[cfg(feature = "tokio")]

@@ -1,6 +1,7 @@
 //! The adapter for smol.
 
 use std::{
+    any::Any,
     num::NonZero,
     sync::{Arc, OnceLock},
     thread,
@@ -14,7 +15,8 @@ use futures::FutureExt;
 use super::{BoxFuture, Runtime, interface::origin};
 use crate::Cancel;
 
-/// smol's timers, which work under any executor, and a pool of threads for parallel runs.
+/// smol's timers, and a pool of threads for parallel runs. The timers work under any executor that
+/// can be woken from another thread.
 ///
 /// The threads start with the first parallel run and end when the last clone is dropped.
 #[derive(Clone, Debug)]
@@ -39,6 +41,10 @@ impl Smol {
     /// With this many threads. Tasks that block want as many as the run's concurrency.
     pub fn with_threads(threads: NonZero<usize>) -> Self {
         Self { threads: Some(threads), ..Self::new() }
+    }
+
+    pub(crate) fn is(runtime: &dyn Runtime) -> bool {
+        (runtime as &dyn Any).is::<Self>()
     }
 
     fn start(&self) -> ThreadPool {
