@@ -204,7 +204,8 @@ impl Options {
         #[cfg(feature = "smol")]
         let runtime = runtime.or_else(|| Some(with_hooks(crate::runtime::Smol::new())));
         runtime.ok_or(Invalid::Conflict(
-            "there is no runtime: pass one to `Options::runtime`, or turn on the `smol` feature",
+            "there is no runtime: pass one to `Options::runtime`, call \
+             `Experiment::run_with_timer`, or turn on the `smol` feature",
         ))
     }
 }

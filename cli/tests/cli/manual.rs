@@ -16,11 +16,12 @@ use crate::project::Project;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// The blocks that are not code, or have a check of their own, and how many of them a page has.
-const SPECIAL: [(&str, &str, usize, &str); 8] = [
+const SPECIAL: [(&str, &str, usize, &str); 9] = [
     ("docs/architecture.md", "text", 2, "diagrams"),
     ("docs/bare-metal.md", "text", 1, "scripts/bare-metal compares it with the firmware's output"),
     ("docs/processes.md", "python", 1, "the_worker_works"),
     ("docs/processes.md", "text", 1, "the_protocol_is_as_shown"),
+    ("docs/runtimes.md", "rust,ignore", 7, "scripts/runtimes finds each in a program that it runs"),
     ("docs/simulation.md", "text", 2, "the_simulator_prints_what_is_shown"),
     ("docs/simulation.md", "toml", 1, "scripts/ci/packages builds the page's example with it"),
     ("docs/statistics.md", "text", 4, "formulas"),
