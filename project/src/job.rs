@@ -2,14 +2,14 @@
 
 use std::{collections::HashSet, pin::pin, sync::Arc};
 
-use futures::future::{Either, join_all, select, select_all};
+use futures::future::{Either, join_all, pending, select, select_all};
 use trialrun::{
     Cancel, Cases, Event, Experiment, Json, Notice, Outcome, RunError, Trial,
     journal::{Journal, JournalError, Recording},
     measure::{self, PASSED, Quantity, Scoring},
     policy::Gate,
 };
-use trialrun_providers::{check::Checks, secrets::is_redacted};
+use trialrun_providers::{check::Checks, process::Workers, secrets::is_redacted};
 
 use crate::{
     Error, Observer, Result, RunFolder, Settings, Update,
@@ -27,6 +27,8 @@ pub(crate) struct Job {
     pub settings: Settings,
     pub cases: Cases<Json>,
     pub checks: Checks,
+    /// The workers of the checks.
+    pub scorers: Vec<Arc<Workers>>,
     pub outputs: Outputs,
 }
 
@@ -54,7 +56,7 @@ impl Job {
         resumed: Option<Journal>,
         Caller { observer, cancel, accepts_changed_files }: &Caller,
     ) -> Result<Outcome<Json, Json>> {
-        let Self { mut settings, mut cases, checks, outputs } = self;
+        let Self { mut settings, mut cases, checks, scorers, outputs } = self;
         let (calls_target, has_checks) =
             (matches!(outputs, Outputs::Target(_)), !settings.config.check.is_empty());
         let real = Arc::new(redact_cases(&mut cases, &outputs, &mut settings)?);
@@ -98,6 +100,7 @@ impl Job {
                     _ => {}
                 }
             })
+            .observe(settings.attempt_dirs.observer())
             .observe(move |event, progress| match event {
                 Event::Notice(notice) if is_useful(notice) => events.warn(notice),
                 Event::Notice(_) => {}
@@ -138,6 +141,7 @@ impl Job {
         let experiment =
             experiment.journal(record_settings(journal, &settings, base.as_ref(), old)?);
         drop(base);
+        let scorers = scorers.iter().map(|workers| &**workers);
         let ending = match outputs {
             Outputs::Target(targets) => {
                 let attempt = async |trial: Trial<Json>| {
@@ -151,14 +155,18 @@ impl Job {
                 };
                 let running = experiment.task(attempt).run(options);
                 let broken = select_all(same_errors.iter().map(|it| Box::pin(it.found.canceled())));
-                let ending = match select(pin!(running), broken).await {
-                    Either::Left((ending, _)) => ending,
-                    Either::Right(_) => Err(RunError::Canceled { cleanup: Vec::new() }),
+                let running = async {
+                    match select(pin!(running), broken).await {
+                        Either::Left((ending, _)) => ending,
+                        Either::Right(_) => Err(RunError::Canceled { cleanup: Vec::new() }),
+                    }
                 };
-                join_all(targets.iter().map(Target::close)).await;
-                ending
+                let workers = targets.iter().filter_map(Target::workers).chain(scorers);
+                with_workers(running, workers.collect()).await?
             }
-            Outputs::Recording(recording) => experiment.rescore(*recording, options).await,
+            Outputs::Recording(recording) => {
+                with_workers(experiment.rescore(*recording, options), scorers.collect()).await?
+            }
             Outputs::Shards(shards) if *accepts_changed_files => {
                 let shards = shards.into_iter().map(Recording::accept_changed_files);
                 experiment.merge(shards, options).await
@@ -210,6 +218,23 @@ impl Job {
             }
         }
     }
+}
+
+/// Awaits a run, and then lets its workers exit. The loss of one that cannot be replaced stops the run
+/// at once, even if nothing is being asked of it.
+async fn with_workers<T>(run: impl Future<Output = T>, workers: Vec<&Workers>) -> Result<T> {
+    let lost = async {
+        if workers.is_empty() {
+            return pending().await;
+        }
+        select_all(workers.iter().map(|it| Box::pin(it.disconnected()))).await.0
+    };
+    let ending = match select(pin!(run), pin!(lost)).await {
+        Either::Left((ending, _)) => Ok(ending),
+        Either::Right((error, _)) => Err(Error::Stopped(error.message().into())),
+    };
+    join_all(workers.iter().map(|it| it.close())).await;
+    ending
 }
 
 /// Takes the secrets out of `cases`, and notes in the project which of them lack one.

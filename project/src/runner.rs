@@ -43,6 +43,25 @@ pub struct Resume {
     pub concurrency: Option<NonZero<u32>>,
 }
 
+impl Resume {
+    /// Has the `journal` of a run of `project` repeat what is asked for.
+    fn apply(self, mut journal: Option<Journal>, project: &Project) -> Result<Option<Journal>> {
+        if self.retry_errors {
+            if Settings::new(project.clone())?.exit_status_is_the_result() {
+                return Err(Error::invalid(
+                    "this run has no check, so the command's exit status is its result, and \
+                     --retry-errors would replace failures until they pass; start a new run",
+                ));
+            }
+            journal = journal.map(Journal::retry_errors);
+        }
+        if self.recheck {
+            journal = journal.map(Journal::evaluate_again);
+        }
+        Ok(journal)
+    }
+}
+
 /// What a run would do.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -103,6 +122,31 @@ impl Runner {
                 project.run_id.clone_from(&before.run_id);
             }
         }
+        self.perform(project, Source::Target { is_resume: false }, folder, resumed).await
+    }
+
+    /// Runs `project` into `folder`, or continues the run that is there. Unlike
+    /// [`resume`](Self::resume), it goes by `project`, and refuses if that differs from the run.
+    pub async fn run_or_resume(
+        &self,
+        project: &Project,
+        folder: &RunFolder,
+        how: Resume,
+    ) -> Result<Outcome<Json, Json>> {
+        let mut project = project.clone();
+        project.overrides.concurrency = how.concurrency.or(project.overrides.concurrency);
+        let Some(journal) = folder.journal_to_resume() else {
+            return self.run(&project, folder).await;
+        };
+        let before = folder.project()?;
+        if before.origin.is_some() {
+            let name = shell_word(folder.path());
+            return Err(Error::Invalid(format!(
+                "{name} was made by score or merge; choose another folder"
+            )));
+        }
+        (project.format, project.run_id) = (before.format, before.run_id);
+        let resumed = how.apply(Some(journal), &project)?;
         self.perform(project, Source::Target { is_resume: false }, folder, resumed).await
     }
 
@@ -183,18 +227,7 @@ impl Runner {
             ))),
             None => {
                 let project = project.reload()?;
-                if how.retry_errors {
-                    if Settings::new(project.clone())?.exit_status_is_the_result() {
-                        return Err(Error::invalid(
-                            "this run has no check, so the command's exit status is its result, and \
-                             --retry-errors would replace failures until they pass; start a new run",
-                        ));
-                    }
-                    resumed = resumed.map(Journal::retry_errors);
-                }
-                if how.recheck {
-                    resumed = resumed.map(Journal::evaluate_again);
-                }
+                resumed = how.apply(resumed, &project)?;
                 Ok((project, Source::Target { is_resume: true }))
             }
         }?;
@@ -292,7 +325,7 @@ impl Runner {
         folder: &RunFolder,
         is_resume: bool,
     ) -> Result<Job> {
-        let checks = CheckSet::new(&settings, folder)?;
+        let checks = CheckSet::new(&settings, folder, &self.0.observer)?;
         let targets = settings.targets().iter().map(|it| Target::new(it, folder, &self.0.observer));
         let targets = targets.collect::<Result<Vec<_>>>()?;
         // The case file is read again if it exists, so that an edited case is noticed.
@@ -316,7 +349,8 @@ impl Runner {
         for (target, own) in targets.iter().zip(settings.targets()).skip(1) {
             target.verify(&cases, own, &self.0.observer)?;
         }
-        Ok(Job { settings, cases, checks: checks.checks, outputs: Outputs::Target(targets) })
+        let CheckSet { checks, workers: scorers, .. } = checks;
+        Ok(Job { settings, cases, checks, scorers, outputs: Outputs::Target(targets) })
     }
 
     fn score_job(
@@ -328,7 +362,7 @@ impl Runner {
         let project = &settings.project;
         let mut original = Settings::new(project.original.as_deref().unwrap_or(project).clone())?;
         settings.redactor.verify(&settings.config, &settings.project, &self.0.observer)?;
-        let checks = CheckSet::new(&settings, out)?;
+        let checks = CheckSet::new(&settings, out, &self.0.observer)?;
         let mut cases = recording.cases();
         for target in original.targets() {
             cases = edits::apply(recording.cases(), target, &settings, &self.0.observer)?;
@@ -341,7 +375,7 @@ impl Runner {
         settings.variants = original.variants;
         settings.config.name = Some(recording.experiment().into());
         let outputs = Outputs::Recording(recording.accept_edited_cases().into());
-        Ok(Job { settings, cases, checks: checks.checks, outputs })
+        Ok(Job { settings, cases, checks: checks.checks, scorers: checks.workers, outputs })
     }
 }
 
@@ -361,7 +395,13 @@ fn shards(recordings: impl ExactSizeIterator<Item = Result<Recording>>) -> Resul
 
 fn merge_job(shards: Vec<Recording>, settings: Settings) -> Result<Job> {
     let cases = shards.first().ok_or(JournalError::MissingShards(Vec::new()))?.cases();
-    Ok(Job { settings, cases, checks: Checks::new(), outputs: Outputs::Shards(shards) })
+    Ok(Job {
+        settings,
+        cases,
+        checks: Checks::new(),
+        scorers: Vec::new(),
+        outputs: Outputs::Shards(shards),
+    })
 }
 
 /// The journal in `out`, if the same score or merge began there and did not end.

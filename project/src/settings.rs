@@ -9,6 +9,7 @@ use std::{
 };
 
 use trialrun::{Conditions, minutes};
+use trialrun_providers::process::AttemptDirs;
 
 use crate::{
     Overrides, Project, Redactor, Result,
@@ -24,6 +25,8 @@ pub(crate) struct Settings {
     /// If there are variants, its target is that of the first.
     pub config: Config,
     pub redactor: Redactor,
+    /// The same for the targets of all variants, and for the scorers.
+    pub attempt_dirs: AttemptDirs,
     /// The settings of each variant that is to run. They differ in their targets.
     pub variants: Vec<Self>,
     /// The name of the variant that these are the settings of.
@@ -50,9 +53,11 @@ impl Settings {
         let secrets = BTreeSet::from_iter(in_use.chain(written));
         let redactor = Redactor::new(secrets.into_iter().collect(), &config);
 
+        let attempt_dirs = AttemptDirs::new();
         let settings = |config, variant| {
             let (project, redactor) = (project.clone(), redactor.clone());
-            Self { project, config, redactor, variants: Vec::new(), variant }
+            let attempt_dirs = attempt_dirs.clone();
+            Self { project, config, redactor, attempt_dirs, variants: Vec::new(), variant }
         };
         let variants =
             variants.into_iter().map(|(name, it)| settings(it, Some(redactor.text(&name))));

@@ -15,7 +15,7 @@ use trialrun::summary::printable;
 
 use super::{tables::Config, values::TimeSpan};
 use crate::{
-    Error, Result,
+    Error, Project, Result,
     text::{relative, suggestion},
 };
 
@@ -27,6 +27,14 @@ const UNKNOWN_KEY: &str = "unknown field";
 pub(crate) struct ConfigFile {
     pub path: PathBuf,
     pub text: String,
+}
+
+impl Project {
+    /// A config that is in no file. Its paths start from the current folder.
+    pub fn from_text(text: String) -> Result<Self> {
+        let config = ConfigFile { path: path::absolute("<config>")?, text };
+        Ok(Self { config: Some(config.into()), ..Self::command(Vec::new())? })
+    }
 }
 
 impl ConfigFile {

@@ -26,6 +26,8 @@ pub(crate) struct Config {
     pub timeout: Option<TimeSpan>,
     pub check_timeout: Option<TimeSpan>,
     pub rate: Option<Rate>,
+    /// The Python for each `python` key.
+    pub interpreter: Option<Argv>,
     /// The environment variables whose values are redacted.
     #[serde(default)]
     pub secrets: Vec<String>,
@@ -59,6 +61,9 @@ impl Config {
 pub(crate) struct TargetConfig {
     pub command: Option<Argv>,
     pub worker: Option<Argv>,
+    pub python: Option<String>,
+    #[serde(skip_serializing)]
+    pub in_flight: Option<NonZero<u32>>,
     pub fields: Option<Vec<String>>,
     #[serde(default)]
     pub env: BTreeMap<String, Text>,
@@ -77,7 +82,22 @@ pub(crate) struct TargetConfig {
     pub cache: Option<CacheConfig>,
 }
 
+/// The keys that a target and a check have in common, for a program that stays running.
+#[derive(Clone, Copy)]
+pub(crate) struct WorkerConfig<'a> {
+    pub worker: Option<&'a Argv>,
+    pub python: Option<&'a str>,
+    pub in_flight: Option<NonZero<u32>>,
+    pub start_timeout: Option<TimeSpan>,
+}
+
 impl TargetConfig {
+    pub(crate) fn workers(&self) -> WorkerConfig<'_> {
+        let Self { in_flight, start_timeout, .. } = *self;
+        let (worker, python) = (self.worker.as_ref(), self.python.as_deref());
+        WorkerConfig { worker, python, in_flight, start_timeout }
+    }
+
     pub(crate) fn model(&self) -> Option<ModelConfig<'_>> {
         Some(ModelConfig {
             url: self.url.as_deref()?,
@@ -111,9 +131,29 @@ pub(crate) struct CheckConfig {
     pub json: Option<JsonCheck>,
     pub max_latency: Option<TimeSpan>,
     pub command: Option<Argv>,
+    /// Whether only the exit status of `command` counts.
+    pub exit_status: Option<bool>,
+    pub worker: Option<Argv>,
+    pub python: Option<String>,
+    #[serde(skip_serializing)]
+    pub in_flight: Option<NonZero<u32>>,
+    #[serde(skip_serializing)]
+    pub start_timeout: Option<TimeSpan>,
     pub judge: Option<JudgeConfig>,
     /// The score from which a scorer's number passes.
     pub at_least: Option<f64>,
+}
+
+impl CheckConfig {
+    pub(crate) fn is_scorer(&self) -> bool {
+        self.command.is_some() || self.worker.is_some() || self.python.is_some()
+    }
+
+    pub(crate) fn workers(&self) -> WorkerConfig<'_> {
+        let Self { in_flight, start_timeout, .. } = *self;
+        let (worker, python) = (self.worker.as_ref(), self.python.as_deref());
+        WorkerConfig { worker, python, in_flight, start_timeout }
+    }
 }
 
 #[derive(Default, Deserialize, Serialize)]

@@ -9,7 +9,7 @@ use crate::Result;
 const MERGED: [&str; 2] = ["env", "params"];
 
 /// The keys that say what kind of target it is. A variant that gives one drops the target's.
-const KINDS: [&str; 3] = ["command", "worker", "url"];
+const KINDS: [&str; 4] = ["command", "worker", "python", "url"];
 
 /// The library refuses more, and a matrix could multiply to far more before it saw them.
 const MOST: usize = 256;

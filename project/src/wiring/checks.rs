@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 use trialrun::{Cases, Error, Evaluator, Item, Json, Metric, Trial};
 use trialrun_providers::{
     check::{Check, CheckError, Checks, View},
-    process::Scorer,
+    process::{Role, Scorer, Workers},
     template::{Row, Run, Template, TemplateError},
 };
 
@@ -13,9 +13,11 @@ use super::{
     command::{Launcher, Part},
     input,
     judge::JudgeCheck,
+    worker_log::WorkerLog,
+    workers,
 };
 use crate::{
-    Result, RunFolder, Settings,
+    Observer, Result, RunFolder, Settings,
     config::{CheckConfig, ConfigKey, JsonCheck, Text},
 };
 
@@ -38,51 +40,59 @@ const INPUT_NAMES: [&str; 12] = [
 /// All the checks of a config.
 pub(crate) struct CheckSet {
     pub checks: Checks,
+    /// The scorers that stay running.
+    pub workers: Vec<Arc<Workers>>,
     /// The templates of scorers and judges, which `checks` cannot verify, by the name of the check.
     templates: Vec<(String, Template)>,
     key: ConfigKey,
 }
 
 impl CheckSet {
-    pub(crate) fn new(settings: &Settings, folder: &RunFolder) -> Result<Self> {
-        let (mut checks, mut templates) = (Checks::new(), Vec::new());
+    pub(crate) fn new(
+        settings: &Settings,
+        folder: &RunFolder,
+        observer: &Observer,
+    ) -> Result<Self> {
+        let (mut checks, mut templates, mut all_workers) = (Checks::new(), Vec::new(), Vec::new());
+        let redactor = &settings.redactor;
         for (name, config) in &settings.config.check {
             let key = settings.key("check").child(name);
             let mut built_in = built_in_checks(name, config, settings)?;
-            let added = match (built_in.pop(), &config.command, &config.judge) {
-                (_, None, _) if config.at_least.is_some() => {
-                    let cause = "at_least goes in a [gate.NAME], or beside a scorer's `command`";
-                    return Err(key.child("at_least").error(cause));
+            refuse_wrong_keys(config, built_in.len(), &key)?;
+            let launcher = Launcher::new(settings, folder, BTreeMap::new());
+            let owner = Some(format!("check {name}"));
+            let log = WorkerLog::new(folder.worker_log(), owner, redactor, observer);
+            let workers =
+                workers::build(config.workers(), Role::Scorer, &key, &launcher, log, settings)?;
+            // `Checks` shortens a long error, and half of a secret could not be redacted. So each
+            // evaluator is redacted by itself.
+            let added = if let Some(workers) = workers.map(Arc::new) {
+                all_workers.push(workers.clone());
+                let scorer = Scorer::with_workers(&**name, workers);
+                let scorer = config.at_least.into_iter().fold(scorer, Scorer::at_least);
+                checks.evaluator(name, redactor.evaluator(scorer))
+            } else if let Some(argv) = &config.command {
+                let parts = Part::of_command(argv, &key.child("command"), settings)?;
+                if let Part::Plain(_) = parts[0] {
+                    let found = launcher.program(&argv.0[..1]).verify();
+                    found.map_err(|error| key.child("command").error(error.message()))?;
                 }
-                _ if config.at_least.is_some_and(|bound| !bound.is_finite()) => {
-                    return Err(key.child("at_least").error("at_least must be a finite number"));
-                }
-                (Some(check), None, None) if built_in.is_empty() => checks.check(name, check),
-                (None, None, Some(judge)) => {
-                    let judge = JudgeCheck::new(name, judge, settings)?;
-                    templates.push((name.clone(), judge.rubric.clone()));
-                    checks.evaluator(name, settings.redactor.judge(judge))
-                }
-                (None, Some(argv), None) => {
-                    let parts = Part::of_command(argv, &key.child("command"), settings)?;
-                    let launcher = Launcher::new(settings, folder, BTreeMap::new());
-                    if let Part::Plain(_) = parts[0] {
-                        let found = launcher.program(&argv.0[..1]).verify();
-                        found.map_err(|error| key.child("command").error(error.message()))?;
-                    }
-                    let own = parts.iter().filter_map(Part::template);
-                    templates.extend(own.map(|template| (name.clone(), template.clone())));
-                    let at_least = config.at_least;
-                    let scorer = ScorerCheck { name: name[..].into(), parts, launcher, at_least };
-                    // `Checks` shortens a long error, and half of a secret could not be redacted.
-                    checks.evaluator(name, settings.redactor.evaluator(scorer))
-                }
-                _ => {
-                    return Err(key.error(format!(
-                        "[{key}] needs exactly one of equals, contains, contains_any, contains_all, \
-                         not_contains, regex, number, choice, json, max_latency, command and judge"
-                    )));
-                }
+                let own = parts.iter().filter_map(Part::template);
+                templates.extend(own.map(|template| (name.clone(), template.clone())));
+                let scorer = ScorerCheck {
+                    name: name[..].into(),
+                    parts,
+                    launcher,
+                    at_least: config.at_least,
+                    exit_status: config.exit_status == Some(true),
+                };
+                checks.evaluator(name, redactor.evaluator(scorer))
+            } else if let Some(judge) = &config.judge {
+                let judge = JudgeCheck::new(name, judge, settings)?;
+                templates.push((name.clone(), judge.rubric.clone()));
+                checks.evaluator(name, redactor.judge(judge))
+            } else {
+                checks.check(name, built_in.remove(0))
             };
             checks = key.locate(added)?;
         }
@@ -95,7 +105,7 @@ impl CheckSet {
             let given = parts.iter().filter_map(Part::template).flat_map(Template::fields);
             checks = checks.note_held_back(&Vec::from_iter(given));
         }
-        Ok(Self { checks, templates, key: settings.key("check") })
+        Ok(Self { checks, workers: all_workers, templates, key: settings.key("check") })
     }
 
     /// Refuses a case that a check cannot work on. The error calls it `label`.
@@ -111,6 +121,34 @@ impl CheckSet {
         let mut templates = self.templates.iter();
         templates.try_for_each(|(name, it)| it.verify(&row).map_err(|error| refuse(name, &error)))
     }
+}
+
+/// Refuses a check that is not of exactly one kind, or has a key that does not go with its kind.
+fn refuse_wrong_keys(config: &CheckConfig, built_in: usize, key: &ConfigKey) -> Result<()> {
+    let refuse = |name, cause| Err(key.child(name).error(cause));
+    if config.at_least.is_some() && !config.is_scorer() {
+        let cause =
+            "at_least goes in a [gate.NAME], or beside a scorer's `command`, `worker` or `python`";
+        return refuse("at_least", cause);
+    }
+    if config.at_least.is_some_and(|bound| !bound.is_finite()) {
+        return refuse("at_least", "at_least must be a finite number");
+    }
+    if config.exit_status.is_some() && config.command.is_none() {
+        return refuse("exit_status", "exit_status goes beside a scorer's `command`");
+    }
+    if config.exit_status == Some(true) && config.at_least.is_some() {
+        return refuse("at_least", "at_least needs a number, and exit_status gives none");
+    }
+    let CheckConfig { command, worker, python, judge, .. } = config;
+    let others = [command.is_some(), worker.is_some(), python.is_some(), judge.is_some()];
+    if built_in + others.into_iter().filter(|is_given| *is_given).count() != 1 {
+        return Err(key.error(format!(
+            "[{key}] needs exactly one of equals, contains, contains_any, contains_all, \
+             not_contains, regex, number, choice, json, max_latency, command, worker, python and judge"
+        )));
+    }
+    Ok(())
 }
 
 /// Whether the cases say what is right, and yet no check looks at an output.
@@ -133,8 +171,7 @@ pub(crate) fn view(settings: &Settings) -> Result<View> {
     }
     let view = checks.view().map_err(|error| key.error(format!("{error} in target.fields")))?;
     // A scorer or a judge gets the whole case, so it reads every field.
-    let reads_all =
-        settings.config.check.values().any(|it| it.command.is_some() || it.judge.is_some());
+    let reads_all = settings.config.check.values().any(|it| it.is_scorer() || it.judge.is_some());
     Ok(if reads_all {
         view.without_answers().and_without(possible_answers(settings)?)
     } else {
@@ -207,6 +244,7 @@ struct ScorerCheck {
     parts: Vec<Part>,
     launcher: Launcher,
     at_least: Option<f64>,
+    exit_status: bool,
 }
 
 impl Evaluator<Json, Json> for ScorerCheck {
@@ -221,6 +259,9 @@ impl Evaluator<Json, Json> for ScorerCheck {
         let mut scorer = Scorer::new(self.name.clone(), self.launcher.program(&words));
         if let Some(bound) = self.at_least {
             scorer = scorer.at_least(bound);
+        }
+        if self.exit_status {
+            scorer = scorer.exit_status();
         }
         scorer.evaluate(trial, output, item).await
     }

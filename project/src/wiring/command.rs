@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use trialrun_providers::{
-    process::Program,
+    process::{AttemptDirs, Program},
     template::{Template, TemplateError},
 };
 
@@ -57,6 +57,7 @@ pub(super) struct Launcher {
     spill_dir: PathBuf,
     env: BTreeMap<String, Text>,
     redactor: Redactor,
+    attempt_dirs: AttemptDirs,
 }
 
 impl Launcher {
@@ -71,6 +72,7 @@ impl Launcher {
             spill_dir: folder.path().into(),
             env,
             redactor: settings.redactor.clone(),
+            attempt_dirs: settings.attempt_dirs.clone(),
         }
     }
 
@@ -78,6 +80,7 @@ impl Launcher {
         let redactor = self.redactor.clone();
         let program = Program::new(&words[0]).args(&words[1..]).redact(move |it| redactor.text(it));
         let program = program.current_dir(&self.working_dir).spill_dir(&self.spill_dir);
+        let program = program.attempt_dirs(&self.attempt_dirs);
         self.env.iter().fold(program, |program, (name, value)| program.env(name, &value.0))
     }
 }

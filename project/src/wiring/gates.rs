@@ -104,7 +104,7 @@ pub(super) fn find_metric(
     // A scorer `x` may give further scores, such as `x.style`.
     let (checks, names) =
         (&config.check, metric.match_indices('.').map(|(at, _)| &metric[..at]).chain([metric]));
-    let is_scorers = names.filter_map(|name| checks.get(name)).any(|it| it.command.is_some());
+    let is_scorers = names.filter_map(|name| checks.get(name)).any(|it| it.is_scorer());
     if metric != PASSED && !checks.contains_key(metric) && !is_scorers {
         let fix = suggestion(metric, checks.keys().map(String::as_str).chain([PASSED]));
         return Err(key.child("metric").error(format!("no check is named `{metric}`{fix}")));

@@ -16,3 +16,4 @@ pub(crate) mod options;
 pub(crate) mod publish;
 pub(crate) mod target;
 mod worker_log;
+mod workers;

@@ -57,11 +57,10 @@ fn reserve_sockets(settings: &Settings, observer: &Observer) -> u32 {
     let reserved = process::reserve_files(u64::from(wanted) * sockets);
     // A client that runs out of files backs off by itself, but its idle connections then leave none
     // for anything else. So the concurrency is lowered only if something else needs files.
-    let others_need_files =
-        config.check.values().any(|it| it.judge.is_some() || it.command.is_some())
-            || settings.targets().iter().any(|it| it.config.target.cache.is_some())
-            || config.langfuse.is_some()
-            || config.meai.is_some();
+    let others_need_files = config.check.values().any(|it| it.judge.is_some() || it.is_scorer())
+        || settings.targets().iter().any(|it| it.config.target.cache.is_some())
+        || config.langfuse.is_some()
+        || config.meai.is_some();
     let slots = reserved.checked_div(sockets).filter(|_| others_need_files);
     let allowed = slots.map_or(wanted, |slots| slots.max(1) as u32);
     if allowed < wanted {

@@ -1,14 +1,12 @@
 //! The system under test: a command, a pool of workers or a chat model.
 
-use trialrun::{Cases, ErrorKind, Json, Trial, minutes};
-use trialrun_providers::{process::Workers, template::Run};
-
-use super::{
-    chat::ChatTarget,
-    command::{Launcher, Part},
-    input::Input,
-    worker_log::WorkerLog,
+use trialrun::{Cases, ErrorKind, Json, Trial};
+use trialrun_providers::{
+    process::{Role, Workers},
+    template::Run,
 };
+
+use super::{chat::ChatTarget, command::Launcher, input::Input, worker_log::WorkerLog, workers};
 use crate::{
     Error, Observer, Result, RunFolder, Settings,
     config::{ConfigKey, TargetConfig},
@@ -22,7 +20,7 @@ pub(crate) struct Target {
 
 enum Kind {
     Command(Launcher),
-    Worker(Workers),
+    Worker(Box<Workers>),
     Chat(Box<ChatTarget>),
 }
 
@@ -36,31 +34,19 @@ impl Target {
         refuse_keys_of_other_kinds(config, &key)?;
         let input = Input::new(settings)?;
         let launcher = Launcher::new(settings, folder, config.env.clone());
-        let kind = match (&config.command, &config.worker, config.model()) {
-            (Some(_), None, None) if config.start_timeout.is_some() => {
-                return Err(key.child("start_timeout").error("only a worker has a start timeout"));
-            }
-            (Some(_), None, None) => Kind::Command(launcher),
-            (None, Some(argv), None) => {
-                let key = key.child("worker");
-                if Part::of_command(argv, &key, settings)?.iter().any(|it| it.template().is_some())
-                {
-                    let cause = "a worker serves many cases, so its arguments cannot be templates";
-                    return Err(key.error(format!("{cause}; it reads each case from stdin")));
-                }
-                let default_timeout = settings.timeout()?.max(minutes(1));
-                let log = WorkerLog::new(folder.worker_log(), &settings.redactor, observer);
-                let workers = Workers::new(launcher.program(&argv.0))
-                    .start_timeout(config.start_timeout.map_or(default_timeout, |span| span.0))
-                    .on_log(move |line| log.write(line));
-                Kind::Worker(workers)
-            }
-            (None, None, Some(model)) => Kind::Chat(ChatTarget::new(model, settings)?.into()),
-            _ => {
-                return Err(
-                    key.error("[target] needs exactly one of `command`, `worker` and `url`")
-                );
-            }
+        let kinds = [&config.command, &config.worker].into_iter().flatten().count()
+            + [&config.python, &config.url].into_iter().flatten().count();
+        if kinds != 1 {
+            let cause = "[target] needs exactly one of `command`, `worker`, `python` and `url`";
+            return Err(key.error(cause));
+        }
+        let owner = settings.variant.clone();
+        let log = WorkerLog::new(folder.worker_log(), owner, &settings.redactor, observer);
+        let workers = workers::build(config.workers(), Role::Task, &key, &launcher, log, settings)?;
+        let kind = match (workers, config.model()) {
+            (Some(workers), _) => Kind::Worker(workers.into()),
+            (None, Some(model)) => Kind::Chat(ChatTarget::new(model, settings)?.into()),
+            (None, None) => Kind::Command(launcher),
         };
         Ok(Self { input, kind })
     }
@@ -123,11 +109,8 @@ impl Target {
         })
     }
 
-    /// Lets the workers exit, once the run is over.
-    pub(crate) async fn close(&self) {
-        if let Kind::Worker(workers) = &self.kind {
-            workers.close().await;
-        }
+    pub(crate) fn workers(&self) -> Option<&Workers> {
+        if let Kind::Worker(workers) = &self.kind { Some(workers) } else { None }
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 };
 
 use trialrun::summary::printable;
-use trialrun_providers::process::Log;
+use trialrun_providers::process::{Log, Origin};
 
 use crate::{Observer, Redactor};
 
@@ -24,6 +24,8 @@ const UNANSWERED: &str = "still waiting for a worker's reply, which is JSON with
 /// The file is created when the first line comes. An error in writing it never stops a run.
 pub(super) struct WorkerLog {
     path: PathBuf,
+    /// The variant or the check whose workers these are.
+    owner: Option<String>,
     file: OnceLock<Option<File>>,
     written: AtomicUsize,
     warning: Once,
@@ -32,18 +34,23 @@ pub(super) struct WorkerLog {
 }
 
 impl WorkerLog {
-    pub(super) fn new(path: PathBuf, redactor: &Redactor, observer: &Observer) -> Self {
+    pub(super) fn new(
+        path: PathBuf,
+        owner: Option<String>,
+        redactor: &Redactor,
+        observer: &Observer,
+    ) -> Self {
         let (redactor, observer) = (redactor.clone(), observer.clone());
         let (file, written) = Default::default();
-        Self { path, file, written, warning: Once::new(), redactor, observer }
+        Self { path, owner, file, written, warning: Once::new(), redactor, observer }
     }
 
-    pub(super) fn write(&self, log: Log<'_>) {
+    pub(super) fn write(&self, log: Log<'_>, origin: Option<&Origin>) {
         match log {
-            Log::Line(line) => self.append(line),
+            Log::Line(line) => self.append(line, origin),
             Log::NearReply(line) => {
                 self.warn(NEAR_REPLY, line);
-                self.append(line);
+                self.append(line, origin);
             }
             Log::Unanswered(line) => self.warn(UNANSWERED, line),
             _ => {}
@@ -56,11 +63,14 @@ impl WorkerLog {
         });
     }
 
-    fn append(&self, line: &str) {
+    fn append(&self, line: &str, origin: Option<&Origin>) {
         if self.written.load(Ordering::Relaxed) > MAX_BYTES {
             return;
         }
-        let line = self.redactor.text(line);
+        let trial = origin.map(|it| format!("case {}, trial {}", it.case_id, it.trial));
+        let label = Vec::from_iter(self.owner.clone().into_iter().chain(trial)).join(", ");
+        let label = if label.is_empty() { label } else { format!("[{}] ", printable(&label, 200)) };
+        let line = label + &self.redactor.text(line);
         let length = line.len() + 1;
         let is_last = self.written.fetch_add(length, Ordering::Relaxed) + length > MAX_BYTES;
         let line = if is_last { "(the log is full)".into() } else { line };

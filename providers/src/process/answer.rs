@@ -14,6 +14,9 @@ pub(super) struct Score {
     #[serde(rename = "score")]
     pub number: Option<f64>,
     pub reason: Option<String>,
+    /// A key that says false in an object with no `pass`, such as `success`. It may be the verdict.
+    #[serde(skip)]
+    pub false_key: Option<String>,
 }
 
 /// How a further score bears on the scorer's verdict.
@@ -21,7 +24,7 @@ pub(super) struct Score {
 pub(super) enum Role {
     /// It was given as a score, so it must not fail.
     Required,
-    /// A figure or a flag, such as `"seconds": 0.1` or `"cached": false`, which decides nothing.
+    /// A figure or a flag, such as `"seconds": 0.1` or `"cached": false`, which fails nothing.
     Detail,
     /// An earlier line with no name. It may be a score or a log, so if it fails, nobody can tell.
     Doubtful,
@@ -46,10 +49,18 @@ impl Score {
 
     fn of(value: &Value) -> Option<Self> {
         let score = match value {
-            Value::Object(_) => Self::deserialize(value).ok()?,
-            _ => Self { pass: value.as_bool(), number: value.as_f64(), reason: None },
+            Value::Object(fields) => Self::of_object(fields).ok()?,
+            _ => Self { pass: value.as_bool(), number: value.as_f64(), ..Self::default() },
         };
         Some(score).filter(Self::is_given)
+    }
+
+    fn of_object(fields: &Map<String, Value>) -> serde_json::Result<Self> {
+        let score = Self::deserialize(fields)?;
+        let is_other = |key: &str| key != "scores" && !OWN_KEYS.contains(&key);
+        let found = fields.iter().find(|(key, value)| is_other(key) && holds_false(value));
+        let false_key = found.filter(|_| score.pass.is_none()).map(|(key, _)| key.clone());
+        Ok(Self { false_key, ..score })
     }
 
     /// A line that is one word or one number.
@@ -59,7 +70,7 @@ impl Score {
             "false" | "fail" | "failed" | "no" => Some(false),
             _ => None,
         };
-        Some(Self { pass, number: line.parse().ok(), reason: None }).filter(Self::is_given)
+        Some(Self { pass, number: line.parse().ok(), ..Self::default() }).filter(Self::is_given)
     }
 }
 
@@ -76,7 +87,7 @@ impl Answer {
             return Ok(Score::of_word(last).map(|own| Self { own, ..answer }));
         }
         let fields: Map<_, _> = serde_json::from_str(last)?;
-        answer.own = Score::deserialize(&fields)?;
+        answer.own = Score::of_object(&fields)?;
         let is_one_of_several = answer.own.is_given() && !answer.further.is_empty();
         if let Some(name) = name_in(&fields).filter(|_| is_one_of_several) {
             answer.push(name.into(), Role::Required, answer.own.clone());
@@ -143,6 +154,17 @@ impl Answer {
 
     fn push(&mut self, name: String, role: Role, score: Score) {
         self.further.push(Further { name, role, score });
+    }
+}
+
+/// Whether `value`, or anything in it, would fail an output if it were the whole answer.
+fn holds_false(value: &Value) -> bool {
+    match value {
+        Value::Bool(flag) => !flag,
+        Value::String(word) => Score::of_word(word).is_some_and(|it| it.pass == Some(false)),
+        Value::Array(items) => items.iter().any(holds_false),
+        Value::Object(fields) => fields.values().any(holds_false),
+        Value::Null | Value::Number(_) => false,
     }
 }
 

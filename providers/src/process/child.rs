@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsStr,
-    io::{self, BufRead, ErrorKind, PipeReader, PipeWriter, Write},
+    io::{self, BufRead, PipeReader, PipeWriter},
     os::fd::OwnedFd,
     pin::pin,
     process::{self, ExitStatus},
@@ -20,7 +20,7 @@ use trialrun::{Error, Trial};
 
 use super::{
     capacity::Permit,
-    pipe::{Pipe, Spill},
+    pipe::{self, Pipe, Spill},
     program::Program,
     unix, watchdog,
 };
@@ -30,7 +30,7 @@ pub(super) const MAX_OUTPUT: usize = 16 << 20;
 /// The most bytes that a program may log during one attempt.
 pub(super) const MAX_LOGS: usize = 256 << 20;
 /// How long a child has to clean up after SIGTERM. It is within a run's default grace period.
-const TERMINATION_GRACE: Duration = Duration::from_secs(1);
+pub(super) const TERMINATION_GRACE: Duration = Duration::from_secs(1);
 /// How often to check for a change that the system does not signal.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -75,15 +75,7 @@ impl Child {
         cx: &mut Context<'_>,
         input: &mut impl BufRead,
     ) -> io::Result<()> {
-        while let (Some(stdin), bytes @ [_, ..]) = (&self.stdin, input.fill_buf()?) {
-            match stdin.get_ref().write(bytes) {
-                Ok(written) => input.consume(written),
-                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
-                Err(_) if stdin.poll_writable(cx)?.is_pending() => break,
-                Err(_) => {}
-            }
-        }
-        Ok(())
+        self.stdin.as_ref().map_or(Ok(()), |stdin| pipe::feed(stdin, cx, input))
     }
 
     /// Ready when the child has printed more, or with its status when it has exited. Its group is
@@ -103,9 +95,13 @@ impl Child {
         self.stderr.poll_fill(cx).map_ok(|()| None)
     }
 
+    pub(super) fn ask_to_end(&self) {
+        self.leader.iter().for_each(unix::terminate_group);
+    }
+
     /// Gives the group a moment to clean up. Whatever is left of it dies with `self`.
     pub(super) async fn terminate<C>(&mut self, trial: &Trial<C>) {
-        self.leader.iter().for_each(unix::terminate_group);
+        self.ask_to_end();
         let exit = poll_fn(|cx| self.poll_exit(cx));
         trial.run().timeout(TERMINATION_GRACE, exit).await;
     }

@@ -1,12 +1,13 @@
 //! Running a program to its end.
 
-use std::{io::BufRead, process::Output};
+use std::{ffi::OsString, io::BufRead, path::Path, process::Output};
 
 use futures::future::poll_fn;
 use serde::Serialize;
 use trialrun::{Error, Json, Trial};
 
 use super::{
+    attempt_dirs,
     capacity::{self, Kind},
     child::{Child, MAX_LOGS, MAX_OUTPUT, unless_canceled, untimed_if_waiting},
     pipe::Spill,
@@ -39,7 +40,8 @@ impl Program {
         trial: &Trial<C>,
         input: &(impl Serialize + ?Sized),
     ) -> Result<Json, Error> {
-        let finished = self.finish(trial, input).await?;
+        let dir = self.dir_of_attempt(trial)?;
+        let finished = self.finish(trial, input, dir.as_deref()).await?;
         let text = String::from_utf8_lossy(&finished.stdout);
         if !finished.status.success() {
             let may_choose = matches!(finished.status.code(), Some(EX_TEMPFAIL | EX_CONFIG));
@@ -51,6 +53,7 @@ impl Program {
                 error.message(),
             ));
         }
+        attempt_dirs::note_files(trial, dir.as_deref());
         let output = text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n'));
         Ok(Json::new(output.unwrap_or(&text))?)
     }
@@ -60,8 +63,9 @@ impl Program {
         &self,
         trial: &Trial<C>,
         input: &(impl Serialize + ?Sized),
+        dir: Option<&Path>,
     ) -> Result<Output, Error> {
-        let mut child = untimed_if_waiting(trial, self.start(trial)).await?;
+        let mut child = untimed_if_waiting(trial, self.start(trial, dir)).await?;
         // Only now, so that an attempt which waits to start holds no copy.
         let mut stdin = Spill::new(self.spill_dir.clone());
         stdin.push(&line(input)?)?;
@@ -79,13 +83,15 @@ impl Program {
         self.redactor.with_tails(&headline, [stdout, stderr])
     }
 
-    async fn start<C>(&self, trial: &Trial<C>) -> Result<Child, Error> {
+    async fn start<C>(&self, trial: &Trial<C>, dir: Option<&Path>) -> Result<Child, Error> {
         let env = [
             ("TRIALRUN_CASE", trial.case_id().into()),
             ("TRIALRUN_TRIAL", trial.index().to_string()),
             ("TRIALRUN_ATTEMPT", trial.attempt().to_string()),
             ("TRIALRUN_SEED", trial.seed().to_string()),
         ];
+        let env = env.map(|(name, value)| (name, OsString::from(value))).into_iter();
+        let env = env.chain(dir.map(|dir| ("TRIALRUN_DIR", dir.into())));
         let (spawn, mut refusals) = (|permit| Child::spawn(self, env.clone(), permit), 0);
         loop {
             let started = capacity::try_start(Kind::Command, &mut refusals, spawn);

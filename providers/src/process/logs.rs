@@ -1,12 +1,12 @@
 //! What a worker prints besides its replies.
 
-use std::{mem, time::Duration};
+use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
 
 use async_io::Timer;
 
 use super::{
-    protocol::Line,
-    redactor::{Redactor, keep_tail},
+    protocol::{Line, RequestId},
+    redactor::{Redactor, keep_tail, last_line, sections},
 };
 
 /// How long a stream must be silent for its text to count as complete.
@@ -26,64 +26,192 @@ pub enum Log<'a> {
     Unanswered(&'a str),
 }
 
-pub(super) type Logger = dyn Fn(Log<'_>) + Send + Sync;
+/// The trial that a [`Log`] belongs to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// The ID of its case.
+    pub case_id: String,
+    /// Which trial of the case it is, from 1.
+    pub trial: u32,
+}
 
-/// The logs on stdout or on stderr during one request. Dropping it passes on all that it holds.
-pub(super) struct LogStream<'a> {
-    pub redactor: &'a Redactor,
-    pub logger: &'a Logger,
-    /// The ID of the request, if this is the stream on which its reply is due.
-    pub reply_id: Option<u64>,
+pub(super) type Logger = dyn Fn(Log<'_>, Option<&Origin>) + Send + Sync;
+
+/// The logs of one worker. Dropping it passes on all that it holds.
+pub(super) struct Logs {
+    redactor: Redactor,
+    logger: Arc<Logger>,
+    stdout: Stream,
+    stderr: Stream,
+    /// Each request that the worker holds, with the logs that name it.
+    requests: BTreeMap<RequestId, (Origin, Stream)>,
+    /// The request that has had the worker to itself, to which all of its logs therefore belong.
+    only: Option<RequestId>,
+    /// Whether stdout has had text since the last reply, which may have been meant as a reply.
+    may_be_reply: bool,
+    /// Each fires after a [`PAUSE`]: on stdout, and in all other logs.
+    pub stdout_pause: Timer,
+    pub other_pause: Timer,
+}
+
+#[derive(Default)]
+struct Stream {
     /// Not passed on yet, since it may end in the first lines of a secret.
     held: Vec<u8>,
     /// The end of all that was pushed, not redacted.
-    pub tail: Vec<u8>,
-    /// Fires after a [`PAUSE`].
-    pub pause: Timer,
+    tail: Vec<u8>,
 }
 
-impl<'a> LogStream<'a> {
-    pub(super) fn new(redactor: &'a Redactor, logger: &'a Logger) -> Self {
-        let (reply_id, held, tail) = Default::default();
-        Self { redactor, logger, reply_id, held, tail, pause: Timer::never() }
-    }
-
-    pub(super) fn push(&mut self, text: &[u8]) {
-        if text.is_empty() {
-            return;
-        }
-        self.await_pause();
+impl Stream {
+    /// Gives the lines that can be passed on already.
+    fn push(&mut self, text: &[u8], redactor: &Redactor) -> String {
         self.tail.extend(text);
         keep_tail(&mut self.tail);
         self.held.extend(text);
-        if let Some(lines) = self.redactor.take_early_lines(&mut self.held) {
-            self.pass_on(&lines);
+        redactor.take_early_lines(&mut self.held).unwrap_or_default()
+    }
+
+    fn take(&mut self, redactor: &Redactor) -> String {
+        let held = mem::take(&mut self.held);
+        if held.is_empty() { String::new() } else { redactor.text(&held) }
+    }
+}
+
+impl Logs {
+    pub(super) fn new(redactor: Redactor, logger: Arc<Logger>) -> Self {
+        Self {
+            redactor,
+            logger,
+            stdout: Stream::default(),
+            stderr: Stream::default(),
+            requests: BTreeMap::new(),
+            only: None,
+            may_be_reply: false,
+            stdout_pause: Timer::never(),
+            other_pause: Timer::never(),
         }
     }
 
-    pub(super) fn await_pause(&mut self) {
-        self.pause.set_after(PAUSE);
+    pub(super) fn begin(&mut self, id: RequestId, origin: Origin) {
+        self.only = self.requests.is_empty().then_some(id);
+        self.requests.insert(id, (origin, Stream::default()));
     }
 
-    pub(super) fn flush(&mut self) {
-        if !self.held.is_empty() {
-            let held = mem::take(&mut self.held);
-            self.pass_on(&self.redactor.text(&held));
+    /// The request has been answered. Another may be in the middle of printing a secret, so stdout
+    /// and stderr are passed on only with the last.
+    pub(super) fn end(&mut self, id: RequestId) {
+        self.may_be_reply = false;
+        if self.requests.len() == 1 {
+            self.flush_stdout();
+            self.flush_others();
+            (self.stdout, self.stderr, self.only) = Default::default();
+        }
+        if let Some((origin, mut stream)) = self.requests.remove(&id) {
+            pass_on(&*self.logger, &stream.take(&self.redactor), Some(&origin));
         }
     }
 
-    fn pass_on(&self, lines: &str) {
+    pub(super) fn push_stdout(&mut self, text: &[u8]) {
+        if !text.is_empty() {
+            self.await_stdout_pause();
+            let lines = self.stdout.push(text, &self.redactor);
+            self.pass_on_stdout(&lines);
+        }
+    }
+
+    pub(super) fn push_stderr(&mut self, text: &[u8]) {
+        if !text.is_empty() {
+            self.other_pause.set_after(PAUSE);
+            let lines = self.stderr.push(text, &self.redactor);
+            pass_on(&*self.logger, &lines, self.origin());
+        }
+    }
+
+    /// Takes the text of a line that says which request it belongs to.
+    pub(super) fn push_for(&mut self, id: Option<RequestId>, text: &str) {
+        let line = format!("{text}\n");
+        let Some((origin, stream)) = id.and_then(|id| self.requests.get_mut(&id)) else {
+            return self.push_stderr(line.as_bytes());
+        };
+        self.other_pause.set_after(PAUSE);
+        pass_on(&*self.logger, &stream.push(line.as_bytes(), &self.redactor), Some(origin));
+    }
+
+    pub(super) fn await_stdout_pause(&mut self) {
+        self.may_be_reply = true;
+        self.stdout_pause.set_after(PAUSE);
+    }
+
+    /// `unfinished` is what follows the last line end on stdout.
+    pub(super) fn flush_paused_stdout(&mut self, unfinished: &[u8], is_waited_for: bool) {
+        self.flush_stdout();
+        let printed = self.redactor.tail(&[&self.stdout.tail, unfinished].concat());
+        if let Some(line) = last_line(&printed).filter(|_| is_waited_for && self.may_be_reply) {
+            (self.logger)(Log::Unanswered(line), self.origin());
+        }
+    }
+
+    pub(super) fn flush_others(&mut self) {
+        for (origin, stream) in self.requests.values_mut() {
+            pass_on(&*self.logger, &stream.take(&self.redactor), Some(origin));
+        }
+        let lines = self.stderr.take(&self.redactor);
+        pass_on(&*self.logger, &lines, self.origin());
+    }
+
+    pub(super) fn stdout_tail(&self) -> &[u8] {
+        &self.stdout.tail
+    }
+
+    /// The last logs of the request `id`, or else of the worker, to follow a headline.
+    pub(super) fn sections(&self, id: Option<RequestId>) -> String {
+        sections(&self.tails(id).map(|tail| self.redactor.tail(tail)))
+    }
+
+    pub(super) fn with_tails(&self, headline: &str) -> String {
+        self.redactor.with_tails(headline, self.tails(None))
+    }
+
+    /// The ends of stdout and stderr. The logs that name a request stand in for stdout, and are all
+    /// that is known to be its own if it has shared the worker.
+    fn tails(&self, id: Option<RequestId>) -> [&[u8]; 2] {
+        let request = id.or(self.only).and_then(|id| self.requests.get(&id));
+        let named = request.map_or(&[][..], |(_, stream)| &stream.tail);
+        if id.is_some() && id != self.only {
+            return [named, &[]];
+        }
+        [if named.is_empty() { &self.stdout.tail } else { named }, &self.stderr.tail]
+    }
+
+    fn origin(&self) -> Option<&Origin> {
+        Some(&self.requests.get(&self.only?)?.0)
+    }
+
+    fn flush_stdout(&mut self) {
+        let lines = self.stdout.take(&self.redactor);
+        self.pass_on_stdout(&lines);
+    }
+
+    fn pass_on_stdout(&self, lines: &str) {
         for line in lines.lines() {
-            (self.logger)(match self.reply_id.map(|id| Line::read(line, id)) {
-                Some(Line::NearReply) => Log::NearReply(line),
-                _ => Log::Line(line),
-            });
+            let is_near_reply = match Line::read(line) {
+                Line::NearReply(id) => id.is_none_or(|id| self.requests.contains_key(&id)),
+                _ => false,
+            };
+            let log = if is_near_reply { Log::NearReply(line) } else { Log::Line(line) };
+            (self.logger)(log, self.origin());
         }
     }
 }
 
-impl Drop for LogStream<'_> {
+impl Drop for Logs {
     fn drop(&mut self) {
-        self.flush();
+        self.flush_stdout();
+        self.flush_others();
     }
+}
+
+fn pass_on(logger: &Logger, lines: &str, origin: Option<&Origin>) {
+    lines.lines().for_each(|line| logger(Log::Line(line), origin));
 }

@@ -4,6 +4,8 @@
 //! |---|---|
 //! | Start a program for each attempt | [`Program::run`] |
 //! | Keep programs running, and ask them line by line | [`Workers`] |
+//! | Call a Python function | [`Workers::python`] |
+//! | Give each attempt a folder to work in | [`AttemptDirs`] |
 //! | Let a program judge each output | [`Scorer`] |
 //! | Fit a run into the system's limits | [`check_limits`], [`reserve_files`] |
 //!
@@ -25,25 +27,32 @@
 //! a [file](Program::spill_dir) until it is complete, so it takes little memory.
 
 mod answer;
+mod attempt_dirs;
 mod capacity;
 mod child;
 mod command;
+mod connection;
+mod dispatch;
+mod link;
 mod logs;
 mod pipe;
 mod pool;
 mod program;
 mod protocol;
+mod python;
 mod redactor;
 mod scorer;
 mod unix;
+mod wakeups;
 mod watchdog;
-mod worker;
 mod workers;
 
 pub use self::{
+    attempt_dirs::AttemptDirs,
     capacity::{check_limits, reserve_files},
-    logs::Log,
+    logs::{Log, Origin},
     program::Program,
+    python::{PYTHON_SOCKET, Role},
     scorer::Scorer,
     workers::Workers,
 };

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader, ErrorKind, PipeReader, Read, Seek, Write},
+    io::{self, BufRead, BufReader, ErrorKind, PipeReader, PipeWriter, Read, Seek, Write},
     mem,
     path::Path,
     sync::Arc,
@@ -19,10 +19,27 @@ use super::unix;
 /// that prints without end cannot block the thread.
 const IN_MEMORY: usize = 64 << 10;
 
-/// The stdout or stderr of a child.
+/// Writes as much of `input` as `writer` takes, and leaves the rest in it.
+pub(super) fn feed(
+    writer: &Async<PipeWriter>,
+    cx: &mut Context<'_>,
+    input: &mut impl BufRead,
+) -> io::Result<()> {
+    while let bytes @ [_, ..] = input.fill_buf()? {
+        match writer.get_ref().write(bytes) {
+            Ok(written) => input.consume(written),
+            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+            Err(_) if writer.poll_writable(cx)?.is_pending() => break,
+            Err(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// The stdout or stderr of a child, or what comes from a socket.
 pub(super) struct Pipe {
     reader: Async<PipeReader>,
-    is_closed: bool,
+    pub is_closed: bool,
     /// What has been read and not yet taken is in `spill`, and then in `bytes`.
     spill: Spill,
     pub bytes: Vec<u8>,
@@ -47,6 +64,13 @@ impl Pipe {
         let line = self.take_all()?;
         self.spill.push(&line)?;
         Ok(line)
+    }
+
+    /// Adds a line end, if the last line has none.
+    pub(super) fn end_last_line(&mut self) {
+        if self.len() > 0 && !self.bytes.ends_with(b"\n") {
+            self.bytes.push(b'\n');
+        }
     }
 
     /// Takes the whole lines. Call it after each read, before a line end can be spilled.
@@ -116,6 +140,9 @@ impl Spill {
 
     /// Takes all that was pushed, followed by `rest`.
     pub(super) fn take(&mut self, rest: Vec<u8>) -> Result<Vec<u8>, Error> {
+        if self.length == 0 {
+            return Ok(rest);
+        }
         let mut bytes = Vec::with_capacity(self.length + rest.len());
         let pushed = mem::replace(self, Self::new(self.folder.clone())).into_reader()?;
         pushed.chain(&*rest).read_to_end(&mut bytes).map_err(|error| self.failed(&error))?;

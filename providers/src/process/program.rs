@@ -10,7 +10,7 @@ use std::{
 
 use trialrun::Error;
 
-use super::{redactor::Redactor, unix};
+use super::{attempt_dirs::AttemptDirs, python::PYTHON_SOCKET, redactor::Redactor, unix};
 
 /// A program with its arguments, working folder and environment. No shell is involved.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub struct Program {
     env: Vec<(OsString, OsString)>,
     pub(super) spill_dir: Arc<Path>,
     pub(super) redactor: Redactor,
+    pub(super) dirs: Option<AttemptDirs>,
 }
 
 impl Program {
@@ -30,7 +31,7 @@ impl Program {
         let spill_dir = tempfile::env::temp_dir().into();
         let (redactor, (args, folder, env)) =
             (Redactor(Arc::new(str::to_owned)), Default::default());
-        Self { name: name.into(), args, folder, env, spill_dir, redactor }
+        Self { name: name.into(), args, folder, env, spill_dir, redactor, dirs: None }
     }
 
     /// Adds arguments.
@@ -54,6 +55,11 @@ impl Program {
     /// have no name. The default is the system's temporary folder.
     pub fn spill_dir(self, folder: impl AsRef<Path>) -> Self {
         Self { spill_dir: folder.as_ref().into(), ..self }
+    }
+
+    /// Gives the program its attempt's folder: in `TRIALRUN_DIR`, or in a request's `dir`.
+    pub fn attempt_dirs(self, dirs: &AttemptDirs) -> Self {
+        Self { dirs: Some(dirs.clone()), ..self }
     }
 
     /// Passes what the program prints through `hook` on its way to an error, a reason or a log,
@@ -85,6 +91,10 @@ impl Program {
 
     pub(super) fn command(&self) -> Command {
         let mut command = unix::leader(&self.name);
+        // A child that runs trialrun itself must not be served by our caller's functions.
+        if std::env::var_os(PYTHON_SOCKET).is_some() {
+            command.env_remove(PYTHON_SOCKET);
+        }
         command.args(&self.args).envs(self.env.iter().map(|(name, value)| (name, value)));
         if let Some(folder) = &self.folder {
             command.current_dir(folder);

@@ -1,25 +1,41 @@
 //! The lines that a worker reads and writes.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, num::NonZero, path::Path, time::Duration};
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use trialrun::{Error, ErrorKind, Json, Usage};
 
+pub(super) type RequestId = u64;
+
 #[derive(Serialize)]
-pub(super) struct Request<'a, T: ?Sized> {
-    pub id: u64,
-    pub case: &'a T,
+pub(super) struct Request<'a, C: ?Sized, O> {
+    pub id: RequestId,
+    pub case: &'a C,
     pub trial: u32,
     pub attempt: u32,
     pub seed: u64,
+    pub case_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variant: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dir: Option<&'a Path>,
+    /// For a scorer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<&'a O>,
+}
+
+pub(super) fn cancel(id: RequestId) -> String {
+    format!("{{\"id\":{id},\"cancel\":true}}\n")
 }
 
 /// `value` as one line of JSON, for a child's stdin.
 pub(super) fn line(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> {
     let mut line = serde_json::to_vec(value).map_err(Error::permanent)?;
     // Raw JSON keeps its layout. A line break in it is never inside a string.
-    line.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+    if memchr::memchr2(b'\n', b'\r', &line).is_some() {
+        line.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+    }
     line.push(b'\n');
     Ok(line)
 }
@@ -30,14 +46,28 @@ pub(super) fn error_kind(line: &str) -> Option<ErrorKind> {
     Some(reply.error(reply.failure()?).ok()?.kind())
 }
 
-/// A line on a worker's stdout, as it relates to the current request.
+/// A line on a worker's stdout.
 pub(super) enum Line {
-    Reply(Reply),
-    /// A log that has the `id` of a reply, or its `output`, but not both.
-    NearReply,
-    Log,
+    Reply(RequestId, Reply),
+    Signal(Signal),
+    /// The text of a log, which may name its request.
+    Log(Option<RequestId>, String),
+    /// It has the `id` of a reply, or its `output`, but not both.
+    NearReply(Option<RequestId>),
+    Other,
 }
 
+/// What a worker says about itself.
+pub(super) enum Signal {
+    /// It has started, and can hold this many requests, or else any number.
+    Ready(Option<NonZero<usize>>),
+    /// Its event loop runs.
+    Alive,
+    /// Its event loop is blocked, by this request or by something else.
+    BlockedBy(Option<RequestId>),
+}
+
+#[derive(Debug)]
 pub(super) struct Reply {
     pub result: Result<Json, Error>,
     pub usage: Usage,
@@ -45,76 +75,100 @@ pub(super) struct Reply {
     pub has_bad_usage: bool,
 }
 
+impl From<Error> for Reply {
+    fn from(error: Error) -> Self {
+        Self { result: Err(error), usage: Usage::default(), has_bad_usage: false }
+    }
+}
+
 /// Each field is left raw, so that a wrong type fails the reply instead of making the line a log.
 struct RawReply<'a>(BTreeMap<String, &'a RawValue>);
 
 impl Line {
-    pub(super) fn read(line: &str, id: u64) -> Self {
+    pub(super) fn read(line: &str) -> Self {
         if !line.trim_start().starts_with('{') {
-            return Self::Log;
+            return Self::Other;
         }
-        let id = id.to_string();
+        let failed = |message: String| Reply::from(Error::from(message));
         let raw = match serde_json::from_str(line) {
             Ok(fields) => RawReply(fields),
-            Err(error) if opens_a_reply(line, &id) => {
+            Err(error) => {
+                let Some(id) = id_of_broken_reply(line) else { return Self::Other };
                 // The column varies with the length of the ID, and would keep equal errors from being grouped.
                 let error = error.to_string().replacen(" at line 1 column", "\nat column", 1);
-                return Self::failed(format!("the reply is not valid JSON: {error} of {line}"));
+                let message = format!("the reply is not valid JSON: {error} of {line}");
+                return Self::Reply(id, failed(message));
             }
-            Err(_) => return Self::Log,
         };
-        let (theirs, output) = (raw.field("id"), raw.0.get("output").copied());
-        let is_ours = theirs.is_some_and(|theirs| theirs.get().trim_matches('"') == id);
-        match (is_ours, raw.failure().or(output)) {
-            (true, Some(content)) => raw.reply(content).map_or_else(Self::failed, Self::Reply),
-            (true, None) => Self::NearReply,
-            (false, _) if theirs.is_none() && output.is_some() => Self::NearReply,
-            (false, _) => Self::Log,
+        let output = raw.0.get("output").copied();
+        let Some(id) = raw.field("id") else {
+            let other = if output.is_some() { Self::NearReply(None) } else { Self::Other };
+            return raw.without_id().unwrap_or(other);
+        };
+        match (id.get().trim_matches('"').parse(), raw.failure().or(output)) {
+            (Ok(id), Some(content)) => Self::Reply(id, raw.reply(content).unwrap_or_else(failed)),
+            (Ok(id), None) => Self::NearReply(Some(id)),
+            (Err(_), _) => Self::Other,
         }
-    }
-
-    fn failed(message: String) -> Self {
-        Self::Reply(Reply {
-            result: Err(message.into()),
-            usage: Usage::default(),
-            has_bad_usage: false,
-        })
     }
 }
 
-/// Looks among the logs of one request for a reply that does not have a line to itself.
+/// Looks among logs for a reply that does not have a line to itself.
 #[derive(Default)]
 pub(super) struct MisprintDetector {
-    /// What is wrong with it, once there is one.
-    pub cause: Option<&'static str>,
-    /// The least indentation of a line with the request's `id`, and of one with a result.
-    indents: [Option<usize>; 2],
+    /// The least indentation of a line with an `id`, and that ID.
+    id: Option<(usize, RequestId)>,
+    /// The least indentation of a line with a result.
+    result: Option<usize>,
 }
 
 impl MisprintDetector {
-    pub(super) fn inspect_log(&mut self, log: &str, id: u64) {
+    /// Gives the request whose reply it has found, and what is wrong with that.
+    pub(super) fn inspect_log(&mut self, log: &str) -> Option<(RequestId, &'static str)> {
         let text = log.trim_start();
-        if let Some((key, value)) = text.split_once(':').filter(|_| text.starts_with('"')) {
-            let is_ours = || value.trim_matches([' ', ',', '"']).parse() == Ok(id);
-            let least = match key {
-                r#""id""# if is_ours() => &mut self.indents[0],
-                r#""output""# | r#""error""# => &mut self.indents[1],
-                _ => return,
-            };
-            *least = least.iter().copied().chain([log.len() - text.len()]).min();
-            if self.indents[0] == self.indents[1] {
-                self.cause = Some("the reply is spread over several lines; print it on one");
+        let Some((key, value)) = text.split_once(':').filter(|_| text.starts_with('"')) else {
+            let starts = text.match_indices(r#"{""#).take(3).map(|(at, _)| at);
+            let id = starts.filter(|at| *at > 0 && text.ends_with('}')).find_map(|at| {
+                if let Line::Reply(id, _) = Line::read(&text[at..]) { Some(id) } else { None }
+            });
+            return Some((id?, "the reply follows other text on its line; print logs to stderr"));
+        };
+        let indent = log.len() - text.len();
+        match key {
+            r#""id""# if self.id.is_none_or(|(least, _)| indent <= least) => {
+                self.id = Some((indent, value.trim_matches([' ', ',', '"']).parse().ok()?));
             }
-        } else if text.trim_end().ends_with('}') {
-            let mut starts = text.match_indices(r#"{""#).take(3).filter(|(at, _)| *at > 0);
-            if starts.any(|(at, _)| matches!(Line::read(&text[at..], id), Line::Reply(_))) {
-                self.cause = Some("the reply follows other text on its line; print logs to stderr");
+            r#""output""# | r#""error""# => {
+                self.result = Some(self.result.map_or(indent, |least| least.min(indent)));
             }
+            _ => return None,
         }
+        let (_, id) = self.id.filter(|(least, _)| self.result == Some(*least))?;
+        Some((id, "the reply is spread over several lines; print it on one"))
     }
 }
 
 impl RawReply<'_> {
+    /// Such a line has no other keys, so that a worker's own logs in JSON stay logs.
+    fn without_id(&self) -> Option<Line> {
+        #[derive(Deserialize)]
+        struct Ready {
+            in_flight: Option<NonZero<usize>>,
+        }
+
+        Some(match Vec::from_iter(self.0.keys().map(String::as_str))[..] {
+            ["alive"] if self.optional("alive").ok()?? => Line::Signal(Signal::Alive),
+            ["blocked_by"] => Line::Signal(Signal::BlockedBy(self.optional("blocked_by").ok()?)),
+            ["ready"] => {
+                Line::Signal(Signal::Ready(self.optional::<Ready>("ready").ok()??.in_flight))
+            }
+            ["log"] | ["for", "log"] => {
+                Line::Log(self.optional("for").ok()?, self.optional("log").ok()??)
+            }
+            _ => return None,
+        })
+    }
+
     fn reply(&self, content: &RawValue) -> Result<Reply, String> {
         let (usage, has_bad_usage) = self.field("usage").map(read_usage).unwrap_or_default();
         let output = Json::from(content.to_owned());
@@ -188,10 +242,12 @@ fn bad_field(key: &str, error: impl std::fmt::Display) -> String {
     format!("the reply has a bad {key:?}: {error}")
 }
 
-/// Whether a line that is not JSON was meant as the reply, as when Python writes `NaN` or prints a
-/// dict. Taking it for a log would leave the attempt waiting for its timeout.
-fn opens_a_reply(line: &str, id: &str) -> bool {
+/// The ID in a line that is not JSON but was meant as a reply, as when Python writes `NaN` or prints
+/// a dict. Taking it for a log would leave the attempt waiting for its timeout.
+fn id_of_broken_reply(line: &str) -> Option<RequestId> {
     let start: String = line.chars().filter(|c| !c.is_whitespace()).take(48).collect();
     let start = start.replace('\'', "\"");
-    ["output", "error"].iter().any(|key| start.starts_with(&format!(r#"{{"id":{id},"{key}":"#)))
+    let (id, rest) = start.strip_prefix(r#"{"id":"#)?.split_once(',')?;
+    let has_result = [r#""output":"#, r#""error":"#].iter().any(|key| rest.starts_with(key));
+    id.parse().ok().filter(|_| has_result)
 }

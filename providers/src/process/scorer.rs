@@ -5,13 +5,14 @@ use std::{collections::HashSet, process::Output, sync::Arc};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use trialrun::{
-    Error, Evaluator, Interpretation, Item, Metric, MetricValue, Rating, Severity, Trial,
-    measure::metric_passed,
+    Error, ErrorKind, Evaluator, Interpretation, Item, Json, Metric, MetricValue, Rating, Severity,
+    Trial, measure::metric_passed,
 };
 
 use super::{
     answer::{Answer, Further, Role, Score},
     program::Program,
+    workers::Workers,
 };
 
 /// How many further scores of an output become metrics. Those past it still count in the verdict.
@@ -23,18 +24,20 @@ const STACK_TRACES: [&str; 5] =
 
 /// A program that judges each output, and gives a metric.
 ///
-/// It reads `{"case": ..., "output": ...}` on stdin, and has the environment of [`Program::run`].
+/// It reads `{"case": ..., "output": ...}` on stdin, and has the environment of [`Program::run`]. Its
+/// answer is the last line of its stdout.
 ///
-/// | It | The metric is |
+/// | The answer | The metric is |
 /// |---|---|
-/// | exits with 0, and nothing on stdout | true; unknown with [`at_least`](Self::at_least), which asks for a number |
-/// | exits with 1, and nothing on stderr | false; unknown if it printed a stack trace and no verdict |
-/// | ends its stdout with a line `true`, `pass`, `yes`, `false`, `fail` or `no`, in any letter case | that |
-/// | ends it with a number | that number |
-/// | ends it with `{"pass": true, "score": 0.8, "reason": "..."}`, of which it needs `pass` or `score` | the score, marked as passed or failed; with no score, `pass` |
-/// | adds `"scores": {"tone": 0.8}` to that object, or has it alone | failed if any of those fails. Each is a metric too, such as `name.tone` |
-/// | adds `"error": "..."` to that object | unknown, unless it fails |
-/// | does anything else, such as crash, or end its stdout with other text and exit with 0 | unknown |
+/// | `true`, `pass`, `yes`, `false`, `fail` or `no`, in any letter case | that |
+/// | a number | that number, which passes from [`at_least`](Self::at_least) up |
+/// | `{"pass": true, "score": 0.8, "reason": "..."}`, with `pass` or `score` | the score, or else `pass`. It fails if either does |
+/// | `{"scores": {"tone": 0.8}}`, alone or in that object | failed if any of those fails. Each is a metric too, such as `name.tone` |
+/// | exit status 1, and nothing on stderr | false |
+/// | anything else, such as a crash, other text or nothing | unknown |
+///
+/// An answer that would pass is unknown if it has an `error`, or if it has no `pass` and says false
+/// under another key.
 ///
 /// ```
 /// use trialrun::{Cases, Experiment, Options};
@@ -42,7 +45,7 @@ const STACK_TRACES: [&str; 5] =
 ///
 /// let outcome = Experiment::new("greeting", Cases::numbered("names", ["Ada"]))
 ///     .task(async |trial| Ok(format!("Hello, {}", trial.case())))
-///     .evaluator(Scorer::new("polite", Program::new("grep").args(["-q", "Hello"])))
+///     .evaluator(Scorer::new("polite", Program::new("grep").args(["-q", "Hello"])).exit_status())
 ///     .run_blocking(Options::new("example", 2))?;
 /// assert_eq!(outcome.items()[0].metric("polite").unwrap().as_bool(), Some(true));
 /// # Ok::<(), trialrun::RunError>(())
@@ -51,8 +54,15 @@ const STACK_TRACES: [&str; 5] =
 #[must_use]
 pub struct Scorer {
     name: Arc<str>,
-    program: Program,
+    kind: Kind,
     at_least: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Prints(Program),
+    ExitStatus(Program),
+    Workers(Arc<Workers>),
 }
 
 #[derive(Serialize)]
@@ -64,7 +74,23 @@ struct Input<'a, C, O> {
 impl Scorer {
     /// A scorer whose metric is called `name`.
     pub fn new(name: impl Into<Arc<str>>, program: Program) -> Self {
-        Self { name: name.into(), program, at_least: None }
+        Self { name: name.into(), kind: Kind::Prints(program), at_least: None }
+    }
+
+    /// A scorer that stays running. Each request also has the `output` to judge, and the `output` of
+    /// the reply is the answer. Keep a clone of `workers` to [close](Workers::close) them.
+    pub fn with_workers(name: impl Into<Arc<str>>, workers: impl Into<Arc<Workers>>) -> Self {
+        Self { name: name.into(), kind: Kind::Workers(workers.into()), at_least: None }
+    }
+
+    /// Makes only the exit status count, as for a test runner: 0 passes, and any other fails. A
+    /// signal is unknown, as are 126 and 127, with which a shell says that it could not run a program.
+    /// Workers give no status, so this does not change a scorer that has them.
+    pub fn exit_status(self) -> Self {
+        match self.kind {
+            Kind::Prints(program) => Self { kind: Kind::ExitStatus(program), ..self },
+            _ => self,
+        }
     }
 
     /// Marks each score as passed from `bound` up, and as failed below it.
@@ -72,10 +98,26 @@ impl Scorer {
         Self { at_least: Some(bound), ..self }
     }
 
+    fn program(&self) -> &Program {
+        match &self.kind {
+            Kind::Prints(program) | Kind::ExitStatus(program) => program,
+            Kind::Workers(workers) => &workers.setup.program,
+        }
+    }
+
+    fn metric_of_status(&self, finished: &Output) -> Metric {
+        let said = || self.program().describe("the scorer", finished);
+        match finished.status.code() {
+            Some(0) => Metric::new(self.name.clone(), true).because("the scorer passed it"),
+            None | Some(126 | 127) => unknown(self.name.clone(), said()),
+            Some(_) => Metric::new(self.name.clone(), false).because(said()),
+        }
+    }
+
     /// What the scorer answered, by its stdout and its exit status, or why it gave no answer.
     fn answer(&self, finished: &Output) -> Result<Answer, String> {
         let (stdout, redactor) =
-            (String::from_utf8_lossy(&finished.stdout), &self.program.redactor);
+            (String::from_utf8_lossy(&finished.stdout), &self.program().redactor);
         let printed = Answer::read(&stdout).map_err(|error| {
             let why = redactor.abridged(&error.to_string());
             let headline = format!("the scorer's answer is unclear ({why})");
@@ -89,7 +131,7 @@ impl Scorer {
             // The status then reports the error, which is no verdict.
             Some(1) if !says_fail && error_in(&finished.stdout).is_some() => true,
             Some(1) if is_quiet || says_fail => false,
-            _ => return Err(self.program.describe("the scorer", finished)),
+            _ => return Err(self.program().describe("the scorer", finished)),
         };
         Ok(match printed {
             Some(answer) if succeeded => answer,
@@ -99,11 +141,6 @@ impl Scorer {
                 let headline = "the scorer's last line is no verdict";
                 return Err(redactor.with_tails(headline, [&finished.stdout, &[]]));
             }
-            // A script that swallowed its own error also ends like this.
-            None if succeeded && self.at_least.is_some() => {
-                let headline = "the scorer printed no score to compare with at_least";
-                return Err(redactor.with_tails(headline, [&[], &finished.stderr]));
-            }
             // Behind a handler that only prints it, a crash may have either status, on either stream.
             None if [&finished.stdout, &finished.stderr]
                 .into_iter()
@@ -112,19 +149,39 @@ impl Scorer {
                 let headline = "the scorer printed a traceback and no verdict";
                 return Err(redactor.with_tails(headline, [&finished.stdout, &finished.stderr]));
             }
+            // A script that swallowed its own error also ends like this.
+            None if succeeded && self.at_least.is_some() => {
+                let headline = "the scorer printed no score to compare with at_least";
+                return Err(redactor.with_tails(headline, [&[], &finished.stderr]));
+            }
             None => {
                 let reason = Some(redactor.tail(&finished.stdout)).filter(|text| !text.is_empty());
-                let own = Score { pass: Some(succeeded), number: None, reason };
+                let own = Score { pass: Some(succeeded), reason, ..Score::default() };
                 Answer { own, further: Vec::new() }
             }
         })
+    }
+
+    fn metrics_of(&self, finished: &Output) -> Vec<Metric> {
+        match self.answer(finished) {
+            Ok(answer) => self.metrics(answer, error_in(&finished.stdout)),
+            Err(why) => vec![unknown(self.name.clone(), why)],
+        }
+    }
+
+    /// The `output` of a worker's reply stands for the line that a command would print.
+    fn metrics_of_reply(&self, output: &Json) -> Result<Vec<Metric>, Error> {
+        let stdout = output.plain()?;
+        let stdout = if stdout.trim().is_empty() { output.text()?.into() } else { stdout };
+        let (status, stderr) = Default::default();
+        Ok(self.metrics_of(&Output { status, stdout: stdout.into(), stderr }))
     }
 
     /// The scorer's own metric, and then one for each further score.
     fn metrics(&self, Answer { own, further }: Answer, error: Option<String>) -> Vec<Metric> {
         let (mut names, mut parts) = (HashSet::new(), Vec::new());
         for (Further { name, role, score }, place) in further.into_iter().zip(1..) {
-            let mut name = format!("{}.{}", self.name, self.program.redactor.abridged(&name));
+            let mut name = format!("{}.{}", self.name, self.program().redactor.abridged(&name));
             while !names.insert(name.clone()) {
                 name = format!("{name} ({place})");
             }
@@ -134,7 +191,7 @@ impl Scorer {
         let mut verdict = self.verdict(own, &parts);
         if let Some(error) = error.filter(|_| metric_passed(&verdict) != Some(false)) {
             let why =
-                format!("the scorer gave an error: {}", self.program.redactor.abridged(&error));
+                format!("the scorer gave an error: {}", self.program().redactor.abridged(&error));
             verdict = unknown(self.name.clone(), why);
         }
         if parts.len() > MOST_SCORES {
@@ -175,9 +232,20 @@ impl Scorer {
         }
     }
 
-    fn metric(&self, name: Arc<str>, score: Score, bound: Option<f64>) -> Metric {
-        let Score { pass, number, reason } = score;
-        let reason = reason.map(|reason| self.program.redactor.abridged(&reason));
+    /// The metric of one score. It does not pass beside a false that may be the real verdict.
+    fn metric(&self, name: Arc<str>, mut score: Score, bound: Option<f64>) -> Metric {
+        let false_key = score.false_key.take();
+        let metric = self.rate(name.clone(), score, bound);
+        let Some(key) = false_key.filter(|_| metric_passed(&metric) == Some(true)) else {
+            return metric;
+        };
+        let key = self.program().redactor.abridged(&key);
+        unknown(name, format!(r#"the scorer says false under "{key}"; give its verdict as "pass""#))
+    }
+
+    fn rate(&self, name: Arc<str>, score: Score, bound: Option<f64>) -> Metric {
+        let Score { pass, number, reason, .. } = score;
+        let reason = reason.map(|reason| self.program().redactor.abridged(&reason));
         let Some(number) = number else {
             let Some(pass) = pass else {
                 return unknown(name, r#"the scorer gave neither "pass" nor "score""#.into());
@@ -204,12 +272,31 @@ impl<C: Serialize + Send + Sync, O: Serialize + Send + Sync> Evaluator<C, O> for
         &self,
         trial: Trial<C>,
         output: &O,
-        _: &Item<C, O>,
+        item: &Item<C, O>,
     ) -> Result<Vec<Metric>, Error> {
-        let finished = self.program.finish(&trial, &Input { case: trial.case(), output }).await?;
-        Ok(match self.answer(&finished) {
-            Ok(answer) => self.metrics(answer, error_in(&finished.stdout)),
-            Err(why) => vec![unknown(self.name.clone(), why)],
+        let (program, case) = (self.program(), trial.case());
+        if program.dirs.as_ref().is_some_and(|dirs| dirs.has_lost_files(item)) {
+            let why =
+                "the files that the attempt left in its folder are gone, so it cannot be checked";
+            return Ok(vec![unknown(self.name.clone(), why.into())]);
+        }
+        let dir = program.dir_of_attempt(&trial)?;
+        let (dir, input) = (dir.as_deref(), Input { case, output });
+        Ok(match &self.kind {
+            Kind::Prints(_) => self.metrics_of(&program.finish(&trial, &input, dir).await?),
+            Kind::ExitStatus(_) => {
+                vec![self.metric_of_status(&program.finish(&trial, &input, dir).await?)]
+            }
+            Kind::Workers(workers) => {
+                match workers.request(&trial, case, Some(output), dir).await {
+                    Ok(answer) => self.metrics_of_reply(&answer)?,
+                    Err(error) => match error.kind() {
+                        ErrorKind::Fatal | ErrorKind::Throttled(_) => return Err(error),
+                        _ if trial.is_canceled() => return Err(error),
+                        _ => vec![unknown(self.name.clone(), error.message().into())],
+                    },
+                }
+            }
         })
     }
 }

@@ -6,14 +6,15 @@
 use std::{
     io::{self, PipeWriter, Write},
     os::unix::process::CommandExt,
+    path::Path,
     process::{Child, Command, Stdio},
     sync::LazyLock,
 };
 
-/// Last, it kills its own group, in which children wait until they have a session.
+/// Its arguments are folders to remove. Last, it kills its own group, in which children wait until they have a session.
 const TRAP: &str = r#"trap 'set | while IFS="_=" read -r kind id rest; do
     [ "$kind" = group ] && kill -s KILL -- "-$id"
-done; kill -s KILL 0' EXIT
+done; rm -rf -- "$@"; kill -s KILL 0' EXIT
 "#;
 
 /// `None` on a system with no shell.
@@ -38,6 +39,13 @@ impl Watchdog {
 
 pub(super) fn watch(leader: &Child) {
     send(&format!("group_{}=\n", leader.id()));
+}
+
+/// Has `folder` removed when this process ends, if it is still there. Its name must be random.
+pub(super) fn remove_at_exit(folder: &Path) {
+    if let Some(path) = folder.to_str() {
+        send(&format!("set -- \"$@\" '{}'\n", path.replace('\'', r"'\''")));
+    }
 }
 
 /// Call it before `leader` is reaped, after which its ID could be another's.
