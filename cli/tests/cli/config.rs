@@ -29,6 +29,18 @@ fn a_bad_config_is_refused_with_its_line_and_the_likely_fix() {
         ("", "[check.x]\nnumber = '{{ id }}'", r#"cases.jsonl:1: the expected "a" has no number"#),
         ("", "[check.x]\ncommand = ['./score']", r#":6: cannot start "./score": no such program"#),
         ("", "[check.x]\ncommand = ['agent.sh']", r#"write it as "./agent.sh""#),
+        ("", "in_flight = 4", ":5: only a worker holds requests in flight"),
+        ("", "[check.x]\npython = 'score.py'", ":6: write the module and its function as in"),
+        ("", "[check.x]\nworker = ['./score']", r#":6: cannot start "./score": no such program"#),
+        ("", "[check.x]\nworker = ['cat', '{{ n }}']", ":6: a worker serves many cases"),
+        ("", "[check.x]\nworker = ['cat']\npython = 'a:b'", ":5: [check.x] needs exactly one of"),
+        ("", "[check.x]\nworker = ['cat']\nexit_status = true", ":7: exit_status goes beside"),
+        (
+            "",
+            "[check.x]\ncommand = ['true']\nexit_status = true\nat_least = 1",
+            ":8: at_least needs",
+        ),
+        ("interpreter = ['python9']", "[check.x]\npython = 'a:b'", r#":2: cannot start "python9""#),
         ("", "[check]\nequals = 'a'", "a table with a name, such as [check.correct]"),
         ("", "[gate.g]\nat_least = 80", ":5: the required"),
         (

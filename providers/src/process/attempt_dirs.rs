@@ -3,11 +3,12 @@
 use std::{
     collections::HashMap,
     fmt,
-    fs::{self, DirBuilder, Permissions},
+    fs::{self, DirBuilder, File, Permissions},
     io,
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use parking_lot::Mutex;
@@ -16,6 +17,9 @@ use trialrun::{Error, Event, Item, Progress, Trial};
 use super::{program::Program, watchdog};
 
 const PRIVATE: u32 = 0o700;
+/// The time of modification that a new folder is given, from 1970. While it has that, it is empty.
+/// This is any time long past that no tool would set.
+const UNTOUCHED: Duration = Duration::from_secs(987_654_320);
 
 /// An empty folder for each attempt of one run. Clones share them.
 ///
@@ -34,8 +38,8 @@ struct Dirs {
     count: u64,
     /// By a trial's sequence: the number of its latest attempt, and that attempt's folder.
     in_use: HashMap<u32, (u32, PathBuf)>,
-    /// Folders that were never used, under new names. Making and removing one costs five times as
-    /// much as renaming it, and as much as all else in a quick trial.
+    /// Folders that were never used, under new names. Making and removing one costs several times
+    /// as much as renaming it, which would slow quick trials.
     spare: Vec<PathBuf>,
 }
 
@@ -143,16 +147,22 @@ pub(super) fn empty(dir: &Path) {
 }
 
 fn create(dir: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(PRIVATE).create(dir)
+    DirBuilder::new().recursive(true).mode(PRIVATE).create(dir)?;
+    // If this fails, the folder is only not used again.
+    let _ = File::open(dir).and_then(|it| it.set_modified(UNIX_EPOCH + UNTOUCHED));
+    Ok(())
 }
 
 fn is_empty(dir: &Path) -> bool {
-    fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_none())
+    is_as_new(dir) || fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_none())
 }
 
 fn is_as_new(dir: &Path) -> bool {
-    let is_as_made = |it: fs::Metadata| it.is_dir() && it.permissions().mode() & 0o777 == PRIVATE;
-    fs::symlink_metadata(dir).is_ok_and(is_as_made) && is_empty(dir)
+    fs::symlink_metadata(dir).is_ok_and(|it| {
+        it.is_dir()
+            && it.permissions().mode() & 0o777 == PRIVATE
+            && it.modified().is_ok_and(|time| time == UNIX_EPOCH + UNTOUCHED)
+    })
 }
 
 /// What cannot be removed only takes up space, so that is no error.

@@ -26,7 +26,6 @@
 //! limit on open files or processes, an attempt waits, outside its timeout. Long output is kept in
 //! a [file](Program::spill_dir) until it is complete, so it takes little memory.
 
-mod answer;
 mod attempt_dirs;
 mod capacity;
 mod child;

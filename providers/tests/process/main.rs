@@ -2,7 +2,9 @@
 
 #![cfg(unix)]
 
+mod attempt_dirs;
 mod command;
+mod in_flight;
 mod redaction;
 mod scorer;
 mod workers;

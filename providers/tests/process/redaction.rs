@@ -63,3 +63,22 @@ fn a_workers_logs_and_errors_are_redacted_whole_and_its_output_is_not() {
         assert_eq!(*logs.lock().unwrap(), "[key]".repeat(keys), "{script}");
     }
 }
+
+#[test]
+fn a_secret_is_redacted_whole_though_another_request_is_answered_in_the_middle_of_it() {
+    for print in [r#"echo "$part""#, r#"echo "{\"log\":\"$part\",\"for\":2}""#] {
+        let script = format!(
+            r#"read -r line; read -r line; n=0; echo "$KEY" | while read -r part; do
+                {print}; n=$((n + 1)); [ $n != 25 ] || {{ echo '{{"id":1,"output":1}}'; sleep 0.1; }}
+            done; echo '{{"id":2,"output":2}}'"#
+        );
+        let logs = Arc::new(Mutex::new(Vec::new()));
+        let kept = logs.clone();
+        let workers = Workers::new(with_key(&script))
+            .in_flight(2)
+            .on_log(move |log| kept.lock().unwrap().push(log == Log::Line("[key]")));
+        let run = workers::ask(&workers, &["1", "2"], Options::new("test", 2));
+        assert_eq!(results(run), ["1", "2"]);
+        assert_eq!(*logs.lock().unwrap(), [true], "{print}");
+    }
+}

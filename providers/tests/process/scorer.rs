@@ -2,8 +2,9 @@ use trialrun::{
     Experiment, Metric,
     MetricValue::{Boolean, Numeric},
     Severity,
+    measure::metric_passed,
 };
-use trialrun_providers::process::Scorer;
+use trialrun_providers::process::{Scorer, Workers};
 
 use super::*;
 
@@ -84,5 +85,56 @@ fn a_scorer_that_cannot_tell_gives_neither_a_pass_nor_a_fail() {
         let metric = score(Scorer::new("m", sh(script)).at_least(0.5));
         assert!(is_unknown(&metric), "{script}");
         assert_eq!((metric.as_bool(), metric.as_number()), (None, None), "{script}");
+    }
+}
+
+#[test]
+fn a_false_that_may_be_the_verdict_keeps_an_answer_from_passing() {
+    for (answer, passed) in [
+        (r#"{"score":0.9,"success":false}"#, None),
+        (r#"{"score":0.9,"result":{"ok":[true,false]}}"#, None),
+        (r#"{"score":0.9,"verdict":"FAIL"}"#, None),
+        (r#"{"scores":{"a":true},"success":false}"#, None),
+        (r#"{"scores":{"a":{"score":0.9,"success":false}},"pass":true}"#, None),
+        (r#"{"score":0.1,"success":false}"#, Some(false)),
+        (r#"{"score":0.9,"success":true,"reason":"no"}"#, Some(true)),
+        (r#"{"score":0.9,"pass":true,"cached":false}"#, Some(true)),
+    ] {
+        let metric = score(Scorer::new("m", Program::new("echo").args([answer])).at_least(0.5));
+        assert_eq!(metric_passed(&metric), passed, "{answer}");
+        assert!(passed.is_some() || metric.reason().unwrap().contains(r#"verdict as "pass""#));
+    }
+}
+
+#[test]
+fn with_exit_status_nothing_else_counts() {
+    for (script, passed) in [
+        ("echo false; echo 'Traceback (most recent call last)' >&2", Some(true)),
+        ("echo true; echo warning >&2; exit 1", Some(false)),
+        ("exit 2", Some(false)),
+        ("no-such-program", None),
+        ("kill -9 $$", None),
+    ] {
+        let metric = score(Scorer::new("m", sh(script)).exit_status());
+        assert_eq!(metric_passed(&metric), passed, "{script}");
+    }
+}
+
+#[test]
+fn a_scorer_that_stays_running_answers_as_a_command_prints() {
+    for (reply, passed, reason) in [
+        (r#""output":true"#, Some(true), "the scorer passed it"),
+        (r#""output":"fail""#, Some(false), "the scorer failed it"),
+        (r#""output":{"scores":{"a":0.9,"b":0.1}}"#, Some(false), "m.b: the scorer gave 0.1"),
+        (r#""output":null"#, None, "the scorer's last line is no verdict: null"),
+        (r#""output":"""#, None, r#"the scorer's last line is no verdict: """#),
+        (r#""error":"no key""#, None, "no key"),
+    ] {
+        let each = format!(
+            r#"case $line in *'"case":{{"a":1}}'*'"output":"hi"}}') reply '{reply}';; *) exit;; esac"#
+        );
+        let workers = Workers::new(workers::worker("", &each));
+        let metric = score(Scorer::with_workers("m", workers).at_least(0.5));
+        assert_eq!((metric_passed(&metric), metric.reason()), (passed, Some(reason)), "{reply}");
     }
 }

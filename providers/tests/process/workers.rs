@@ -6,7 +6,7 @@ use trialrun_providers::process::{Log, Workers};
 use super::*;
 
 /// A worker that runs `before` once and `each` for each request, in which `reply` answers.
-fn worker(before: &str, each: &str) -> Program {
+pub(super) fn worker(before: &str, each: &str) -> Program {
     sh(&format!(
         r#"reply() {{ printf '%s,%s}}\n' "${{line%%,*}}" "$1"; }}
         {before}
@@ -14,7 +14,7 @@ fn worker(before: &str, each: &str) -> Program {
     ))
 }
 
-fn ask(workers: &Workers, values: &[&str], options: Options) -> Run {
+pub(super) fn ask(workers: &Workers, values: &[&str], options: Options) -> Run {
     let experiment = Experiment::new("workers", cases(values));
     experiment.task(async |trial| workers.ask(&trial, trial.case()).await).run_blocking(options)
 }
@@ -116,6 +116,7 @@ fn a_worker_that_does_not_start_is_fatal() {
     let workers = Workers::new(sh("sleep 1000")).start_timeout(millis(20));
     let cause = fatal_cause(ask(&workers, &["0"], serial()));
     assert!(cause.contains("did not read its stdin within 20ms"), "{cause}");
+    assert!(cause.contains("start_timeout") && cause.contains("-j"), "{cause}");
 }
 
 #[test]

@@ -1,0 +1,56 @@
+//! Scorers that stay running, and scorers that look at an attempt's folder.
+
+use crate::project::Project;
+
+#[test]
+fn a_scorer_starts_once_and_gives_several_scores_to_gate_on() {
+    let worker = r#"echo >>starts; trap 'echo >>exits' EXIT
+        while read -r line; do echo "${line%%,*}"',"output":{"scores":{"tone":0.75,"safe":true}}}'; done"#;
+    let function = "import atexit
+open('starts', 'a').write('\\n')
+atexit.register(lambda: open('exits', 'a').write('\\n'))
+def grade(case, output): return {'tone': 0.75, 'safe': int(output) == case['answer']}";
+    for kind in ["worker = ['sh', 'grade.sh']\nin_flight = 64", "python = 'grade:grade'"] {
+        let gate = "[gate.tone]\nmetric = 'x.tone'\nat_most = 0.8\nmethod = 'observed'";
+        let tables = format!("[check.x]\n{kind}\nat_least = 0.5\n{gate}");
+        let project = Project::command("trials = 3\nconcurrency = 4", "echo $1", &tables);
+        project.write("grade.sh", worker).write("grade.py", function);
+        project.run("trialrun run --out out").exits(0).says("x.safe: 12 of 12");
+        project.run("trialrun score out --out again").exits(0).says("x.safe: 12 of 12");
+        assert_eq!([project.read("starts"), project.read("exits")], ["\n\n"; 2], "{kind}");
+    }
+}
+
+/// The agent writes a function, which is wrong for the second case and no Python for the third.
+fn coding_agent() -> Project {
+    let agent = r#"case $1 in 2) body='a - b';; 3) body='a +';; *) body='a + b';; esac
+        echo "def add(a, b): return $body" >"$TRIALRUN_DIR/solution.py"; echo done"#;
+    let tests = "import unittest, solution
+class Add(unittest.TestCase):
+    def test_add(self): self.assertEqual(solution.add(2, 3), 5)";
+    let command = "PYTHONPATH=$TRIALRUN_DIR python3 -B -m unittest -q test_add";
+    let check = format!("[check.tests]\ncommand = ['sh', '-c', '{command}']\nexit_status = true");
+    let project = Project::command("concurrency = 4", agent, &check);
+    project.write("test_add.py", tests);
+    project
+}
+
+#[test]
+fn a_coding_agent_is_graded_by_tests_on_its_folder_which_is_then_gone() {
+    let project = coding_agent();
+    let in_tmp = "mkdir -p tmp; export TMPDIR=$PWD/tmp; trialrun";
+    project.run(&format!("{in_tmp} run --out out")).exits(1).says("2 of 4");
+    project.run("trialrun show out --case b").says("AssertionError: -1 != 5");
+    project.run("trialrun show out --case c").says("SyntaxError");
+    assert_eq!(project.run("ls -A tmp").stdout, "");
+    for later in ["score out --out again", "resume out --recheck"] {
+        project.run(&format!("trialrun {later}")).exits(3).says("left in its folder are gone");
+    }
+}
+
+#[test]
+fn a_temporary_folder_that_cannot_be_written_is_not_needed() {
+    let project = coding_agent();
+    project.run("export TMPDIR=/no/such/folder; trialrun run --out out").exits(1).says("2 of 4");
+    assert!(!project.run("ls out").stdout.contains("trialrun-"));
+}
