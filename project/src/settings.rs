@@ -10,6 +10,7 @@ use std::{
 };
 
 use trialrun::{Conditions, Json, casefile::CaseFile, minutes};
+use trialrun_providers::process::AttemptDirs;
 
 use crate::{
     Error, Overrides, Project, Redactor, Result,
@@ -28,6 +29,8 @@ pub(crate) struct Settings {
     /// If there are variants, its target is that of the first.
     pub config: Config,
     pub redactor: Redactor,
+    /// The same for the targets of all variants, and for the scorers.
+    pub attempt_dirs: AttemptDirs,
     /// The settings of each variant that is to run. They differ in their targets.
     pub variants: Vec<Self>,
     /// The name of the variant that these are the settings of.
@@ -65,6 +68,7 @@ impl Settings {
         let mut added = if is_merge { added.unwrap_or_default() } else { added? };
         added.retain(|name, _| env::var_os(name).is_none());
 
+        let attempt_dirs = AttemptDirs::new();
         let settings = |config, variant| {
             let (project, redactor) = (project.clone(), redactor.clone());
             Self {
@@ -72,6 +76,7 @@ impl Settings {
                 added_variables: added.clone(),
                 config,
                 redactor,
+                attempt_dirs: attempt_dirs.clone(),
                 variants: Vec::new(),
                 variant,
             }

@@ -18,3 +18,4 @@ pub(crate) mod publish;
 pub(crate) mod target;
 mod turns;
 mod worker_log;
+mod workers;
