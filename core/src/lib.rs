@@ -26,6 +26,7 @@
 //! | [`seed`], [`time`] | derived seeds, and the machine's clock readings | |
 //! | `record` | items, attempts, metrics and the outcome | `alloc`; `serde` for the artifact |
 //! | `measure`, `policy`, `compare` | figures, gates, early stopping, and comparing runs and variants | `alloc` |
+//! | `suite` | how each test of a suite fared over the trials | `alloc` |
 //! | `view`, `summary` | the one reading of a run, and that reading in words | `alloc` |
 //!
 //! The design is that of NexusLabs Foundry's experiment runner.
@@ -41,10 +42,10 @@ mod artifact;
 pub mod backoff;
 #[cfg(feature = "alloc")]
 pub mod compare;
-#[cfg(feature = "driver")]
-pub mod driver;
 #[cfg(feature = "alloc")]
 mod cost;
+#[cfg(feature = "driver")]
+pub mod driver;
 #[cfg(feature = "alloc")]
 mod error;
 #[cfg(feature = "alloc")]
@@ -63,6 +64,8 @@ mod retry;
 pub mod seed;
 pub mod stats;
 mod status;
+#[cfg(feature = "alloc")]
+pub mod suite;
 #[cfg(feature = "alloc")]
 pub mod summary;
 #[cfg(feature = "alloc")]

@@ -42,6 +42,7 @@
 //! | `smol` (default) | the `runtime::Smol` adapter |
 //! | `tokio` | the `runtime::Tokio` adapter, which becomes the default inside a tokio runtime |
 //! | `sim` | the `sim` module: virtual time, seeded schedules and injected faults |
+//! | `tracing` | a span for each run, trial, attempt and evaluation |
 //!
 //! The design is that of NexusLabs Foundry's experiment runner.
 
@@ -81,7 +82,7 @@ pub use trialrun_core::{
         Publication, Published, Rating, RunEvaluation, RunResult, Severity, SourceInfo, Timestamp,
         Usage,
     },
-    stats, summary, threshold,
+    stats, suite, summary, threshold,
     time::{self, millis, minutes, seconds},
     view,
 };

@@ -28,7 +28,9 @@ pub(crate) fn tracked_files(folder: &Path, left_out: &[PathBuf]) -> Option<Strin
         false => git(root, &[&["hash-object", "--"], &edited[..]].concat())?,
     };
     hashes.extend(edited.into_iter().zip(of_edited.lines()));
-    hashes.retain(|path, _| !gone.contains(path) && !left_out.contains(&root.join(path)));
+    // A notebook is saved again whenever one of its cells prints.
+    let is_left_out = |path: &str| path.ends_with(".ipynb") || left_out.contains(&root.join(path));
+    hashes.retain(|path, _| !gone.contains(path) && !is_left_out(path));
     Some(format!("{hashes:?}"))
 }
 

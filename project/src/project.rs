@@ -93,6 +93,11 @@ pub struct Overrides {
     /// Run part I of N, from 1; the same command again resumes it
     #[cfg_attr(feature = "clap", arg(long, value_name = "I/N", value_parser = shard))]
     pub shard: Option<Shard>,
+    /// Read the JUnit file that each trial writes, and name the flaky tests. With -j, the command
+    /// must write it in $TRIALRUN_DIR
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    #[serde(default)]
+    pub junit: Option<PathBuf>,
     /// Override a key of the config, as in target.model=large; may be repeated
     #[cfg_attr(feature = "clap", arg(long, value_name = "KEY=VALUE"))]
     #[serde(default)]

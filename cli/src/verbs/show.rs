@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use trialrun::{
     Item, Json, Metric,
     measure::{PASSED, Scoring},
+    suite,
     summary::{counted, metric_value, on_one_line, printable},
     view::TrialResult,
 };
@@ -82,7 +83,13 @@ fn trial(item: &Item<Json, Json>, variant: &str, scoring: &Scoring) -> String {
     let took = item.attempts().next_back().map(|attempt| attempt.duration).unwrap_or_default();
     let mut lines = vec![format!("\nTrial {}{variant}: {ending} ({took:.1?})", item.trial())];
     for (attempt, number) in item.attempts().zip(1..) {
-        lines.extend(attempt.annotations.iter().map(|(name, text)| field(name, text)));
+        lines.extend(
+            attempt
+                .annotations
+                .iter()
+                .filter(|it| it.0 != suite::RAN)
+                .map(|(name, text)| field(name, text)),
+        );
         lines.extend(attempt.failure.map(|it| field(&format!("attempt {number}"), it.message())));
     }
     let output = item.output().map(plain).filter(|output| !output.is_empty());

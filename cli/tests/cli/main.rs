@@ -23,6 +23,7 @@ mod scorers;
 mod secrets;
 mod servers;
 mod stored;
+mod suites;
 mod variant_reports;
 mod variants;
 mod verdicts;

@@ -30,7 +30,7 @@ pub use stratified::Strata;
 pub(crate) use {
     guesses::{Guesses, Pool},
     mean::bounded,
-    rate::{check_confidence, wilson},
+    rate::{check_confidence, exact, wilson},
     stakes::{Observation, Stakes, furthest_proved},
     stratified::Spread,
 };

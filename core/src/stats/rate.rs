@@ -78,7 +78,7 @@ impl Tally {
 }
 
 /// Clopper and Pearson's bounds. For planning, the counts need not be whole.
-pub(super) fn exact(successes: f64, failures: f64, risk: Risk) -> Interval {
+pub(crate) fn exact(successes: f64, failures: f64, risk: Risk) -> Interval {
     let lower = |successes: f64, failures: f64, risk| match successes {
         0.0 => 0.0,
         _ => boundary(1.0, |rate| beta(successes, failures + 1.0, rate, 1.0 - rate) <= risk),

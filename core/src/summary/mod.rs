@@ -5,6 +5,7 @@ mod outcome;
 mod reason;
 mod rows;
 mod run;
+mod tests;
 mod variants;
 
 pub use numbers::{NumberFormat, duration, percent};

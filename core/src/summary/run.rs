@@ -17,6 +17,7 @@ use crate::{
     measure::{self, Latency, Score, same_case},
     policy::PolicyResult,
     record::{Attempt, Delivery, Item, Outcome, RunResult, Usage},
+    suite::Tests,
     text::{counted, headline, id, printable},
     view::{ErrorGroup, Figures, View, group_errors},
 };
@@ -40,6 +41,9 @@ pub(super) fn summary<C, O>(outcome: &Outcome<C, O>, render: RenderOutput<'_, O>
     rows.add("Compared", run.comparison().map(changed_cases).unwrap_or_default());
     rows.add("Result", result(&view, &figures, format));
     rows.add("Cases", reliability(&figures, format));
+    if let Some(tests) = Tests::of(&run.items) {
+        super::tests::add_rows(&tests, &mut rows);
+    }
     rows.add("Metrics", limited(other_metrics(&view), 4, "metric"));
     rows.add("Worst", worst_cases(&view, format, render));
     rows.add("Errors", errors(view.errors()));

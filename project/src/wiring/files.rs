@@ -11,7 +11,11 @@ use std::{
 use trialrun::journal::Journal;
 
 use super::imports::with_imports;
-use crate::{Settings, config::CheckConfig, git};
+use crate::{
+    Settings,
+    config::{Argv, CheckConfig},
+    git,
+};
 
 /// Adds the files that the target's arguments and variables name, and those that they lead to.
 pub(crate) fn of_target(mut journal: Journal, settings: &Settings) -> Journal {
@@ -50,7 +54,7 @@ fn of_each_scorer<'a>(folder: &Path, settings: &'a Settings) -> Vec<(&'a str, BT
     let targets = settings.targets().iter().flat_map(|it| named_by_target(folder, it));
     let of_targets = LazyCell::new(|| with_imports(folder, targets.collect()));
     let of_scorer = |(name, check): (&'a String, &CheckConfig)| {
-        let named = named_by(folder, check.command.iter().flat_map(|argv| &argv.0));
+        let named = named_by(folder, &words_of([&check.command, &check.worker], &check.python));
         let is_code = |file: &PathBuf| named.iter().any(|it| it.extension() == file.extension());
         let mut files = with_imports(folder, named.clone());
         files.retain(|it| named.contains(it) || is_code(it) && !of_targets.contains(it));
@@ -68,22 +72,28 @@ fn add(mut journal: Journal, owner: &str, folder: &Path, files: BTreeSet<PathBuf
 
 fn named_by_target(folder: &Path, settings: &Settings) -> BTreeSet<PathBuf> {
     let target = &settings.config.target;
-    let words = target.command.iter().chain(&target.worker).flat_map(|argv| &argv.0);
-    named_by(folder, words.chain(target.env.values().map(|value| &value.0)))
+    let mut words = words_of([&target.command, &target.worker], &target.python);
+    words.extend(target.env.values().map(|value| value.0.clone()));
+    named_by(folder, &words)
+}
+
+/// The arguments of a program. A `python` function's module counts as if it came after `-m`.
+fn words_of(commands: [&Option<Argv>; 2], python: &Option<String>) -> Vec<String> {
+    let module = python.as_ref().and_then(|function| function.split_once(':'));
+    let module = module.into_iter().flat_map(|(module, _)| ["-m".into(), module.into()]);
+    commands.into_iter().flatten().flat_map(|argv| argv.0.clone()).chain(module).collect()
 }
 
 /// A file may be a whole word, or a part of one, as in `--prompt=a.md` or `sh -c "./a.sh | sort"`.
-fn named_by<'a>(
-    folder: &Path,
-    words: impl Iterator<Item = &'a String> + Clone,
-) -> BTreeSet<PathBuf> {
+fn named_by(folder: &Path, words: &[String]) -> BTreeSet<PathBuf> {
     let is_separator = |c: char| c.is_whitespace() || "=:,;&|<>()'\"@".contains(c);
-    let parts = Vec::from_iter(words.clone().flat_map(|word| word.split(is_separator)));
-    // `python -m evals.agent` runs one of two files.
+    let parts = Vec::from_iter(words.iter().flat_map(|word| word.split(is_separator)));
+    // `python -m evals.agent` runs a file, or a package.
     let modules =
         parts.windows(2).filter(|pair| pair[0] == "-m").map(|pair| pair[1].replace('.', "/"));
-    let modules = modules.flat_map(|path| [format!("{path}.py"), format!("{path}/__main__.py")]);
-    let names = parts.iter().map(|part| part.to_string()).chain(words.cloned()).chain(modules);
+    let modules = modules
+        .flat_map(|path| [".py", "/__main__.py", "/__init__.py"].map(|end| format!("{path}{end}")));
+    let names = parts.iter().map(|part| part.to_string()).chain(words.to_vec()).chain(modules);
     names.filter_map(|name| readable_file(folder, &name)).collect()
 }
 

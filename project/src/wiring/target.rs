@@ -2,7 +2,7 @@
 
 use trialrun::{Cases, ErrorKind, Json, Trial};
 use trialrun_providers::{
-    process::{Role, Workers},
+    process::{Role, TestSuite, Workers},
     template::Run,
 };
 
@@ -19,7 +19,7 @@ pub(crate) struct Target {
 }
 
 enum Kind {
-    Command(Launcher),
+    Command(Launcher, Option<TestSuite>),
     Worker(Box<Workers>),
     Chat(Box<ChatTarget>),
 }
@@ -43,10 +43,17 @@ impl Target {
         let owner = settings.variant.clone();
         let log = WorkerLog::new(folder.worker_log(), owner, &settings.redactor, observer);
         let workers = workers::build(config.workers(), Role::Task, &key, &launcher, log, settings)?;
+        let junit = settings.project.overrides.junit.as_deref();
+        if junit.is_some() && config.command.is_none() {
+            return Err(Error::invalid(
+                "--junit needs a command, which writes that file in each trial",
+            ));
+        }
+        let suite = junit.map(|file| TestSuite::new(file, settings.concurrency()));
         let kind = match (workers, config.model()) {
             (Some(workers), _) => Kind::Worker(workers.into()),
             (None, Some(model)) => Kind::Chat(ChatTarget::new(model, settings)?.into()),
-            (None, None) => Kind::Command(launcher),
+            (None, None) => Kind::Command(launcher, suite),
         };
         Ok(Self { input, kind })
     }
@@ -72,7 +79,7 @@ impl Target {
         let run = Run { id: run_id, ..Run::PREVIEW };
         let texts = self.input.render(case, &visible, run).map_err(Error::invalid)?;
         Ok(match &self.kind {
-            Kind::Command(_) => {
+            Kind::Command(..) => {
                 let command = Vec::from_iter(texts.iter().map(shell_word)).join(" ");
                 format!("  command: {command}\n  stdin:   {}", visible.text()?)
             }
@@ -93,7 +100,10 @@ impl Target {
         let visible = self.input.view.of(case).map_err(fatal)?;
         let texts = self.input.render(case, &visible, Run::of(trial)).map_err(fatal)?;
         let output = match &self.kind {
-            Kind::Command(launcher) => launcher.program(&texts).run(trial, &visible).await,
+            Kind::Command(launcher, None) => launcher.program(&texts).run(trial, &visible).await,
+            Kind::Command(launcher, Some(suite)) => {
+                suite.run(&launcher.program(&texts), trial, &visible).await
+            }
             Kind::Chat(chat) => {
                 chat.ask(trial, self.input.messages(&texts).map_err(trialrun::Error::fatal)?).await
             }

@@ -6,6 +6,7 @@
 //! | Keep programs running, and ask them line by line | [`Workers`] |
 //! | Call a Python function | [`Workers::python`] |
 //! | Give each attempt a folder to work in | [`AttemptDirs`] |
+//! | Name the flaky tests of a suite | [`TestSuite`] |
 //! | Let a program judge each output | [`Scorer`] |
 //! | Fit a run into the system's limits | [`check_limits`], [`reserve_files`] |
 //!
@@ -32,6 +33,7 @@ mod child;
 mod command;
 mod connection;
 mod dispatch;
+mod junit;
 mod link;
 mod logs;
 mod pipe;
@@ -41,6 +43,7 @@ mod protocol;
 mod python;
 mod redactor;
 mod scorer;
+mod test_suite;
 mod unix;
 mod wakeups;
 mod watchdog;
@@ -49,9 +52,11 @@ mod workers;
 pub use self::{
     attempt_dirs::AttemptDirs,
     capacity::{check_limits, reserve_files},
+    junit::read_junit,
     logs::{Log, Origin},
     program::Program,
     python::{PYTHON_SOCKET, Role},
     scorer::Scorer,
+    test_suite::TestSuite,
     workers::Workers,
 };

@@ -18,7 +18,7 @@ use super::{attempt_dirs::AttemptDirs, python::PYTHON_SOCKET, redactor::Redactor
 pub struct Program {
     name: OsString,
     args: Vec<OsString>,
-    folder: Option<PathBuf>,
+    pub(super) folder: Option<PathBuf>,
     env: Vec<(OsString, OsString)>,
     pub(super) spill_dir: Arc<Path>,
     pub(super) redactor: Redactor,
