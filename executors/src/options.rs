@@ -7,6 +7,8 @@ use trialrun_core::{machine::Config, seed};
 use crate::{
     Attempt, Cancel, Error, Invalid, Limiter, Retry, Runtime, Shard,
     context::Redact,
+    driver::simulation::Simulation,
+    journal::{JournalError, Recording, TrialName},
     limiter::AnyLimiter,
     runtime::{DriverHooks, NoDriverHooks},
 };
@@ -25,6 +27,11 @@ pub struct Options {
     pub(crate) cancel: Cancel,
     pub(crate) notes: Vec<String>,
     pub(crate) redact: Option<Arc<Redact>>,
+    /// Whether the seed was given. If not, a simulation varies it.
+    pub(crate) is_seed_fixed: bool,
+    pub(crate) only_trial: Option<TrialName>,
+    /// The runtime, if it is a simulation.
+    pub(crate) simulation: Option<Arc<dyn Simulation>>,
     runtime: Option<RuntimeAndHooks>,
 }
 
@@ -66,13 +73,17 @@ impl Options {
             cancel: Cancel::new(),
             notes: Vec::new(),
             redact: None,
+            is_seed_fixed: false,
+            only_trial: None,
+            simulation: None,
             runtime: None,
         }
     }
 
-    /// Sets the seed from which trial seeds, jitter and the launch order derive.
+    /// Sets the seed from which trial seeds, jitter and the launch order derive. A simulation
+    /// leaves it as it is.
     pub fn seed(mut self, seed: u64) -> Self {
-        self.config.seed = seed;
+        (self.config.seed, self.is_seed_fixed) = (seed, true);
         self
     }
 
@@ -166,6 +177,26 @@ impl Options {
         self
     }
 
+    /// Runs one trial of `recording` again, alone, with the seed that it had. `trial` counts from 1,
+    /// and `variant` is empty if the run has none.
+    ///
+    /// The outcome has that one item, with its metrics. The experiment's journal, comparison, run
+    /// evaluators, policies and sinks are left out, so there is no verdict.
+    ///
+    /// # Errors
+    ///
+    /// If the recorded run has no such trial. If the experiment has none, its run is refused.
+    pub fn rerun(
+        self,
+        recording: &Recording,
+        case_id: &str,
+        trial: u32,
+        variant: &str,
+    ) -> Result<Self, JournalError> {
+        let only_trial = Some(TrialName::in_recording(recording, case_id, trial, variant)?);
+        Ok(Self { only_trial, ..self.seed(recording.seed()) })
+    }
+
     /// Adds something that must be said with the verdict, such as `outputs were not checked`.
     pub fn note(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
@@ -181,6 +212,11 @@ impl Options {
     /// Runs on `runtime`. The default is tokio inside a tokio runtime, if that feature is on, and
     /// otherwise smol.
     pub fn runtime(mut self, runtime: impl Runtime) -> Self {
+        #[cfg(feature = "sim")]
+        {
+            let sim = (&runtime as &dyn std::any::Any).downcast_ref();
+            self.simulation = sim.map(crate::sim::Sim::as_simulation);
+        }
         self.runtime = Some(with_hooks(runtime));
         self
     }
@@ -202,10 +238,6 @@ fn with_hooks(runtime: impl Runtime) -> RuntimeAndHooks {
     #[cfg(feature = "tokio")]
     if let Ok(tokio) = Arc::downcast::<crate::runtime::Tokio>(runtime.clone()) {
         return (runtime, tokio);
-    }
-    #[cfg(feature = "sim")]
-    if let Ok(sim) = Arc::downcast::<crate::sim::Sim>(runtime.clone()) {
-        return (runtime, sim);
     }
     (runtime, Arc::new(NoDriverHooks))
 }

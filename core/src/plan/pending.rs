@@ -41,6 +41,16 @@ impl PendingItems {
         }
     }
 
+    /// The one item of `plan` that has this sequence.
+    pub fn only<C>(plan: &Plan<C>, sequence: u32) -> Self {
+        Self {
+            earlier: [(sequence, Some(sequence.into()))].into(),
+            unfinished: 1,
+            launches_fresh: vec![false; plan.tasks() as usize],
+            ..Self::new(plan, None, None)
+        }
+    }
+
     /// Skips what an earlier run finished, and continues what it left unfinished. Items that it
     /// never started are launched only if `launches_fresh`.
     #[must_use]

@@ -62,8 +62,12 @@ impl<'a, C, O> ExperimentParts<'a, C, O> {
     /// Whether the run may end before its last trial. One that only takes over the items of other
     /// journals launches no trial, and so has nothing to stop.
     pub(super) fn may_stop_early(&self, criteria: &Criteria<C>) -> bool {
-        let is_imported = self.journals.as_ref().is_some_and(|it| it.imported.is_some());
-        criteria.may_stop_early() && !is_imported
+        criteria.may_stop_early() && !self.is_imported()
+    }
+
+    /// Whether the run takes its items, and with them its seed, from other journals.
+    pub(super) fn is_imported(&self) -> bool {
+        self.journals.as_ref().is_some_and(|it| it.imported.is_some())
     }
 
     /// Refuses bad names and settings. Gives the settings of the machine, and what the run is judged

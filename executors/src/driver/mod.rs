@@ -14,6 +14,7 @@
 //! | `steps`, `poll_step`, `panics` | the user code of each step; polling it inside scopes; catching its panics |
 //! | `items` | the records of all items, and what else a live one holds |
 //! | `trial_state`, `scheduling_delay` | what a step shares with its `Trial`; how long it waited for a thread |
+//! | `simulation` | what a simulation does to a run |
 //! | `observers`, `clock` | telling observers; reading the time |
 //! | `finish_run`, `run_callbacks` | the verdict of each variant and of the whole; run evaluators, policies and sinks |
 
@@ -29,6 +30,7 @@ mod run;
 mod run_callbacks;
 mod scheduler;
 mod scheduling_delay;
+pub(crate) mod simulation;
 mod steps;
 mod supervisor;
 mod trial_state;

@@ -13,6 +13,7 @@ use futures::{
     future::{Either, select},
 };
 
+use super::simulation::{self, InjectedPanic};
 use crate::{Error, ErrorKind, RunContext, RunError};
 
 /// Unwinding is safe because no state of the driver is borrowed while a callback runs.
@@ -30,11 +31,17 @@ pub(super) fn drop_with(drop: impl FnOnce()) -> Result<(), Error> {
 
 #[cold]
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
+    if payload.is::<InjectedPanic>() {
+        return Error::named(ErrorKind::Ordinary, "panic", "panicked: injected by the simulator");
+    }
     let text = payload.downcast_ref::<String>().map(String::as_str);
     let message = match text.or_else(|| payload.downcast_ref::<&str>().copied()) {
         Some(text) => format!("panicked: {text}"),
         None => "panicked".into(),
     };
+    if let Some(simulation) = simulation::current() {
+        simulation.note_panic(&message);
+    }
     // tokio panics with these words when its runtime, or a driver of it, is missing. Every trial
     // would do the same, which says nothing about the system under test.
     if message.contains("Tokio 1.x") {

@@ -13,6 +13,7 @@ use super::{
     pool::{local, parallel},
     run_callbacks::RunCallbacks,
     scheduler::Scheduler,
+    simulation,
     steps::StepCallbacks,
     supervisor::supervise,
     trial_state::SharedRunState,
@@ -85,11 +86,21 @@ async fn load<C>(
 /// Does all that comes before the first item.
 async fn start<'a, C, O>(
     mut parts: ExperimentParts<'a, C, O>,
-    options: Options,
+    mut options: Options,
 ) -> Result<(StepCallbacks<'a, C, O>, Scheduler<'a, C, O>, FinalSteps<'a, C, O>), RunError> {
+    let simulation = options.simulation.clone().or_else(simulation::current);
+    if let Some(simulation) = &simulation
+        && !options.is_seed_fixed
+        && !parts.is_imported()
+    {
+        options.config.seed = simulation.seed_for_run(options.config.seed);
+    }
+    if options.only_trial.is_some() {
+        (parts.policies, parts.comparing, parts.journals, options.shard) = Default::default();
+    }
     let ((config, mut criteria), shard) = (parts.validate(&options)?, options.shard);
-    if shard.is_some() {
-        // These are for the merge of the shards.
+    if shard.is_some() || options.only_trial.is_some() {
+        // These are for a whole run, such as the merge of the shards.
         (parts.run_evaluators, parts.policies, parts.sinks) = Default::default();
     }
     let stops_early = parts.may_stop_early(&criteria);
@@ -129,7 +140,10 @@ async fn start<'a, C, O>(
         .then(|| EarlyStop::new(&criteria, &plan, config.seed, config.concurrency))
         .flatten();
     let order = early_stop.is_some().then(|| criteria.launch_order(&plan, config.seed));
-    let pending = PendingItems::new(&plan, order, shard).after(&earlier, launches_fresh);
+    let pending = match &options.only_trial {
+        Some(trial) => PendingItems::only(&plan, trial.sequence_in(&plan)?),
+        None => PendingItems::new(&plan, order, shard).after(&earlier, launches_fresh),
+    };
 
     let clock = Clock::start(runtime);
     let now = clock.started_at();
@@ -143,7 +157,9 @@ async fn start<'a, C, O>(
     result.conditions.notes.clone_from(&options.notes);
     result.resumed_at = resumed_at.map_or(Vec::new(), |earlier| [earlier, vec![now]].concat());
 
-    let run = Arc::new(SharedRunState { context, variants, plan, clock, hooks });
+    let simulation = simulation.map(|simulation| simulation.start_run());
+    let hooks = simulation.clone().map_or(hooks, |simulation| simulation);
+    let run = Arc::new(SharedRunState { context, variants, plan, clock, hooks, simulation });
     let callbacks = RunCallbacks { run_evaluators, policies, sinks, grace: config.grace };
     let final_steps = FinalSteps { callbacks, criteria, result, stop_on_drop };
     let observers = Observers::new(parts.observers);

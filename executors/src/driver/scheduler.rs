@@ -284,11 +284,18 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         self.workers.doing(action.ticket).trial.set_deadline(deadline.unwrap_or(Instant::NEVER));
     }
 
-    /// Extends the timeout of `action` by the time that it has waited for a thread. Says whether
-    /// there was any.
+    /// Extends the timeout of `action` by the time that it has waited for a thread, or that a
+    /// simulation has held it back. Says whether there was any.
     pub(super) fn extend_by_scheduling_delay(&mut self, now: Instant, action: &Action) -> bool {
         let scheduling_delay = &self.workers.doing(action.ticket).trial.scheduling_delay;
         let waited = scheduling_delay.take(self.run.clock.without_stalls(now));
+        let waited = match &self.run.simulation {
+            Some(simulation) if simulation.has_skipped_a_spin() => {
+                simulation.take_held_time(action.sequence)
+            }
+            Some(simulation) => waited + simulation.take_held_time(action.sequence),
+            None => waited,
+        };
         if !waited.is_zero() {
             self.adjust_timeout(now, action, Adjustment::Extend(waited));
         }

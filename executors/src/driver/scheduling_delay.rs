@@ -47,6 +47,11 @@ impl SchedulingDelay {
         self.is_running.store(false, Relaxed);
     }
 
+    /// A simulation has held the step back for this long.
+    pub(super) fn add_held(&self, held: Duration) {
+        self.total.store((Instant(self.total.load(Relaxed)) + held).0, Relaxed);
+    }
+
     /// Starts again from zero, as a timeout begins.
     #[inline]
     pub(super) fn reset(&self) {

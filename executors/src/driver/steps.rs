@@ -19,7 +19,6 @@ use crate::{
     evaluate::ItemEvaluator,
     limiter::AnyLimiter,
     options::RetryPolicy,
-    runtime::StepInfo,
     scope::{AnyProvider, BoxScope},
 };
 
@@ -44,30 +43,32 @@ impl<C, O> StepCallbacks<'_, C, O> {
         mut live: Box<LiveItem<C, O>>,
     ) -> StepOutput<C, O> {
         let LiveItem { item, lease, features, scopes, publications, evaluation, .. } = &mut *live;
-        let (context, hooks) = (self.run.context_of(action.sequence), &self.run.hooks);
+        let context = self.run.context_of(action.sequence);
         let trial = || Trial::new(state.clone());
-        let (case_id, trial_number) = (&item.case().id, item.trial());
-        let variant = context.variant().unwrap_or_default();
-        let fault =
-            hooks.fault(StepInfo { case_id, trial: trial_number, variant, action }, context);
+        let simulated = self
+            .run
+            .simulation
+            .as_ref()
+            .and_then(|simulation| simulation.start_step(self.run.describe(action), context));
         // Only the task and the evaluators run inside the scopes.
         let no_scopes: &mut [ScopeState<C, O>] = &mut [];
         let result = match action.step {
             Step::Attempt => {
                 state.set_features(features.as_ref());
                 let attempt = || task(trial());
-                result_of(poll_step(&state, fault, scopes, attempt).await, StepResult::Output)
+                result_of(poll_step(&state, simulated, scopes, attempt).await, StepResult::Output)
             }
             Step::Evaluate => {
                 state.set_features(features.as_ref());
-                let evaluating =
-                    poll_step(&state, fault, scopes, || self.evaluate(&state, item, evaluation));
+                let evaluating = poll_step(&state, simulated, scopes, || {
+                    self.evaluate(&state, item, evaluation)
+                });
                 result_of(evaluating.await, StepResult::Metrics)
             }
             Step::Lease => {
                 let limiter = self.limiter.as_ref().expect("the machine was told of one");
                 let leasing = || limiter.start(context);
-                result_of(poll_step(&state, fault, no_scopes, leasing).await, |new| {
+                result_of(poll_step(&state, simulated, no_scopes, leasing).await, |new| {
                     *lease = Some(new);
                     StepResult::Done
                 })
@@ -84,7 +85,7 @@ impl<C, O> StepCallbacks<'_, C, O> {
                     ));
                 }
                 let entering = || self.scopes[usize::from(index)].inner.start(trial());
-                result_of(poll_step(&state, fault, no_scopes, entering).await, |scope| {
+                result_of(poll_step(&state, simulated, no_scopes, entering).await, |scope| {
                     let scope = scopes[usize::from(index)].scope.insert(scope);
                     let features = Arc::get_mut(features.get_or_insert_default());
                     let features =
@@ -97,7 +98,7 @@ impl<C, O> StepCallbacks<'_, C, O> {
             Step::Deactivate(index) => done(scopes[usize::from(index)].set_active(false)),
             Step::Complete(index) | Step::Abort(index) | Step::Dispose(index) => {
                 let (index, step) = (usize::from(index), action.step);
-                let ending = poll_step(&state, fault, no_scopes, || async {
+                let ending = poll_step(&state, simulated, no_scopes, || async {
                     let Some(report) = scopes[index].entered().end(step, item).await? else {
                         return Ok(());
                     };

@@ -20,7 +20,7 @@ use super::{
     scheduler::{EndOfItems, Scheduler},
     trial_state::SharedRunState,
 };
-use crate::runtime::{BoxFuture, StepInfo};
+use crate::runtime::BoxFuture;
 
 /// Hosts the workers of a run. Dropping it stops them.
 pub(super) trait WorkerPool<'a, C, O> {
@@ -105,12 +105,10 @@ impl<'a, C, O, P: WorkerPool<'a, C, O>> Supervisor<'_, 'a, C, O, P> {
     }
 
     fn interrupt_overdue_steps(&mut self, now: Instant) {
-        let (mut interrupted, may_extend) = (Vec::new(), !self.run.hooks.has_skipped_a_spin());
+        let mut interrupted = Vec::new();
         let is_stopped = self.pool.with_scheduler(|scheduler| {
             loop {
-                if may_extend {
-                    scheduler.extend_overdue_steps(now);
-                }
+                scheduler.extend_overdue_steps(now);
                 let Some(interrupt) = scheduler.next_interrupt(now) else { break };
                 let (Interrupt::Signal(ticket) | Interrupt::Abandon(ticket)) = interrupt;
                 let worker = scheduler.workers.doing(ticket);
@@ -133,11 +131,10 @@ impl<'a, C, O, P: WorkerPool<'a, C, O>> Supervisor<'_, 'a, C, O, P> {
 /// When a simulation gives up on a run, this tells it what that run was waiting for.
 impl<'a, C, O, P: WorkerPool<'a, C, O>> Drop for Supervisor<'_, 'a, C, O, P> {
     fn drop(&mut self) {
+        let Some(simulation) = &self.run.simulation else { return };
         self.pool.with_scheduler(|scheduler| {
             for action in scheduler.steps_under_way() {
-                let (case_id, trial) = self.run.name_of(action.sequence);
-                let variant = self.run.variant_of(action.sequence);
-                self.run.hooks.left_unfinished(StepInfo { case_id, trial, variant, action });
+                simulation.left_unfinished(self.run.describe(action));
             }
         });
     }

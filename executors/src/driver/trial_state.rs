@@ -8,8 +8,11 @@ use std::sync::{
 use parking_lot::{Mutex, MutexGuard};
 use trialrun_core::{machine::Action, plan::TrialKey, time::Instant};
 
-use super::{clock::Clock, scheduling_delay::SchedulingDelay};
-use crate::{Cancel, Features, Plan, RunContext, Usage, runtime::DriverHooks};
+use super::{clock::Clock, scheduling_delay::SchedulingDelay, simulation::SimulatedRun};
+use crate::{
+    Cancel, Features, Plan, RunContext, Usage,
+    runtime::{DriverHooks, StepInfo},
+};
 
 /// What is fixed for a whole run.
 pub(crate) struct SharedRunState<C> {
@@ -19,6 +22,7 @@ pub(crate) struct SharedRunState<C> {
     pub plan: Plan<C>,
     pub(super) clock: Clock,
     pub(super) hooks: Arc<dyn DriverHooks>,
+    pub(super) simulation: Option<Arc<dyn SimulatedRun>>,
 }
 
 impl<C> SharedRunState<C> {
@@ -36,6 +40,11 @@ impl<C> SharedRunState<C> {
     pub(super) fn name_of(&self, sequence: u32) -> (&str, u32) {
         let key = self.plan.key(sequence);
         (&self.plan.cases()[key.case as usize].id, key.trial)
+    }
+
+    pub(super) fn describe(&self, action: Action) -> StepInfo<'_> {
+        let (case_id, trial) = self.name_of(action.sequence);
+        StepInfo { case_id, trial, variant: self.variant_of(action.sequence), action }
     }
 }
 

@@ -47,6 +47,9 @@ pub enum JournalError {
     /// These shards are missing from a merge. Without any shard at all, the list is empty.
     #[error("shards are missing: {}", if .0.is_empty() { "none was given".into() } else { list(.0) })]
     MissingShards(Vec<Shard>),
+    /// The trial that is to be run again is not part of the recorded run, or of the experiment.
+    #[error("{within} has no {what}")]
+    NoSuchTrial { within: String, what: String },
     /// A case or an output does not convert between its type and JSON.
     #[error("{what} does not fit the journal: {error}")]
     Payload { what: String, error: serde_json::Error },

@@ -26,6 +26,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "sim")]
+pub(crate) mod attempt_order;
 mod codec;
 mod differences;
 mod error;
@@ -40,6 +42,7 @@ mod replay;
 mod resume;
 mod settings;
 mod storage;
+mod trial_name;
 mod writer;
 
 pub(crate) use self::{
@@ -48,6 +51,7 @@ pub(crate) use self::{
     merge::ImportedItems,
     resume::{JournalOptions, NewRun, StartingState, prepare},
     settings::BuiltInSettings,
+    trial_name::TrialName,
     writer::JournalWriter,
 };
 pub use self::{

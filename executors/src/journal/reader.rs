@@ -182,7 +182,14 @@ impl Section {
             }
             Record::Entry(mut entry) => {
                 if let Some(call) = entry.call.take() {
-                    recording.replay.check(entry.at, entry.item, read_call(call), line.number);
+                    let call = read_call(call);
+                    #[cfg(feature = "sim")]
+                    if let (Some(item), Ok(call), 1) =
+                        (entry.item, &call, recording.begin_times.len())
+                    {
+                        recording.attempt_order.add(item, call);
+                    }
+                    recording.replay.check(entry.at, entry.item, call, line.number);
                 }
                 let output = entry.output.map(|raw| line.output(raw));
                 recording.add_entry(entry, output)?;

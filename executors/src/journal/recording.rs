@@ -30,6 +30,8 @@ pub struct Recording {
     concurrency: u32,
     pub(super) concluded: Option<RunEnd>,
     pub(super) replay: ReplayCheck,
+    #[cfg(feature = "sim")]
+    pub(super) attempt_order: super::attempt_order::AttemptOrder,
     pub(super) accepts_edits: bool,
     pub(super) accepts_changed_files: bool,
 }
@@ -172,6 +174,8 @@ impl Recording {
             concurrency: 0,
             concluded: None,
             replay: ReplayCheck::default(),
+            #[cfg(feature = "sim")]
+            attempt_order: Default::default(),
             accepts_edits: false,
             accepts_changed_files: false,
         })

@@ -6,7 +6,7 @@
 use futures::future::BoxFuture;
 use trialrun_core::machine::Action;
 
-use crate::{Error, RunContext};
+use crate::Error;
 
 /// What a simulation does before a step. If it gives an error, the step is not called.
 pub(crate) type FaultFuture = BoxFuture<'static, Result<(), Error>>;
@@ -29,20 +29,6 @@ pub(crate) trait DriverHooks: Send + Sync {
 
     /// A worker of a parallel run has woken a task, which should not wait for this thread.
     fn after_wake(&self) {}
-
-    /// The fault to inject into a step that is about to start.
-    fn fault(&self, _step: StepInfo<'_>, _run: &RunContext) -> Option<FaultFuture> {
-        None
-    }
-
-    /// Whether the clock has just been moved past a step that only ever yields. That time counts
-    /// toward the step's timeout, although it was not being polled.
-    fn has_skipped_a_spin(&self) -> bool {
-        false
-    }
-
-    /// The run was dropped while this step was under way.
-    fn left_unfinished(&self, _step: StepInfo<'_>) {}
 }
 
 /// The hooks of any other runtime.

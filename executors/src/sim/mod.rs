@@ -1,8 +1,9 @@
 //! A deterministic runtime with virtual time, for tests.
 //!
-//! An experiment that waits only through its [`Trial`](crate::Trial) runs under a [`Sim`] unchanged.
-//! An hour of retry delays takes no time, and the seed picks the order of whatever is ready at once,
-//! so one seed always gives one run, and many seeds explore many.
+//! An experiment that waits only through its [`Trial`](crate::Trial) runs under a [`Sim`] unchanged,
+//! and one written for tokio does in `sim::tokio`. An hour of retry delays takes no time. A [`sweep`]
+//! searches the orders of a test's steps, and cuts a failure down to a trace and a token that
+//! [replays](replay) it.
 //!
 //! ```
 //! use trialrun::{Cases, Experiment, Options, Retry, minutes, sim};
@@ -17,13 +18,35 @@
 //! });
 //! ```
 
+// One run of a test follows its `choices`, which `search`, `shrink`, `token` and `follow` fill in.
+// The `schedule` carries them out and leaves a `history`, from which the next choices are made.
+mod any_executor;
+mod choices;
+mod executor;
+mod failure;
 mod fault;
-mod run;
+mod follow;
+mod held_time;
+mod history;
+mod panic_hook;
+mod priorities;
+mod schedule;
+mod search;
+mod shrink;
 mod simulator;
+mod source;
 mod state;
+mod sweep;
+mod test_run;
+mod token;
+#[cfg(feature = "tokio")]
+pub mod tokio;
+#[cfg(feature = "tokio")]
+mod tokio_executor;
 
 pub use self::{
+    failure::Failure,
     fault::{Fault, Point, Stage},
-    run::{SEED_VARIABLE, same_for_all, sweep},
     simulator::{Deadlock, Sim},
+    sweep::{SEED_VARIABLE, find_failure, fuzz, replay, same_for_all, sweep},
 };

@@ -1,39 +1,26 @@
 //! The simulator: a runtime with virtual time.
 
 use std::{
-    cell::LazyCell,
-    fmt,
-    pin::pin,
+    fmt, mem,
     sync::Arc,
-    task::{Context, Poll},
     time::{Duration, SystemTime},
 };
 
-use parking_lot::Mutex;
-use trialrun_core::seed;
-
 use super::{
-    fault::{Fault, Point},
-    state::{Runnable, SimState, Sleep},
+    Fault, Point,
+    any_executor::AnyExecutor,
+    choices::{Choices, Host, Purpose},
+    state::Shared,
 };
 use crate::{
-    RunContext, Runtime,
-    runtime::{BoxFuture, DriverHooks, FaultFuture, StepInfo},
+    Error, Experiment, Options, Outcome, RunError, Runtime, Trial,
+    driver::simulation::{self, Simulation},
+    runtime::BoxFuture,
 };
-
-type Injector = Box<dyn FnMut(&Point<'_>) -> Option<Fault> + Send>;
 
 /// A runtime with virtual time and a seeded scheduler. Clones are the same simulation.
 #[derive(Clone)]
-pub struct Sim(Arc<Inner>);
-
-struct Inner {
-    seed: u64,
-    state: Arc<Mutex<SimState>>,
-    injectors: Mutex<Vec<Injector>>,
-    /// The steps that were under way in runs that were dropped.
-    left_waiting: Mutex<Vec<String>>,
-}
+pub struct Sim(pub(super) Arc<Shared>);
 
 /// Nothing could run and no timer was set, or something spun without ever getting anywhere.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,14 +47,12 @@ impl fmt::Display for Deadlock {
 
 impl Sim {
     /// A simulation at time zero, whose wall clock shows the start of the year 2000.
+    ///
+    /// It holds nothing back: the seed orders only what is ready at once. This is the first of the
+    /// runs that a [`sweep`](super::sweep) makes of that seed.
     pub fn new(seed: u64) -> Self {
-        let state = Arc::new(Mutex::new(SimState::new(seed::named(seed, "schedule"))));
-        Self(Arc::new(Inner {
-            seed,
-            state,
-            injectors: Mutex::default(),
-            left_waiting: Mutex::default(),
-        }))
+        let choices = Choices::of_seed(seed, Host::Own, Purpose::Alone);
+        Self(Arc::new(Shared::new(choices, AnyExecutor::Own(Arc::default()))))
     }
 
     /// The seed.
@@ -75,10 +60,11 @@ impl Sim {
         self.0.seed
     }
 
-    /// Lets `choices` pick what runs next, a byte each time that several things are ready. The seed
-    /// takes over when they run out. With a fuzzer's bytes, coverage guides the search of schedules.
+    /// Lets `choices` pick what runs next, a byte each time that several things are ready, and make
+    /// the draws of injectors. The seed takes over when they run out. [`fuzz`](super::fuzz) lets
+    /// bytes drive the search as well.
     pub fn steer(&self, choices: &[u8]) {
-        self.0.state.lock().given_choices.extend(choices);
+        self.0.state.lock().source.bytes.extend(choices);
     }
 
     /// Asks `injector` about every step that can wait, just before it starts. Of several injectors,
@@ -87,90 +73,96 @@ impl Sim {
         self.0.injectors.lock().push(Box::new(injector));
     }
 
+    /// Holds no wake-up back for longer than this, for code with timeouts of its own. With zero, the
+    /// search moves nothing to a later time, and still changes the order within each instant.
+    pub fn hold_back_at_most(&self, longest: Duration) {
+        self.0.state.lock().schedule.bound = longest;
+    }
+
+    /// Makes a sweep try this seed only as [`new`](Self::new) would, for a test that checks exact
+    /// times or the order of starts.
+    pub fn turn_off_search(&self) {
+        self.0.state.lock().is_search_off = true;
+    }
+
+    /// Lets user code panic, as it may outside a simulation, where that fails only its step.
+    pub fn allow_panics(&self) {
+        self.0.state.lock().allows_panics = true;
+    }
+
+    /// Runs `experiment` as a local run. For any other kind, give this simulation to
+    /// [`Options::runtime`] and pass the run to [`block_on`](Self::block_on).
+    ///
+    /// # Panics
+    ///
+    /// On a [`Deadlock`], and when [`block_on`](Self::block_on) does.
+    #[track_caller]
+    pub fn run<C, O, T, Fut>(
+        &self,
+        experiment: Experiment<'_, C, O, T>,
+        options: Options,
+    ) -> Result<Outcome<C, O>, RunError>
+    where
+        T: Fn(Trial<C>) -> Fut,
+        Fut: Future<Output = Result<O, Error>>,
+    {
+        match self.block_on(experiment.run(options.runtime(self.clone()))) {
+            Ok(result) => result,
+            Err(deadlock) => panic!("{deadlock}"),
+        }
+    }
+
     /// Runs `future`, and all that has been spawned, until it is done. The clock jumps to the next
-    /// timer whenever nothing is ready.
+    /// timer whenever nothing is ready. Every run that starts inside it gets the faults and the
+    /// search, even if its runtime is a wrapper around this one.
+    ///
+    /// # Panics
+    ///
+    /// If user code has panicked, unless that was injected or is [allowed](Self::allow_panics).
+    #[track_caller]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> Result<T, Deadlock> {
-        let value = self.drive(future);
-        // Lets the workers of a finished or dropped run see that, and drops whatever else is left.
-        while let Some(runnable) = SimState::next_ready(&self.0.state) {
-            self.poll_spawned(runnable);
+        let ended =
+            simulation::within(self.as_simulation(), || self.0.executor.block_on(future, &self.0));
+        let mut state = self.0.state.lock();
+        let waiting = mem::take(&mut state.left_waiting);
+        let panic = state.panic.take().filter(|_| !state.allows_panics);
+        drop(state);
+        if let Some(message) = panic {
+            panic!(
+                "code in the simulation {message}\n(if that is meant, call `sim.allow_panics()`; \
+                 code that needs tokio runs in `sim::tokio::sweep`)"
+            );
         }
-        let left = self.0.state.lock().clear();
-        drop(left);
-        let waiting = std::mem::take(&mut *self.0.left_waiting.lock());
-        value.ok_or(Deadlock { seed: self.seed(), at: self.now(), waiting })
-    }
-
-    fn drive<T>(&self, future: impl Future<Output = T>) -> Option<T> {
-        let mut future = pin!(future);
-        let waker = SimState::start_main(&self.0.state);
-        loop {
-            match SimState::next(&self.0.state)? {
-                Runnable::Main => {
-                    if let Poll::Ready(value) =
-                        future.as_mut().poll(&mut Context::from_waker(&waker))
-                    {
-                        return Some(value);
-                    }
-                }
-                spawned => self.poll_spawned(spawned),
-            }
-        }
-    }
-
-    fn poll_spawned(&self, runnable: Runnable) {
-        if let Runnable::Spawned(id, mut future, waker) = runnable
-            && future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending()
-        {
-            self.0.state.lock().put_back(id, future);
-        }
+        ended.map_err(|at| Deadlock { seed: self.seed(), at, waiting })
     }
 
     /// Moves the clock on while nothing else can run, as a call that blocks its thread would.
     pub fn block_for(&self, duration: Duration) {
-        SimState::advance_by(&self.0.state, duration);
+        let before = self.now();
+        self.0.executor.advance_by(duration);
+        self.0.state.lock().blocked += self.now() - before;
+    }
+
+    pub(crate) fn as_simulation(&self) -> Arc<dyn Simulation> {
+        self.0.clone()
     }
 }
 
 impl Runtime for Sim {
     fn now(&self) -> Duration {
-        self.0.state.lock().now()
+        self.0.executor.now()
     }
 
     fn sleep_until(&self, deadline: Duration) -> BoxFuture<'static, ()> {
-        Box::pin(Sleep::new(self.0.state.clone(), deadline))
+        self.0.executor.sleep_until(deadline)
     }
 
     fn spawn(&self, future: BoxFuture<'static, ()>) {
-        SimState::spawn(&self.0.state, future);
+        self.0.executor.spawn(future);
     }
 
     fn wall_clock(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_secs(946_684_800) + self.now()
-    }
-}
-
-impl DriverHooks for Sim {
-    fn pick_worker(&self, ready: usize) -> Option<usize> {
-        Some(self.0.state.lock().pick(ready))
-    }
-
-    fn fault(&self, step: StepInfo<'_>, run: &RunContext) -> Option<FaultFuture> {
-        if !step.action.step.may_wait() {
-            return None;
-        }
-        self.0.state.lock().note_progress();
-        let point = LazyCell::new(|| Point::new(&step).seeded(self.seed()));
-        let fault = self.0.injectors.lock().iter_mut().find_map(|injector| injector(&point))?;
-        Some(Box::pin(fault.apply(run.clone())))
-    }
-
-    fn has_skipped_a_spin(&self) -> bool {
-        self.0.state.lock().has_skipped
-    }
-
-    fn left_unfinished(&self, step: StepInfo<'_>) {
-        self.0.left_waiting.lock().push(Point::new(&step).to_string());
     }
 }
 

@@ -1,213 +1,220 @@
-//! The state of a simulation: its clock, timers and tasks, and the choice of what runs next.
-//!
-//! Wakers lock the state, so nothing is woken or dropped while it is locked.
+//! What the clones of a [`Sim`](super::Sim) share, and how it serves the runs of the driver.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
-    mem,
-    pin::Pin,
-    sync::{Arc, Weak},
-    task::{Context, Poll, Wake, Waker},
+    sync::Arc,
+    task::{Context, Poll},
     time::Duration,
 };
 
 use parking_lot::Mutex;
 use trialrun_core::seed;
 
-use crate::runtime::BoxFuture;
+use super::{
+    Fault, Point, Stage,
+    any_executor::AnyExecutor,
+    choices::{Choices, Purpose, step_key},
+    executor::Chooser,
+    history::StepRecord,
+    priorities::PRIORITIES,
+    schedule::{Idle, Schedule},
+    source::Source,
+};
+use crate::{
+    RunContext,
+    driver::simulation::{SimulatedRun, SimulatedStep, Simulation, StepEnd},
+    runtime::{DriverHooks, FaultFuture, StepInfo},
+};
 
-/// Code that yields in a loop is always ready, so the clock would never move. After this many polls
-/// in which no step started and no timer was set, it is taken to be waiting for something.
-const SPIN_LIMIT: u32 = 250_000;
+type Injector = Box<dyn FnMut(&Point<'_>) -> Option<Fault> + Send>;
 
-const MAIN: usize = 0;
-
-pub(super) struct SimState {
-    now: Duration,
-    /// The seed of the schedule, and how many numbers have been drawn from it.
-    draws: (u64, u64),
-    /// Choices that go before those of the seed.
-    pub given_choices: VecDeque<u8>,
-    /// Keyed by deadline, and then by a serial number.
-    timers: BTreeMap<(Duration, u64), Waker>,
-    serial: u64,
-    tasks: Vec<Task>,
-    ready: Vec<usize>,
-    spins: u32,
-    /// Whether the clock last moved while something was ready, to get past a spin.
-    pub has_skipped: bool,
+pub(super) struct Shared {
+    pub seed: u64,
+    pub purpose: Purpose,
+    varies_trial_seeds: bool,
+    pub executor: AnyExecutor,
+    pub injectors: Mutex<Vec<Injector>>,
+    pub state: Mutex<State>,
 }
 
-struct Task {
-    /// `None` for the main future, during a poll, and when finished.
-    future: Option<BoxFuture<'static, ()>>,
-    waker: Waker,
-    is_ready: bool,
+pub(super) struct State {
+    pub source: Source,
+    pub schedule: Schedule,
+    /// How many runs have started.
+    pub runs: u32,
+    /// The seed of the journal that is being followed.
+    pub recorded_seed: Option<u64>,
+    /// The time for which the thread has been blocked.
+    pub blocked: Duration,
+    pub is_search_off: bool,
+    pub allows_panics: bool,
+    /// The first panic that was not injected.
+    pub panic: Option<String>,
+    /// The steps that were under way in runs that were dropped.
+    pub left_waiting: Vec<String>,
 }
 
-pub(super) enum Runnable {
-    Main,
-    Spawned(usize, BoxFuture<'static, ()>, Waker),
+impl Shared {
+    pub(super) fn new(mut choices: Choices, executor: AnyExecutor) -> Self {
+        let state = State {
+            schedule: Schedule::new(&mut choices),
+            source: choices.source,
+            runs: 0,
+            recorded_seed: None,
+            blocked: Duration::ZERO,
+            is_search_off: false,
+            allows_panics: false,
+            panic: None,
+            left_waiting: Vec::new(),
+        };
+        let Choices { seed, purpose, varies_trial_seeds, .. } = choices;
+        let (injectors, state) = (Mutex::default(), Mutex::new(state));
+        Self { seed, purpose, varies_trial_seeds, executor, injectors, state }
+    }
+
+    /// Calls `call` with the schedule and its time.
+    fn with_schedule<T>(&self, call: impl FnOnce(&mut Schedule, Duration) -> T) -> T {
+        let state = &mut *self.state.lock();
+        call(&mut state.schedule, self.executor.now().saturating_sub(state.blocked))
+    }
 }
 
-struct TaskWaker(Weak<Mutex<SimState>>, usize);
+impl Chooser for Shared {
+    fn pick(&self, ready: usize) -> Option<usize> {
+        self.executor.spins().add();
+        let source = &mut self.state.lock().source;
+        source.seed.is_some().then(|| source.below(ready))
+    }
 
-impl Wake for TaskWaker {
-    fn wake(self: Arc<Self>) {
-        let Some(state) = self.0.upgrade() else { return };
-        let mut state = state.lock();
-        if !mem::replace(&mut state.tasks[self.1].is_ready, true) {
-            state.ready.push(self.1);
+    fn idle(&self) -> Idle {
+        self.with_schedule(Schedule::idle)
+    }
+}
+
+impl Simulation for Shared {
+    fn seed_for_run(&self, usual: u64) -> u64 {
+        // Seeds fit 53 bits.
+        let varied = || seed::derive(usual, self.seed) >> 11;
+        let is_varied = self.varies_trial_seeds && self.seed != 0;
+        self.state.lock().recorded_seed.unwrap_or(if is_varied { varied() } else { usual })
+    }
+
+    fn start_run(self: Arc<Self>) -> Arc<dyn SimulatedRun> {
+        let number = {
+            let runs = &mut self.state.lock().runs;
+            std::mem::replace(runs, *runs + 1)
+        };
+        Arc::new(Run { shared: self, number })
+    }
+
+    fn note_panic(&self, message: &str) {
+        self.state.lock().panic.get_or_insert_with(|| message.into());
+    }
+}
+
+struct Run {
+    shared: Arc<Shared>,
+    /// Its position among the runs of the simulation.
+    number: u32,
+}
+
+impl DriverHooks for Run {
+    fn pick_worker(&self, ready: usize) -> Option<usize> {
+        self.shared.executor.may_go_on().then(|| self.shared.pick(ready).unwrap_or(0))
+    }
+}
+
+impl SimulatedRun for Run {
+    fn start_step(&self, info: StepInfo<'_>, run: &RunContext) -> Option<Box<dyn SimulatedStep>> {
+        if !info.action.step.may_wait() {
+            return None;
         }
-    }
-}
+        let shared = &self.shared;
+        shared.executor.spins().reset();
+        let point = Point::new(&info);
+        let point_seed = point.seed(shared.seed);
+        let draw = |index| shared.state.lock().source.draw_at(point_seed, index);
+        let point = point.drawing_from(&draw);
+        let fault = shared.injectors.lock().iter_mut().find_map(|injector| injector(&point));
 
-impl SimState {
-    pub(super) fn new(seed: u64) -> Self {
-        let main = Task { future: None, waker: Waker::noop().clone(), is_ready: false };
-        Self {
-            now: Duration::ZERO,
-            draws: (seed, 0),
-            given_choices: VecDeque::new(),
-            timers: BTreeMap::new(),
-            serial: 0,
-            tasks: vec![main],
-            ready: Vec::new(),
-            spins: 0,
-            has_skipped: false,
+        let State { schedule, source, blocked, .. } = &mut *shared.state.lock();
+        let now = shared.executor.now().saturating_sub(*blocked);
+        let mut record =
+            StepRecord { key: step_key(point_seed, self.number), ..Default::default() };
+        if let Purpose::Replay = shared.purpose {
+            record.name = point.name();
+            let fault = fault.as_ref().filter(|it| **it != Fault::Delay(Duration::ZERO));
+            record.fault = fault.map(|fault| (now, fault.effect()));
         }
-    }
-
-    pub(super) fn now(&self) -> Duration {
-        self.now
-    }
-
-    /// One of `0..choices`.
-    pub(super) fn pick(&mut self, choices: usize) -> usize {
-        self.spins = self.spins.saturating_add(1);
-        self.draws.1 += 1;
-        if let Some(steered) = self.given_choices.pop_front_if(|_| choices > 1) {
-            return usize::from(steered) % choices;
-        }
-        (seed::derive(self.draws.0, self.draws.1) % choices.max(1) as u64) as usize
-    }
-
-    pub(super) fn note_progress(&mut self) {
-        self.spins = 0;
-    }
-
-    /// Makes the main future ready, and gives its waker.
-    pub(super) fn start_main(this: &Arc<Mutex<Self>>) -> Waker {
-        let waker = Waker::from(Arc::new(TaskWaker(Arc::downgrade(this), MAIN)));
-        this.lock().note_progress();
-        waker.wake_by_ref();
-        waker
-    }
-
-    pub(super) fn spawn(this: &Arc<Mutex<Self>>, future: BoxFuture<'static, ()>) {
-        let mut state = this.lock();
-        let id = state.tasks.len();
-        let waker = Arc::new(TaskWaker(Arc::downgrade(this), id)).into();
-        state.tasks.push(Task { future: Some(future), waker, is_ready: true });
-        state.ready.push(id);
-    }
-
-    pub(super) fn put_back(&mut self, id: usize, future: BoxFuture<'static, ()>) {
-        self.tasks[id].future = Some(future);
-    }
-
-    /// What to poll next, moving the clock if need be. `None` is a deadlock.
-    pub(super) fn next(this: &Mutex<Self>) -> Option<Runnable> {
-        loop {
-            if let Some(runnable) = Self::next_ready(this) {
-                return Some(runnable);
+        // Outside a sweep nothing reads the history, which grows with the run.
+        let is_scheduled = !matches!(shared.purpose, Purpose::Alone) || !schedule.holds.is_empty();
+        let position = is_scheduled.then(|| {
+            let item = (self.number, info.action.sequence);
+            let position = schedule.start(record, item, || source.below(PRIORITIES), now);
+            if matches!(point.stage, Stage::Abort | Stage::Dispose) {
+                schedule.wind_down(position, now);
             }
-            let mut state = this.lock();
-            let wait = state.timers.first_key_value()?.0.0.saturating_sub(state.now);
-            let has_skipped = !state.ready.is_empty();
-            state.note_progress();
-            drop(state);
-            Self::advance_by(this, wait);
-            this.lock().has_skipped = has_skipped;
-        }
+            position
+        });
+        let fault = fault.map(|fault| Box::pin(fault.apply(run.clone())) as FaultFuture);
+        (position.is_some() || fault.is_some())
+            .then(|| Box::new(Step { shared: shared.clone(), position, fault }) as _)
     }
 
-    pub(super) fn next_ready(this: &Mutex<Self>) -> Option<Runnable> {
-        let mut state = this.lock();
-        while !state.ready.is_empty() && state.spins < SPIN_LIMIT {
-            let choices = state.ready.len();
-            let index = state.pick(choices);
-            let id = state.ready.swap_remove(index);
-            let task = &mut state.tasks[id];
-            task.is_ready = false;
-            match task.future.take() {
-                Some(future) => return Some(Runnable::Spawned(id, future, task.waker.clone())),
-                None if id == MAIN => return Some(Runnable::Main),
-                None => {}
+    fn take_held_time(&self, sequence: u32) -> Duration {
+        self.shared.with_schedule(|schedule, now| {
+            let step = schedule.step_of((self.number, sequence));
+            step.map_or(Duration::ZERO, |step| schedule.take_held_time(step, now))
+        })
+    }
+
+    fn has_skipped_a_spin(&self) -> bool {
+        self.shared.executor.has_skipped_a_spin()
+    }
+
+    fn left_unfinished(&self, step: StepInfo<'_>) {
+        self.shared.state.lock().left_waiting.push(Point::new(&step).to_string());
+    }
+}
+
+struct Step {
+    shared: Arc<Shared>,
+    /// Its position in the schedule, if it is there.
+    position: Option<usize>,
+    fault: Option<FaultFuture>,
+}
+
+impl SimulatedStep for Step {
+    fn take_fault(&mut self) -> Option<FaultFuture> {
+        self.fault.take()
+    }
+
+    fn poll_turn(&mut self, cx: &mut Context<'_>, is_signaled: bool) -> Poll<Duration> {
+        let Some(step) = self.position else { return Poll::Ready(Duration::ZERO) };
+        self.shared.with_schedule(|schedule, now| {
+            if is_signaled {
+                schedule.wind_down(step, now);
             }
-        }
-        None
+            schedule.poll_turn(step, cx.waker(), now).map(|()| schedule.take_held_time(step, now))
+        })
     }
 
-    pub(super) fn advance_by(this: &Mutex<Self>, duration: Duration) {
-        let mut state = this.lock();
-        (state.now, state.has_skipped) = (state.now.saturating_add(duration), false);
-        let (now, mut due) = (state.now, Vec::new());
-        while let Some(timer) = state.timers.first_entry().filter(|timer| timer.key().0 <= now) {
-            due.push(timer.remove());
-        }
-        drop(state);
-        due.into_iter().for_each(Waker::wake);
-    }
-
-    /// Takes out every unfinished task, for the caller to drop.
-    pub(super) fn clear(&mut self) -> Vec<BoxFuture<'static, ()>> {
-        self.tasks.iter_mut().filter_map(|task| task.future.take()).collect()
+    fn poll_end(&mut self, cx: &mut Context<'_>, end: StepEnd) -> Poll<Duration> {
+        let Some(step) = self.position else { return Poll::Ready(Duration::ZERO) };
+        self.shared.with_schedule(|schedule, now| {
+            if end.is_late {
+                schedule.wind_down(step, now);
+            }
+            schedule
+                .poll_end(step, end, cx.waker(), now)
+                .map(|()| schedule.take_held_time(step, now))
+        })
     }
 }
 
-/// A timer. Even one that is due yields once, which gives the schedule a point to vary at.
-pub(super) struct Sleep {
-    state: Arc<Mutex<SimState>>,
-    key: (Duration, u64),
-    has_yielded: bool,
-}
-
-impl Sleep {
-    pub(super) fn new(shared: Arc<Mutex<SimState>>, deadline: Duration) -> Self {
-        let mut state = shared.lock();
-        state.serial += 1;
-        if deadline > state.now {
-            state.note_progress();
-        }
-        let key = (deadline, state.serial);
-        drop(state);
-        Self { state: shared, key, has_yielded: false }
-    }
-}
-
-impl Future for Sleep {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let has_yielded = mem::replace(&mut self.has_yielded, true);
-        let mut state = self.state.lock();
-        if state.now < self.key.0 {
-            let _old = state.timers.insert(self.key, cx.waker().clone());
-            drop(state);
-            return Poll::Pending;
-        }
-        drop(state);
-        if has_yielded {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    }
-}
-
-impl Drop for Sleep {
+impl Drop for Step {
     fn drop(&mut self) {
-        let _waker = self.state.lock().timers.remove(&self.key);
+        if let Some(step) = self.position {
+            self.shared.with_schedule(|schedule, now| schedule.end(step, now));
+        }
     }
 }
