@@ -1,12 +1,17 @@
-//! A simulation finds an ordering bug in a task, names the seed, and shows that the fix holds.
+//! A simulation finds an ordering bug in a task, cuts it down to a short trace, and shows
+//! that the fix holds.
 //!
 //! Trials share a login token. The faulty task fetches a new one whenever it finds none, and each
-//! fetch revokes the one before. That goes unnoticed unless two fetches overlap in one way.
+//! fetch revokes the one before. That goes unnoticed unless two fetches overlap in one way,
+//! which the lengths of the logins rule out: the second takes 1 ms longer at each stage.
 
 use std::cell::Cell;
 
 use futures::lock::Mutex;
-use trialrun::{Cases, Error, Experiment, Options, Trial, millis, sim::Sim};
+use trialrun::{
+    Cases, Error, Experiment, Options, Trial, millis,
+    sim::{self, Sim},
+};
 
 #[derive(Default)]
 struct Service {
@@ -15,10 +20,11 @@ struct Service {
 
 impl Service {
     async fn log_in(&self, trial: &Trial<u32>) -> u32 {
-        trial.sleep(millis(50)).await;
+        let latency = millis(50 + u64::from(*trial.case()));
+        trial.sleep(latency).await;
         self.valid_token.set(self.valid_token.get() + 1);
         let token = self.valid_token.get();
-        trial.sleep(millis(50)).await;
+        trial.sleep(latency).await;
         token
     }
 
@@ -44,14 +50,9 @@ fn failures(sim: &Sim, is_fixed: bool) -> usize {
 }
 
 fn main() {
-    let seed =
-        (0..1000).find(|&seed| failures(&Sim::new(seed), false) > 0).expect("the bug is found");
-    let passing = (0..1000).filter(|&seed| failures(&Sim::new(seed), false) == 0).count();
-    println!("The faulty task passes under {passing} of 1000 schedules.");
-    for _ in 0..2 {
-        println!("With seed {seed}, {} trials fail.", failures(&Sim::new(seed), false));
-    }
-    // In a `#[test]`, this line is the whole test. A failure prints its seed and how to repeat it.
-    trialrun::sim::sweep(0..1000, |sim| assert_eq!(failures(sim, true), 0));
-    println!("With one login at a time, all 1000 pass.");
+    let failure = sim::find_failure(0..1000, |sim| assert_eq!(failures(sim, false), 0));
+    println!("The faulty task fails {}", failure.expect("the bug is found"));
+    // In a `#[test]`, this line is the whole test. A failure prints its trace and how to repeat it.
+    sim::sweep(0..1000, |sim| assert_eq!(failures(sim, true), 0));
+    println!("With one login at a time, all 1000 seeds pass.");
 }

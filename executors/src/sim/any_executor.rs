@@ -2,6 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::future::LocalBoxFuture;
+
 use super::executor::{Chooser, Executor, Spins};
 use crate::runtime::BoxFuture;
 
@@ -46,7 +48,7 @@ impl AnyExecutor {
     /// The value of `future`, or the time at which it got stuck.
     pub(super) fn block_on<T>(
         &self,
-        future: impl Future<Output = T>,
+        future: LocalBoxFuture<'_, T>,
         chooser: &Arc<impl Chooser + Send + Sync + 'static>,
     ) -> Result<T, Duration> {
         match self {

@@ -5,7 +5,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     mem,
-    pin::{Pin, pin},
+    pin::Pin,
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed},
@@ -14,6 +14,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::LocalBoxFuture;
 use parking_lot::Mutex;
 use trialrun_core::time::Instant;
 
@@ -138,7 +139,7 @@ impl Executor {
     /// Runs `future`, and all that has been spawned, until it is done. `None` is a deadlock.
     pub(super) fn block_on<T>(
         self: &Arc<Self>,
-        future: impl Future<Output = T>,
+        future: LocalBoxFuture<'_, T>,
         chooser: &impl Chooser,
     ) -> Option<T> {
         let value = self.drive(future, chooser);
@@ -153,10 +154,9 @@ impl Executor {
 
     fn drive<T>(
         self: &Arc<Self>,
-        future: impl Future<Output = T>,
+        mut future: LocalBoxFuture<'_, T>,
         chooser: &impl Chooser,
     ) -> Option<T> {
-        let mut future = pin!(future);
         let waker = Waker::from(Arc::new(TaskWaker(Arc::downgrade(self), MAIN)));
         self.spins.reset();
         waker.wake_by_ref();

@@ -20,7 +20,7 @@ const NOT_REPEATABLE: &str = "it does not give the same run twice. The usual cau
 /// A seed under which a test fails, and what that failure needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Failure {
+pub struct FailedSeed {
     /// The seed.
     pub seed: u64,
     /// What the test panicked with, or that the seed does not give the same run twice.
@@ -32,7 +32,7 @@ pub struct Failure {
     pub token: Option<String>,
 }
 
-impl Failure {
+impl FailedSeed {
     /// What is wrong with `run`, if it failed or if `choices` give another run a second time.
     pub(super) fn find(choices: &Choices, run: &TestRun, test: Test<'_>) -> Option<Self> {
         let message = run.panic.as_ref().map(|panic| panic.message.clone());
@@ -58,7 +58,7 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for FailedSeed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "with seed {}: {}", self.seed, self.message)?;
         let Some(token) = &self.token else { return Ok(()) };
@@ -78,6 +78,7 @@ fn trace(choices: &Choices, history: &History) -> Vec<String> {
     let holds = history.turns.iter().filter_map(|record| {
         let (hold, held_for) = (choices.holds.get(&record.turn)?, record.held_for?);
         let until = match hold.after.and_then(|after| name(history, after, true)) {
+            Some(after) if hold.time.is_some() => format!("for {held_for:?}, until after {after}"),
             Some(after) => format!("until after {after}"),
             None if held_for == Duration::ZERO => "until nothing else is ready".into(),
             None => format!("for {held_for:?}"),

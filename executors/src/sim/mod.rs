@@ -45,7 +45,7 @@ pub mod tokio;
 mod tokio_executor;
 
 pub use self::{
-    failure::Failure,
+    failure::FailedSeed,
     fault::{Fault, Point, Stage},
     simulator::{Deadlock, Sim},
     sweep::{SEED_VARIABLE, find_failure, fuzz, replay, same_for_all, sweep},

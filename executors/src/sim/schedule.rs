@@ -1,8 +1,7 @@
 //! The schedule: lets each turn of a step go ahead or holds it back, and keeps the history.
 //!
 //! A turn first waits for its [`Hold`], if it has one, and then for its priority, if steps have
-//! those. Steps are named by their position in the history. `now` leaves out the time for which the
-//! thread was blocked.
+//! those. Steps are named by their position in the history.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -136,6 +135,10 @@ impl Schedule {
         self.history.steps[step].turns = turn.number.saturating_add(1).min(Turn::END - 1);
         self.history.turns.push(TurnRecord { turn, at: now, held_for });
         self.end_holds_that_are_met(now);
+        // If this step only ever yields, there is no moment at which nothing is ready.
+        if self.priorities.is_some() && turn.number > self.priority_limit.turns {
+            self.release_one_that_is_due(now);
+        }
         Poll::Ready(())
     }
 
@@ -173,8 +176,8 @@ impl Schedule {
         (!matches!(self.steps[step].phase, Phase::Over)).then_some(step)
     }
 
-    /// Nothing is ready, and the clock is about to move. Releases one turn, if any is due.
-    pub(super) fn idle(&mut self, now: Duration) -> Idle {
+    /// It is for when nothing is ready, and the clock is about to move.
+    pub(super) fn release_one_that_is_due(&mut self, now: Duration) -> Idle {
         if !self.held_time.is_any_held() {
             return Idle::Nothing;
         }

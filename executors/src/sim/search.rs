@@ -2,7 +2,7 @@
 //!
 //! Every length comes from that history, so the search fits any test, and a seed needs no other.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use trialrun_core::seed;
 
@@ -22,9 +22,10 @@ pub(super) enum Strategy {
     LateTurns,
 }
 
-/// The later runs of each seed.
-pub(super) const STRATEGIES: [Strategy; 3] =
-    [Strategy::Priorities, Strategy::Priorities, Strategy::LateTurns];
+/// The later runs of each seed. Priorities favour no step, so it takes three runs to try each order
+/// as often as one run would that favoured that order.
+pub(super) const STRATEGIES: [Strategy; 4] =
+    [Strategy::Priorities, Strategy::LateTurns, Strategy::Priorities, Strategy::Priorities];
 
 impl Strategy {
     /// The choices of run number `round` of a seed. `source` is what the run before has left.
@@ -71,7 +72,7 @@ fn hold_turns(choices: &mut Choices, history: &History) {
             Some(later) => later.at,
             None => history.duration() + history.longest_wait,
         };
-        let time: Duration = until - turns[held].at;
+        let time = until - turns[held].at;
         choices.holds.insert(turns[held].turn, Hold { after: None, time: Some(time) });
     }
     choices.wait_limit.turns = turns.len().try_into().unwrap_or(u32::MAX);

@@ -121,6 +121,7 @@ impl Sim {
     /// If user code has panicked, unless that was injected or is [allowed](Self::allow_panics).
     #[track_caller]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> Result<T, Deadlock> {
+        let future = Box::pin(future);
         let ended =
             simulation::within(self.as_simulation(), || self.0.executor.block_on(future, &self.0));
         let mut state = self.0.state.lock();
@@ -138,9 +139,7 @@ impl Sim {
 
     /// Moves the clock on while nothing else can run, as a call that blocks its thread would.
     pub fn block_for(&self, duration: Duration) {
-        let before = self.now();
         self.0.executor.advance_by(duration);
-        self.0.state.lock().blocked += self.now() - before;
     }
 
     pub(crate) fn as_simulation(&self) -> Arc<dyn Simulation> {

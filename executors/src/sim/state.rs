@@ -43,8 +43,6 @@ pub(super) struct State {
     pub runs: u32,
     /// The seed of the journal that is being followed.
     pub recorded_seed: Option<u64>,
-    /// The time for which the thread has been blocked.
-    pub blocked: Duration,
     pub is_search_off: bool,
     pub allows_panics: bool,
     /// The first panic that was not injected.
@@ -60,7 +58,6 @@ impl Shared {
             source: choices.source,
             runs: 0,
             recorded_seed: None,
-            blocked: Duration::ZERO,
             is_search_off: false,
             allows_panics: false,
             panic: None,
@@ -71,10 +68,9 @@ impl Shared {
         Self { seed, purpose, varies_trial_seeds, executor, injectors, state }
     }
 
-    /// Calls `call` with the schedule and its time.
+    /// Calls `call` with the schedule and the time.
     fn with_schedule<T>(&self, call: impl FnOnce(&mut Schedule, Duration) -> T) -> T {
-        let state = &mut *self.state.lock();
-        call(&mut state.schedule, self.executor.now().saturating_sub(state.blocked))
+        call(&mut self.state.lock().schedule, self.executor.now())
     }
 }
 
@@ -86,7 +82,7 @@ impl Chooser for Shared {
     }
 
     fn idle(&self) -> Idle {
-        self.with_schedule(Schedule::idle)
+        self.with_schedule(Schedule::release_one_that_is_due)
     }
 }
 
@@ -136,8 +132,8 @@ impl SimulatedRun for Run {
         let point = point.drawing_from(&draw);
         let fault = shared.injectors.lock().iter_mut().find_map(|injector| injector(&point));
 
-        let State { schedule, source, blocked, .. } = &mut *shared.state.lock();
-        let now = shared.executor.now().saturating_sub(*blocked);
+        let State { schedule, source, .. } = &mut *shared.state.lock();
+        let now = shared.executor.now();
         let mut record =
             StepRecord { key: step_key(point_seed, self.number), ..Default::default() };
         if let Purpose::Replay = shared.purpose {

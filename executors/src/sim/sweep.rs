@@ -3,7 +3,7 @@
 use std::{env, fmt::Debug, panic::resume_unwind, thread};
 
 use super::{
-    Failure, Sim,
+    FailedSeed, Sim,
     choices::{Choices, Host, Purpose},
     search::STRATEGIES,
     source::OtherPoints,
@@ -22,7 +22,7 @@ pub const SEED_VARIABLE: &str = "TRIALRUN_SIM_SEED";
 ///
 /// # Panics
 ///
-/// With the first [`Failure`], after printing it and how to run it again. Also if the variable is
+/// With the first [`FailedSeed`], after printing it and how to run it again. Also if the variable is
 /// neither a seed nor a token.
 pub fn sweep(seeds: impl IntoIterator<Item = u64>, mut test: impl FnMut(&Sim)) {
     Sweep::on(Host::Own).check(seeds, &mut test);
@@ -33,7 +33,7 @@ pub fn sweep(seeds: impl IntoIterator<Item = u64>, mut test: impl FnMut(&Sim)) {
 pub fn find_failure(
     seeds: impl IntoIterator<Item = u64>,
     mut test: impl FnMut(&Sim),
-) -> Option<Failure> {
+) -> Option<FailedSeed> {
     Sweep::on(Host::Own).quiet().find(seeds, &mut test)
 }
 
@@ -56,13 +56,13 @@ pub fn same_for_all<T: PartialEq + Debug>(
 ///
 /// # Panics
 ///
-/// With the [`Failure`], if there is one. A fuzzer sees no other panic.
+/// With the [`FailedSeed`], if there is one. A fuzzer sees no other panic.
 #[track_caller]
 pub fn fuzz(bytes: &[u8], mut test: impl FnMut(&Sim)) {
     Sweep::on(Host::Own).fuzz(bytes, &mut test);
 }
 
-/// Calls `test` once, in the simulation that the [token](Failure::token) of a failure stands for.
+/// Calls `test` once, in the simulation that the [token](FailedSeed::token) of a failure stands for.
 ///
 /// # Panics
 ///
@@ -70,7 +70,7 @@ pub fn fuzz(bytes: &[u8], mut test: impl FnMut(&Sim)) {
 #[track_caller]
 pub fn replay(token: &str, mut test: impl FnMut(&Sim)) {
     let Some(choices) = token::read(token) else { panic!("{token:?} is not a token") };
-    fail_with(Failure::of_replay(&choices, TestRun::new(&choices, &mut test, false)));
+    fail_with(FailedSeed::of_replay(&choices, TestRun::new(&choices, &mut test, false)));
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +100,7 @@ impl Sweep {
                     varies_trial_seeds: self.varies_trial_seeds,
                     ..choices
                 };
-                Failure::of_replay(&choices, TestRun::new(&choices, test, false))
+                FailedSeed::of_replay(&choices, TestRun::new(&choices, test, false))
             }
             _ => panic!("{SEED_VARIABLE} is {chosen:?}, not a seed or a token"),
         });
@@ -110,7 +110,7 @@ impl Sweep {
         self,
         seeds: impl IntoIterator<Item = u64>,
         test: Test<'_>,
-    ) -> Option<Failure> {
+    ) -> Option<FailedSeed> {
         seeds.into_iter().enumerate().find_map(|(position, seed)| {
             // Whatever keeps one seed from repeating does that to many, so a sample finds it.
             let is_repeated = position < 8 || position % 16 == 0;
@@ -164,7 +164,7 @@ impl Sweep {
 
     /// Makes the runs of one seed, up to the first that fails. If it `is_repeated`, the last is made
     /// twice even if it passes.
-    fn search(self, first: Choices, is_repeated: bool, test: Test<'_>) -> Option<Failure> {
+    fn search(self, first: Choices, is_repeated: bool, test: Test<'_>) -> Option<FailedSeed> {
         let mut run = TestRun::new(&first, test, self.is_quiet);
         let (history, mut latest) = (run.history.clone(), None);
         if !run.is_search_off && !history.turns.is_empty() {
@@ -179,12 +179,12 @@ impl Sweep {
         if run.panic.is_none() && !is_repeated {
             return None;
         }
-        Failure::find(latest.as_ref().unwrap_or(&first), &run, test)
+        FailedSeed::find(latest.as_ref().unwrap_or(&first), &run, test)
     }
 }
 
 /// Prints `failure` and how to repeat it, and unwinds. The test's own panic has been printed.
-fn fail_with(failure: Option<Failure>) {
+fn fail_with(failure: Option<FailedSeed>) {
     let Some(failure) = failure else { return };
     // The test harness names each thread after its test.
     let command = match thread::current().name() {

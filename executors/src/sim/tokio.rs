@@ -22,7 +22,7 @@
 
 use std::fmt::Debug;
 
-use super::{Failure, Sim, choices::Host, sweep::Sweep};
+use super::{FailedSeed, Sim, choices::Host, sweep::Sweep};
 
 /// [`sim::sweep`](super::sweep()) on tokio.
 pub fn sweep(seeds: impl IntoIterator<Item = u64>, mut test: impl FnMut(&Sim)) {
@@ -33,7 +33,7 @@ pub fn sweep(seeds: impl IntoIterator<Item = u64>, mut test: impl FnMut(&Sim)) {
 pub fn find_failure(
     seeds: impl IntoIterator<Item = u64>,
     mut test: impl FnMut(&Sim),
-) -> Option<Failure> {
+) -> Option<FailedSeed> {
     Sweep::on(Host::Tokio).quiet().find(seeds, &mut test)
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     future::{pending, poll_fn},
-    pin::{Pin, pin},
+    pin::Pin,
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{FutureExt, task::AtomicWaker};
+use futures::{FutureExt, future::LocalBoxFuture, task::AtomicWaker};
 use parking_lot::Mutex;
 use tokio::{
     runtime::{Builder, Handle, Runtime},
@@ -140,14 +140,18 @@ impl TokioExecutor {
     /// which it got stuck.
     pub(super) fn block_on<T>(
         &self,
-        future: impl Future<Output = T>,
+        mut future: LocalBoxFuture<'_, T>,
         chooser: Arc<dyn Chooser + Send + Sync>,
     ) -> Result<T, Duration> {
         let runtime = self.runtime.upgrade().expect("a simulation on tokio ends with its test");
-        let (shared, mut future) = (&self.shared, pin!(future));
+        let shared = &self.shared;
         let timer = Box::pin(tokio::time::sleep(Duration::ZERO));
-        *shared.waiting.lock() =
-            Some(Waiting { chooser, timer, last_idle: Instant::now(), is_stuck: false });
+        *shared.waiting.lock() = Some(Waiting {
+            chooser: chooser.clone(),
+            timer,
+            last_idle: Instant::now(),
+            is_stuck: false,
+        });
         let _stop_waiting = StopWaitingOnDrop(shared);
         let (waker, mut last_poll) = (Waker::from(shared.clone()), self.now());
         self.spins.reset();
@@ -161,7 +165,8 @@ impl TokioExecutor {
             if std::mem::replace(&mut last_poll, now) != now {
                 self.spins.reset();
             } else if self.spins.is_over_limit() {
-                return Poll::Ready(Err(now));
+                let Idle::Woke = chooser.idle() else { return Poll::Ready(Err(now)) };
+                self.spins.reset();
             }
             future.as_mut().poll(&mut Context::from_waker(&waker)).map(Ok)
         }))

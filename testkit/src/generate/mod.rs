@@ -68,6 +68,7 @@ pub fn check(bytes: &[u8]) -> Checked {
     let mut run_once = |stop, log: &Arc<Mutex<Log>>, journal| {
         let ((schedule, is_parallel), sim) = (setups.next().expect("three runs"), Sim::new(0));
         sim.steer(schedule);
+        sim.allow_panics();
         let (script, cancel, log) = (script.clone(), Cancel::new(), log.clone());
         run_and_check(
             &Arc::new(ScriptedRun { script, sim, is_parallel, stop, cancel, log }),

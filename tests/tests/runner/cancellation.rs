@@ -8,7 +8,7 @@ use trialrun::{
     millis, minutes, seconds,
 };
 
-use crate::support::{Gauge, Log, Logged, Way, both_ways, numbers, options};
+use crate::support::{Gauge, Log, Logged, Way, both_ways, both_ways_on_time, numbers, options};
 
 /// Cancels `run` after a second, and says how it ended.
 fn cancel_soon<T>(
@@ -89,7 +89,7 @@ fn cancellation_gives_up_on_a_deaf_run_evaluator() {
 
 #[test]
 fn dropping_a_run_stops_its_workers_and_frees_its_leases_without_aborting() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let (limiter, running, log) =
             (FairLimiter::new(2).unwrap(), Gauge::default(), Log::default());
         let experiment = numbers(100).scope(Logged::to(&log)).task(running.task(millis(300)));

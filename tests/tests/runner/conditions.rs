@@ -9,7 +9,7 @@ use trialrun::{
     sim::Sim,
 };
 
-use crate::support::{numbers, options};
+use crate::support::{numbers, options, sim_with_panics};
 
 /// Ten cases that take 30 ms each, but for the `slow` one. The run is stopped at `stop_at`.
 fn run_with_a_slow_case(
@@ -107,7 +107,7 @@ fn a_task_that_lacks_tokio_stops_the_run_and_names_the_feature() {
         tokio::time::sleep(millis(1)).await;
         Ok(())
     });
-    let error = Sim::new(0).run(experiment, options(2)).unwrap_err();
+    let error = sim_with_panics().run(experiment, options(2)).unwrap_err();
     assert!(
         matches!(&error, RunError::Fatal { cause, .. } if cause.contains("`tokio` feature")),
         "{error}"

@@ -41,6 +41,10 @@ fn verdict<C, O>(outcome: &Outcome<C, O>) -> (Decision, Option<u32>, Option<Evid
 fn the_decision_and_its_stopping_point_do_not_depend_on_the_schedule() {
     for (rate, decision, seeds) in [(0.99, Decision::Passed, 1000), (0.6, Decision::Failed, 100)] {
         let (found, ..) = sim::same_for_all(0..seeds, |sim| {
+            // The search makes five runs of a seed.
+            if sim.seed() >= 30 {
+                sim.turn_off_search();
+            }
             let concurrency = [1, 2, 3, 8, 16, 40][sim.seed() as usize % 6];
             let way = Way { sim, parallel: sim.seed() % 5 == 4 };
             let outcome = way

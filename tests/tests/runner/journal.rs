@@ -15,7 +15,7 @@ use trialrun::{
 };
 use trialrun_tests::host::Host;
 
-use crate::support::{Log, Logged, json, numbers, options, statuses, substance};
+use crate::support::{Log, Logged, json, numbers, options, sim_with_panics, statuses, substance};
 
 /// Something of everything: retries, a permanent error, a timeout, a throttle, usage and a scope.
 pub(crate) fn varied() -> Experiment<'static, u32, Vec<u32>> {
@@ -343,7 +343,7 @@ where
     let buffer = Buffer::new();
     let run = |outputs: [&O; 2]| {
         let experiment = numbers(2).task(async |trial| Ok(outputs[*trial.case() as usize].clone()));
-        Sim::new(0).run(experiment.journal(Journal::in_memory(&buffer)), options(1))
+        sim_with_panics().run(experiment.journal(Journal::in_memory(&buffer)), options(1))
     };
     let Err(RunError::Fatal { cause, .. }) = run([&fit, &unfit]) else {
         panic!("it has a verdict")

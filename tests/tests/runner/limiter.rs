@@ -5,7 +5,7 @@ use trialrun::{
     Error, FairLimiter, Limiter, Retry, RunContext, RunError, Trial, millis, seconds, sim::Sim,
 };
 
-use crate::support::{Gauge, Log, Logged, both_ways, numbers, options, starts};
+use crate::support::{Gauge, Log, Logged, both_ways, both_ways_on_time, numbers, options, starts};
 
 /// Hands out any number of leases, and counts them.
 struct Counted(Gauge);
@@ -57,7 +57,7 @@ fn a_lease_covers_entry_and_each_attempt_and_nothing_else() {
 
 #[test]
 fn a_parked_retry_holds_no_slot_lease_or_activation() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let log = Log::default();
         let experiment = numbers(2).scope(Logged::to(&log)).task(async |trial| {
             if (*trial.case(), trial.attempt()) == (0, 1) { Err("flake".into()) } else { Ok(()) }
@@ -75,7 +75,7 @@ fn a_parked_retry_holds_no_slot_lease_or_activation() {
 
 #[test]
 fn two_runs_share_one_limiter_fairly() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let (limiter, running) = (FairLimiter::new(3).unwrap(), Gauge::default());
         let run = || {
             let options = options(3).limiter(limiter.clone()).timeout(millis(15));

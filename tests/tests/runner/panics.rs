@@ -9,10 +9,9 @@ use trialrun::{
     Sink, Source, Trial,
     policy::{Measured, Verdict},
     seconds,
-    sim::Sim,
 };
 
-use crate::support::{Log, Logged, both_ways, numbers, options, statuses};
+use crate::support::{Log, Logged, both_ways, numbers, options, sim_with_panics, statuses};
 
 /// Panics without printing.
 fn boom() -> ! {
@@ -34,6 +33,7 @@ impl Drop for Bomb {
 #[test]
 fn in_a_task_whether_it_is_called_polled_or_dropped() {
     both_ways(|way| {
+        way.sim.allow_panics();
         let experiment = numbers(4).task(|trial| {
             if *trial.case() == 0 {
                 boom();
@@ -57,6 +57,7 @@ fn in_a_task_whether_it_is_called_polled_or_dropped() {
 #[test]
 fn in_a_check_or_an_evaluator() {
     both_ways(|way| {
+        way.sim.allow_panics();
         let experiment = numbers(3)
             .task(fine)
             .check("check", |case, ()| *case != 0 || boom())
@@ -69,6 +70,7 @@ fn in_a_check_or_an_evaluator() {
 #[test]
 fn in_a_retry_policy_whatever_the_attempt_ended_in() {
     both_ways(|way| {
+        way.sim.allow_panics();
         let experiment = numbers::<()>(2).task(async |trial| match trial.case() {
             0 => Err("down".into()),
             _ => pending().await,
@@ -89,6 +91,7 @@ fn in_a_retry_policy_whatever_the_attempt_ended_in() {
 fn in_each_step_of_a_scope() {
     const STEPS: [&str; 5] = ["enter", "activate", "deactivate", "complete", "dispose"];
     both_ways(|way| {
+        way.sim.allow_panics();
         let hook = |trial: &Trial<u32>, step: &str| {
             if STEPS[*trial.case() as usize] == step { boom() } else { Ok(()) }
         };
@@ -113,7 +116,8 @@ fn in_an_abort() {
     let hook = |_: &Trial<u32>, step: &str| if step == "abort" { boom() } else { Ok(()) };
     let log = Log::default();
     let experiment = numbers::<()>(1).scope(Logged { hook, ..Logged::to(&log) });
-    let error = Sim::new(0).run(experiment.task(async |_| Err(Error::fatal("stop"))), options(1));
+    let error =
+        sim_with_panics().run(experiment.task(async |_| Err(Error::fatal("stop"))), options(1));
     assert!(matches!(error, Err(RunError::Fatal { cleanup, .. }) if cleanup.len() == 1));
     assert!(log.all().ends_with("0 abort 0, 0 dispose 0"));
 }
@@ -157,6 +161,7 @@ impl Limiter for Panics {
 #[test]
 fn in_a_run_evaluator_a_policy_a_sink_or_an_observer() {
     both_ways(|way| {
+        way.sim.allow_panics();
         let experiment = numbers(2)
             .task(fine)
             .measure("panics", |_| boom())
@@ -177,9 +182,9 @@ fn in_a_run_evaluator_a_policy_a_sink_or_an_observer() {
 
 #[test]
 fn in_a_source_or_a_limiter_it_is_a_broken_set_up() {
-    let loading = Sim::new(0).run(Experiment::new("test", Panics).task(fine), options(1));
+    let loading = sim_with_panics().run(Experiment::new("test", Panics).task(fine), options(1));
     assert_eq!(loading.unwrap_err().to_string(), "cannot load the cases: panicked: boom");
-    let leasing = Sim::new(0).run(numbers(1).task(fine), options(1).limiter(Panics));
+    let leasing = sim_with_panics().run(numbers(1).task(fine), options(1).limiter(Panics));
     assert_eq!(leasing.unwrap_err().to_string(), "the run was stopped: panicked: boom");
 }
 
@@ -192,7 +197,7 @@ fn question_mark_takes_any_error_and_keeps_its_text() {
         2 => Err(Box::<dyn std::error::Error>::from("boxed"))?,
         _ => Err(Box::<dyn std::error::Error + Send + Sync>::from(Invalid::Conflict("shared")))?,
     });
-    let outcome = Sim::new(0).run(experiment, options(1)).unwrap();
+    let outcome = sim_with_panics().run(experiment, options(1)).unwrap();
     let messages: Vec<_> =
         outcome.items().iter().map(|it| it.failure().unwrap().message()).collect();
     let invalid = "invalid digit found in string";
@@ -205,6 +210,6 @@ fn in_dropping_an_output_that_came_too_late() {
         trial.canceled().await;
         Ok(Bomb)
     });
-    let outcome = Sim::new(0).run(experiment, options(1).timeout(seconds(1)));
+    let outcome = sim_with_panics().run(experiment, options(1).timeout(seconds(1)));
     assert_eq!(statuses(&outcome.ok().unwrap()), [TimedOut]);
 }

@@ -8,7 +8,9 @@ use trialrun::{
     sim::Sim,
 };
 
-use crate::support::{Gauge, Log, Logged, both_ways, numbers, options, starts, statuses};
+use crate::support::{
+    Gauge, Log, Logged, both_ways, both_ways_on_time, numbers, options, starts, statuses,
+};
 
 /// Takes 10 ms. Case 0 fails on its first attempt.
 async fn first_flakes(trial: Trial<u32>) -> Result<(), Error> {
@@ -18,7 +20,7 @@ async fn first_flakes(trial: Trial<u32>) -> Result<(), Error> {
 
 #[test]
 fn attempts_reach_the_concurrency_and_never_pass_it() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let running = Gauge::default();
         let outcome = way.run(numbers(50).task(running.task(millis(10))), options(5)).unwrap();
         assert_eq!((running.peak(), way.now()), (5, millis(100)));
@@ -28,7 +30,7 @@ fn attempts_reach_the_concurrency_and_never_pass_it() {
 
 #[test]
 fn a_retry_waits_out_its_delay_and_frees_its_slot_meanwhile() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let retry = Retry::attempts(2).after(minutes(60));
         let outcome = way.run(numbers(3).task(first_flakes), options(1).retry(retry)).unwrap();
         assert_eq!(
@@ -41,7 +43,7 @@ fn a_retry_waits_out_its_delay_and_frees_its_slot_meanwhile() {
 #[test]
 fn fresh_items_go_before_due_retries_until_the_live_bound() {
     for (bound, retried_at) in [(4096, 40), (1, 10)] {
-        both_ways(|way| {
+        both_ways_on_time(|way| {
             let options = options(1).retry(Retry::attempts(2)).live_bound(bound);
             let outcome = way.run(numbers(4).task(first_flakes), options).unwrap();
             assert_eq!(starts(&outcome, 0), [0, retried_at]);
@@ -68,7 +70,7 @@ fn a_permanent_error_is_never_retried() {
 
 #[test]
 fn a_fatal_error_stops_the_run_with_its_cause_and_no_verdict() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let log = Log::default();
         let experiment = numbers(100).scope(Logged::to(&log)).task(async |trial| {
             if *trial.case() == 1 {
@@ -104,7 +106,7 @@ fn a_fatal_error_of_an_evaluator_or_a_prerequisite_stops_the_run_too() {
 
 #[test]
 fn evaluation_holds_no_attempt_slot() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let experiment =
             numbers(40).task(Gauge::default().task(millis(20))).evaluate(async |trial, _| {
                 trial.sleep(millis(20)).await;
@@ -117,7 +119,7 @@ fn evaluation_holds_no_attempt_slot() {
 
 #[test]
 fn slow_evaluation_has_its_own_bound_and_pauses_admission() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let judging = Gauge::default();
         let judge = judging.task(seconds(1));
         let experiment =

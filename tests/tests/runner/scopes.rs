@@ -4,7 +4,9 @@ use std::cell::Cell;
 
 use trialrun::{Error, Features, ItemStatus, Metric, Scope, ScopeProvider, Trial, millis, seconds};
 
-use crate::support::{Gauge, Log, Logged, both_ways, numbers, options, starts, statuses};
+use crate::support::{
+    Gauge, Log, Logged, both_ways, both_ways_on_time, numbers, options, starts, statuses,
+};
 
 thread_local!(static CURRENT: Cell<Option<u32>> = const { Cell::new(None) });
 
@@ -74,7 +76,7 @@ fn a_missing_feature_is_named() {
 #[test]
 fn completion_holds_no_attempt_slot_until_the_live_bound() {
     for (bound, last_starts) in [(4096, 30), (2, 1020)] {
-        both_ways(|way| {
+        both_ways_on_time(|way| {
             let scope = Logged { completion: seconds(1), ..Logged::to(&Log::default()) };
             let experiment = numbers(4).scope(scope).task(Gauge::default().task(millis(10)));
             let outcome = way.run(experiment, options(1).live_bound(bound)).unwrap();

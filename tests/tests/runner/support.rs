@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use trialrun::{
     Cases, Correlation, Error, Experiment, Item, ItemStatus, Options, Outcome, Published, RunError,
-    Runtime, Scope, ScopeProvider, Trial, artifact, sim::Sim,
+    Runtime, Scope, ScopeProvider, Trial, artifact,
+    sim::{self, Sim},
 };
 
 /// An experiment whose cases are the numbers below `count`, which are also their sequences.
@@ -14,15 +15,40 @@ pub(crate) fn numbers<'a, O>(count: u32) -> Experiment<'a, u32, O> {
     Experiment::new("test", Cases::numbered("numbers", 0..count))
 }
 
+/// With the seed that its ID gives, whatever the seed of the simulation is.
 pub(crate) fn options(concurrency: u32) -> Options {
-    Options::new("run", concurrency)
+    Options::new("run", concurrency).seed(trialrun_core::seed::of_run("run"))
 }
 
 /// Calls `test` for a local and a parallel run, under several seeds.
 pub(crate) fn both_ways(mut test: impl FnMut(Way<'_>)) {
     for parallel in [false, true] {
-        trialrun::sim::sweep(0..8, |sim| test(Way { sim, parallel }));
+        sim::sweep(0..8, |sim| test(Way { sim, parallel }));
     }
+}
+
+/// [`both_ways`], for a test of exact times, which holding back would change.
+pub(crate) fn both_ways_on_time(mut test: impl FnMut(Way<'_>)) {
+    both_ways(|way| {
+        way.sim.turn_off_search();
+        test(way);
+    });
+}
+
+/// A way to look for a failure under the seeds `0..count`.
+pub(crate) type Find = fn(u64, &mut dyn FnMut(&Sim)) -> Option<sim::FailedSeed>;
+
+/// The simulator's own executor, and tokio.
+pub(crate) const HOSTS: [Find; 2] = [
+    |count, test| sim::find_failure(0..count, test),
+    |count, test| sim::tokio::find_failure(0..count, test),
+];
+
+/// A simulation for a test of what a panic does to a run.
+pub(crate) fn sim_with_panics() -> Sim {
+    let sim = Sim::new(0);
+    sim.allow_panics();
+    sim
 }
 
 #[derive(Clone, Copy)]

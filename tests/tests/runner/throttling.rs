@@ -7,7 +7,7 @@ use trialrun::{
     sim::Sim,
 };
 
-use crate::support::{both_ways, numbers, options, starts, statuses};
+use crate::support::{both_ways, both_ways_on_time, numbers, options, starts, statuses};
 
 /// Takes 10 ms. The first attempt of case 0 is told to wait two seconds.
 async fn first_is_throttled(trial: Trial<u32>) -> Result<(), Error> {
@@ -20,7 +20,7 @@ async fn first_is_throttled(trial: Trial<u32>) -> Result<(), Error> {
 
 #[test]
 fn the_whole_run_pauses_and_the_attempt_is_no_failed_sample() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let experiment = numbers(3).task(first_is_throttled).check("ok", |_, ()| true);
         let experiment = experiment.policy(SuccessRate::of("ok").at_least(0.35));
         let outcome = way.run(experiment, options(1)).unwrap();
@@ -56,7 +56,7 @@ fn a_throttled_attempt_uses_no_retry() {
 #[test]
 fn throttling_past_the_budget_is_fatal() {
     for (wait, stops_at) in [(minutes(4), minutes(8)), (seconds(86_400), seconds(0))] {
-        both_ways(|way| {
+        both_ways_on_time(|way| {
             let experiment =
                 numbers::<()>(5).task(move |_| async move { Err(Error::throttled(wait, "quota")) });
             let error = way.run(experiment, options(2)).unwrap_err().to_string();

@@ -9,7 +9,7 @@ use trialrun::{
     sim::Sim,
 };
 
-use crate::support::{Way, both_ways, numbers, options, starts, statuses};
+use crate::support::{Way, both_ways, both_ways_on_time, numbers, options, starts, statuses};
 
 /// Case 0 ignores its signal, and takes an hour. The others return at once.
 async fn first_is_deaf(trial: Trial<u32>) -> Result<(), Error> {
@@ -21,7 +21,7 @@ async fn first_is_deaf(trial: Trial<u32>) -> Result<(), Error> {
 
 #[test]
 fn the_signal_fires_at_the_deadline() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let experiment = numbers::<()>(1).task(async |trial| {
             assert!(!trial.is_canceled());
             trial.canceled().await;
@@ -63,7 +63,7 @@ fn a_task_that_only_ever_yields_cannot_hang_the_run() {
 
 #[test]
 fn an_evaluation_that_times_out_keeps_the_output() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let experiment = numbers(1).task(async |_| Ok(7)).evaluate(|_, _| pending());
         let outcome = way.run(experiment, options(1).evaluation_timeout(seconds(10))).unwrap();
         let item = &outcome.items()[0];
@@ -80,6 +80,8 @@ fn a_blocking_neighbour_times_out_alone_and_is_named() {
     // It blocks before a wait, after one, or between two.
     for (before, after) in [(false, true), (true, false), (true, true)] {
         trialrun::sim::sweep(0..20, |sim| {
+            // A stall is named only if other trials are under way.
+            sim.turn_off_search();
             let experiment = numbers(4).task(async |trial| {
                 let is_blocker = *trial.case() == 2;
                 if before || !is_blocker {
@@ -139,7 +141,7 @@ fn a_loop_that_never_yields_still_sees_its_deadline() {
 
 #[test]
 fn an_untimed_wait_is_outside_the_timeout_and_the_recorded_duration() {
-    both_ways(|way| {
+    both_ways_on_time(|way| {
         let experiment = numbers(2).task(async |trial| {
             trial.untimed(trial.sleep(minutes(1))).await;
             trial.sleep(millis(if *trial.case() == 0 { 900 } else { 1100 })).await;

@@ -4,6 +4,7 @@ mod command_line;
 mod job;
 mod library;
 mod peers;
+mod search;
 mod timing;
 
 use std::collections::BTreeMap;
@@ -35,6 +36,7 @@ const WORKLOADS: &[Workload] = &[
     ("judged", Target::AtLeast(0.95), library::judged),
     ("bytes", Target::AtMost(96.0), library::bytes),
     ("artifact", Target::AtLeast(585.0), library::artifact),
+    ("search", Target::AtLeast(2.0), search::search),
     ("worker", Target::AtLeast(4.0), command_line::echo::<10_000>),
     ("startup", Target::AtLeast(10.0), command_line::echo::<1>),
     ("spawn", Target::AtLeast(0.9), command_line::spawn),

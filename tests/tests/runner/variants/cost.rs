@@ -54,6 +54,7 @@ fn slow_trials_do_not_leave_the_other_slots_idle() {
     {
         let variants = &names[..count];
         sim::sweep(0..3, |sim| {
+            sim.turn_off_search();
             // The variants are alike and there is no margin, so most of the plan runs.
             let (busy, last_start) = (RefCell::new(Vec::new()), RefCell::new(Duration::ZERO));
             let experiment = checked(variants, 120 / count as u32)
