@@ -14,7 +14,7 @@ use futures::future::{Either, select};
 use parking_lot::Mutex;
 use trialrun_core::internal::variant_run_id;
 
-use crate::{Cancel, Runtime, runtime::BoxFuture};
+use crate::{Cancel, Runtime, driver::simulation::Simulation, runtime::BoxFuture};
 
 /// How many different notices a run gives.
 const MOST_NOTICES: usize = 100;
@@ -42,6 +42,7 @@ struct Inner {
     /// Fires when the run is stopped for any reason, or dropped, or over.
     stopped: Cancel,
     redact: Option<Arc<Redact>>,
+    simulation: Option<Arc<dyn Simulation>>,
     notices: Mutex<Vec<String>>,
     /// How many of the last `notices` the driver has yet to take.
     new_notices: AtomicUsize,
@@ -64,6 +65,7 @@ impl RunContext {
         runtime: Arc<dyn Runtime>,
         caller: &Cancel,
         redact: Option<Arc<Redact>>,
+        simulation: Option<Arc<dyn Simulation>>,
     ) -> Self {
         let (id, caller, stopped) = (id.into(), caller.clone(), Cancel::new());
         let (notices, new_notices) = Default::default();
@@ -76,6 +78,7 @@ impl RunContext {
                 caller,
                 stopped,
                 redact,
+                simulation,
                 notices,
                 new_notices,
             }),
@@ -134,7 +137,15 @@ impl RunContext {
 
     /// Gives `future` this long by the run's clock, and drops it if that is not enough.
     pub async fn timeout<T>(&self, limit: Duration, future: impl Future<Output = T>) -> Option<T> {
-        match select(pin!(future), self.sleep(limit)).await {
+        let future = pin!(future);
+        if let Some(timer) = self.0.simulation.clone().and_then(|it| it.timer(self, limit)) {
+            // The timer goes first: `future` may have gone on while its step was held back.
+            return match select(timer, future).await {
+                Either::Left(_) => None,
+                Either::Right((value, _)) => Some(value),
+            };
+        }
+        match select(future, self.sleep(limit)).await {
             Either::Left((value, _)) => Some(value),
             Either::Right(_) => None,
         }

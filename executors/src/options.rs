@@ -7,7 +7,7 @@ use trialrun_core::{machine::Config, seed};
 use crate::{
     Attempt, Cancel, Error, Invalid, Limiter, Retry, Runtime, Shard,
     context::Redact,
-    driver::simulation::Simulation,
+    driver::simulation::{self, Simulation},
     journal::{JournalError, Recording, TrialName},
     limiter::AnyLimiter,
     runtime::{DriverHooks, NoDriverHooks},
@@ -30,7 +30,7 @@ pub struct Options {
     /// Whether the seed was given. If not, a simulation varies it.
     pub(crate) is_seed_fixed: bool,
     pub(crate) only_trial: Option<TrialName>,
-    /// The runtime, if it is a simulation.
+    /// The simulation that the run is part of.
     pub(crate) simulation: Option<Arc<dyn Simulation>>,
     runtime: Option<RuntimeAndHooks>,
 }
@@ -219,6 +219,14 @@ impl Options {
         }
         self.runtime = Some(with_hooks(runtime));
         self
+    }
+
+    /// Joins the simulation on this thread, if the runtime may be a wrapper around it or its own tokio.
+    pub(crate) fn find_simulation(&mut self) {
+        if self.simulation.is_none() {
+            let is_ours = |it: &Arc<dyn Simulation>| self.runtime.is_some() || it.is_on_tokio();
+            self.simulation = simulation::current().filter(is_ours);
+        }
     }
 
     pub(crate) fn runtime_or_default(&self) -> Result<RuntimeAndHooks, Invalid> {

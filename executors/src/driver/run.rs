@@ -13,7 +13,6 @@ use super::{
     pool::{local, parallel},
     run_callbacks::RunCallbacks,
     scheduler::Scheduler,
-    simulation,
     steps::StepCallbacks,
     supervisor::supervise,
     trial_state::SharedRunState,
@@ -68,8 +67,9 @@ pub(crate) async fn forecast<C, O>(
 }
 
 fn new_context(experiment: String, options: &Options, runtime: Arc<dyn Runtime>) -> RunContext {
-    let Options { run_id, config, cancel, redact, .. } = options;
-    RunContext::new(run_id, experiment, config.seed, runtime, cancel, redact.clone())
+    let Options { run_id, config, cancel, redact, simulation, .. } = options;
+    let (redact, simulation) = (redact.clone(), simulation.clone());
+    RunContext::new(run_id, experiment, config.seed, runtime, cancel, redact, simulation)
 }
 
 async fn load<C>(
@@ -88,8 +88,8 @@ async fn start<'a, C, O>(
     mut parts: ExperimentParts<'a, C, O>,
     mut options: Options,
 ) -> Result<(StepCallbacks<'a, C, O>, Scheduler<'a, C, O>, FinalSteps<'a, C, O>), RunError> {
-    let simulation = options.simulation.clone().or_else(simulation::current);
-    if let Some(simulation) = &simulation
+    options.find_simulation();
+    if let Some(simulation) = &options.simulation
         && !options.is_seed_fixed
         && !parts.is_imported()
     {
@@ -157,7 +157,7 @@ async fn start<'a, C, O>(
     result.conditions.notes.clone_from(&options.notes);
     result.resumed_at = resumed_at.map_or(Vec::new(), |earlier| [earlier, vec![now]].concat());
 
-    let simulation = simulation.map(|simulation| simulation.start_run());
+    let simulation = options.simulation.clone().map(|simulation| simulation.start_run());
     let hooks = simulation.clone().map_or(hooks, |simulation| simulation);
     let run = Arc::new(SharedRunState { context, variants, plan, clock, hooks, simulation });
     let callbacks = RunCallbacks { run_evaluators, policies, sinks, grace: config.grace };

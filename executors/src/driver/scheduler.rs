@@ -288,14 +288,13 @@ impl<'a, C, O> Scheduler<'a, C, O> {
     /// simulation has held it back. Says whether there was any.
     pub(super) fn extend_by_scheduling_delay(&mut self, now: Instant, action: &Action) -> bool {
         let scheduling_delay = &self.workers.doing(action.ticket).trial.scheduling_delay;
-        let waited = scheduling_delay.take(self.run.clock.without_stalls(now));
-        let waited = match &self.run.simulation {
-            Some(simulation) if simulation.has_skipped_a_spin() => {
-                simulation.take_held_time(action.sequence)
-            }
-            Some(simulation) => waited + simulation.take_held_time(action.sequence),
-            None => waited,
-        };
+        let mut waited = Duration::ZERO;
+        if let Some(simulation) = &self.run.simulation {
+            waited = scheduling_delay.take_held() + simulation.take_held_time(action.sequence);
+        }
+        if !self.run.simulation.as_ref().is_some_and(|it| it.has_skipped_a_spin()) {
+            waited += scheduling_delay.take(self.run.clock.without_stalls(now));
+        }
         if !waited.is_zero() {
             self.adjust_timeout(now, action, Adjustment::Extend(waited));
         }

@@ -17,11 +17,14 @@ pub(super) struct SchedulingDelay {
     is_running: AtomicBool,
     /// The waits that have ended, in nanoseconds.
     total: AtomicU64,
+    /// The time for which a simulation has held the step back, in nanoseconds.
+    held: AtomicU64,
 }
 
 impl SchedulingDelay {
     pub(super) fn new() -> Self {
-        Self { woken_at: Instant::NEVER.0.into(), is_running: false.into(), total: 0.into() }
+        let (is_running, total, held) = Default::default();
+        Self { woken_at: Instant::NEVER.0.into(), is_running, total, held }
     }
 
     /// The worker has been woken. Only the first wake-up before a poll counts.
@@ -49,17 +52,22 @@ impl SchedulingDelay {
 
     /// A simulation has held the step back for this long.
     pub(super) fn add_held(&self, held: Duration) {
-        self.total.store((Instant(self.total.load(Relaxed)) + held).0, Relaxed);
+        self.held.store((Instant(self.held.load(Relaxed)) + held).0, Relaxed);
+    }
+
+    pub(super) fn take_held(&self) -> Duration {
+        Duration::from_nanos(self.held.swap(0, Relaxed))
     }
 
     /// Starts again from zero, as a timeout begins.
     #[inline]
     pub(super) fn reset(&self) {
         self.total.store(0, Relaxed);
+        self.held.store(0, Relaxed);
     }
 
     pub(super) fn so_far(&self) -> Duration {
-        Duration::from_nanos(self.total.load(Relaxed))
+        Duration::from_nanos(self.total.load(Relaxed).saturating_add(self.held.load(Relaxed)))
     }
 
     /// Takes all that the machine has not been told of, a wait that is under way included.

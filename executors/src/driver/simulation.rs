@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     RunContext,
-    runtime::{DriverHooks, FaultFuture, StepInfo},
+    runtime::{BoxFuture, DriverHooks, FaultFuture, StepInfo},
 };
 
 thread_local! {
@@ -22,6 +22,13 @@ pub(crate) trait Simulation: Send + Sync {
     fn seed_for_run(&self, usual: u64) -> u64;
 
     fn start_run(self: Arc<Self>) -> Arc<dyn SimulatedRun>;
+
+    /// Whether the tokio runtime on this thread is the simulation's.
+    fn is_on_tokio(&self) -> bool;
+
+    /// The timer for a [`RunContext::timeout`] of the step that is being polled, if steps may be held
+    /// back. That time does not count toward `limit`.
+    fn timer(self: Arc<Self>, run: &RunContext, limit: Duration) -> Option<BoxFuture<'static, ()>>;
 
     /// User code has panicked, and the panic was caught.
     fn note_panic(&self, message: &str);

@@ -10,6 +10,9 @@ use super::{
     token,
 };
 
+/// How often a failure must repeat, before shrinking and after, so that chance seldom explains it.
+const REPEATS: u32 = 4;
+
 const NOT_REPEATABLE: &str = "it does not give the same run twice. The usual causes are:
   state that outlives one call of the test, such as a static, a counter or a file
   the order of a HashMap or a HashSet
@@ -35,20 +38,34 @@ pub struct FailedSeed {
 impl FailedSeed {
     /// What is wrong with `run`, if it failed or if `choices` give another run a second time.
     pub(super) fn find(choices: &Choices, run: &TestRun, test: Test<'_>) -> Option<Self> {
-        let message = run.panic.as_ref().map(|panic| panic.message.clone());
-        let again = TestRun::new(choices, test, true);
-        let (seed, trace, token) = (choices.seed, Vec::new(), None);
-        if !again.ends_like(run) || again.history != run.history {
-            let message = match message.or(again.panic.map(|panic| panic.message)) {
-                Some(message) => format!("{message}\nand {NOT_REPEATABLE}"),
-                None => NOT_REPEATABLE.into(),
-            };
-            return Some(Self { seed, message, trace, token });
+        let Some(panic) = &run.panic else { return Self::unless_it_repeats(choices, run, test, 1) };
+        if let Some(failure) = Self::unless_it_repeats(choices, run, test, REPEATS) {
+            return Some(failure);
         }
-        let message = message?;
-        let shrunk =
-            shrink(choices, run, test).and_then(|(choices, run)| Self::of_replay(&choices, run));
-        Some(shrunk.unwrap_or(Self { seed, message, trace, token }))
+        match shrink(choices, run, test) {
+            Some((choices, run)) => Self::unless_it_repeats(&choices, &run, test, REPEATS)
+                .or_else(|| Self::of_replay(&choices, run)),
+            None => Some(Self::without_trace(choices, panic.message.clone())),
+        }
+    }
+
+    fn unless_it_repeats(
+        choices: &Choices,
+        run: &TestRun,
+        test: Test<'_>,
+        times: u32,
+    ) -> Option<Self> {
+        let mut repeats = (0..times).map(|_| TestRun::new(choices, test, true));
+        let other = repeats.find(|it| !it.ends_like(run) || it.history != run.history)?;
+        let message = match run.panic.as_ref().or(other.panic.as_ref()) {
+            Some(panic) => format!("{}\nand {NOT_REPEATABLE}", panic.message),
+            None => NOT_REPEATABLE.into(),
+        };
+        Some(Self::without_trace(choices, message))
+    }
+
+    fn without_trace(choices: &Choices, message: String) -> Self {
+        Self { seed: choices.seed, message, trace: Vec::new(), token: None }
     }
 
     /// The failure of a run that followed a token's `choices`, if it failed.

@@ -20,6 +20,8 @@ pub(super) struct StepRecord {
     /// How many turns it has had.
     pub turns: u32,
     pub end: Option<StepEnd>,
+    /// Whether a [`RunContext::timeout`](crate::RunContext::timeout) ran out in it.
+    pub has_timeout: bool,
     /// Only a replay fills this in.
     pub name: String,
     /// The same: when it got a fault, and what that did.
@@ -49,7 +51,10 @@ impl History {
     }
 
     pub(super) fn late_steps(&self) -> BTreeSet<StepKey> {
-        let late = self.steps.iter().filter(|step| step.end.is_some_and(|end| end.is_late));
+        let late = self
+            .steps
+            .iter()
+            .filter(|step| step.has_timeout || step.end.is_some_and(|end| end.is_late));
         late.map(|step| step.key).collect()
     }
 

@@ -61,7 +61,10 @@ pub(super) fn shrink(
         shrinker.empty.source = Source::new(ties);
         Some(parts.concat()).filter(|parts| shrinker.fails_with(parts))
     })?;
-    shrinker.leave_out(parts);
+    let mut parts = shrinker.leave_out(parts);
+    while let Some(fewer) = shrinker.join_two(&parts) {
+        parts = shrinker.leave_out(fewer);
+    }
     shrinker.smallest
 }
 
@@ -73,7 +76,7 @@ fn holds_of(history: &History) -> (Vec<Part>, Vec<Part>) {
 }
 
 impl Shrinker<'_> {
-    fn leave_out(&mut self, mut parts: Vec<Part>) {
+    fn leave_out(&mut self, mut parts: Vec<Part>) -> Vec<Part> {
         let mut size = parts.len();
         while !parts.is_empty() {
             let (before, mut start) = (parts.len(), 0);
@@ -90,6 +93,28 @@ impl Shrinker<'_> {
             }
             size = size.div_ceil(2);
         }
+        parts
+    }
+
+    /// Where one step waits for a second that waits for a third, it may do to wait for the third.
+    fn join_two(&mut self, parts: &[Part]) -> Option<Vec<Part>> {
+        for (first, &part) in parts.iter().enumerate() {
+            for (second, &other) in parts.iter().enumerate() {
+                if let (Part::Order(turn, awaited), Part::Order(held, after)) = (part, other)
+                    && awaited.step == held.step
+                    && turn.step != after.step
+                    && self.runs < MOST_RUNS
+                {
+                    let mut fewer = parts.to_vec();
+                    fewer[first] = Part::Order(turn, after);
+                    fewer.remove(second);
+                    if self.fails_with(&fewer) {
+                        return Some(fewer);
+                    }
+                }
+            }
+        }
+        None
     }
 
     fn fails_with(&mut self, parts: &[Part]) -> bool {

@@ -66,7 +66,7 @@ impl Source {
         if index == given.len() {
             given.extend(self.bytes.pop_front());
         }
-        // Fuzzers and proptest shrink bytes toward zero, so that must be the draw that injects least.
+        // Fuzzers and proptest shrink bytes toward zero, so that is the draw for which no chance comes up.
         Some(given.get(index).map_or(seeded, |byte| f64::from(u8::MAX - byte) / 256.0))
     }
 }

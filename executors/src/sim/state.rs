@@ -1,28 +1,16 @@
-//! What the clones of a [`Sim`](super::Sim) share, and how it serves the runs of the driver.
+//! What the clones of a [`Sim`](super::Sim) share.
 
-use std::{
-    sync::Arc,
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use trialrun_core::seed;
 
 use super::{
-    Fault, Point, Stage,
+    Fault, Point,
     any_executor::AnyExecutor,
-    choices::{Choices, Purpose, step_key},
+    choices::{Choices, Purpose},
     executor::Chooser,
-    history::StepRecord,
-    priorities::PRIORITIES,
     schedule::{Idle, Schedule},
     source::Source,
-};
-use crate::{
-    RunContext,
-    driver::simulation::{SimulatedRun, SimulatedStep, Simulation, StepEnd},
-    runtime::{DriverHooks, FaultFuture, StepInfo},
 };
 
 type Injector = Box<dyn FnMut(&Point<'_>) -> Option<Fault> + Send>;
@@ -30,7 +18,7 @@ type Injector = Box<dyn FnMut(&Point<'_>) -> Option<Fault> + Send>;
 pub(super) struct Shared {
     pub seed: u64,
     pub purpose: Purpose,
-    varies_trial_seeds: bool,
+    pub varies_trial_seeds: bool,
     pub executor: AnyExecutor,
     pub injectors: Mutex<Vec<Injector>>,
     pub state: Mutex<State>,
@@ -69,7 +57,7 @@ impl Shared {
     }
 
     /// Calls `call` with the schedule and the time.
-    fn with_schedule<T>(&self, call: impl FnOnce(&mut Schedule, Duration) -> T) -> T {
+    pub(super) fn with_schedule<T>(&self, call: impl FnOnce(&mut Schedule, Duration) -> T) -> T {
         call(&mut self.state.lock().schedule, self.executor.now())
     }
 }
@@ -83,134 +71,5 @@ impl Chooser for Shared {
 
     fn idle(&self) -> Idle {
         self.with_schedule(Schedule::release_one_that_is_due)
-    }
-}
-
-impl Simulation for Shared {
-    fn seed_for_run(&self, usual: u64) -> u64 {
-        // Seeds fit 53 bits.
-        let varied = || seed::derive(usual, self.seed) >> 11;
-        let is_varied = self.varies_trial_seeds && self.seed != 0;
-        self.state.lock().recorded_seed.unwrap_or(if is_varied { varied() } else { usual })
-    }
-
-    fn start_run(self: Arc<Self>) -> Arc<dyn SimulatedRun> {
-        let number = {
-            let runs = &mut self.state.lock().runs;
-            std::mem::replace(runs, *runs + 1)
-        };
-        Arc::new(Run { shared: self, number })
-    }
-
-    fn note_panic(&self, message: &str) {
-        self.state.lock().panic.get_or_insert_with(|| message.into());
-    }
-}
-
-struct Run {
-    shared: Arc<Shared>,
-    /// Its position among the runs of the simulation.
-    number: u32,
-}
-
-impl DriverHooks for Run {
-    fn pick_worker(&self, ready: usize) -> Option<usize> {
-        self.shared.executor.may_go_on().then(|| self.shared.pick(ready).unwrap_or(0))
-    }
-}
-
-impl SimulatedRun for Run {
-    fn start_step(&self, info: StepInfo<'_>, run: &RunContext) -> Option<Box<dyn SimulatedStep>> {
-        if !info.action.step.may_wait() {
-            return None;
-        }
-        let shared = &self.shared;
-        shared.executor.spins().reset();
-        let point = Point::new(&info);
-        let point_seed = point.seed(shared.seed);
-        let draw = |index| shared.state.lock().source.draw_at(point_seed, index);
-        let point = point.drawing_from(&draw);
-        let fault = shared.injectors.lock().iter_mut().find_map(|injector| injector(&point));
-
-        let State { schedule, source, .. } = &mut *shared.state.lock();
-        let now = shared.executor.now();
-        let mut record =
-            StepRecord { key: step_key(point_seed, self.number), ..Default::default() };
-        if let Purpose::Replay = shared.purpose {
-            record.name = point.name();
-            let fault = fault.as_ref().filter(|it| **it != Fault::Delay(Duration::ZERO));
-            record.fault = fault.map(|fault| (now, fault.effect()));
-        }
-        // Outside a sweep nothing reads the history, which grows with the run.
-        let is_scheduled = !matches!(shared.purpose, Purpose::Alone) || !schedule.holds.is_empty();
-        let position = is_scheduled.then(|| {
-            let item = (self.number, info.action.sequence);
-            let position = schedule.start(record, item, || source.below(PRIORITIES), now);
-            if matches!(point.stage, Stage::Abort | Stage::Dispose) {
-                schedule.wind_down(position, now);
-            }
-            position
-        });
-        let fault = fault.map(|fault| Box::pin(fault.apply(run.clone())) as FaultFuture);
-        (position.is_some() || fault.is_some())
-            .then(|| Box::new(Step { shared: shared.clone(), position, fault }) as _)
-    }
-
-    fn take_held_time(&self, sequence: u32) -> Duration {
-        self.shared.with_schedule(|schedule, now| {
-            let step = schedule.step_of((self.number, sequence));
-            step.map_or(Duration::ZERO, |step| schedule.take_held_time(step, now))
-        })
-    }
-
-    fn has_skipped_a_spin(&self) -> bool {
-        self.shared.executor.has_skipped_a_spin()
-    }
-
-    fn left_unfinished(&self, step: StepInfo<'_>) {
-        self.shared.state.lock().left_waiting.push(Point::new(&step).to_string());
-    }
-}
-
-struct Step {
-    shared: Arc<Shared>,
-    /// Its position in the schedule, if it is there.
-    position: Option<usize>,
-    fault: Option<FaultFuture>,
-}
-
-impl SimulatedStep for Step {
-    fn take_fault(&mut self) -> Option<FaultFuture> {
-        self.fault.take()
-    }
-
-    fn poll_turn(&mut self, cx: &mut Context<'_>, is_signaled: bool) -> Poll<Duration> {
-        let Some(step) = self.position else { return Poll::Ready(Duration::ZERO) };
-        self.shared.with_schedule(|schedule, now| {
-            if is_signaled {
-                schedule.wind_down(step, now);
-            }
-            schedule.poll_turn(step, cx.waker(), now).map(|()| schedule.take_held_time(step, now))
-        })
-    }
-
-    fn poll_end(&mut self, cx: &mut Context<'_>, end: StepEnd) -> Poll<Duration> {
-        let Some(step) = self.position else { return Poll::Ready(Duration::ZERO) };
-        self.shared.with_schedule(|schedule, now| {
-            if end.is_late {
-                schedule.wind_down(step, now);
-            }
-            schedule
-                .poll_end(step, end, cx.waker(), now)
-                .map(|()| schedule.take_held_time(step, now))
-        })
-    }
-}
-
-impl Drop for Step {
-    fn drop(&mut self) {
-        if let Some(step) = self.position {
-            self.shared.with_schedule(|schedule, now| schedule.end(step, now));
-        }
     }
 }

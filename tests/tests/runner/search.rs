@@ -126,6 +126,25 @@ fn holding_back_times_nobody_out_and_saves_nobody() {
 }
 
 #[test]
+fn holding_back_changes_no_timeout_of_the_run_context() {
+    for find in HOSTS {
+        let failure = find(60, &mut |sim| {
+            let experiment = numbers(4).task(async |trial| {
+                let work = async {
+                    trial.sleep(millis(10)).await;
+                    trial.sleep(millis([10, 39, 41, 900][*trial.case() as usize])).await;
+                };
+                Ok(trial.run().timeout(millis(50), work).await.is_some())
+            });
+            let outcome = sim.run(experiment, options(4)).unwrap();
+            let in_time = outcome.items().iter().map(|item| *item.output().unwrap());
+            assert_eq!(Vec::from_iter(in_time), [true, true, false, false]);
+        });
+        assert_eq!(failure, None);
+    }
+}
+
+#[test]
 fn a_trial_that_yields_until_another_is_done_is_no_deadlock() {
     for find in HOSTS {
         let failure = find(20, &mut |sim| {

@@ -104,6 +104,17 @@ fn a_runtime_that_wraps_the_simulation_keeps_its_faults() {
 }
 
 #[test]
+fn a_run_on_real_time_inside_a_task_is_not_simulated() {
+    sim::sweep(0..2, |sim| {
+        let experiment = numbers(2).task(async |_| {
+            let inner = numbers(2).task(async |_| Ok(())).run(options(2));
+            Ok(trialrun::runtime::block_on(inner)?.items().len())
+        });
+        assert_eq!(sim.run(experiment, options(2)).unwrap().items()[1].output(), Some(&2));
+    });
+}
+
+#[test]
 fn a_deadlock_is_reported_on_either_executor() {
     for find in HOSTS {
         let failure = find(1, &mut |sim| {

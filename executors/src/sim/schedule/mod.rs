@@ -3,6 +3,10 @@
 //! A turn first waits for its [`Hold`], if it has one, and then for its priority, if steps have
 //! those. Steps are named by their position in the history.
 
+mod held_time;
+mod priorities;
+mod release;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
@@ -10,11 +14,14 @@ use std::{
     time::Duration,
 };
 
+use self::{
+    held_time::{HeldTime, TimeOwed},
+    priorities::Priorities,
+};
+pub(super) use self::{priorities::PRIORITIES, release::Idle};
 use super::{
     choices::{Choices, Hold, StepKey, Turn, WaitLimit},
-    held_time::{HeldTime, TimeOwed},
     history::{History, StepRecord, TurnRecord},
-    priorities::Priorities,
 };
 use crate::driver::simulation::StepEnd;
 
@@ -31,6 +38,7 @@ pub(super) struct Schedule {
     priority_limit: WaitLimit,
     slow_steps: BTreeSet<StepKey>,
     steps: Vec<StepState>,
+    latest_to_run: Option<usize>,
     /// The latest step with each key. It is kept only if there are holds.
     by_key: BTreeMap<StepKey, usize>,
     /// The steps that are waiting for their holds.
@@ -62,15 +70,6 @@ enum Phase {
     Over,
 }
 
-/// What the schedule needs when nothing is ready to run.
-pub(super) enum Idle {
-    /// It has woken a step.
-    Woke,
-    /// To be asked again after this long at the latest.
-    Wait(Duration),
-    Nothing,
-}
-
 impl Schedule {
     pub(super) fn new(choices: &mut Choices) -> Self {
         Self {
@@ -82,6 +81,7 @@ impl Schedule {
             priority_limit: choices.wait_limit,
             slow_steps: mem::take(&mut choices.slow_steps),
             steps: Vec::new(),
+            latest_to_run: None,
             by_key: BTreeMap::new(),
             on_hold: Vec::new(),
             held_time: HeldTime::default(),
@@ -128,7 +128,7 @@ impl Schedule {
         }
         let state = &mut self.steps[step];
         let held_for = state.held_since.take().map(|(since, _)| now - since);
-        state.last_turn_at = now;
+        (state.last_turn_at, self.latest_to_run) = (now, Some(step));
         if !matches!(state.phase, Phase::WindingDown) {
             state.phase = Phase::Waiting;
         }
@@ -170,58 +170,24 @@ impl Schedule {
         self.steps[step].owed.take(&self.held_time, now)
     }
 
+    /// Grows by the time that `step` is owed, whether or not that has been taken.
+    pub(super) fn held_time(&self, step: usize, now: Duration) -> Duration {
+        self.steps[step].owed.total(&self.held_time, now)
+    }
+
+    /// A timeout within `step` has run out.
+    pub(super) fn note_timeout(&mut self, step: usize) {
+        self.history.steps[step].has_timeout = true;
+    }
+
+    pub(super) fn latest_to_run(&self) -> Option<usize> {
+        self.latest_to_run
+    }
+
     /// The step that this item of this run is doing.
     pub(super) fn step_of(&self, item: (u32, u32)) -> Option<usize> {
         let step = self.steps.iter().rposition(|step| step.item == item)?;
         (!matches!(self.steps[step].phase, Phase::Over)).then_some(step)
-    }
-
-    /// It is for when nothing is ready, and the clock is about to move.
-    pub(super) fn release_one_that_is_due(&mut self, now: Duration) -> Idle {
-        if !self.held_time.is_any_held() {
-            return Idle::Nothing;
-        }
-        let bound = if self.winding_down > 0 { Duration::ZERO } else { self.bound };
-        let first_waits = self.set_aside_those_that_wait_too_long(now);
-        let left = |step: usize, limit: Duration| {
-            let waited = self.steps[step].held_since.map(|(since, _)| now - since);
-            limit.min(bound).saturating_sub(waited.unwrap_or_default())
-        };
-        // Of the turns that are due together, one that has all that it waits for goes first.
-        let on_hold = self.on_hold.iter().map(|&(step, hold)| {
-            let (is_met, time) = (self.has_happened(hold.after), hold.time.unwrap_or_default());
-            (left(step, if is_met { time } else { time.max(self.hold_limit.time) }), !is_met, step)
-        });
-        let by_priority = self.priorities.iter().flat_map(Priorities::in_order);
-        let outranked = by_priority
-            .take(if bound == Duration::MAX { 1 } else { usize::MAX })
-            .enumerate()
-            .filter(|&(_, step)| matches!(self.steps[step].phase, Phase::Outranked(_)))
-            .map(|(place, step)| match place {
-                0 => (Duration::ZERO, false, step),
-                _ => (left(step, bound), true, step),
-            });
-        let next = on_hold.chain(outranked).min_by_key(|&(left, gives_up, _)| (left, gives_up));
-        if let Some((Duration::ZERO, _, step)) = next {
-            self.release(step, now);
-            return Idle::Woke;
-        }
-        let waits = next.map(|(left, ..)| left).into_iter().chain(first_waits);
-        waits.min().map_or(Idle::Nothing, Idle::Wait)
-    }
-
-    /// Gives how much longer the others will wait for the first step, if that is not itself held.
-    fn set_aside_those_that_wait_too_long(&mut self, now: Duration) -> Option<Duration> {
-        let priorities = self.priorities.as_mut()?;
-        loop {
-            let first = priorities.first()?;
-            let StepState { phase, last_turn_at, .. } = &self.steps[first];
-            match self.priority_limit.time.saturating_sub(now - *last_turn_at) {
-                _ if matches!(phase, Phase::Outranked(_)) => return None,
-                Duration::ZERO => priorities.set_aside(first),
-                left => return Some(left),
-            }
-        }
     }
 
     fn is_on_hold(&mut self, step: usize, turn: Turn, waker: &Waker, now: Duration) -> bool {
@@ -265,39 +231,12 @@ impl Schedule {
         is_outranked
     }
 
-    fn has_happened(&self, turn: Option<Turn>) -> bool {
-        turn.is_none_or(|turn| {
-            self.by_key.get(&turn.step).is_some_and(|&step| {
-                self.history.steps[step].turns > turn.number
-                    || matches!(self.steps[step].phase, Phase::Over)
-            })
-        })
-    }
-
-    fn end_holds_that_are_met(&mut self, now: Duration) {
-        while let Some(&(step, _)) = self.on_hold.iter().find(|&&(step, hold)| {
-            let since = self.steps[step].held_since.map_or(0, |(_, turns)| turns);
-            hold.time.is_none() && self.has_happened(hold.after)
-                || self.history.turns.len() - since > self.hold_limit.turns as usize
-        }) {
-            self.release(step, now);
-        }
-    }
-
     fn hold(&mut self, step: usize, phase: Phase, now: Duration) {
         let state = &mut self.steps[step];
         state.phase = phase;
         state.held_since.get_or_insert((now, self.history.turns.len()));
         state.owed.own.hold(now);
         self.held_time.hold(now);
-    }
-
-    fn release(&mut self, step: usize, now: Duration) {
-        let is_on_hold = matches!(self.steps[step].phase, Phase::OnHold(_));
-        let next = if is_on_hold { Phase::PastHold } else { Phase::Released };
-        if let Some(waker) = self.change_phase(step, next, now) {
-            waker.wake();
-        }
     }
 
     /// Takes `step` out of the search.

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 /// How many priorities a step can start with. Lower is better.
-pub(super) const PRIORITIES: usize = 256;
+pub(in crate::sim) const PRIORITIES: usize = 256;
 
 pub(super) struct Priorities {
     /// For each step. `None` is one that runs freely.

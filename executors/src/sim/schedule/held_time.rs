@@ -50,7 +50,12 @@ impl TimeOwed {
 
     /// What has been added since the last call.
     pub(super) fn take(&mut self, all: &HeldTime, now: Duration) -> Duration {
-        let total = if self.is_slow { &self.own } else { all }.total(now);
+        let total = self.total(all, now);
         total - std::mem::replace(&mut self.given, total)
+    }
+
+    /// A sum that grows by the time that the step is owed.
+    pub(super) fn total(&self, all: &HeldTime, now: Duration) -> Duration {
+        if self.is_slow { &self.own } else { all }.total(now)
     }
 }
