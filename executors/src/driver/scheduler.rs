@@ -319,11 +319,17 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         self.workers.doing(action.ticket).trial.set_deadline(deadline.unwrap_or(Instant::NEVER));
     }
 
-    /// Extends the timeout of `action` by the time that it has waited for a thread. Says whether
-    /// there was any.
+    /// Extends the timeout of `action` by the time that it has waited for a thread, or that a
+    /// simulation has held it back. Says whether there was any.
     pub(super) fn extend_by_scheduling_delay(&mut self, now: Instant, action: &Action) -> bool {
         let scheduling_delay = &self.workers.doing(action.ticket).trial.scheduling_delay;
-        let waited = scheduling_delay.take(self.run.clock.without_stalls(now));
+        let mut waited = Duration::ZERO;
+        if let Some(simulation) = &self.run.simulation {
+            waited = scheduling_delay.take_held() + simulation.take_held_time(action.sequence);
+        }
+        if !self.run.simulation.as_ref().is_some_and(|it| it.has_skipped_a_spin()) {
+            waited += scheduling_delay.take(self.run.clock.without_stalls(now));
+        }
         if !waited.is_zero() {
             self.adjust_timeout(now, action, Adjustment::Extend(waited));
         }
