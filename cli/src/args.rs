@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
-use trialrun_project::{Error, GateOverrides, Overrides, Resume, RunFolder};
+use trialrun_project::{Error, GateOverrides, Overrides, Rerun, Resume, RunFolder};
 
 /// Repeated trials of things that do not behave the same way twice, with an honest verdict.
 #[derive(Parser)]
@@ -49,6 +49,15 @@ Examples:
         /// Go on even though a file that the target or a scorer names has changed
         #[arg(long)]
         accept_changed_files: bool,
+    },
+    /// Run one trial of a run again, alone, with the seed that it had
+    #[command(after_help = "Example:\n  trialrun rerun latest --case refund --trial 3")]
+    Rerun {
+        /// The run: its folder, its ID, or `latest`
+        #[arg(value_name = "RUN", value_parser = run_folder)]
+        dir: PathBuf,
+        #[command(flatten)]
+        which: Rerun,
     },
     /// Apply new checks and gates to the recorded outputs of a run
     #[command(after_help = "Example:\n  trialrun score .trialrun/nightly strict.toml --out strict")]

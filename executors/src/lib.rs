@@ -60,6 +60,7 @@ mod json;
 mod limiter;
 mod observe;
 mod options;
+mod panic_hook;
 mod pass_rate;
 mod rate;
 pub mod runtime;

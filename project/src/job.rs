@@ -150,16 +150,8 @@ impl Job {
         let scorers = scorers.iter().map(|workers| &**workers);
         let ending = match outputs {
             Outputs::Target(targets) => {
-                let attempt = async |trial: Trial<Json>| {
-                    let trial = real.trial(trial)?;
-                    let position = settings
-                        .variants
-                        .iter()
-                        .position(|it| it.variant.as_deref() == Some(trial.variant()));
-                    let target = &targets[position.unwrap_or_default()];
-                    real.hold(&trial, target.attempt(&trial, trial.case()).await)
-                };
-                let running = experiment.task(attempt).run(options);
+                let task = |trial| attempt(trial, &targets, &settings, &real);
+                let running = experiment.task(task).run(options);
                 let broken = select_all(same_errors.iter().map(|it| Box::pin(it.found.canceled())));
                 let running = async {
                     match select(pin!(running), broken).await {
@@ -226,9 +218,25 @@ impl Job {
     }
 }
 
+/// One attempt at `trial`, by the target of its variant.
+pub(crate) async fn attempt(
+    trial: Trial<Json>,
+    targets: &[Target],
+    settings: &Settings,
+    real: &RealText,
+) -> Result<Json, trialrun::Error> {
+    let trial = real.trial(trial)?;
+    let position =
+        settings.variants.iter().position(|it| it.variant.as_deref() == Some(trial.variant()));
+    real.hold(&trial, targets[position.unwrap_or_default()].attempt(&trial, trial.case()).await)
+}
+
 /// Awaits a run, and then lets its workers exit. The loss of one that cannot be replaced stops the run
 /// at once, even if nothing is being asked of it.
-async fn with_workers<T>(run: impl Future<Output = T>, workers: Vec<&Workers>) -> Result<T> {
+pub(crate) async fn with_workers<T>(
+    run: impl Future<Output = T>,
+    workers: Vec<&Workers>,
+) -> Result<T> {
     let lost = async {
         if workers.is_empty() {
             return pending().await;

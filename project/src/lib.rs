@@ -17,6 +17,7 @@
 //! | `runner` | the [`Runner`], which prepares a run, a resume, a score or a merge |
 //! | `wiring` | builds the cases, target, checks, gates and publishers from the settings |
 //! | `job`, `same_error`, `save` | runs what was prepared, stops a target that is set up wrongly, and saves the outcome |
+//! | `rerun` | runs one recorded trial again |
 //! | `folder`, `listing`, `replay` | the [`RunFolder`] that holds one run, its [`Entry`] in the list of runs, and its [`Replay`] |
 //! | `git` | the commit and the state of the code |
 //! | `credentials`, `redaction`, `real_text` | which values are secret, where they are taken out, and who still gets them |
@@ -40,6 +41,7 @@ mod project;
 mod real_text;
 mod redaction;
 mod replay;
+mod rerun;
 mod runner;
 mod same_error;
 mod save;
@@ -55,6 +57,7 @@ pub use self::{
     observer::Update,
     project::{DEFAULT_CONFIG, GateOverrides, Overrides, Project},
     replay::Replay,
+    rerun::Rerun,
     runner::{DryRun, Resume, Runner},
 };
 use self::{error::Result, observer::Observer, redaction::Redactor, settings::Settings};

@@ -11,7 +11,8 @@ use trialrun::{
 use trialrun_providers::{check::Checks, process};
 
 use crate::{
-    Error, GateOverrides, Observer, Project, Redactor, Result, RunFolder, Settings, Update, git,
+    Error, GateOverrides, Observer, Project, Redactor, Rerun, Result, RunFolder, Settings, Update,
+    git,
     job::{Caller, Job, Outputs},
     project::Origin,
     text::shell_word,
@@ -238,6 +239,28 @@ impl Runner {
             }
         }?;
         self.perform(project, source, folder, resumed).await
+    }
+
+    /// Runs one trial of the run in `folder` again, alone, with the seed that it had and the config
+    /// and the code as they are now. The outcome has that trial and no verdict. The run stays as it
+    /// is, and any logs go to `rerun` in its folder.
+    pub async fn rerun(&self, folder: &RunFolder, which: &Rerun) -> Result<Outcome<Json, Json>> {
+        let project = folder.project()?;
+        if project.origin.is_some() || project.redacted.arguments {
+            return Err(Error::invalid(
+                "this folder cannot call the target: it was made by score or merge, or its command \
+                 held a secret that was not stored",
+            ));
+        }
+        let settings = Settings::new(project.reload()?)?;
+        let (redactor, logs) =
+            (settings.redactor.clone(), RunFolder::new(folder.path().join("rerun")));
+        let runner = self.redacting(&redactor);
+        let running = async {
+            logs.create()?;
+            runner.target_job(settings, &logs, false).await?.rerun(folder, which, &runner.0).await
+        };
+        running.await.map_err(|error| redactor.run_error(error))
     }
 
     /// Applies the checks and gates of `config`, or else of the run's own config as it is now, to

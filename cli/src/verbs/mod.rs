@@ -4,6 +4,7 @@ mod compare;
 mod init;
 mod list;
 mod report;
+mod rerun;
 mod run;
 mod show;
 
@@ -28,6 +29,7 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
                 runner.accept_changed_files(accept_changed_files).resume(&folder, how).await
             })
         }
+        Verb::Rerun { dir, which } => rerun::rerun(&RunFolder::open(dir)?, &which),
         Verb::Score { dir, config, out, gates } => {
             let (run, out, config) =
                 (RunFolder::open(dir)?, RunFolder::new(out), config.as_deref());

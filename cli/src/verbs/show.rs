@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use trialrun::{
-    Item, Json, Metric,
+    Item, Json, Metric, Outcome,
     measure::{PASSED, Scoring},
     suite,
     summary::{counted, metric_value, on_one_line, printable},
@@ -28,17 +28,21 @@ struct Part<'a> {
 pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
     let outcome = RunFolder::read_so_far(dir.path())?;
     let Some(id) = case else { return summary::print(&outcome, dir).map(|()| Exit::Passed) };
-    let parts = outcome.parts().iter().map(|part| Part {
-        variant: part.result.variant.as_deref(),
-        items: part.items().iter().collect(),
-    });
     // No gate has decided an unfinished run, so it is scored by the first.
     let gate = outcome.result.unfinished.and_then(|_| dir.first_gate());
-    show_case(parts.collect(), &gate.map_or_else(|| outcome.scoring(), |it| it.scoring()), id)
+    show_case(outcome.parts(), &gate.map_or_else(|| outcome.scoring(), |it| it.scoring()), id)
 }
 
 /// The trials of a variant that did not pass come last, so that they stay on the screen.
-fn show_case(mut parts: Vec<Part<'_>>, scoring: &Scoring, id: &str) -> Result<Exit> {
+pub(super) fn show_case<'a>(
+    runs: impl IntoIterator<Item = &'a Outcome<Json, Json>>,
+    scoring: &Scoring,
+    id: &str,
+) -> Result<Exit> {
+    let mut parts = Vec::from_iter(runs.into_iter().map(|run| Part {
+        variant: run.result.variant.as_deref(),
+        items: run.items().iter().collect(),
+    }));
     let cases = || parts.iter().flat_map(|part| part.items.iter().map(|&item| item.case()));
     let Some(case) = cases().find(|case| case.id == id) else {
         let ids = cases().map(|case| &*case.id);

@@ -45,7 +45,7 @@ fn a_conversation_is_sent_as_one() {
         ),
     ] {
         let (project, server) = model(keys, &json!({ "n": 1, "input": input }));
-        project.run("trialrun run --dry-run").exits(0).says("  assistant: ");
+        project.run("trialrun run --dry-run").exits(0).says("assistant: ");
         project.run("trialrun run").exits(0);
         assert_eq!(server.received()[0].json()["messages"], sent);
     }

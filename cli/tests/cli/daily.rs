@@ -20,9 +20,8 @@ fn listed(project: &Project, field: &str) -> Vec<Value> {
 fn a_run_is_named_by_its_folder_its_id_or_latest() {
     let project = Project::command("", "echo $1", CHECK);
     project.run("trialrun show latest").exits(2).remarks("no run yet");
-    project
-        .run("trialrun run --run-id pr/7 && trialrun run --run-id b --out .trialrun/other")
-        .exits(0);
+    project.run("trialrun run --run-id pr/7").exits(0);
+    project.run("trialrun run --run-id b --out .trialrun/other").exits(0);
     for (name, id) in [("pr/7", "pr/7"), ("b", "b"), ("latest", "b"), (".trialrun/other", "b")] {
         project.run(&format!("trialrun show {name}")).exits(0).says(&format!("({id})"));
     }
@@ -199,4 +198,32 @@ fn an_edit_to_any_file_in_git_is_noticed_by_a_shard_that_goes_on() {
     project.edit("trialrun.toml", "[target]", "concurrency = 3\n[target]");
     project.run(&format!("{GIT} commit -qam y; {shard}")).exits(0);
     project.write("far.txt", "edited again").run(shard).exits(2).remarks("git repository");
+}
+
+#[test]
+fn one_trial_runs_again_alone_with_its_seed() {
+    let script = "echo $TRIALRUN_VARIANT$1 $TRIALRUN_SEED >> calls; [ $TRIALRUN_VARIANT$1$TRIALRUN_TRIAL != y32 ] && echo $1";
+    let project =
+        Project::command("trials = 3", script, &format!("{CHECK}[variant.x]\n[variant.y]"));
+    project.run("trialrun run --out out").exits(0);
+    project.run("mv calls before").exits(0);
+    let journal = project.read("out/journal.jsonl");
+    project
+        .run("trialrun rerun out")
+        .exits(1)
+        .says("Case c in variant \"y\"")
+        .says("Trial 2: error");
+    let call = project.read("calls");
+    assert!(
+        call.starts_with("y3 ")
+            && call.lines().count() == 1
+            && project.read("before").contains(&call)
+    );
+    project
+        .run("trialrun rerun out --case a --trial 3 --variant x")
+        .exits(0)
+        .says("Trial 3: passed");
+    project.run("trialrun rerun out --case a --trial 4 --variant x").exits(2).remarks("1 to 3");
+    project.write("agent.sh", "echo $1").run("trialrun rerun out").exits(0);
+    assert_eq!(project.read("out/journal.jsonl"), journal);
 }

@@ -21,11 +21,12 @@ fn concurrency_above_the_open_file_limit_fails_no_trial() {
 #[cfg(target_os = "linux")]
 #[test]
 fn memory_does_not_follow_the_size_of_outputs() {
-    let script = "head -c 500000 /dev/zero | tr '\\0' x; grep VmHWM /proc/$PPID/status >peaks";
+    let script =
+        "head -c 500000 /dev/zero | tr '\\0' x; grep -E 'VmHWM|RssFile' /proc/$PPID/status >peaks";
     let project = Project::command("trials = 25\nconcurrency = 1", script, "");
     project.run("trialrun run").exits(0);
     let peak = peak(&project);
-    assert!(peak < 40_000, "50 MB of outputs took {peak} kB");
+    assert!(peak < 10_000, "50 MB of outputs took {peak} kB");
 }
 
 /// As JSON, each NUL takes six bytes. At a quarter of the limit on outputs, this is quick.
@@ -96,7 +97,7 @@ fn a_run_that_could_not_write_is_resumed_to_the_whole_result() {
 #[test]
 fn memory_does_not_follow_the_output_in_flight() {
     let all_meet = "touch met/$$; until [ $(ls met | wc -l) -ge 30 ]; do sleep 0.2; done
-        grep VmHWM /proc/$PPID/status >>peaks";
+        grep -E 'VmHWM|RssFile' /proc/$PPID/status >>peaks";
     let long = "head -c 2000000 /dev/zero | tr -c x x";
     let floods = format!("{long}; {all_meet}");
     let reply = format!(r#"printf '%s,"output":"' "${{line%%,*}}"; {floods}; echo '"}}'"#);
@@ -109,14 +110,20 @@ fn memory_does_not_follow_the_output_in_flight() {
     ] {
         project.run("mkdir met; trialrun run --limit 1 -n 30 -j 30").exits(0).says("30 of 30");
         let peak = peak(&project);
-        assert!(peak < 50_000, "60 MB in flight took {peak} kB");
+        assert!(peak < 20_000, "60 MB in flight took {peak} kB");
     }
 }
 
-/// The most memory, in kB, that any line of /proc in the file `peaks` tells of.
+/// The most memory, in kB, that the lines of /proc in the file `peaks` tell of. The program's own code,
+/// which is most of a debug build's memory, is left out.
 #[cfg(target_os = "linux")]
 fn peak(project: &Project) -> u32 {
-    project.read("peaks").split_whitespace().filter_map(|it| it.parse().ok()).max().unwrap()
+    let peaks = project.read("peaks");
+    let most = |name| {
+        let lines = peaks.lines().filter_map(|line| line.strip_prefix(name));
+        lines.filter_map(|it| it.trim().trim_end_matches(" kB").parse::<u32>().ok()).max().unwrap()
+    };
+    most("VmHWM:") - most("RssFile:")
 }
 
 #[cfg(target_os = "linux")]

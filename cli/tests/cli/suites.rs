@@ -38,14 +38,12 @@ fn each_flaky_test_is_named_with_its_rate_among_the_trials_in_which_it_ran() {
         let project = suite();
         let ran = project.run(&format!("trialrun run -n 9 --out out {flags}")).exits(1);
         for ran in [ran, project.run("rm out/journal.jsonl; trialrun show out")] {
-            ran.says(
-                "300 always passed, 3 flaky, 1 always failed\n           1 trial gave no results",
-            )
-            .says("Flaky      m::flaky: passed 5 of 8 (62.5%; true rate ")
-            .says("1 < 2")
-            .says("m::late: passed 3 of 4")
-            .says("m::retried: passed 7 of 8")
-            .says("Failing    m::broken: always failed, in 8 trials");
+            ran.says("300 always passed, 3 flaky, 1 always failed 1 trial gave no results")
+                .says("Flaky m::flaky: passed 5 of 8 (62.5%; true rate ")
+                .says("1 < 2")
+                .says("m::late: passed 3 of 4")
+                .says("m::retried: passed 7 of 8")
+                .says("Failing m::broken: always failed, in 8 trials");
         }
         assert_eq!(project.read("out/outcome.json").matches("steady_300").count(), 1);
     }

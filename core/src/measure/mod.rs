@@ -24,11 +24,14 @@ use crate::{
 
 /// The rate of every boolean metric and the mean of every numeric one.
 pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
-    let (mut scores, mut given, mut task_failures) = (BTreeMap::new(), BTreeMap::new(), 0);
+    let (mut scores, mut task_failures) = (BTreeMap::new(), 0);
+    let (mut decided, mut decided_with) = (0, BTreeMap::new());
     for item in items {
         task_failures += u32::from(task_failed(item));
+        let is_decided = u32::from(item.metric(PASSED).is_some_and(|it| it.as_bool().is_some()));
+        decided += is_decided;
         for metric in item.metrics() {
-            *given.entry(metric.name()).or_insert(0) += 1;
+            *decided_with.entry(metric.name()).or_insert(0) += is_decided;
             let is_mean = match metric.value() {
                 MetricValue::Boolean(_) => false,
                 MetricValue::Numeric(_) => true,
@@ -39,11 +42,11 @@ pub fn by_metric<C, O>(items: &[Item<C, O>]) -> BTreeMap<&str, Score> {
             score.add(scoring::Sample::of(metric, score.is_mean, None));
         }
     }
-    // An output that was checked and has no such metric is of a case that does not have that check.
-    let unchecked = items.iter().filter(|item| item.metrics().is_empty()).count() as u32;
     for (name, score) in &mut scores {
         score.tally.failures += if score.is_mean { 0 } else { task_failures };
-        score.unknown = (given[name] + unchecked).saturating_sub(score.tally.samples());
+        // Where the checks have decided without this metric, the case does not have that check.
+        let without_check = decided - decided_with.get(name).unwrap_or(&0);
+        score.unknown = (items.len() as u32 - without_check).saturating_sub(score.tally.samples());
         score.left_out = score.unknown;
     }
     scores

@@ -44,7 +44,8 @@ impl<C, O> StepCallbacks<'_, C, O> {
         state: Arc<TrialState<C>>,
         mut live: Box<LiveItem<C, O>>,
     ) -> StepOutput<C, O> {
-        let LiveItem { item, lease, features, scopes, publications, evaluation, span, .. } = &mut *live;
+        let LiveItem { item, lease, features, scopes, publications, evaluation, span, .. } =
+            &mut *live;
         let context = self.run.context_of(action.sequence);
         let trial = || Trial::new(state.clone());
         let variant = context.variant().unwrap_or_default();
@@ -64,8 +65,9 @@ impl<C, O> StepCallbacks<'_, C, O> {
             }
             Step::Evaluate => {
                 state.set_features(features.as_ref());
-                let evaluating =
-                    poll_step(&state, simulated, scopes, || self.evaluate(&state, item, evaluation));
+                let evaluating = poll_step(&state, simulated, scopes, || {
+                    self.evaluate(&state, item, evaluation)
+                });
                 result_of(span.evaluation().around(evaluating).await, StepResult::Metrics)
             }
             Step::Lease => {

@@ -28,7 +28,6 @@ mod fault;
 mod follow;
 mod history;
 mod hooks;
-mod panic_hook;
 mod schedule;
 mod search;
 mod shrink;

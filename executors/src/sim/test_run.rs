@@ -7,10 +7,10 @@ use super::{
     any_executor::AnyExecutor,
     choices::{Choices, Host},
     history::History,
-    panic_hook::{self, Panic},
     source::Source,
     state::Shared,
 };
+use crate::panic_hook::{self, Panic};
 
 pub(super) type Test<'a> = &'a mut dyn FnMut(&Sim);
 
@@ -27,7 +27,7 @@ impl TestRun {
     pub(super) fn new(choices: &Choices, test: Test<'_>, is_quiet: bool) -> Self {
         let mut run_on = |executor| {
             let sim = Sim(Arc::new(Shared::new(choices.clone(), executor)));
-            let panic = panic_hook::catch(is_quiet, || test(&sim));
+            let panic = panic_hook::catch(is_quiet, || test(&sim)).err();
             // An injector may hold the simulation.
             drop(mem::take(&mut *sim.0.injectors.lock()));
             (sim, panic)

@@ -1,12 +1,10 @@
 //! Asserting, in a test, that a closure passes at a required rate.
 
-mod quiet_panics;
-
 use std::{fmt::Debug, future::poll_fn, pin::pin, task::Poll};
 
-use self::quiet_panics::catch_quietly;
 use crate::{
     Decision,
+    panic_hook::{self, Panic},
     stats::{Requirement, Sequential, Tally},
 };
 
@@ -82,6 +80,14 @@ impl PassRate {
         }
         trials.assert();
     }
+}
+
+/// Calls `call`. If that panics, gives the place and the message, and prints nothing.
+fn catch_quietly<T>(call: impl FnOnce() -> T) -> Result<T, String> {
+    panic_hook::catch(true, call).map_err(|Panic { message, location }| match location {
+        Some(location) => format!("panicked at {location}:\n{message}"),
+        None => format!("panicked: {message}"),
+    })
 }
 
 /// What a closure can return to [`PassRate`]: `()`, a `bool`, or a `Result` of either.

@@ -1,5 +1,5 @@
-//! A panic hook in front of the program's own. It notes where a test panics, keeps the runs that
-//! shrink a failure from printing, and sees the panics of tasks that the user spawns on tokio.
+//! A panic hook in front of the program's own. It notes where a test panics, can keep the panics of one
+//! thread from being printed, and sees those of tasks that the user spawns in a simulation on tokio.
 
 use std::{
     any::Any,
@@ -14,14 +14,14 @@ thread_local! {
     static LAST_LOCATION: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-pub(super) struct Panic {
+pub(crate) struct Panic {
     pub message: String,
     /// `None` if the program has replaced the hook since.
     pub location: Option<String>,
 }
 
 /// Calls `test`, and gives its panic. Panics on this thread are printed unless it `is_quiet`.
-pub(super) fn catch(is_quiet: bool, test: impl FnOnce()) -> Option<Panic> {
+pub(crate) fn catch<T>(is_quiet: bool, test: impl FnOnce() -> T) -> Result<T, Panic> {
     static INSTALL: Once = Once::new();
     // The hook cannot be changed during a panic.
     if !thread::panicking() {
@@ -34,17 +34,18 @@ pub(super) fn catch(is_quiet: bool, test: impl FnOnce()) -> Option<Panic> {
             }));
         });
     }
-    let was_quiet = IS_QUIET.replace(is_quiet || IS_QUIET.get());
+    // Where a panic aborts, nothing would be left to show its message.
+    let was_quiet = IS_QUIET.replace(is_quiet && cfg!(panic = "unwind") || IS_QUIET.get());
     let ended = panic::catch_unwind(AssertUnwindSafe(test));
     IS_QUIET.set(was_quiet);
     let location = LAST_LOCATION.take();
-    ended.err().map(|payload| Panic { message: message_of(&*payload).into(), location })
+    ended.map_err(|payload| Panic { message: message_of(&*payload).into(), location })
 }
 
 /// Says whether the panic is to be kept quiet.
 fn note(info: &PanicHookInfo<'_>) -> bool {
     let _ = LAST_LOCATION.try_with(|last| last.set(info.location().map(ToString::to_string)));
-    #[cfg(feature = "tokio")]
+    #[cfg(all(feature = "sim", feature = "tokio"))]
     if tokio::task::try_id().is_some()
         && let Some(simulation) = crate::driver::simulation::current()
     {
