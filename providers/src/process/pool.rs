@@ -3,6 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     future::poll_fn,
+    mem,
     num::NonZero,
     path::PathBuf,
     task::{Context, Poll, Waker},
@@ -43,6 +44,8 @@ struct State {
     /// Set while a worker waits for the system to have room.
     freed: Option<EventListener>,
     refusals: u32,
+    /// Whether a request waits for its worker's next poll to be written.
+    has_unwritten: bool,
     has_replied: bool,
     wakeups: Wakeups,
     waker: Waker,
@@ -83,6 +86,7 @@ impl Pool {
             timer_set_for: Time::MAX,
             freed: None,
             refusals: 0,
+            has_unwritten: false,
             has_replied: false,
             waker: wakeups.waker(None),
             wakeups: wakeups.clone(),
@@ -224,6 +228,9 @@ impl State {
                 self.end(worker, |connection, has_replied| connection.explain(ending, has_replied));
             }
         }
+        if mem::take(&mut self.has_unwritten) {
+            self.dispatcher.handle_written();
+        }
         if self.freed.as_mut().is_some_and(|it| is_ready(it, &self.waker)) {
             self.freed = None;
             self.dispatcher.handle_freed();
@@ -242,6 +249,7 @@ impl State {
                         self.connections.get_mut(&worker).zip(self.requests.get(&id))
                     {
                         connection.send_request(id, &request.line, request.origin.clone());
+                        self.has_unwritten = true;
                     }
                 }
                 Action::SendCancel(worker, id) => {

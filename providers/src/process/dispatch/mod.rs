@@ -206,6 +206,12 @@ impl Dispatcher {
         self.spawn_time = Some(self.spawn_time.unwrap_or(took).min(took));
     }
 
+    /// Requests have been written. Only from now on does the wait for a free slot say that the
+    /// workers are slow.
+    pub(super) fn handle_written(&mut self) {
+        self.next_start = None;
+    }
+
     /// The system has no room for `worker` now.
     pub(super) fn handle_refused(&mut self, now: Time, worker: WorkerId) {
         for id in self.remove_worker(worker).into_iter().flat_map(|state| state.awaited) {

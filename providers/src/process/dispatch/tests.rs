@@ -159,6 +159,20 @@ fn workers_start_a_few_at_a_time_and_no_more_than_are_needed() {
 }
 
 #[test]
+fn the_time_before_a_request_is_written_starts_no_worker() {
+    let mut pool = Pool::new(1);
+    pool.submit(1..=1);
+    pool.dispatcher.handle_spawned(millis(10));
+    pool.submit(2..=2);
+    pool.wait(millis(9));
+    pool.dispatcher.handle_written();
+    pool.wait(millis(9));
+    assert_eq!(pool.started, 1);
+    pool.wait(millis(1));
+    assert_eq!(pool.started, 2);
+}
+
+#[test]
 fn a_worker_may_say_that_it_holds_fewer_but_not_more() {
     for (said, holds) in [(2, 2), (9, 4)] {
         let mut pool = Pool::new(4);
