@@ -38,7 +38,7 @@ pub(super) struct Setup {
 }
 
 pub(super) enum Link {
-    Process(Child),
+    Process(Box<Child>),
     Socket { input: Async<PipeWriter>, output: Pipe },
 }
 
@@ -56,7 +56,7 @@ impl Link {
         // Python holds back what it prints to a pipe, so a reply would never arrive.
         let unbuffered = Some(("PYTHONUNBUFFERED", "1")).filter(|it| env::var_os(it.0).is_none());
         let started = capacity::try_start(Kind::Worker { has_others }, refusals, |permit| {
-            Child::spawn(&setup.program, unbuffered, permit).map(Self::Process)
+            Child::spawn(&setup.program, unbuffered, permit).map(Box::new).map(Self::Process)
         });
         started.map_err(|error| setup.program.cannot_start(&error))
     }
