@@ -8,6 +8,9 @@ In order: what a function can use, JSON, errors and check results, threads, the 
 program.
 """
 
+# It also runs on Python 3.9, which is the `python3` of macOS.
+# ruff: noqa: B905, RUF007
+
 from __future__ import annotations
 
 import asyncio
@@ -222,7 +225,9 @@ def _error_fields(error: BaseException) -> dict[str, object]:
         frames = frames.tb_next
     causes = _ungrouped(error)
     headline = traceback.format_exception_only(type(causes[0]), causes[0])
-    text = next(line for line in headline if not line.startswith(" ")).replace(f"{__name__}.", "", 1)
+    text = next(line for line in headline if not line.startswith(" ")).replace(
+        f"{__name__}.", "", 1
+    )
     if frames:
         stack = traceback.extract_tb(causes[0].__traceback__ or frames)
         first, _, _ = text.partition("\n")
@@ -248,16 +253,16 @@ def _ungrouped(error: BaseException) -> list[BaseException]:
 
 def _place(stack: traceback.StackSummary) -> str:
     """Name the innermost line of `stack` that is the user's own, and not a library's."""
-    ours, standard = _place.__code__.co_filename, os.path.dirname(os.__file__) + os.sep
-    own = [
-        frame
-        for frame in stack
-        if frame.filename != ours
-        and not frame.filename.startswith((standard, "<frozen"))
-        and not {"site-packages", "dist-packages"}.intersection(frame.filename.split(os.sep))
-    ]
+    ours = _place.__code__.co_filename
+    own = [frame for frame in stack if frame.filename != ours and is_users_file(frame.filename)]
     frame = (own or stack)[-1]
     return f"{os.path.basename(frame.filename)}:{frame.lineno}, in {frame.name}"
+
+
+def is_users_file(path: str) -> bool:
+    """Tell whether `path` is neither in the standard library nor in an installed package."""
+    is_standard = path.startswith((os.path.dirname(os.__file__) + os.sep, "<frozen"))
+    return not is_standard and {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
 
 
 def _failed_assert(error: AssertionError) -> dict[str, object]:
@@ -433,7 +438,7 @@ class Connection:
         self._received += chunk
         if b"\n" in chunk:
             *lines, self._received = self._received.split(b"\n")
-            for request in json.loads(b"[%b]" % b",".join(filter(bytearray.strip, lines))):
+            for request in json.loads(b"[%b]" % b",".join(it for it in lines if it.strip())):
                 if "cancel" not in request:
                     self._start(_Call(request))
                 elif call := self._calls.get(request["id"]):
@@ -494,7 +499,9 @@ class Connection:
             else:
                 text = to_json(value, "the output")
         except Exception as error:
-            self._reply(call, _encode({"error": str(error) or repr(error), "permanent": True})[1:-1])
+            self._reply(
+                call, _encode({"error": str(error) or repr(error), "permanent": True})[1:-1]
+            )
         else:
             self._reply(call, f'"output":{text}')
 
@@ -583,6 +590,7 @@ def _call_running_in(frame: FrameType | None) -> _Call | None:
 class _Logs(io.RawIOBase):
     """Stands in for stdout and stderr, and sends each line with the call that printed it."""
 
+    name = "<logs>"
     connection: Connection | None = None
 
     def writable(self) -> bool:
@@ -605,6 +613,10 @@ class _Logs(io.RawIOBase):
 
 
 def _import_function(name: str) -> Any:
+    if "@" in name:
+        sys.exit(
+            "trialrun.run started this run: make the same call, with the run's folder as `out`"
+        )
     # `import trialrun` must give the function this module's state, with or without the package.
     sys.path.insert(0, os.getcwd())
     package = importlib.util.find_spec("trialrun")
@@ -636,10 +648,7 @@ def _main(name: str, role: str) -> None:
     os.dup2(2, 1)
     logs = _Logs()
     sys.stdout = sys.stderr = io.TextIOWrapper(
-        logs,  # type: ignore[type-var]
-        encoding="utf-8",
-        errors="backslashreplace",
-        write_through=True,
+        logs, encoding="utf-8", errors="backslashreplace", write_through=True
     )
     loop = new_loop()
     asyncio.set_event_loop(loop)
