@@ -13,7 +13,7 @@ use trialrun::{
     summary::file_name, view::View,
 };
 
-use super::{csv, html, junit, markdown, variants};
+use super::{csv, html, jsonl, junit, markdown, variants};
 
 const BUFFER: usize = 128 * 1024;
 
@@ -29,6 +29,8 @@ pub enum Format {
     Markdown,
     /// A row for each trial.
     Csv,
+    /// The same rows as lines of JSON, with exact text and whole outputs.
+    Jsonl,
 }
 
 impl Format {
@@ -57,6 +59,7 @@ impl Format {
             Self::Junit => junit::variants(&outcome.result, &variants::views(outcome), &mut out),
             Self::Markdown => markdown::variants(outcome, &mut out),
             Self::Csv => csv::write(&variants::views(outcome), &mut out),
+            Self::Jsonl => jsonl::write(&variants::views(outcome), &mut out),
         }?;
         out.flush()
     }
@@ -73,6 +76,7 @@ impl Format {
             Self::Junit => junit::run(&view, &mut out),
             Self::Markdown => markdown::run(&view, sinks, &mut out),
             Self::Csv => csv::write(&[view], &mut out),
+            Self::Jsonl => jsonl::write(&[view], &mut out),
         }?;
         out.flush()
     }

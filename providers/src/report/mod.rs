@@ -1,4 +1,5 @@
-//! Reports of a run: a web page, JUnit XML, Markdown and CSV, and reports that compare two runs.
+//! Reports of a run: a web page, JUnit XML, Markdown, CSV and JSON Lines, and reports that compare
+//! two runs.
 //!
 //! Each [`Format`] writes any outcome to a writer, and [`ReportFile`] does the same as a sink.
 //!
@@ -19,12 +20,13 @@
 //! ```
 //!
 //! Cases, outputs and messages are untrusted, and stay text in every format. They are read one at
-//! a time and cut, so memory does not follow their size.
+//! a time, and cut in every format but JSON Lines, so memory does not follow their total size.
 
 mod changes;
 mod csv;
 mod format;
 mod html;
+mod jsonl;
 mod junit;
 mod markdown;
 mod numbers;
@@ -35,4 +37,5 @@ mod variants;
 
 pub use format::{Format, ReportFile, linked_page};
 pub use html::comparison;
+pub use jsonl::json_line;
 pub use markdown::comparison_markdown;
