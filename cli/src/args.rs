@@ -32,11 +32,14 @@ Examples:
   trialrun run -n 200 --at-least 0.95 -- cargo test flaky")]
     Run(Box<Run>),
     /// Write a small experiment that runs as it stands
-    #[command(after_help = "Example:\n  trialrun init && trialrun run")]
+    #[command(after_help = "Examples:\n  trialrun init && trialrun run\n  trialrun init --python")]
     Init {
         /// Where to write it
         #[arg(default_value = ".")]
         dir: PathBuf,
+        /// Write one whose target and check are Python functions
+        #[arg(long)]
+        python: bool,
     },
     /// Finish a run that was interrupted, keeping its finished trials
     #[command(after_help = "Example:\n  trialrun resume .trialrun/nightly --retry-errors")]
@@ -48,6 +51,8 @@ Examples:
         /// Go on even though a file that the target or a scorer names has changed
         #[arg(long)]
         accept_changed_files: bool,
+        #[command(flatten)]
+        output: Output,
     },
     /// Apply new checks and gates to the recorded outputs of a run
     #[command(after_help = "Example:\n  trialrun score .trialrun/nightly strict.toml --out strict")]
@@ -61,6 +66,8 @@ Examples:
         out: PathBuf,
         #[command(flatten)]
         gates: GateOverrides,
+        #[command(flatten)]
+        output: Output,
     },
     /// Rebuild the outcome of a run from its journal, and check that it is identical
     #[command(after_help = "Example:\n  trialrun replay .trialrun/nightly")]
@@ -80,6 +87,8 @@ Examples:
         /// Join them even though a file that the target or a scorer names was not the same for all
         #[arg(long)]
         accept_changed_files: bool,
+        #[command(flatten)]
+        output: Output,
     },
     /// Compare two runs case by case
     #[command(after_help = "Example:\n  trialrun compare main-run branch-run --margin 0.05")]
@@ -92,8 +101,11 @@ Examples:
         /// The case to show in full
         #[arg(long, value_name = "ID")]
         case: Option<String>,
+        /// Print the verdict and the figures as one JSON object
+        #[arg(long, conflicts_with = "case")]
+        json: bool,
     },
-    /// Write the report of a run as HTML, JUnit, Markdown, CSV or JSON
+    /// Write the report of a run as HTML, JUnit, Markdown, CSV, JSON Lines or JSON
     #[command(
         after_help = "Example:\n  trialrun report .trialrun/nightly --format junit --out junit.xml"
     )]
@@ -106,10 +118,44 @@ Examples:
     },
 }
 
+impl Verb {
+    /// Whether stdout is to hold one JSON object, however the verb ends.
+    pub(crate) fn prints_json(&self) -> bool {
+        match self {
+            Self::Run(run) => run.output.json,
+            Self::Resume { output, .. }
+            | Self::Score { output, .. }
+            | Self::Merge { output, .. } => output.json,
+            Self::Show { json, .. } => *json,
+            _ => false,
+        }
+    }
+}
+
+/// How a verb that writes a run reports on it.
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct Output {
+    /// Print the verdict and the figures as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    /// How progress and warnings are written to stderr
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub progress: ProgressFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum ProgressFormat {
+    /// A bar on a terminal, and otherwise an occasional line
+    Text,
+    /// Lines of JSON for programs
+    Json,
+}
+
 #[derive(Args)]
 #[command(mut_arg("shard", |shard| shard.requires("run_id").conflicts_with("stop_early")))]
 pub(crate) struct Run {
-    /// The experiment [default: trialrun.toml]
+    /// The experiment, or - to read it from stdin [default: trialrun.toml]
     #[arg(conflicts_with = "command")]
     pub config: Option<PathBuf>,
     /// A command to run instead of a config; its exit status is the result
@@ -122,10 +168,21 @@ pub(crate) struct Run {
     #[arg(long, value_name = "ID")]
     pub run_id: Option<String>,
     /// Check the experiment and show what would be sent, without running it
-    #[arg(long)]
+    #[arg(long, conflicts_with = "json")]
     pub dry_run: bool,
+    /// If the folder holds an unfinished run of the same experiment, continue it
+    #[arg(long)]
+    pub resume: bool,
+    /// With --resume, also give more attempts to the trials that ended in an error
+    #[arg(long, requires = "resume")]
+    pub retry_errors: bool,
+    /// With --resume, check every recorded output again
+    #[arg(long, requires = "resume")]
+    pub recheck: bool,
     #[command(flatten)]
     pub overrides: Overrides,
+    #[command(flatten)]
+    pub output: Output,
 }
 
 #[derive(Args)]
@@ -218,6 +275,9 @@ pub(crate) enum Format {
     Markdown,
     /// A row for each trial
     Csv,
+    /// The same rows as lines of JSON, with exact text
+    #[value(alias = "ndjson")]
+    Jsonl,
     /// The artifact
     Json,
 }

@@ -1,4 +1,4 @@
-//! Progress on stderr: a bar on a terminal, and otherwise an occasional line.
+//! Progress on stderr: a bar on a terminal, an occasional line elsewhere, or lines of JSON.
 
 use std::{
     sync::mpsc::{Receiver, RecvTimeoutError},
@@ -7,6 +7,7 @@ use std::{
 
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use trialrun::{
     Cancel, Event, Item, Json, Progress,
     measure::Scoring,
@@ -16,14 +17,16 @@ use trialrun::{
     view::TrialResult,
 };
 use trialrun_project::Update;
+use trialrun_providers::report::json_line;
 
-use crate::terminal;
+use crate::{args::ProgressFormat, terminal};
 
 const FRAME: Duration = Duration::from_millis(100);
 const PLAIN_INTERVAL: Duration = Duration::from_secs(15);
 
 /// Shows how far a run is, and prints its warnings.
 pub(crate) struct ProgressDisplay {
+    is_json: bool,
     bar: ProgressBar,
     state: Mutex<State>,
 }
@@ -46,14 +49,17 @@ struct State {
 }
 
 impl ProgressDisplay {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(format: ProgressFormat) -> Self {
         let style = ProgressStyle::with_template("{bar:30.cyan/blue} {prefix}\n{wide_msg}");
         let style = style.expect("the template is valid").progress_chars("━╸─");
-        Self { bar: ProgressBar::new(0).with_style(style), state: Mutex::default() }
+        let is_json = format == ProgressFormat::Json;
+        let bar = if is_json { ProgressBar::hidden() } else { ProgressBar::new(0) };
+        Self { is_json, bar: bar.with_style(style), state: Mutex::default() }
     }
 
     pub(crate) fn update(&self, update: Update<'_>) {
         match update {
+            Update::Warning(text) if self.is_json => remark_json(&json!({"warning": text})),
             Update::Warning(text) => self.bar.suspend(|| terminal::warn(text)),
             Update::PublishesTo(service) => self.state.lock().destination = Some(service),
             Update::Starting(scoring) => self.state.lock().scoring = Some(scoring.clone()),
@@ -95,14 +101,16 @@ impl ProgressDisplay {
     /// Draws until `channel` is closed or the run is canceled. It goes by a timer, so that events
     /// cost no drawing and the clock moves even without events.
     pub(crate) fn draw_until(&self, channel: Receiver<()>, cancel: &Cancel) {
-        let pause = if self.bar.is_hidden() { PLAIN_INTERVAL } else { FRAME };
+        let pause = if self.bar.is_hidden() && !self.is_json { PLAIN_INTERVAL } else { FRAME };
         while channel.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) && !cancel.is_canceled()
         {
             if self.state.lock().scoring.is_some() {
                 self.draw();
             }
         }
-        if !cancel.is_canceled() {
+        if self.is_json && self.state.lock().progress.planned > 0 {
+            self.draw();
+        } else if !cancel.is_canceled() {
             self.bar.finish_and_clear();
         } else if !self.bar.is_hidden() {
             // The echo of Ctrl-C has moved the cursor, so the bar cannot be erased.
@@ -113,10 +121,21 @@ impl ProgressDisplay {
 
     fn draw(&self) {
         let (elapsed, state) = (self.bar.elapsed(), self.state.lock());
-        let Progress { planned, finished, .. } = state.progress;
+        let Progress { planned, finished, running, .. } = state.progress;
         let headline = format!("{finished}/{planned}, {}", state.status(elapsed));
         let counts = state.counts();
+        let (failed, unknown) = (state.failed(), state.unknown);
         drop(state);
+        if self.is_json {
+            return remark_json(&json!({"progress": {
+                "planned": planned,
+                "finished": finished,
+                "running": running,
+                "failed": failed,
+                "unknown": unknown,
+                "text": format!("{headline}; {counts}"),
+            }}));
+        }
         if self.bar.is_hidden() {
             return terminal::remark(format!("{headline}; {counts}"));
         }
@@ -129,7 +148,17 @@ impl ProgressDisplay {
     }
 }
 
+fn remark_json(object: &Value) {
+    if let Ok(line) = json_line(object) {
+        terminal::remark(line);
+    }
+}
+
 impl State {
+    fn failed(&self) -> u32 {
+        self.tallies.iter().map(|tally| tally.failures).sum()
+    }
+
     fn tally(&mut self, variant: u32) -> &mut Tally {
         let at = variant as usize;
         self.tallies.resize(self.tallies.len().max(at + 1), Tally::default());
@@ -166,8 +195,7 @@ impl State {
 
     fn counts(&self) -> String {
         let Progress { running, parked, evaluating, .. } = self.progress;
-        let failed = self.tallies.iter().map(|tally| tally.failures).sum();
-        let usual = [(running, "running"), (parked, "parked"), (failed, "failed")];
+        let usual = [(running, "running"), (parked, "parked"), (self.failed(), "failed")];
         let rare = [(evaluating, "scoring"), (self.unknown, "unknown")];
         let counts = usual.into_iter().chain(rare.into_iter().filter(|(count, _)| *count > 0));
         let parts = self
@@ -204,7 +232,7 @@ mod tests {
             (&[][..], "75.0% pass ("),
             (&["some", "all", "none"], "best variant 100.0% pass, worst 0.0%, 0 running"),
         ] {
-            let display = std::sync::Arc::new(ProgressDisplay::new());
+            let display = std::sync::Arc::new(ProgressDisplay::new(ProgressFormat::Text));
             display.update(Update::Starting(&Scoring::new(Quantity::Task)));
             let (observer, null) =
                 (display.clone(), || serde_json::from_str::<Json>("null").unwrap());
@@ -225,7 +253,7 @@ mod tests {
 
     #[test]
     fn a_run_with_no_trial_under_way_is_said_to_be_publishing() {
-        let display = ProgressDisplay::new();
+        let display = ProgressDisplay::new(ProgressFormat::Text);
         display.update(Update::PublishesTo("Langfuse"));
         let mut state = display.state.lock();
         (state.progress.planned, state.progress.finished, state.progress.running) = (3, 2, 1);

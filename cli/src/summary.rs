@@ -17,6 +17,10 @@ use crate::terminal;
 const REPEATS: u32 = 8;
 
 pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Result<()> {
+    terminal::verdict(outcome.decision(), text(outcome, dir))
+}
+
+pub(crate) fn text(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> String {
     let mut page = outcome.summary(plain);
     let log = Some(dir.worker_log()).filter(|log| log.exists());
     let report = Some(dir.report()).filter(|report| report.is_file());
@@ -31,7 +35,7 @@ pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Result<()
     for (label, text) in rows {
         page.extend(text.map(|text| format!("\n{label:11}{text}")));
     }
-    terminal::verdict(outcome.decision(), page)
+    page
 }
 
 /// An output as a person would read it.

@@ -34,7 +34,7 @@ pub(super) fn compare(args: &args::Compare) -> Result<Exit> {
         CompareFormat::Markdown => {
             out_file::print(|out| report::comparison_markdown(&compare, &base, &new, out))
         }
-        CompareFormat::Json => terminal::say(json::text(&comparison, [&base, &new], args)),
+        CompareFormat::Json => terminal::say(json::text(&comparison, [&base, &new], args)?),
     }?;
     // What a program or a pull request is given holds nothing else.
     let add_row = |label: &str, text: &str| {

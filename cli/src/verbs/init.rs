@@ -7,14 +7,24 @@ use trialrun_project::{DEFAULT_CONFIG, text::shell_word};
 
 use crate::{exit::Exit, terminal::say};
 
-const FILES: [(&str, &str); 3] = [
+const CASES: (&str, &str) = ("cases.jsonl", include_str!("starter/cases.jsonl"));
+
+const SHELL: &[(&str, &str)] = &[
     (DEFAULT_CONFIG, include_str!("starter/trialrun.toml")),
-    ("cases.jsonl", include_str!("starter/cases.jsonl")),
+    CASES,
     ("agent.sh", include_str!("starter/agent.sh")),
 ];
 
-pub(crate) fn init(dir: &Path) -> Result<Exit> {
-    for (name, _) in FILES {
+const PYTHON: &[(&str, &str)] = &[
+    (DEFAULT_CONFIG, include_str!("starter/python/trialrun.toml")),
+    CASES,
+    ("agent.py", include_str!("starter/python/agent.py")),
+    ("checks.py", include_str!("starter/python/checks.py")),
+];
+
+pub(crate) fn init(dir: &Path, is_python: bool) -> Result<Exit> {
+    let files = if is_python { PYTHON } else { SHELL };
+    for (name, _) in files {
         let path = dir.join(name);
         ensure!(
             path.symlink_metadata().is_err(),
@@ -22,13 +32,13 @@ pub(crate) fn init(dir: &Path) -> Result<Exit> {
             path.display()
         );
     }
-    for (name, content) in FILES {
+    for (name, content) in files {
         let path = dir.join(name);
         let written = fs::create_dir_all(dir).and_then(|()| fs::write(&path, content));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     let config = (dir != ".").then(|| format!(" {}", shell_word(dir.join(DEFAULT_CONFIG))));
-    let names = FILES.map(|(name, _)| name).join(", ");
+    let names = Vec::from_iter(files.iter().map(|(name, _)| *name)).join(", ");
     say(format!("Wrote {names}. Next: trialrun run{}", config.unwrap_or_default()))?;
     Ok(Exit::Passed)
 }

@@ -20,28 +20,28 @@ pub(crate) fn perform(verb: Verb) -> Result<Exit> {
     flag::register(SIGXFSZ, Arc::default()).context("cannot handle signals")?;
     match verb {
         Verb::Run(args) => run::run(*args),
-        Verb::Init { dir } => init::init(&dir),
-        Verb::Resume { dir, how, accept_changed_files } => {
+        Verb::Init { dir, python } => init::init(&dir, python),
+        Verb::Resume { dir, how, accept_changed_files, output } => {
             let folder = RunFolder::open(dir)?;
-            run::watch(&folder, async |runner| {
+            run::watch(&folder, output, async |runner| {
                 runner.accept_changed_files(accept_changed_files).resume(&folder, how).await
             })
         }
-        Verb::Score { dir, config, out, gates } => {
+        Verb::Score { dir, config, out, gates, output } => {
             let (run, out, config) =
                 (RunFolder::open(dir)?, RunFolder::new(out), config.as_deref());
-            run::watch(&out, async |runner| runner.score(&run, config, gates, &out).await)
+            run::watch(&out, output, async |runner| runner.score(&run, config, gates, &out).await)
         }
         Verb::Replay { dir } => run::replay(&RunFolder::open(dir)?),
-        Verb::Merge { dirs, out, accept_changed_files } => {
+        Verb::Merge { dirs, out, accept_changed_files, output } => {
             let shards: Vec<_> = dirs.into_iter().map(RunFolder::open).collect::<Result<_, _>>()?;
             let out = RunFolder::new(out);
-            run::watch(&out, async |runner| {
+            run::watch(&out, output, async |runner| {
                 runner.accept_changed_files(accept_changed_files).merge(&shards, &out).await
             })
         }
         Verb::Compare(args) => compare::compare(&args),
-        Verb::Show { dir, case } => show::show(&RunFolder::new(dir), case.as_deref()),
+        Verb::Show { dir, case, json } => show::show(&RunFolder::new(dir), case.as_deref(), json),
         Verb::Report(args) => report::report(args),
         Verb::Completions { shell } => {
             let mut script = Vec::new();

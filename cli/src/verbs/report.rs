@@ -29,6 +29,7 @@ impl Format {
             Self::Junit => report::Format::Junit.write(run, out),
             Self::Markdown => report::Format::Markdown.write(run, out),
             Self::Csv => report::Format::Csv.write(run, out),
+            Self::Jsonl => report::Format::Jsonl.write(run, out),
             Self::Json => artifact::write(run, out),
         }
     }

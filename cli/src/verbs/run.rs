@@ -1,6 +1,7 @@
 //! `trialrun run` and `replay`, and the terminal's side of `resume`, `score` and `merge`.
 
 use std::{
+    io,
     sync::{Arc, mpsc},
     thread,
 };
@@ -8,13 +9,15 @@ use std::{
 use anyhow::{Context, Result};
 use trialrun::{Json, Outcome, runtime::block_on, summary::counted};
 use trialrun_project::{
-    DEFAULT_CONFIG, DryRun, Error, Project, Replay, RunFolder, Runner, Update, text::shell_word,
+    DEFAULT_CONFIG, DryRun, Error, Project, Replay, Resume, RunFolder, Runner, Update,
+    text::shell_word,
 };
 use trialrun_providers::process;
 
 use crate::{
-    args,
+    args::{self, Output},
     exit::Exit,
+    json,
     progress::ProgressDisplay,
     signals::SignalHandler,
     summary,
@@ -22,9 +25,12 @@ use crate::{
 };
 
 pub(super) fn run(args: args::Run) -> Result<Exit> {
-    let mut project = match args.command.is_empty() {
-        true => Project::load(args.config.unwrap_or(DEFAULT_CONFIG.into()))?,
-        false => Project::command(args.command)?,
+    let mut project = match args.config {
+        _ if !args.command.is_empty() => Project::command(args.command)?,
+        Some(path) if path == *"-" => {
+            Project::from_text(io::read_to_string(io::stdin()).context("cannot read stdin")?)?
+        }
+        path => Project::load(path.unwrap_or(DEFAULT_CONFIG.into()))?,
     };
     project.run_id = args.run_id.unwrap_or(project.run_id);
     project.overrides = args.overrides;
@@ -32,17 +38,25 @@ pub(super) fn run(args: args::Run) -> Result<Exit> {
         return dry_run(&project);
     }
     let folder = args.out.map_or_else(|| RunFolder::default_for(&project), RunFolder::new);
-    watch(&folder, async |runner| runner.run(&project, &folder).await)
+    let mut how = Resume::default();
+    (how.retry_errors, how.recheck) = (args.retry_errors, args.recheck);
+    // Giving a finished run's verdict again would pass it off as that of a new run.
+    let has_work_left = !folder.artifact().exists() || how.retry_errors || how.recheck;
+    watch(&folder, args.output, async |runner| match args.resume && has_work_left {
+        true => runner.run_or_resume(&project, &folder, how).await,
+        false => runner.run(&project, &folder).await,
+    })
 }
 
 /// Runs `job`, which writes to `folder`, with progress and signal handling. Prints how it ended.
 pub(super) fn watch(
     folder: &RunFolder,
+    output: Output,
     job: impl AsyncFnOnce(Runner) -> Result<Outcome<Json, Json>, Error>,
 ) -> Result<Exit> {
     process::check_limits()?;
     let signals = SignalHandler::install().context("cannot handle signals")?;
-    let progress = Arc::new(ProgressDisplay::new());
+    let progress = Arc::new(ProgressDisplay::new(output.progress));
     let (handler, display) = (signals.clone(), progress.clone());
     let runner = Runner::new().cancel_on(&signals.cancel).observe(move |update| {
         if let Update::Starting(_) = update {
@@ -59,25 +73,34 @@ pub(super) fn watch(
     });
 
     let resume = format!("trialrun resume {}", shell_word(folder.path()));
-    match ending {
-        Some(Ok(outcome)) => summary::print(&outcome, folder).map(|()| Exit::of(&outcome)),
-        None | Some(Err(Error::Canceled)) if !folder.journal().exists() => {
+    let resumable = Some(folder).filter(|folder| folder.journal().exists());
+    let (kind, message, exit) = match ending {
+        Some(Ok(outcome)) => {
+            let print = if output.json { json::print_outcome } else { summary::print };
+            return print(&outcome, folder).map(|()| Exit::of(&outcome));
+        }
+        None | Some(Err(Error::Canceled)) if resumable.is_none() => {
             let journal = shell_word(folder.journal());
-            remark(format!("Stopped. There is no {journal}, so the run cannot be resumed."));
-            Ok(signals.exit().unwrap_or(Exit::CouldNotRun))
+            let message = format!("Stopped. There is no {journal}, so the run cannot be resumed.");
+            remark(&message);
+            ("interrupted", message, signals.exit())
         }
         None | Some(Err(Error::Canceled)) => {
-            let kept = progress.finished_trials();
-            remark(format!("Stopped with {kept} finished and kept. Continue with:\n  {resume}"));
-            Ok(signals.exit().unwrap_or(Exit::CouldNotRun))
+            let message = format!("Stopped with {} finished and kept.", progress.finished_trials());
+            remark(format!("{message} Continue with:\n  {resume}"));
+            ("interrupted", message, signals.exit())
         }
         Some(Err(Error::Stopped(cause))) => {
-            terminal::error(cause);
+            terminal::error(&cause);
             remark(format!("There is no verdict. Once that is fixed, continue with:\n  {resume}"));
-            Ok(Exit::CouldNotRun)
+            ("stopped", cause, None)
         }
-        Some(Err(error)) => Err(error.into()),
+        Some(Err(error)) => return Err(error.into()),
+    };
+    if output.json {
+        json::print_no_verdict(kind, message, resumable)?;
     }
+    Ok(exit.unwrap_or(Exit::CouldNotRun))
 }
 
 fn dry_run(project: &Project) -> Result<Exit> {

@@ -15,6 +15,7 @@ use trialrun_project::{
 
 use crate::{
     exit::Exit,
+    json,
     summary::{self, plain},
     terminal::say,
 };
@@ -28,7 +29,7 @@ struct Part<'a> {
     items: Vec<&'a Item<Json, Json>>,
 }
 
-pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
+pub(super) fn show(dir: &RunFolder, case: Option<&str>, as_json: bool) -> Result<Exit> {
     let recording = dir.journal().exists().then(|| dir.recording()).transpose()?;
     let outcome = match (recording, case) {
         (None, _) => RunFolder::read_outcome(dir.path())?,
@@ -41,6 +42,14 @@ pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
         }
         (Some(recording), None) => {
             let finished = counted(recording.finished_items().count(), "trial");
+            if as_json {
+                json::print_no_verdict(
+                    "unfinished",
+                    format!("{finished} finished so far"),
+                    Some(dir),
+                )?;
+                return Ok(Exit::Passed);
+            }
             say(format!(
                 "UNFINISHED: {finished} finished so far. Unless it is still running, continue \
                  with:\n  trialrun resume {}",
@@ -49,7 +58,8 @@ pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
             return Ok(Exit::Passed);
         }
     };
-    let Some(id) = case else { return summary::print(&outcome, dir).map(|()| Exit::Passed) };
+    let print = if as_json { json::print_outcome } else { summary::print };
+    let Some(id) = case else { return print(&outcome, dir).map(|()| Exit::Passed) };
     let parts = outcome.parts().iter().map(|part| Part {
         variant: part.result.variant.as_deref(),
         items: part.items().iter().collect(),

@@ -6,15 +6,15 @@ use trialrun::{
     compare::{Change, Comparison},
     stats::Interval,
 };
+use trialrun_providers::report::json_line;
 
 use crate::args;
 
-/// One line of ASCII, which is exact and cannot steer a terminal.
 pub(super) fn text(
     found: &Comparison,
     [base, new]: [&Outcome<Json, Json>; 2],
     args: &args::Compare,
-) -> String {
+) -> serde_json::Result<String> {
     let side = |run: &Outcome<Json, Json>, score: Option<f64>| json!({"runId": run.result.run_id, "variant": run.result.variant, "score": score});
     let interval =
         |it: Option<Interval>| it.map(|it| json!({"lower": it.lower, "upper": it.upper}));
@@ -48,9 +48,5 @@ pub(super) fn text(
         "better": Value::from_iter(better.iter().rev().map(case)),
         "notes": found.notes,
     });
-    let escape = |unit: u16| match u8::try_from(unit) {
-        Ok(byte @ b' '..=b'~') => char::from(byte).into(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    object.to_string().encode_utf16().map(escape).collect()
+    json_line(&object)
 }
