@@ -16,11 +16,13 @@ use crate::project::Project;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// The blocks that are not code, or have a check of their own, and how many of them a page has.
-const SPECIAL: [(&str, &str, usize, &str); 8] = [
+const SPECIAL: [(&str, &str, usize, &str); 10] = [
+    ("README.md", "python", 1, "scripts/python runs it with the installed package"),
     ("docs/architecture.md", "text", 2, "diagrams"),
     ("docs/bare-metal.md", "text", 1, "scripts/bare-metal compares it with the firmware's output"),
     ("docs/processes.md", "python", 1, "the_worker_works"),
     ("docs/processes.md", "text", 1, "the_protocol_is_as_shown"),
+    ("docs/python.md", "python", 6, "python/tests/test_manual.py"),
     ("docs/simulation.md", "text", 2, "the_simulator_prints_what_is_shown"),
     ("docs/simulation.md", "toml", 1, "scripts/ci/packages builds the page's example with it"),
     ("docs/statistics.md", "text", 4, "formulas"),
@@ -92,6 +94,7 @@ fn every_block_is_tested() {
         let program = command.split(' ').find(|word| !word.contains('=')).unwrap_or_default();
         match program {
             "cargo" => is_step("scripts/ci/doc-commands"),
+            "pip" => read("scripts/python").contains("\n  pip install "),
             _ => is_run_here(command) || is_step(program),
         }
     };

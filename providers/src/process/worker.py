@@ -44,9 +44,13 @@ from typing import Any
 class PermanentError(Exception):
     """Raise this to fail the trial with no retry."""
 
+    __module__ = "trialrun"
+
 
 class FatalError(Exception):
     """Raise this when the set-up is broken. The run stops with no verdict, and can be resumed."""
+
+    __module__ = "trialrun"
 
 
 class ThrottledError(Exception):
@@ -55,6 +59,8 @@ class ThrottledError(Exception):
     The whole run pauses for `retry_after` seconds, and the attempt is repeated without using a
     retry.
     """
+
+    __module__ = "trialrun"
 
     def __init__(self, message: object = "rate limited", *, retry_after: float = 1.0) -> None:
         super().__init__(message)
@@ -225,9 +231,7 @@ def _error_fields(error: BaseException) -> dict[str, object]:
         frames = frames.tb_next
     causes = _ungrouped(error)
     headline = traceback.format_exception_only(type(causes[0]), causes[0])
-    text = next(line for line in headline if not line.startswith(" ")).replace(
-        f"{__name__}.", "", 1
-    )
+    text = next(line for line in headline if not line.startswith(" "))
     if frames:
         stack = traceback.extract_tb(causes[0].__traceback__ or frames)
         first, _, _ = text.partition("\n")
@@ -235,7 +239,7 @@ def _error_fields(error: BaseException) -> dict[str, object]:
         text = f"{first} ({_place(stack)})\n{''.join(lines)}"
     fields: dict[str, object] = {"error": text.rstrip()}
     for cause in causes:
-        if isinstance(cause, FatalError):
+        if isinstance(cause, (FatalError, KeyboardInterrupt)):
             fields["fatal"] = True
         elif isinstance(cause, ThrottledError):
             fields["retry_after"] = cause.retry_after
@@ -469,9 +473,12 @@ class Connection:
     async def _run_async(self, call: _Call, started: Awaitable[object] | None = None) -> None:
         try:
             value = await (self._invoke(call) if started is None else started)
-        except (KeyboardInterrupt, GeneratorExit):
+        except GeneratorExit:
             raise
         except BaseException as error:
+            is_main = threading.current_thread() is threading.main_thread()
+            if is_main and isinstance(error, KeyboardInterrupt):
+                raise  # Ctrl-C arrives in whichever call is running, and is meant for the caller.
             self._fail(call, error)
         else:
             self._succeed(call, value)
@@ -566,12 +573,15 @@ class Connection:
                 continue
             frame = sys._current_frames().get(self._loop_thread)
             call = _call_running_in(frame)
-            if call and self._calls.get(call.request["id"]) is not call:
-                call = None
+            is_ours = call is not None and self._calls.get(call.request["id"]) is call
             if named != (heartbeat, call):
                 named = (heartbeat, call)
-                self._write(_encode({"blocked_by": call and call.request["id"]}))
-            elif call and (place := _place(traceback.extract_stack(frame))) not in logged:
+                self._write(
+                    _encode({"blocked_by": call.request["id"] if call and is_ours else None})
+                )
+            elif (
+                call and is_ours and (place := _place(traceback.extract_stack(frame))) not in logged
+            ):
                 logged.add(place)
                 self.log(call, f"the event loop is blocked at {place}".encode())
 

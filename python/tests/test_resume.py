@@ -1,0 +1,236 @@
+"""Stopping a run, and continuing it with the same call."""
+
+import asyncio
+import os
+import select
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import pytest
+from support import PATIENCE, Case, column, correct, numbers, python, write
+
+import trialrun
+
+# With the argument `hang`, it finishes 8 trials, holds 8 more, and prints the ID of the binary.
+SCRIPT = """
+    import asyncio, os, signal, sys, threading, trialrun
+    from pathlib import Path
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def note(case):
+        with open("calls", "a") as calls:
+            print(case["n"], file=calls)
+        return case["n"] >= 8 and "hang" in sys.argv
+
+    async def on_loop(case):
+        if note(case):
+            await asyncio.Event().wait()
+
+    def on_thread(case):
+        if note(case):
+            threading.Event().wait()
+
+    def tell(progress):
+        if (progress.finished, progress.running) == (8, 8) and "hang" in sys.argv:
+            print(Path(f"/proc/self/task/{{os.getpid()}}/children").read_text(), flush=True)
+
+    cases = [{{"n": n}} for n in range(24)]
+    options = dict(concurrency=8, out="out", progress=tell)
+    print({call}.figures["counts"]["passed"])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it finds the binary in /proc")
+@pytest.mark.parametrize(
+    "call",
+    [
+        "trialrun.run(on_loop, cases, **options)",
+        "trialrun.run(on_thread, cases, **options)",
+        "asyncio.run(trialrun.run_async(on_loop, cases, **options))",
+    ],
+)
+@pytest.mark.parametrize(
+    ("victim", "number", "message"),
+    [
+        ("python", signal.SIGINT, "Stopped with 8 of 24 trials finished and kept"),
+        ("python", signal.SIGKILL, ""),
+        ("binary", signal.SIGKILL, "RunError: the trialrun binary was ended by signal 9"),
+    ],
+)
+def test_a_signal_leaves_no_process_and_a_run_that_resumes(
+    call: str, victim: str, number: int, message: str
+) -> None:
+    write("main.py", SCRIPT.format(call=call))
+    with subprocess.Popen(
+        [sys.executable, "main.py", "hang"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as script:
+        try:
+            assert script.stdout
+            binary = int(script.stdout.readline())
+            has_exited = os.pidfd_open(binary)
+            os.kill(binary if victim == "binary" else script.pid, number)
+            assert message in script.communicate(timeout=PATIENCE)[1]
+        finally:
+            script.kill()
+    assert select.select([has_exited], [], [], PATIENCE)[0]
+    os.close(has_exited)
+    with pytest.raises(trialrun.RunError, match="unfinished: 8 trials finished"):
+        trialrun.load("out")
+
+    Path("calls").unlink()
+    assert python("main.py").stdout == "24\n"
+    assert sorted(map(int, Path("calls").read_text().split())) == list(range(8, 24))
+
+
+def test_canceling_run_async_cancels_its_calls() -> None:
+    started, ended = asyncio.Event(), []
+
+    async def task(case: Case) -> None:
+        try:
+            started.set()
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0)
+            ended.append(case["n"])
+
+    async def main() -> None:
+        running = asyncio.create_task(trialrun.run_async(task, numbers(1)))
+        await started.wait()
+        running.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await running
+        assert (ended, asyncio.all_tasks()) == ([0], {asyncio.current_task()})
+
+    asyncio.run(main())
+
+
+def test_the_same_call_continues_an_unfinished_run_and_no_other() -> None:
+    calls = []
+
+    def task(case: Case) -> Any:
+        calls.append(case["n"])
+        if calls == [0, 1, 2]:
+            raise trialrun.FatalError("no key")
+        return case["n"]
+
+    def call(**changes: Any) -> trialrun.Result:
+        arguments: Any = {
+            "cases": numbers(4),
+            "checks": [correct],
+            "concurrency": 1,
+            "run_id": "a/b",
+        }
+        return trialrun.run(task, **arguments | changes)
+
+    with pytest.raises(trialrun.RunError, match=r"(?s)no key.*same call with out=") as stopped:
+        call()
+    assert stopped.value.folder
+    assert (
+        "make the same call" in python("-m", "trialrun", "resume", str(stopped.value.folder)).stderr
+    )
+    change: Any
+    for change in [
+        {"cases": numbers(5)},
+        {"at_least": 0.1},
+        {"trials": 2},
+        {"limit": 3},
+        {"no_gate": True},
+    ]:
+        with pytest.raises(trialrun.RunError, match="start a new run"):
+            call(**change)
+    call(run_id=None, out=stopped.value.folder, concurrency=2).assert_passed()
+    assert sorted(calls) == [0, 1, 2, 2, 3]
+    with pytest.raises(trialrun.RunError, match="already holds a run"):
+        call()
+
+    other = {"correct": lambda case, output: output < 2}
+    assert column(call(checks=other, recheck=True), "metric.correct") == [True, True, False, False]
+    assert len(calls) == 5
+
+
+def test_errors_of_a_finished_run_can_be_retried() -> None:
+    def task(case: Case) -> float:
+        return 1 / (trialrun.current_trial().attempt - 1)
+
+    assert trialrun.run(task, numbers(1), out="out").verdict == "failed"
+    assert trialrun.run(task, numbers(1), out="out", retry_errors=True).verdict == "passed"
+
+
+EDITED = """
+    import functools, os, prompts, trialrun
+
+    LIMIT = 10
+    TOOLS = [{"name": "search"}, {"one", "two", "three"}]
+    UNUSED = 1
+
+    @functools.cache
+    def helper(text="default"):
+        return text + prompts.SYSTEM
+
+    class Agent:
+        def __init__(self, model):
+            self.model = model
+
+        def answer(self, case, style):  # a comment
+            if case["n"] == 1 and not os.path.exists("fixed"):
+                raise trialrun.FatalError("not yet")
+            return len(helper() + self.model + style) + len(TOOLS) - LIMIT
+
+    def check(case, output):
+        return output != 1000
+
+    task = functools.partial(Agent("small").answer, style="terse")
+    print(trialrun.run(task, [{"n": 0}, {"n": 1}], checks=[check], out="out", rate="2/s").verdict)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "refusal"),
+    [
+        ("# a comment", "\n        # another", None),
+        ("UNUSED = 1", "UNUSED = 2", None),
+        ('rate="2/s"', "concurrency=3", None),
+        ("- LIMIT", "+ LIMIT", "code_version"),
+        ("LIMIT = 10", "LIMIT = 11", "code_version"),
+        ("search", "browse", "code_version"),
+        ("default", "other", "code_version"),
+        ("small", "large", "code_version"),
+        ("terse", "long", "code_version"),
+        ("Be kind", "Be very brief", "code_version"),
+        ("!= 1000", "< 1000", "recheck=True"),
+    ],
+)
+def test_an_edit_is_refused_if_it_can_affect_a_result(
+    old: str, new: str, refusal: str | None
+) -> None:
+    files = {"main.py": textwrap.dedent(EDITED), "prompts.py": "SYSTEM = 'Be kind'"}
+    for name, text in files.items():
+        write(name, text)
+    assert "not yet" in python("main.py").stderr
+    for name, text in {**files, "fixed": ""}.items():
+        write(name, text.replace(old, new))
+    ran = python("main.py")
+    assert refusal in ran.stderr if refusal else ran.stdout == "passed\n", ran.stderr
+
+
+def test_the_earlier_hash_as_code_version_accepts_an_edit() -> None:
+    def broken(case: Case) -> None:
+        if case["n"] == 1:
+            raise trialrun.FatalError("a typing error")
+
+    options: Any = {"out": "out", "name": "agent", "concurrency": 1}
+    with pytest.raises(trialrun.RunError, match="a typing error"):
+        trialrun.run(broken, numbers(2), **options)
+    with pytest.raises(trialrun.RunError, match="code_version") as refused:
+        trialrun.run(lambda case: 1, numbers(2), **options)
+    earlier = str(refused.value).split("@")[1][:12]
+    result = trialrun.run(lambda case: 1, numbers(2), code_version=earlier, **options)
+    assert column(result, "output") == [None, 1]

@@ -1,0 +1,200 @@
+"""Hashes of functions, by which a resume notices an edit.
+
+A hash covers a function's code, and all that it reaches by name: the user's other functions and
+classes, and the data in globals, closures, defaults and attributes. An object of a library counts
+only by its type, unless it is a dataclass or a pydantic model. Comments and layout do not count.
+"""
+
+import ast
+import contextlib
+import dataclasses
+import dis
+import enum
+import functools
+import hashlib
+import inspect
+import linecache
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from ._worker import is_users_file
+
+_Describe = Callable[[CodeType], object]
+_SCALARS = (str, bytes, int, float, complex, type(None))
+
+# What a run itself changes, such as a counter or a cache, is no edit. So the hash that a function
+# has after a run stands for the hash that it had before.
+_hash_before_run: dict[str, str] = {}
+
+
+class Fingerprints:
+    """The hashes of the functions of one run."""
+
+    def __init__(self) -> None:
+        self._given: list[tuple[Sequence[object], _Describe, str]] = []
+
+    def of_tasks(self, tasks: Sequence[object]) -> str:
+        """Hash the bytecode, which is what runs even if the file has since been edited."""
+        return self._of(tasks, _bytecode)
+
+    def of_check(self, check: object) -> str:
+        """Hash the source, so that runs under different versions of Python can be compared."""
+        return self._of([check], _source)
+
+    def end_run(self) -> None:
+        """Take what has changed since the hashes were given to be the run's own doing."""
+        for roots, describe, before in self._given:
+            _hash_before_run[_hash(roots, describe)] = before
+
+    def _of(self, roots: Sequence[object], describe: _Describe) -> str:
+        now = _hash(roots, describe)
+        before = _hash_before_run.get(now, now)
+        self._given.append((roots, describe, before))
+        return before
+
+
+def _hash(roots: Sequence[object], describe: _Describe) -> str:
+    digest = hashlib.sha256()
+    pending = list(roots)
+    # It holds the objects too, so that their IDs are not used again.
+    seen: dict[int, tuple[int, object]] = {}
+    while pending:
+        value = pending.pop()
+        if type(value) in _SCALARS:
+            text = hex(value) if type(value) is int else repr(value)
+        elif id(value) in seen:
+            text = f"object {seen[id(value)][0]}"
+        else:
+            if type(value) is not tuple:
+                seen[id(value)] = (len(seen), value)
+            parts: list[object] = []
+            # A proxy, or an object that another thread is changing, may raise anything.
+            with contextlib.suppress(Exception):
+                parts = _parts(value, describe)
+            pending += parts
+            text = f"{type(value).__name__} of {len(parts)}"
+        digest.update(text.encode(errors="backslashreplace") + b"\n")
+    return digest.hexdigest()[:12]
+
+
+def _parts(value: Any, describe: _Describe) -> list[object]:
+    """Return what the behaviour of `value` depends on."""
+    kind = type(value)
+    if issubclass(kind, enum.Enum):
+        return [value.name, value.value]
+    if issubclass(kind, _SCALARS):
+        return [str(value)]
+    if issubclass(kind, dict):
+        return [part for item in list(value.items()) for part in item]
+    if issubclass(kind, (list, tuple)):
+        return list(value)
+    if issubclass(kind, (set, frozenset)):
+        return [sorted(repr(part) for part in list(value) if type(part) in _SCALARS)]
+    if kind is FunctionType:
+        return _function_parts(value, describe)
+    if kind is MethodType:
+        return [value.__func__, value.__self__]
+    if kind is property:
+        return [value.fget]
+    if issubclass(kind, functools.partial):
+        return [value.func, value.args, value.keywords]
+    if kind.__module__ in ("re", "string"):
+        return [getattr(value, "pattern", None), getattr(value, "template", None)]
+    if issubclass(kind, type):
+        return _class_parts(value)
+    if issubclass(kind, ModuleType):
+        return [value.__name__]
+    if _is_users_class(kind):
+        slots = [getattr(value, name, None) for name in getattr(kind, "__slots__", ())]
+        return [kind, getattr(value, "__dict__", None), *slots]
+    if dataclasses.is_dataclass(kind) or hasattr(kind, "model_fields"):
+        return [vars(value)]
+    return [inspect.getattr_static(value, "__dict__", None) and vars(value).get("__wrapped__")]
+
+
+def _function_parts(function: FunctionType, describe: _Describe) -> list[object]:
+    closure = []
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # Its variable has no value yet.
+            closure.append(cell.cell_contents)
+    code = function.__code__
+    if not is_users_file(code.co_filename):
+        # It may be a library's decorator around a function of the user's.
+        return [function.__qualname__, *filter(callable, closure)]
+    steps = [step for inner in _with_nested(code) for step in dis.get_instructions(inner)]
+    names = sorted({step.argval for step in steps if step.opcode in dis.hasname})
+    loaded = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    # pytest rewrites an assert to use globals whose names start with @.
+    scope = function.__globals__
+    reached = [scope[name] for name in sorted(loaded & scope.keys()) if name.isidentifier()]
+    reached += closure
+    modules: list[ModuleType] = []
+    for value in reached:  # This also visits what it appends, as for `package.prompts.SYSTEM`.
+        if type(value) is ModuleType and _is_users_module(value) and value not in modules:
+            modules.append(value)
+            reached += [vars(value)[name] for name in names if name in vars(value)]
+    return [describe(code), function.__defaults__, function.__kwdefaults__, *reached]
+
+
+def _class_parts(kind: type) -> list[object]:
+    if not _is_users_class(kind):
+        return [kind.__qualname__]
+    members = [
+        (name, member.__func__ if isinstance(member, (staticmethod, classmethod)) else member)
+        for name, member in vars(kind).items()
+        if not name.startswith("__") or name in ("__init__", "__call__")
+    ]
+    return [*kind.__bases__, *members]
+
+
+def _is_users_class(kind: type) -> bool:
+    module = sys.modules.get(kind.__module__)
+    return module is None or _is_users_module(module)
+
+
+def _is_users_module(module: ModuleType) -> bool:
+    # A notebook's module has no file, and a package with no `__init__.py` has only a path.
+    path = vars(module).get("__file__") or next(iter(vars(module).get("__path__", ())), None)
+    return module.__name__ == "__main__" or (path is not None and is_users_file(path))
+
+
+def _with_nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_nested(constant)
+
+
+def _bytecode(code: CodeType) -> object:
+    return [
+        (inner.co_code, inner.co_names, inner.co_consts, getattr(inner, "co_exceptiontable", b""))
+        for inner in _with_nested(code)
+    ]
+
+
+def _source(code: CodeType) -> object:
+    """Return the source without comments or layout, or the bytecode if its source is in doubt."""
+    linecache.checkcache(code.co_filename)
+    try:
+        tree, compiled = _compile("".join(linecache.getlines(code.co_filename)))
+    except (SyntaxError, ValueError):
+        return _bytecode(code)
+    # The file may have been edited since it was imported. What pytest has rewritten never matches.
+    is_current = code in compiled or any("@pytest_ar" in it.co_names for it in _with_nested(code))
+    found = [
+        ast.unparse(node)
+        for node in ast.walk(tree)
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda))
+        and getattr(node, "name", "<lambda>") == code.co_name
+        and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
+    ]
+    # Lambdas that share a line cannot be told apart by their place.
+    return found if is_current and len(found) == 1 else _bytecode(code)
+
+
+@functools.lru_cache(maxsize=8)
+def _compile(source: str) -> tuple[ast.Module, list[CodeType]]:
+    tree = ast.parse(source)
+    return tree, list(_with_nested(compile(tree, "<source>", "exec", dont_inherit=True)))

@@ -1,0 +1,1 @@
+../../providers/src/process/worker.py
