@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 import threading
 import time
@@ -89,8 +90,8 @@ def test_a_timeout_cancels_one_call_and_harms_no_neighbour() -> None:
                 await asyncio.Event().wait()
             finally:
                 canceled.set()
-        # Those that start late enough are under way when the first is canceled.
-        await asyncio.wait([asyncio.ensure_future(asyncio.sleep(0.5))])
+        # Eight rounds of these outlast the timeout, so some are under way at the cancel.
+        await asyncio.sleep(0.5)
         return [case["n"], canceled.is_set()]
 
     result = trialrun.run(task, numbers(1 + 8 * others), concurrency=1 + others, timeout=3)
@@ -169,6 +170,25 @@ def test_a_loop_that_stays_stuck_stops_the_run_and_not_the_next() -> None:
         trialrun.run(echo, numbers(8)).assert_passed()
     finally:
         release.set()
+
+
+def test_the_callers_own_loop_is_told_on_stderr_that_it_is_stuck() -> None:
+    write(
+        "main.py",
+        """
+        import asyncio, sys, trialrun
+        async def task(case):
+            sys.stdin.read()
+        asyncio.run(trialrun.run_async(task, [{}], timeout=0.5, progress=False))
+        """,
+    )
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [sys.executable, "main.py"], stdin=pipe, stderr=pipe, text=True
+    ) as script:
+        assert script.stderr
+        assert "blocks the worker's event loop" in script.stderr.readline()
+        assert "RunError" in script.communicate(timeout=PATIENCE)[1]
 
 
 def test_a_worker_of_the_command_that_dies_fails_only_the_guilty_trial() -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support import PATIENCE, Case, column, correct, numbers, python, write
+from support import PATIENCE, Case, column, correct, echo, numbers, python, write
 
 import trialrun
 
@@ -63,9 +63,10 @@ SCRIPT = """
     ],
 )
 def test_a_signal_leaves_no_process_and_a_run_that_resumes(
-    call: str, victim: str, number: int, message: str
+    call: str, victim: str, number: int, message: str, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     write("main.py", SCRIPT.format(call=call))
+    monkeypatch.setenv("TMPDIR", ".")
     with subprocess.Popen(
         [sys.executable, "main.py", "hang"],
         stdout=subprocess.PIPE,
@@ -82,6 +83,7 @@ def test_a_signal_leaves_no_process_and_a_run_that_resumes(
             script.kill()
     assert select.select([has_exited], [], [], PATIENCE)[0]
     os.close(has_exited)
+    assert list(Path().rglob("cases.jsonl")) == []
     with pytest.raises(trialrun.RunError, match="unfinished: 8 trials finished"):
         trialrun.load("out")
 
@@ -234,3 +236,15 @@ def test_the_earlier_hash_as_code_version_accepts_an_edit() -> None:
     earlier = str(refused.value).split("@")[1][:12]
     result = trialrun.run(lambda case: 1, numbers(2), code_version=earlier, **options)
     assert column(result, "output") == [None, 1]
+
+
+def test_runs_whose_checks_differ_are_compared_only_under_one_code_version() -> None:
+    def call(check: Any, **options: Any) -> trialrun.Result:
+        return trialrun.run(echo, numbers(2), checks={"x": check}, trials=20, **options)
+
+    with pytest.raises(trialrun.RunError, match=r"check\.x"):
+        call(lambda case, output: True, against=call(correct), margin=0.5)
+    base = call({"python": correct, "code_version": "1"})
+    call(
+        {"python": lambda case, output: True, "code_version": "1"}, against=base, margin=0.5
+    ).assert_passed()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 
@@ -10,8 +11,12 @@ def find_binary() -> str:
     if given := os.environ.get("TRIALRUN_BINARY"):
         return given
     packages = Path(__file__).parent.parent
-    # `pip install --target` uses the first folder, and every other way to install uses the second.
-    folders = [packages / "bin", packages.parent.parent.parent / "bin", *os.get_exec_path()]
+    folders = [
+        packages / "bin",  # pip install --target
+        packages.parent.parent.parent / "bin",  # A virtual environment, --user or --prefix
+        Path(sys.executable).parent,  # pip install --editable
+        *os.get_exec_path(),
+    ]
     if found := shutil.which("trialrun", path=os.pathsep.join(map(str, folders))):
         return found
     raise FileNotFoundError(

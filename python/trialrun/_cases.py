@@ -8,6 +8,7 @@ from typing import Any
 
 from ._worker import simplify, to_json
 
+CASE_FILE = "cases.jsonl"
 _PLAIN = (str, int, bool, type(None))
 
 
@@ -19,7 +20,7 @@ def case_source(cases: Any, scratch: Path) -> object:
         if cases.keys().isdisjoint({"file", "langfuse"}):
             raise TypeError("cases is one dict; give a list with a dict for each case")
         return cases
-    path = scratch / "cases.jsonl"
+    path = scratch / CASE_FILE
     with path.open("w", encoding="utf-8", errors="replace") as file:
         for index, row in enumerate(_rows(cases)):
             try:

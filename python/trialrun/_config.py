@@ -122,7 +122,8 @@ class Config:
         for name, table in targets.items():
             self._label(table, f"task:{name or 'target'}@{version}")
         for name, table in checks.items():
-            self._label(table, f"check:{name}@{self.fingerprints.of_check(table['python'])}")
+            version = table.pop("code_version", None) or self.fingerprints.of_check(table["python"])
+            self._label(table, f"check:{name}@{version}")
 
     def _label(self, table: dict[str, Any], label: str) -> None:
         self.functions[label], table["python"] = table["python"], label

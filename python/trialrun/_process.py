@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ._binary import find_binary
+from ._cases import CASE_FILE
 from ._progress import Display, Progress, choose_display
 from ._result import Result, RunError
 
@@ -47,6 +48,7 @@ class Process:
         self.ended.set_running_or_notify_cancel()
         self._figures: dict[str, Any] | None = None
         self._other_stderr: list[str] = []
+        self._case_file = socket.with_name(CASE_FILE)
         # Files, unlike pipes, need no thread to keep them moving. These have no name.
         self._stdout = tempfile.TemporaryFile(dir=socket.parent)  # noqa: SIM115
         with tempfile.TemporaryFile(dir=socket.parent) as stdin:
@@ -126,6 +128,8 @@ class Process:
 
     def _handle(self, line: str) -> None:
         if line.startswith('{"progress":'):
+            # It has been read by now, and may hold secrets, so a crash must not leave it behind.
+            self._case_file.unlink(missing_ok=True)
             progress = json.loads(line)["progress"]
             self._show(Progress(*(progress[name] for name in _PROGRESS_FIELDS)))
         elif line.startswith('{"warning":'):
