@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import subprocess
 import sys
 import threading
 import time
@@ -172,23 +171,28 @@ def test_a_loop_that_stays_stuck_stops_the_run_and_not_the_next() -> None:
         release.set()
 
 
-def test_the_callers_own_loop_is_told_on_stderr_that_it_is_stuck() -> None:
+@pytest.mark.parametrize(("trials", "ending"), [(1, "FAILED: "), (2, "There is no verdict")])
+def test_run_async_prints_how_the_run_ended_if_its_loop_is_stuck(trials: int, ending: str) -> None:
     write(
         "main.py",
-        """
-        import asyncio, sys, trialrun
+        f"""
+        import asyncio, sys, threading, trialrun
+        printed = threading.Event()
+        class Stderr:
+            def write(self, text):
+                print(text)
+            def flush(self):
+                printed.set()
+        sys.stderr = Stderr()
         async def task(case):
-            sys.stdin.read()
-        asyncio.run(trialrun.run_async(task, [{}], timeout=0.5, progress=False))
+            printed.wait()
+        options = dict(trials={trials}, concurrency=1, timeout=0.5, progress=False)
+        asyncio.run(trialrun.run_async(task, [{{}}], **options))
         """,
     )
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [sys.executable, "main.py"], stdin=pipe, stderr=pipe, text=True
-    ) as script:
-        assert script.stderr
-        assert "blocks the worker's event loop" in script.stderr.readline()
-        assert "RunError" in script.communicate(timeout=PATIENCE)[1]
+    printed = python("main.py").stdout
+    assert printed.startswith("run_async cannot return while its event loop is blocked.")
+    assert ending in printed
 
 
 def test_a_worker_of_the_command_that_dies_fails_only_the_guilty_trial() -> None:

@@ -78,12 +78,16 @@ class Process:
         finally:
             self._process.kill()
             self._process.wait()
-        self.remark_on_error()
+        if self._figures:
+            self.print_ending()
 
-    def remark_on_error(self) -> None:
-        """Print why there is no verdict, for when that cannot be raised."""
-        if self._figures and self._figures["decision"] is None:
-            self._display.remark(str(self._error()))
+    def print_ending(self, preface: str = "") -> None:
+        """Print the summary, or why there is no verdict, for when the caller cannot be told."""
+        try:
+            ending = str(self.result())
+        except RunError as error:
+            ending = str(error)
+        self._display.remark(preface + ending)
 
     def result(self) -> Result:
         """Return the result, once it has `ended`."""

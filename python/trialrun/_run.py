@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # The path of a socket holds about 100 bytes, and the names that are added here take 25.
 _LONGEST_TEMPORARY_FOLDER = 70
+# A loop that has not dealt with the end of a run by then is taken to be stuck.
+_STUCK_SECONDS = CLEANUP_SECONDS + 1
 
 
 def run(task: Tasks, cases: Cases, *, checks: Checks = (), **options: Unpack[Options]) -> Result:
@@ -67,7 +69,7 @@ def run(task: Tasks, cases: Cases, *, checks: Checks = (), **options: Unpack[Opt
             process.stop()
             raise
         finally:
-            if concurrent.futures.wait([serving], CLEANUP_SECONDS + 1).not_done:
+            if concurrent.futures.wait([serving], _STUCK_SECONDS).not_done:
                 _forget_loop()  # It is stuck, so the next run needs another.
     return process.result()
 
@@ -84,12 +86,11 @@ async def run_async(
         ended, has_returned = _when_done(process.ended), threading.Event()
 
         def remark_if_stuck(_: object) -> None:
-            if threading.current_thread() is not caller and not has_returned.wait(
-                CLEANUP_SECONDS + 1
-            ):
-                process.remark_on_error()
+            # If the binary has ended already, this is called at once, and must not wait.
+            if threading.get_ident() != caller and not has_returned.wait(_STUCK_SECONDS):
+                process.print_ending("run_async cannot return while its event loop is blocked.\n")
 
-        caller = threading.current_thread()
+        caller = threading.get_ident()
         process.ended.add_done_callback(remark_if_stuck)
         serving = asyncio.create_task(server.serve(until=ended))
         try:
