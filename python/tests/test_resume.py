@@ -1,12 +1,13 @@
 """Stopping a run, and continuing it with the same call."""
 
 import asyncio
+import contextlib
 import os
-import select
 import signal
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,14 @@ SCRIPT = """
 """
 
 
+def wait_for_exit(pid: int) -> None:
+    deadline = time.monotonic() + PATIENCE
+    with contextlib.suppress(OSError):
+        while "(zombie)" not in Path(f"/proc/{pid}/status").read_text():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the binary in /proc")
 @pytest.mark.parametrize(
     "call",
@@ -76,13 +85,11 @@ def test_a_signal_leaves_no_process_and_a_run_that_resumes(
         try:
             assert script.stdout
             binary = int(script.stdout.readline())
-            has_exited = os.pidfd_open(binary)
             os.kill(binary if victim == "binary" else script.pid, number)
             assert message in script.communicate(timeout=PATIENCE)[1]
         finally:
             script.kill()
-    assert select.select([has_exited], [], [], PATIENCE)[0]
-    os.close(has_exited)
+    wait_for_exit(binary)
     assert list(Path().rglob("cases.jsonl")) == []
     with pytest.raises(trialrun.RunError, match="unfinished: 8 trials finished"):
         trialrun.load("out")
