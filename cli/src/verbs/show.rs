@@ -12,6 +12,7 @@ use trialrun_project::{RunFolder, text::suggestion};
 
 use crate::{
     exit::Exit,
+    json,
     summary::{self, plain},
     terminal::say,
 };
@@ -25,9 +26,10 @@ struct Part<'a> {
     items: Vec<&'a Item<Json, Json>>,
 }
 
-pub(super) fn show(dir: &RunFolder, case: Option<&str>) -> Result<Exit> {
+pub(super) fn show(dir: &RunFolder, case: Option<&str>, as_json: bool) -> Result<Exit> {
     let outcome = RunFolder::read_so_far(dir.path())?;
-    let Some(id) = case else { return summary::print(&outcome, dir).map(|()| Exit::Passed) };
+    let print = if as_json { json::print_outcome } else { summary::print };
+    let Some(id) = case else { return print(&outcome, dir).map(|()| Exit::Passed) };
     // No gate has decided an unfinished run, so it is scored by the first.
     let gate = outcome.result.unfinished.and_then(|_| dir.first_gate());
     show_case(outcome.parts(), &gate.map_or_else(|| outcome.scoring(), |it| it.scoring()), id)
