@@ -290,7 +290,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         let scheduling_delay = &self.workers.doing(action.ticket).trial.scheduling_delay;
         let mut waited = Duration::ZERO;
         if let Some(simulation) = &self.run.simulation {
-            waited = scheduling_delay.take_held() + simulation.take_held_time(action.sequence);
+            waited = scheduling_delay.take_held() + simulation.take_held_time(action.ticket.slot);
         }
         if !self.run.simulation.as_ref().is_some_and(|it| it.has_skipped_a_spin()) {
             waited += scheduling_delay.take(self.run.clock.without_stalls(now));

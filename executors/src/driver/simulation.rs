@@ -38,9 +38,9 @@ pub(crate) trait SimulatedRun: DriverHooks {
     /// A step is about to start. `None` leaves it alone.
     fn start_step(&self, step: StepInfo<'_>, run: &RunContext) -> Option<Box<dyn SimulatedStep>>;
 
-    /// The time that holding back has cost the step of the item with this sequence, since that was
+    /// The time that holding back has cost the step in this slot of the machine, since that was
     /// last given. It counts toward no timeout.
-    fn take_held_time(&self, sequence: u32) -> Duration;
+    fn take_held_time(&self, slot: u32) -> Duration;
 
     /// Whether the clock has just been moved past a step that only ever yields. That time counts
     /// toward the step's timeout, although it was not being polled.

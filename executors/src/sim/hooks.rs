@@ -105,8 +105,8 @@ impl SimulatedRun for Run {
         // Outside a sweep nothing reads the history, which grows with the run.
         let is_scheduled = !matches!(shared.purpose, Purpose::Alone) || !schedule.holds.is_empty();
         let position = is_scheduled.then(|| {
-            let item = (self.number, info.action.sequence);
-            let position = schedule.start(record, item, || source.below(PRIORITIES), now);
+            let slot = (self.number, info.action.ticket.slot);
+            let position = schedule.start(record, slot, || source.below(PRIORITIES), now);
             if matches!(point.stage, Stage::Abort | Stage::Dispose) {
                 schedule.wind_down(position, now);
             }
@@ -117,9 +117,9 @@ impl SimulatedRun for Run {
             .then(|| Box::new(Step { shared: shared.clone(), position, fault }) as _)
     }
 
-    fn take_held_time(&self, sequence: u32) -> Duration {
+    fn take_held_time(&self, slot: u32) -> Duration {
         self.shared.with_schedule(|schedule, now| {
-            let step = schedule.step_of((self.number, sequence));
+            let step = schedule.step_in((self.number, slot));
             step.map_or(Duration::ZERO, |step| schedule.take_held_time(step, now))
         })
     }

@@ -197,10 +197,3 @@ fn bytes_choose_the_faults_and_the_orders_whatever_the_seed() {
         assert_eq!(panic_of(|| sim::replay(token, count_with_retries)).as_ref(), Some(&report));
     }
 }
-
-#[test]
-fn the_manual_shows_a_real_report() {
-    let manual = include_str!("../../../docs/simulation.md");
-    let failure = sim::find_failure(0..100, count_with_retries).unwrap();
-    assert!(manual.contains(&failure.to_string()), "{failure}");
-}

@@ -39,8 +39,10 @@ pub(super) struct Schedule {
     slow_steps: BTreeSet<StepKey>,
     steps: Vec<StepState>,
     latest_to_run: Option<usize>,
-    /// The latest step with each key. It is kept only if there are holds.
+    /// The latest step with each key, if there are holds.
     by_key: BTreeMap<StepKey, usize>,
+    /// The latest step in each slot of the machine, for each run of the simulation.
+    by_slot: BTreeMap<(u32, u32), usize>,
     /// The steps that are waiting for their holds.
     on_hold: Vec<(usize, Hold)>,
     held_time: HeldTime,
@@ -50,8 +52,6 @@ pub(super) struct Schedule {
 }
 
 struct StepState {
-    /// The run of the simulation that it is part of, and the sequence of its item.
-    item: (u32, u32),
     phase: Phase,
     /// When it asked for its next turn, and how many turns there had been, if that was held.
     held_since: Option<(Duration, usize)>,
@@ -83,6 +83,7 @@ impl Schedule {
             steps: Vec::new(),
             latest_to_run: None,
             by_key: BTreeMap::new(),
+            by_slot: BTreeMap::new(),
             on_hold: Vec::new(),
             held_time: HeldTime::default(),
             winding_down: 0,
@@ -97,7 +98,7 @@ impl Schedule {
     pub(super) fn start(
         &mut self,
         record: StepRecord,
-        item: (u32, u32),
+        slot: (u32, u32),
         priority: impl FnOnce() -> usize,
         now: Duration,
     ) -> usize {
@@ -108,9 +109,10 @@ impl Schedule {
         if !self.holds.is_empty() {
             self.by_key.insert(record.key, step);
         }
+        self.by_slot.insert(slot, step);
         let owed = TimeOwed::new(self.slow_steps.contains(&record.key), &self.held_time, now);
         let phase = Phase::Waiting;
-        self.steps.push(StepState { item, phase, held_since: None, last_turn_at: now, owed });
+        self.steps.push(StepState { phase, held_since: None, last_turn_at: now, owed });
         self.history.steps.push(record);
         step
     }
@@ -184,10 +186,9 @@ impl Schedule {
         self.latest_to_run
     }
 
-    /// The step that this item of this run is doing.
-    pub(super) fn step_of(&self, item: (u32, u32)) -> Option<usize> {
-        let step = self.steps.iter().rposition(|step| step.item == item)?;
-        (!matches!(self.steps[step].phase, Phase::Over)).then_some(step)
+    /// The latest step in this slot of this run.
+    pub(super) fn step_in(&self, slot: (u32, u32)) -> Option<usize> {
+        self.by_slot.get(&slot).copied()
     }
 
     fn is_on_hold(&mut self, step: usize, turn: Turn, waker: &Waker, now: Duration) -> bool {

@@ -23,9 +23,10 @@ impl Priorities {
         Self { of_step: Vec::new(), queue: BTreeSet::new(), change_points, wake_ups: 0 }
     }
 
-    /// Gives the next step its priority.
+    /// Gives the next step its priority, unless as many steps are waiting as there are priorities.
+    /// The work of extending their timeouts grows with the square of that number.
     pub(super) fn add(&mut self, priority: usize) {
-        self.of_step.push(Some(priority));
+        self.of_step.push((self.queue.len() < PRIORITIES).then_some(priority));
     }
 
     /// `step` is ready for a turn. Says whether it may take it at once.
