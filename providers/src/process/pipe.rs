@@ -17,7 +17,7 @@ use super::unix;
 
 /// How much of one stream may wait in memory, and the most that is read at once, so that a child
 /// that prints without end cannot block the thread.
-const IN_MEMORY: usize = 64 << 10;
+pub(super) const IN_MEMORY: usize = 64 << 10;
 
 /// Writes as much of `input` as `writer` takes, and leaves the rest in it.
 pub(super) fn feed(

@@ -24,6 +24,7 @@ use super::{
     dispatch::{Action, Dispatcher, Fault, Rules, Time, Update, WorkerId},
     link::{Link, Setup},
     logs::Origin,
+    pipe::IN_MEMORY,
     protocol::{self, RequestId},
     wakeups::Wakeups,
 };
@@ -219,11 +220,16 @@ impl State {
 
     fn do_due_work(&mut self) {
         let Some(due) = self.wakeups.take_due() else { return };
-        for worker in due {
+        // Long replies are read one at a time, so that each can be stored before the next is held.
+        let (mut due, mut reply_bytes) = (due.into_iter(), 0);
+        while reply_bytes <= IN_MEMORY
+            && let Some(worker) = due.next()
+        {
             let now = self.now();
             let Some(connection) = self.connections.get_mut(&worker) else { continue };
             let ending = connection.poll(now, &mut self.dispatcher);
             self.has_replied |= connection.has_replied;
+            reply_bytes += connection.reply_bytes;
             if let Some(ending) = ending {
                 self.end(worker, |connection, has_replied| connection.explain(ending, has_replied));
             }
@@ -238,6 +244,7 @@ impl State {
         self.perform_actions();
         self.dispatcher.handle_timers(self.now());
         self.perform_actions();
+        due.for_each(|worker| self.with(worker, |it| it.poll_again()));
     }
 
     fn perform_actions(&mut self) {

@@ -40,6 +40,8 @@ pub(super) struct Connection {
     misprints: MisprintDetector,
     is_terminated: bool,
     pub has_replied: bool,
+    /// About how many bytes the replies of its last poll had.
+    pub reply_bytes: usize,
 }
 
 enum Start {
@@ -78,6 +80,7 @@ impl Connection {
             misprints: MisprintDetector::default(),
             is_terminated: false,
             has_replied: false,
+            reply_bytes: 0,
         }
     }
 
@@ -111,9 +114,14 @@ impl Connection {
         }
     }
 
+    pub(super) fn poll_again(&self) {
+        self.waker.wake_by_ref();
+    }
+
     /// Does all that can be done without waiting, and tells `dispatcher` what the worker has said.
     pub(super) fn poll(&mut self, now: Time, dispatcher: &mut Dispatcher) -> Option<Ending> {
         let waker = self.waker.clone();
+        self.reply_bytes = 0;
         self.advance(&mut Context::from_waker(&waker), now, dispatcher).transpose()
     }
 
@@ -203,6 +211,7 @@ impl Connection {
             let is_plain_log = match Line::read(line.trim_end()) {
                 Line::Reply(id, reply) => {
                     let is_due = dispatcher.handle_reply(now, self.worker, id, reply);
+                    self.reply_bytes += line.len();
                     answered.extend(is_due.then_some(id));
                     !is_due
                 }
