@@ -36,8 +36,9 @@ struct State {
     progress: Progress,
     /// The trials that were finished before a resume. The estimate of the time left ignores them.
     restored: u32,
-    /// How trials are scored. It is there only while the run is under way.
+    /// How trials are scored. It is there once the run has started.
     scoring: Option<Scoring>,
+    has_ended: bool,
     /// One for each variant that has begun, or else one for the run.
     tallies: Vec<Tally>,
     unknown: u32,
@@ -64,7 +65,7 @@ impl ProgressDisplay {
             Update::PublishesTo(service) => self.state.lock().destination = Some(service),
             Update::Starting(scoring) => self.state.lock().scoring = Some(scoring.clone()),
             Update::Event(event, progress) => self.record(event, progress),
-            Update::Ended => self.state.lock().scoring = None,
+            Update::Ended => self.state.lock().has_ended = true,
             _ => {}
         }
     }
@@ -104,7 +105,7 @@ impl ProgressDisplay {
         let pause = if self.bar.is_hidden() && !self.is_json { PLAIN_INTERVAL } else { FRAME };
         while channel.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) && !cancel.is_canceled()
         {
-            if self.state.lock().scoring.is_some() {
+            if self.state.lock().is_under_way() {
                 self.draw();
             }
         }
@@ -155,6 +156,10 @@ fn remark_json(object: &Value) {
 }
 
 impl State {
+    fn is_under_way(&self) -> bool {
+        self.scoring.is_some() && !self.has_ended
+    }
+
     fn failed(&self) -> u32 {
         self.tallies.iter().map(|tally| tally.failures).sum()
     }
@@ -174,6 +179,9 @@ impl State {
 
     /// What the run is waiting for, or else how long it has left.
     fn status(&self, elapsed: Duration) -> String {
+        if self.has_ended {
+            return format!("took {:#}", HumanDuration(elapsed));
+        }
         let pause = self.paused_until.and_then(|end| end.checked_duration_since(Instant::now()));
         if let Some((pause, case)) = pause.zip(self.paused_by.as_ref()) {
             let pause = HumanDuration(pause.max(seconds(1)));

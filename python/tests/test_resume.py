@@ -174,15 +174,18 @@ def test_errors_of_a_finished_run_can_be_retried() -> None:
 
 
 EDITED = """
-    import functools, os, prompts, trialrun
+    import functools, os, prompts, pydantic, trialrun
 
     LIMIT = 10
     TOOLS = [{"name": "search"}, {"one", "two", "three"}]
     UNUSED = 1
 
+    class Reply(pydantic.BaseModel):
+        text: str = pydantic.Field(description="one word")
+
     @functools.cache
     def helper(text="default"):
-        return text + prompts.SYSTEM
+        return Reply(text=text).text + prompts.SYSTEM
 
     class Agent:
         def __init__(self, model):
@@ -211,6 +214,7 @@ EDITED = """
         ("LIMIT = 10", "LIMIT = 11", "code_version"),
         ("search", "browse", "code_version"),
         ("default", "other", "code_version"),
+        ("one word", "two words", "code_version"),
         ("small", "large", "code_version"),
         ("terse", "long", "code_version"),
         ("Be kind", "Be very brief", "code_version"),

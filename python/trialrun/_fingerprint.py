@@ -141,11 +141,16 @@ def _function_parts(function: FunctionType, describe: _Describe) -> list[object]
 def _class_parts(kind: type) -> list[object]:
     if not _is_users_class(kind):
         return [kind.__qualname__]
-    members = [
+    # A dataclass's `__init__` is generated, and differs between versions of Python.
+    special = ("__call__", "__post_init__" if dataclasses.is_dataclass(kind) else "__init__")
+    members: list[object] = [
         (name, member.__func__ if isinstance(member, (staticmethod, classmethod)) else member)
         for name, member in vars(kind).items()
-        if not name.startswith("__") or name in ("__init__", "__call__")
+        if not name.startswith("__") or name in special
     ]
+    if hasattr(kind, "model_json_schema"):  # A model is shown the descriptions of pydantic fields.
+        with contextlib.suppress(Exception):
+            members.append(kind.model_json_schema())
     return [*kind.__bases__, *members]
 
 

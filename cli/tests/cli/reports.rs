@@ -243,7 +243,8 @@ fn progress_and_warnings_can_be_lines_of_json() {
     assert!(lines[0]["warning"].as_str().unwrap().contains("{answer} stays as it is"));
     let last = &lines.last().unwrap()["progress"];
     assert_eq!([&last["planned"], &last["finished"], &last["failed"]], [&json!(4); 3]);
-    assert!(last["text"].as_str().unwrap().starts_with("4/4, "));
+    let text = last["text"].as_str().unwrap();
+    assert!(text.starts_with("4/4, took ") && text.contains("0.0% pass"), "{text}");
 }
 
 #[test]
