@@ -87,9 +87,25 @@ pub fn message(failure: &Failure) -> &str {
     if failure.message().trim().is_empty() { failure.type_name() } else { failure.message() }
 }
 
-/// The first line of a message.
+/// The line of a message that names its cause: the first, unless that opens a Python traceback, which
+/// has the exception after its frames.
 pub fn headline(message: &str) -> &str {
-    message.trim_start().lines().next().unwrap_or_default().trim_end()
+    let first = message.trim_start().lines().next().unwrap_or_default().trim_end();
+    if first.ends_with(TRACEBACK) { last_exception(message).unwrap_or(first) } else { first }
+}
+
+const TRACEBACK: &str = "Traceback (most recent call last):";
+
+/// The first line after the last traceback's heading that is not indented further than that heading.
+fn last_exception(message: &str) -> Option<&str> {
+    // The logs of a process follow its error, and may hold tracebacks of their own.
+    let error = message.split("\n--- std").next()?;
+    let (before, frames) = error.rsplit_once(TRACEBACK)?;
+    // The exceptions of a group are drawn inside a border.
+    let margin = |line: &str| line.len() - line.trim_start_matches([' ', '|', '+']).len();
+    let heading = margin(before.rsplit('\n').next()?);
+    let mut lines = frames.lines().map(|line| line.trim_end().split_at(margin(line.trim_end())));
+    lines.find(|(margin, text)| margin.len() <= heading && !text.is_empty()).map(|(_, text)| text)
 }
 
 /// The value of a metric in full, if it has one.
@@ -102,7 +118,41 @@ pub fn metric_value(metric: &Metric) -> Option<String> {
     }
 }
 
-/// `json` without its line breaks, which are only layout, such as the indentation of an artifact.
+/// `json` as a person would read it. It loses its line breaks, which are only layout, and characters
+/// that were needlessly escaped, as by Python's `json.dumps`, are written out. Its value is the same.
+///
+/// ```
+/// # use trialrun_core::summary::on_one_line;
+/// assert_eq!(on_one_line("[\n  \"Janet\\u2019s\\n\"\n]"), r#"["Janet’s\n"]"#);
+/// ```
 pub fn on_one_line(json: &str) -> String {
-    json.lines().map(str::trim_start).collect()
+    let mut shown = String::with_capacity(json.len());
+    for mut rest in json.lines().map(str::trim_start) {
+        while let Some(start) = rest.find('\\') {
+            shown += &rest[..start];
+            rest = &rest[start..];
+            if let Some(plain) = needlessly_escaped(rest) {
+                shown.push(plain);
+                rest = &rest[ESCAPE * plain.len_utf16()..];
+            } else {
+                let (escape, after) = rest.split_at(rest.ceil_char_boundary(2));
+                shown += escape;
+                rest = after;
+            }
+        }
+        shown += rest;
+    }
+    shown
+}
+
+const ESCAPE: usize = r"\u0000".len();
+
+/// The character whose escape `json` starts with, if it is safe to write out.
+fn needlessly_escaped(json: &str) -> Option<char> {
+    let units = (0..2).map_while(|unit| {
+        let digits = json.get(unit * ESCAPE..(unit + 1) * ESCAPE)?.strip_prefix(r"\u")?;
+        u16::from_str_radix(digits, 16).ok()
+    });
+    let plain = char::decode_utf16(units).next()?.ok()?;
+    (!is_unsafe(plain) && !matches!(plain, '"' | '\\' | '\u{fffe}' | '\u{ffff}')).then_some(plain)
 }

@@ -1,43 +1,8 @@
-// Drives the sample reports in headless Chromium. `scripts/reports` writes them and runs this.
+// What every page does: it leads with its verdict, draws intervals, keeps text inert and stays quick.
 
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
-
-/** @import { Page } from "playwright-core" */
-
-const { CHROMIUM, SAMPLES } = process.env;
-const browser = await chromium.launch({ executablePath: CHROMIUM });
-after(() => browser.close());
-
-/**
- * A test of one sample, which also fails on any console message, error or request.
- * @param {string} title
- * @param {string} sample
- * @param {(page: Page) => Promise<void>} steps
- */
-function check(title, sample, steps) {
-  test(title, async () => {
-    const address = pathToFileURL(`${SAMPLES}/${sample}.html`).href;
-    const page = await browser.newPage({ offline: true });
-    /** @type {string[]} */
-    const problems = [];
-    page.on("console", (message) => problems.push(message.text()));
-    page.on("pageerror", (error) => problems.push(error.message));
-    page.on("request", (request) => request.url() === address || problems.push(request.url()));
-    try {
-      await page.goto(address);
-      await steps(page);
-    } finally {
-      await page.close();
-      assert.deepEqual(problems, []);
-    }
-  });
-}
-
-const listed = (/** @type {Page} */ page) => page.locator(".row .name").allTextContents();
-const panel = (/** @type {Page} */ page) => page.getByRole("dialog").innerText();
+import { check, listed, panel, press, SAMPLES } from "./harness.js";
 
 for (const [sample, verdict] of Object.entries({
   passed: "Passed",
@@ -52,6 +17,12 @@ for (const [sample, verdict] of Object.entries({
   best: "Passed",
   shard: "No verdict",
   "markup-variants": "Inconclusive",
+  conversations: "No verdict",
+  "crashed-scorer": "Inconclusive",
+  "two-gates": "Failed",
+  "no-margin": "Worse",
+  unfinished: "Unfinished",
+  "unfinished-variants": "Unfinished",
 })) {
   check(`${sample} leads with its verdict, and fits a phone`, sample, async (page) => {
     await page.setViewportSize({ width: 360, height: 740 });
@@ -107,29 +78,28 @@ check("an error finds its trials, and a cell shows its attempts", "passed", asyn
   assert.deepEqual(await listed(page), ["sum-5", "sum-3", "sum-9"]);
   await page.getByRole("button", { name: "Trial 2: Passed, after a retry" }).first().click();
   const shown =
-    /sum-3.*What is 3 \+ 7.*That makes 10.*expected 10.*was reset.*Succeeded.*240 tokens/s;
+    /sum-3.*expected 10.*What is 3 \+ 7.*That makes 10.*was reset.*Succeeded.*240 tokens/s;
   assert.match(await panel(page), shown);
 });
 
 check("the keyboard alone opens a trial and steps on", "passed", async (page) => {
-  const press = async (/** @type {string[]} */ ...keys) => {
-    for (const key of keys) await page.keyboard.press(key);
-  };
   await page.getByLabel("Search").focus();
-  await press("Tab", "ArrowDown", "End", "Enter");
+  await press(page, "Tab", "ArrowDown", "End", "Enter");
   assert.match(await panel(page), /^sum-22\s+Trial 10: Failed/);
-  await press("ArrowRight");
+  await press(page, "ArrowRight");
   assert.match(await panel(page), /^sum-21\s+Trial 1:/);
-  await press("Escape");
-  assert.equal(await page.locator(":focus").getAttribute("aria-label"), "Trial 10: Failed");
+  await press(page, "Escape");
+  assert.equal(await page.locator(".row:has(.cell:first-child:focus) .name").innerText(), "sum-21");
 });
 
-check("the theme follows the system, and can be switched", "passed", async (page) => {
+check("the theme follows the system, can be switched, and is kept", "passed", async (page) => {
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();
   await page.emulateMedia({ colorScheme: "dark" });
   assert.notEqual(await background(), light);
   await page.getByRole("button", { name: "Light / dark" }).click();
+  assert.equal(await background(), light);
+  await page.reload();
   assert.equal(await background(), light);
 });
 
@@ -151,11 +121,6 @@ check("only a web address becomes a link", "traced", async (page) => {
   await page.getByRole("group", { name: "Trials of refund" }).getByRole("button").first().click();
   assert.equal(await page.getByRole("link").getAttribute("href"), "https://example.com/trace/1");
   assert.match(await panel(page), /javascript:window/);
-});
-
-check("a long output is cut, and says where the rest is", "long", async (page) => {
-  await page.locator(".row .cell").click();
-  assert.match(await panel(page), /Output\s+é"\né".*…\s+Cut here.*outcome\.json/s);
 });
 
 check("a comparison opens a changed case with both outputs", "comparison", async (page) => {

@@ -14,14 +14,18 @@
 //! ```
 
 mod drawing;
+mod errors;
 mod figures;
 mod ranking;
 mod run;
 mod trial;
+mod verdict;
 
 pub use drawing::Drawing;
+pub use errors::ErrorGroup;
+pub(crate) use errors::group_errors;
 pub use figures::Figures;
 pub use ranking::{Column, ColumnKind, RankedTable};
-pub(crate) use run::group_errors;
-pub use run::{ErrorGroup, View};
+pub use run::View;
 pub use trial::TrialResult;
+pub use verdict::{Counted, Trend, Unscored};

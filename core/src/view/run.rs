@@ -1,13 +1,12 @@
-//! A run's cases, from the worst, and its errors.
+//! A run's cases, from the worst, and how they are scored.
 
-use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
+use alloc::vec::Vec;
 use core::cmp::Reverse;
 
 use crate::{
     measure::{Quantity, ScoredCase, Scoring, Top},
     policy::{Evidence, GateEvidence, PolicyResult},
-    record::{Attempt, Failure, Outcome, RunResult},
-    text::{headline, id, message},
+    record::{Outcome, RunResult},
 };
 
 /// A finished run, read by one scoring. Each method takes time linear in the number of trials.
@@ -23,19 +22,6 @@ pub struct View<'a, C, O> {
     pub scoring: Scoring,
 }
 
-/// The errors whose messages have the same first line.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct ErrorGroup {
-    /// That line. If it is not a trial's, the name of its source comes first.
-    pub message: String,
-    /// How often it ended a trial or a run evaluator.
-    pub ended: u32,
-    /// How often another attempt followed.
-    pub retried: u32,
-}
-
 impl<'a, C, O> View<'a, C, O> {
     /// The view of `run`.
     pub fn of(run: &'a RunResult<C, O>) -> Self {
@@ -47,6 +33,20 @@ impl<'a, C, O> View<'a, C, O> {
             _ => None,
         });
         Self { run, gate, scoring }
+    }
+
+    /// The view's own scoring, and then that of each gate that may give a trial another result.
+    pub fn scorings(&self) -> Vec<Scoring> {
+        let mut scorings = Vec::from([self.scoring.clone()]);
+        for next in self.run.policies.iter().filter_map(PolicyResult::scoring) {
+            let is_alike = |it: &Scoring| {
+                it.quantity == next.quantity && (it.quantity.is_rate() || it.bound == next.bound)
+            };
+            if !scorings.iter().any(is_alike) {
+                scorings.push(next);
+            }
+        }
+        scorings
     }
 
     /// Every case, in source order.
@@ -70,36 +70,6 @@ impl<'a, C, O> View<'a, C, O> {
             (self.scoring.sort_key(case.score.value()), Reverse(case.score.unknown))
         })
     }
-
-    /// The errors of the trials and the run evaluators, from the one that ended the most.
-    pub fn errors(&self) -> Vec<ErrorGroup> {
-        let RunResult { items, evaluations, .. } = self.run;
-        let of_evaluators =
-            evaluations.iter().filter_map(|it| Some((Some(&*it.name), it.metrics.as_ref().err()?)));
-        let of_trials = items.iter().filter_map(|item| Some((None, item.failure()?)));
-        let earlier = items.iter().flat_map(|item| item.attempts().rev().skip(1));
-        let retried = earlier.filter(Attempt::counts).filter_map(|attempt| attempt.failure);
-        group_errors(of_evaluators.chain(of_trials), retried)
-    }
-}
-
-/// Groups the failures that were final, each with the name of its source, and those that were not.
-pub(crate) fn group_errors<'a>(
-    ended: impl Iterator<Item = (Option<&'a str>, &'a Failure)>,
-    retried: impl IntoIterator<Item = Failure>,
-) -> Vec<ErrorGroup> {
-    let mut counts = BTreeMap::<String, (u32, u32)>::new();
-    for (source, failure) in ended {
-        let source = source.map(|name| format!("{}: ", id(name))).unwrap_or_default();
-        counts.entry(source + headline(message(failure))).or_default().0 += 1;
-    }
-    for failure in retried {
-        counts.entry(headline(message(&failure)).into()).or_default().1 += 1;
-    }
-    let group = |(message, (ended, retried))| ErrorGroup { message, ended, retried };
-    let mut groups = Vec::from_iter(counts.into_iter().map(group));
-    groups.sort_by_key(|group| Reverse((group.ended, group.retried)));
-    groups
 }
 
 impl<C, O> RunResult<C, O> {

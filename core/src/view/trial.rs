@@ -1,10 +1,14 @@
 //! How one trial went, and why.
 
+use alloc::{format, string::String};
+
 use crate::{
     ItemStatus,
     measure::{PASSED, Quantity, Scoring, metric_error},
     record::{Item, Metric, MetricValue},
-    text::message,
+    stats::Bound,
+    summary::NumberFormat,
+    text::{id, message},
 };
 
 /// How one trial went.
@@ -48,6 +52,31 @@ impl Scoring {
             _ if score.tally.failures > 0 || misses_bound => TrialResult::Failed,
             _ => TrialResult::Passed,
         }
+    }
+
+    /// How `item` went by the one of `scorings` that it did worst by, and that scoring.
+    pub fn worst_result<'a, C, O>(
+        scorings: &'a [Self],
+        item: &Item<C, O>,
+    ) -> Option<(TrialResult, &'a Self)> {
+        let results = scorings.iter().map(|scoring| (scoring.result(item), scoring));
+        results.min_by_key(|&(it, _)| (it == TrialResult::Passed, it == TrialResult::Unknown))
+    }
+
+    /// What a trial's number must be for it to pass, as in `at least 3.5`. A rate has no such bound.
+    pub fn requirement(&self) -> Option<String> {
+        let bound = self.bound.filter(|_| !self.quantity.is_rate())?;
+        let side = if matches!(bound, Bound::AtLeast(_)) { "least" } else { "most" };
+        Some(format!("at {side} {}", NumberFormat::of(self).show(bound.value())))
+    }
+
+    /// That the number of `item` misses the bound of a gate on a mean, which none of its checks
+    /// says: one sentence without its full stop.
+    pub fn shortfall<C, O>(&self, item: &Item<C, O>) -> Option<String> {
+        let (required, metric) = (self.requirement()?, id(self.quantity.metric()?));
+        let value = self.score([item]).value().filter(|_| self.result(item) == TrialResult::Failed);
+        let value = NumberFormat::of(self).show(value?);
+        Some(format!("\"{metric}\" is {value}, and a gate requires a mean of {required}"))
     }
 
     /// Why `item` did not pass: what its failure says, else its metric, else another check. The

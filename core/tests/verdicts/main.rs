@@ -14,3 +14,4 @@ mod stats;
 mod summary;
 mod thresholds;
 mod variants;
+mod view;

@@ -209,14 +209,6 @@ fn only_a_pass_satisfies_assert_passed() {
 }
 
 #[test]
-fn errors_are_grouped_by_their_first_line() {
-    let crash = |message| vec![erred(FailureCode::ExecutionFailed, "Error", message)];
-    let run = Run::scripted(vec![vec![crash("boom\nat 1"), crash("boom\nat 2")]]);
-    let summary = run.outcome(&gates([])).to_string();
-    assert!(summary.contains("2 × boom\n") && !summary.contains(r"\n"), "{summary}");
-}
-
-#[test]
 fn a_missing_metric_has_no_rate_at_the_first_attempt() {
     let gate = SuccessRate::of("mistyped").every_trial();
     let summary = Run::of("r +").outcome(&gates([gate])).to_string();

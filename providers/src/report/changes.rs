@@ -12,7 +12,7 @@ use trialrun::{
 
 use super::{
     numbers::{Axis, Bar},
-    text::{NAME, clipped},
+    text::{NAME, case_key, clipped},
 };
 
 /// How many cases that got worse are named.
@@ -24,6 +24,8 @@ pub(super) struct WorseCase {
     /// The variant in which it did, if the report is of several.
     pub variant: Option<String>,
     pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     pub base: String,
     pub new: String,
 }
@@ -89,6 +91,7 @@ fn largest_losses<'a>(
         WorseCase {
             variant: variant.map(|name| clipped(name, NAME)),
             id: clipped(&change.id, NAME),
+            key: case_key(&change.id),
             base: format.show(change.base),
             new: format.show(change.new),
         }

@@ -3,6 +3,7 @@
 
 use std::{
     io::{self, Write},
+    slice,
     time::Duration,
 };
 
@@ -15,7 +16,7 @@ use trialrun::{
     compare::Comparison,
     measure::Scoring,
     policy::{Evidence, PolicyResult},
-    summary::{counted, message},
+    summary::{counted, headline, message},
     view::{TrialResult, View},
 };
 
@@ -24,16 +25,20 @@ use super::{
     numbers::count,
     numbers::drawings,
     text::{Excerpt, clipped, escaped},
+    verdict::how_far,
 };
 
 /// How many trials and retries of a case are described, and how many bytes of each text.
 const TRIALS: usize = 5;
 const RETRIES: usize = 20;
 const TEXT: usize = 1000;
+/// What stands for the decision of a run that has not ended.
+const UNFINISHED: &str = "unfinished";
 
 pub(super) fn run<C, O: Serialize>(view: &View<'_, C, O>, out: impl Write) -> io::Result<()> {
     let run = view.run;
-    let gates = suite(run, class(run, "gates"), gates(run, run.replay_note()));
+    let gates =
+        suite(run, class(run, "gates"), gates(run, slice::from_ref(view), run.replay_note()));
     write(run, [gates, suite(run, class(run, "cases"), cases(view)?)], out)
 }
 
@@ -44,9 +49,10 @@ pub(super) fn variants<C, O: Serialize>(
 ) -> io::Result<()> {
     let is_replayed = views.iter().any(|view| view.run.replay_note().is_some());
     let replay = is_replayed.then(|| "some outputs came from the cache".into());
-    let mut suites = vec![suite(whole, class(whole, "gates"), gates(whole, replay))];
+    let mut suites = vec![suite(whole, class(whole, "gates"), gates(whole, views, replay))];
     for view @ View { run, .. } in views {
-        let tests = gates(run, run.replay_note()).into_iter().chain(cases(view)?);
+        let tests =
+            gates(run, slice::from_ref(view), run.replay_note()).into_iter().chain(cases(view)?);
         suites.push(suite(run, xml(&name(run)), tests));
     }
     write(whole, suites, out)
@@ -75,7 +81,12 @@ fn class<C, O>(run: &RunResult<C, O>, kind: &str) -> XmlString {
     xml(&format!("{}.{kind}", name(run)))
 }
 
-fn gates<C, O>(run: &RunResult<C, O>, replay: Option<String>) -> Vec<TestCase> {
+/// `parts` hold the trials of `run`: its variants, or else itself.
+fn gates<C, O>(
+    run: &RunResult<C, O>,
+    parts: &[View<'_, C, O>],
+    replay: Option<String>,
+) -> Vec<TestCase> {
     let notes = replay.into_iter().chain(run.conditions.notes.iter().cloned());
     let notes = String::from_iter(notes.map(|note| format!("; {note}")));
     let classname = Some(class(run, "gates"));
@@ -87,13 +98,28 @@ fn gates<C, O>(run: &RunResult<C, O>, replay: Option<String>) -> Vec<TestCase> {
         test.classname.clone_from(&classname);
         test
     });
-    tests.collect()
+    let finished = parts.iter().map(|part| part.run.items.len()).sum();
+    let mut ending = run.unfinished.map(|planned| unfinished(&how_far(finished, planned)));
+    if let Some(test) = &mut ending {
+        test.classname.clone_from(&classname);
+    }
+    ending.into_iter().chain(tests).collect()
+}
+
+/// A run that has not ended has no gates yet, and with no test in their place it would be green.
+fn unfinished(how_far: &str) -> TestCase {
+    let said = format!("{UNFINISHED}: {how_far}");
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    status.set_type(UNFINISHED).set_message(&*said).set_description(&*said);
+    let mut test = TestCase::new("finished", status);
+    test.set_time(Duration::ZERO).add_property(("reason", &*said));
+    test
 }
 
 fn cases<C, O: Serialize>(view: &View<'_, C, O>) -> io::Result<Vec<TestCase>> {
     let classname = Some(class(view.run, "cases"));
     let tests = view.cases().map(|it| {
-        let mut test = case(&view.scoring, it.items)?;
+        let mut test = case(view, it.items)?;
         test.classname.clone_from(&classname);
         Ok(test)
     });
@@ -110,7 +136,8 @@ fn suite<C, O>(
     suite.timestamp = run.started_at.to_string().parse().ok();
     suite.set_time(suite.test_cases.iter().filter_map(|test| test.time).sum());
     suite.add_property(("run_id", &*escaped(&run.run_id)));
-    suite.add_property(("decision", &*run.decision().to_string()));
+    let decision = run.unfinished.map_or(run.decision().to_string(), |_| UNFINISHED.into());
+    suite.add_property(("decision", &*decision));
     suite
 }
 
@@ -145,12 +172,19 @@ fn change(found: &Comparison) -> String {
     Vec::from_iter([title].into_iter().chain(lines).chain(key)).join("\n")
 }
 
-/// A case is a failure if an output fell short, and else an error if any trial did not pass.
-fn case<C, O: Serialize>(scoring: &Scoring, items: &[Item<C, O>]) -> io::Result<TestCase> {
+/// A case is a failure if an output fell short, and else an error if any trial did not pass. In
+/// an unfinished run it cannot succeed, since more of its trials may follow.
+fn case<C, O: Serialize>(view: &View<'_, C, O>, items: &[Item<C, O>]) -> io::Result<TestCase> {
+    let (scoring, all) = (&view.scoring, counted(count(items.len()), "trial"));
     let results = items.iter().map(|item| (scoring.result(item), item));
     let mut missed = Vec::from_iter(results.filter(|&(result, _)| result != TrialResult::Passed));
     missed.sort_by_key(|&(result, _)| result != TrialResult::Failed);
     let mut status = match missed.first() {
+        None if view.run.unfinished.is_some() => {
+            let mut status = TestCaseStatus::skipped();
+            status.set_type(UNFINISHED).set_message(format!("{all} passed so far"));
+            status
+        }
         None => TestCaseStatus::success(),
         Some(&(result, item)) => {
             let kind = if result == TrialResult::Failed {
@@ -158,8 +192,8 @@ fn case<C, O: Serialize>(scoring: &Scoring, items: &[Item<C, O>]) -> io::Result<
             } else {
                 NonSuccessKind::Error
             };
-            let why = scoring.why(item).map(|why| format!(": {}", clipped(why, 200)));
-            let (all, why) = (counted(count(items.len()), "trial"), why.unwrap_or_default());
+            let why = scoring.shortfall(item).or_else(|| Some(headline(scoring.why(item)?).into()));
+            let why = why.map(|why| format!(": {}", clipped(&why, 200))).unwrap_or_default();
             let mut status = TestCaseStatus::non_success(kind);
             status.set_type(result.name()).set_description(xml(&describe(scoring, &missed)?));
             status.set_message(xml(&format!("{} of {all} did not pass{why}", missed.len())));

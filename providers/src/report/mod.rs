@@ -23,6 +23,7 @@
 
 mod changes;
 mod csv;
+mod facts;
 mod format;
 mod html;
 mod junit;
@@ -32,6 +33,7 @@ mod overview;
 mod ranked_table;
 mod text;
 mod variants;
+mod verdict;
 
 pub use format::{Format, ReportFile, linked_page};
 pub use html::comparison;

@@ -4,30 +4,30 @@ use std::{collections::BTreeMap, slice};
 
 use serde::Serialize;
 use trialrun::{
-    Decision, Delivery, Item, Publication, PublicationStatus, RunResult, Usage,
-    measure::{Latency, Top},
+    Decision, Delivery, Item, Publication, PublicationStatus, RunResult,
+    measure::Top,
     policy::{Detail, Evidence, GateEvidence, PolicyResult},
     stats::Bound,
     summary::{NumberFormat, counted, message},
     threshold::{self, Check, Status},
-    view::{ErrorGroup, Figures, View},
+    view::{ErrorGroup, View},
 };
 
 use super::{
     changes,
+    facts::{Fact, facts},
     numbers::{Axis, Bar, count, duration},
-    text::{NAME, clipped},
+    text::{MESSAGE, NAME, clipped},
+    verdict::Verdict,
 };
 
 /// How many different errors are named.
 const ERRORS: usize = 50;
-/// How many bytes of a message are shown.
-const MESSAGE: usize = 600;
 
 #[derive(Serialize)]
 pub(super) struct Overview<'a> {
-    pub decision: Decision,
-    pub reason: String,
+    #[serde(flatten)]
+    pub verdict: Verdict,
     /// The note that some outputs came from a cache.
     pub replay: Option<String>,
     pub about: About,
@@ -50,14 +50,6 @@ pub(super) struct About {
     started_at: String,
     /// `400 trials of 8 cases in 2.1s`.
     pub extent: String,
-}
-
-/// A headline figure.
-#[derive(Serialize)]
-pub(super) struct Fact {
-    pub label: String,
-    pub value: String,
-    pub notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -95,8 +87,7 @@ impl<'a> Overview<'a> {
     pub(super) fn of<C, O>(view: &View<'a, C, O>, sinks: &'a [Publication]) -> Self {
         let run = view.run;
         Self {
-            decision: run.decision(),
-            reason: run.reason(),
+            verdict: Verdict::of(view),
             replay: run.replay_note(),
             about: About::of(view),
             facts: facts(view),
@@ -138,6 +129,7 @@ impl About {
             let planned = count(stopped.planned as usize * parts.len());
             extent.push(format!("stopped early ({planned} planned)"));
         }
+        extent.extend(run.unfinished.map(|_| "unfinished".into()));
         extent.extend(run.shard.map(|shard| format!("shard {shard}")));
         if !run.resumed_at.is_empty() {
             extent.push(format!("resumed {}", counted(run.resumed_at.len(), "time")));
@@ -180,7 +172,7 @@ impl<'a> Gate<'a> {
     }
 
     fn add_evidence(&mut self, evidence: &'a GateEvidence) {
-        let GateEvidence { rule, estimate, interval, detail, .. } = evidence;
+        let GateEvidence { rule, counts, estimate, interval, detail, .. } = evidence;
         self.method = rule.method_in_words();
         let axis = Axis { format: NumberFormat::of(&rule.scoring()), range: rule.quantity.range() };
         if let Some(Detail::EachCase { weakest, .. }) = detail {
@@ -188,7 +180,14 @@ impl<'a> Gate<'a> {
                 Some(axis.bar(case.decision, case.estimate?, case.interval).labelled(&case.id))
             }));
         } else {
-            self.bars.extend(estimate.map(|value| axis.bar(self.decision, value, *interval)));
+            let bar = estimate.map(|value| axis.bar(self.decision, value, *interval));
+            // A bar on one side of the bound would seem to decide, though it is not of all trials.
+            let is_clear =
+                interval.is_none_or(|it| rule.bound.decide(it) != Decision::Inconclusive);
+            let left_out = counts.trials().saturating_sub(counts.tally.samples());
+            let label = format!("Without the {} not scored", counted(count(left_out), "trial"));
+            let is_partial = self.decision == Decision::Inconclusive && is_clear && left_out > 0;
+            self.bars.extend(bar.map(|bar| if is_partial { bar.labelled(&label) } else { bar }));
             self.detail = detail.as_ref();
         }
     }
@@ -227,60 +226,4 @@ impl Publications {
         }
         Self { status, targets: targets.into_values().collect() }
     }
-}
-
-/// The rate or mean, flaky cases, retries, latency and usage, as far as the run has them.
-fn facts<C, O>(view: &View<'_, C, O>) -> Vec<Fact> {
-    let (run, figures, format) = (view.run, view.figures(), NumberFormat::of(&view.scoring));
-    let Figures { total, these_cases, other_cases, repeats, retried, .. } = figures;
-    // A gate that may stop early has an interval of its own, which is drawn with it.
-    let these_cases = these_cases.filter(|_| view.gate.is_none_or(|gate| !gate.rule.stop_early));
-    let result = fact(
-        if total.is_mean { "Mean" } else { "Pass rate" },
-        total.value().map_or("unknown".into(), |value| format.show(value)),
-        [
-            these_cases.map(|it| format!("{} on these cases", format.span(it))),
-            other_cases.map(|it| format!("{} on others like them", format.span(it))),
-            run.stopped.map(|_| "biased, since the run stopped early".into()),
-            (total.unknown > 0).then(|| counted(count(total.unknown), "trial") + " not scored"),
-        ],
-    );
-    let flaky = figures.reliability.map(|cases| {
-        let (always, never) = (count(cases.always_pass), count(cases.always_fail));
-        let repeats = repeats.map(|(k, all, any)| {
-            format!("pass^{k} {}, pass@{k} {}", format.show(all), format.show(any))
-        });
-        let steady = format!("{always} always pass, {never} always fail");
-        fact("Flaky cases", count(cases.flaky), [Some(steady), repeats])
-    });
-    let first = figures.first_attempt.and_then(|score| score.value());
-    let first = first.map(|rate| format.show(rate) + " pass at the first attempt");
-    let retries = (retried > 0).then(|| fact("Trials retried", count(retried), [first]));
-    let latency = Latency::of(&run.items).map(|Latency { p50, p90, p99, max, .. }| {
-        let [p50, p90, p99, max] = [p50, p90, p99, max].map(duration);
-        let notes = [format!("p90 {p90}, p99 {p99}"), format!("longest {max}")];
-        fact("Median latency", p50, notes.map(Some))
-    });
-    [Some(result), flaky, retries, latency, usage(run.usage())].into_iter().flatten().collect()
-}
-
-pub(super) fn usage(usage: Usage) -> Option<Fact> {
-    let Usage { input_tokens: sent, output_tokens: received, cost, replayed, .. } = usage;
-    let notes = [
-        (sent.max(received) > 0)
-            .then(|| format!("{} tokens in, {} out", count(sent), count(received))),
-        (replayed > 0).then(|| counted(count(replayed), "response") + " from the cache"),
-    ];
-    (!usage.is_empty()).then(|| match cost {
-        0.0 => fact("Tokens", count(sent.saturating_add(received)), notes),
-        _ => fact("Cost", NumberFormat::PLAIN.show(cost), notes),
-    })
-}
-
-pub(super) fn fact(
-    label: &str,
-    value: String,
-    notes: impl IntoIterator<Item = Option<String>>,
-) -> Fact {
-    Fact { label: label.into(), value, notes: notes.into_iter().flatten().collect() }
 }

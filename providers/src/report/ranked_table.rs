@@ -79,24 +79,30 @@ impl Table {
         }
     }
 
-    /// For a shard, whose variants are not compared.
-    pub(super) fn unranked<C, O>(views: &[View<'_, C, O>]) -> Self {
+    /// For a shard or an unfinished run, whose variants are not compared.
+    pub(super) fn unranked<C, O>(views: &[View<'_, C, O>], is_unfinished: bool) -> Self {
+        let (result, until) = match is_unfinished {
+            true => ("So far", "the run has finished"),
+            false => ("Result", "the shards are merged"),
+        };
         let columns = vec![
             Column { title: "Variant", kind: ColumnKind::Name },
-            Column { title: "Result", kind: ColumnKind::Number },
+            Column { title: result, kind: ColumnKind::Number },
             Column { title: "Latency", kind: ColumnKind::Number },
         ];
         let rows = views.iter().map(|View { run, scoring, .. }| {
             let cells = vec![
                 clipped(run.variant.as_deref().unwrap_or_default(), NAME),
-                short_score(scoring, scoring.score(&run.items)),
+                match run.items.is_empty() {
+                    true => "no trial".into(),
+                    false => short_score(scoring, scoring.score(&run.items)),
+                },
                 Latency::of(&run.items).map(|latency| duration(latency.p50)).unwrap_or_default(),
             ];
             Row { cells, decision: Decision::NotEvaluated, bar: None }
         });
-        let legend =
-            "the variants are in the order listed, and are ranked once the shards are merged";
-        Self { columns, rows: rows.collect(), legend: legend.into(), key: None }
+        let legend = format!("the variants are in the order listed, and are ranked once {until}");
+        Self { columns, rows: rows.collect(), legend, key: None }
     }
 }
 

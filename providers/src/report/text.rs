@@ -6,19 +6,18 @@ use std::{
 };
 
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 use trialrun::summary::{on_one_line, printable};
 
-/// How many bytes of a name are shown.
+/// How many bytes of a name and of a message are shown.
 pub(super) const NAME: usize = 200;
+pub(super) const MESSAGE: usize = 600;
 
 /// The start of a case or an output, as a person would read it.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub(super) struct Excerpt {
     /// The content of a string, or else JSON.
     pub text: String,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    json: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     cut: bool,
 }
 
@@ -37,11 +36,7 @@ impl Excerpt {
             (true, false) => serde_json::from_str::<String>(json).ok(),
             (true, true) => unfinished_string(json),
         };
-        Ok(Self {
-            json: content.is_none(),
-            text: escaped(&content.unwrap_or_else(|| on_one_line(json))),
-            cut,
-        })
+        Ok(Self { text: escaped(&content.unwrap_or_else(|| on_one_line(json))), cut })
     }
 }
 
@@ -62,6 +57,9 @@ fn unfinished_string(json: &str) -> Option<String> {
 
 /// Keeps line breaks and tabs, and spells out whatever else is not [printable] or not XML.
 pub(super) fn escaped(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+        return text.into();
+    }
     let mut shown = String::with_capacity(text.len());
     for piece in text.split_inclusive(['\n', '\t']) {
         let body = ["\r\n", "\n", "\t"].iter().find_map(|end| piece.strip_suffix(end));
@@ -77,4 +75,14 @@ pub(super) fn clipped(text: &str, limit: usize) -> String {
         true => escaped(text),
         false => format!("{}…", escaped(&text[..text.floor_char_boundary(limit)])),
     }
+}
+
+/// A short word that stands for a text in the address of a page.
+pub(super) fn key(text: &str) -> String {
+    Sha256::digest(text)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The [key] of a case whose ID is not shown exactly, and so may look like another.
+pub(super) fn case_key(id: &str) -> Option<String> {
+    (clipped(id, NAME) != id).then(|| key(id))
 }

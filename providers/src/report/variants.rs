@@ -1,20 +1,22 @@
 //! What the reports say about a run with variants as a whole.
 
 use serde::Serialize;
-use trialrun::{Decision, Outcome, measure::Top, view::View};
+use trialrun::{Outcome, measure::Top, view::View};
 
 use super::{
     changes::{WorseCase, worse_cases_of_variants},
+    facts::{Fact, usage},
     numbers::count,
-    overview::{About, Fact, Publications, fact, notices, usage},
+    overview::{About, Publications, notices},
     ranked_table::Table,
+    verdict::Verdict,
 };
 
 #[derive(Serialize)]
 #[serde(bound = "")]
 pub(super) struct Variants<'a, C, O> {
-    pub decision: Decision,
-    pub reason: String,
+    #[serde(flatten)]
+    pub verdict: Verdict,
     pub about: About,
     pub facts: Vec<Fact>,
     pub table: Table,
@@ -39,15 +41,17 @@ impl<'a, C, O> Variants<'a, C, O> {
                 });
                 Table::ranked(ranking, &views)
             }
-            None => Table::unranked(&views),
+            None => Table::unranked(&views, whole.unfinished.is_some()),
         };
         let runs = || views.iter().map(|view| view.run);
         let spent = usage(runs().map(|run| run.usage()).sum());
         Self {
-            decision: whole.decision(),
-            reason: whole.reason(),
+            verdict: Verdict::of_parts(whole, &views),
             about: About::of_parts(whole, &views),
-            facts: [fact("Variants", count(views.len()), [])].into_iter().chain(spent).collect(),
+            facts: [Fact::new("Variants", count(views.len()), [])]
+                .into_iter()
+                .chain(spent)
+                .collect(),
             table,
             worse: worse_cases_of_variants(runs()),
             publication: Publications::of(outcome.publications()),

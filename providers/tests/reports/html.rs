@@ -125,6 +125,36 @@ fn a_page_too_large_to_hold_every_trial_keeps_one_failure_of_each_case() {
 }
 
 #[test]
+fn long_texts_share_the_room_that_short_ones_leave() {
+    let short = (0..2000).map(|n| n.to_string());
+    let output = |run: &Run| data(run, "trials")[0][2]["output"].take();
+    let long = format!("start{}end", "x".repeat(300_000));
+    let alone = output(&runs::echo(short.chain([long.clone()]), 1));
+    assert_eq!(alone, json!({"text": long}));
+
+    let crowded = runs::echo(vec![long; 50], 1);
+    let (cut, page) = (output(&crowded), written(Format::Html, &crowded));
+    let text = cut["text"].as_str().unwrap();
+    assert!(
+        text.starts_with("startx") && text.contains(" bytes left out") && text.ends_with("xend")
+    );
+    assert!(cut["cut"] == true && (12 << 20..13 << 20).contains(&page.len()), "{}", page.len());
+}
+
+#[test]
+fn the_page_knows_the_fields_that_checks_expect() {
+    let mut run = runs::echo([], 1);
+    let settings = [
+        ("check.a.equals", "{{ capital }}"),
+        ("check.b.not_contains", "{{ secret }}"),
+        ("check.c.judge.rubric", "Does it answer {{ question }}?"),
+        ("target.prompt", "{{ question }}"),
+    ];
+    run.result.conditions.settings.extend(settings.map(|(key, it)| (key.into(), it.into())));
+    assert_eq!(data(&run, "grid")["expectedFields"], json!(["capital"]));
+}
+
+#[test]
 fn a_comparison_sorts_changes_by_which_way_is_better() {
     let length = |said: [&'static str; 2]| {
         let cases = trialrun::Cases::numbered("two", [json!(0), json!(1)]);

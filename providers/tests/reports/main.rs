@@ -3,6 +3,7 @@
 mod html;
 mod runs;
 mod tables;
+mod unfinished;
 mod variants;
 
 use std::{fs, io};

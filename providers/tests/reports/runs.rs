@@ -91,6 +91,16 @@ pub(crate) fn shard_of_prompts() -> Run {
     prompts(&PROMPTS, Some(correct()), |options| options.shard(1, 2))
 }
 
+/// `run` as its journal had it when the first `finished` trials of each variant were over.
+pub(crate) fn unfinished(mut run: Run, finished: usize) -> Run {
+    let planned = run.parts().iter().map(|part| part.items().len() as u32).sum();
+    run.variants = run.variants.into_iter().map(|it| unfinished(it, finished)).collect();
+    run.result.unfinished = Some(planned);
+    run.result.items.truncate(finished);
+    run.result.policies.clear();
+    run
+}
+
 /// One case for each of `said`, whose output it is, and which is correct if it is short.
 pub(crate) fn echo(said: impl IntoIterator<Item = String>, trials: u32) -> Run {
     let experiment =

@@ -1,7 +1,9 @@
 //! Writes the reports that `scripts/reports` opens in a browser and in a JUnit parser, into the
 //! folder that it is given, and prints how long each took.
 
+mod agents;
 mod runs;
+mod verdicts;
 
 use std::{
     env,
@@ -13,6 +15,7 @@ use std::{
 
 use runs::{
     PROMPTS, Run, at_least, correct, echo, foundry, marked_up, prompts, shard_of_prompts, sums,
+    unfinished,
 };
 use serde_json::Value;
 use trialrun::{
@@ -58,12 +61,18 @@ fn main() -> io::Result<()> {
         ("inconclusive", sums(4, [at_least(0.95)])),
         ("sequential", sums(4, [at_least(0.8).stop_early()])),
         ("markup", marked_up(false)),
-        ("long", echo(["é\"\n".repeat(100_000)], 1)),
         ("empty", echo([], 1)),
         ("flaky", flaky()?),
         ("mean", mean()?),
         ("best", prompts(&PROMPTS, Some(correct()), |options| options)),
         ("shard", shard_of_prompts()),
+        ("errors", verdicts::errors()),
+        ("two-gates", verdicts::two_gates()),
+        ("crashed-scorer", verdicts::crashed_scorer()),
+        ("graded", verdicts::graded()),
+        ("stopped", verdicts::stopped()),
+        ("unfinished", unfinished(sums(0, []), 30)),
+        ("unfinished-variants", unfinished(prompts(&PROMPTS, None, |options| options), 30)),
     ];
     for (name, run) in &runs {
         page(name, run)?;
@@ -82,6 +91,8 @@ fn main() -> io::Result<()> {
             Format::Html.write(variant, File::create(folder.join(path))?)?;
         }
     }
+    timed("conversations.html", &|to| Format::Html.write(&agents::conversations(), to))?;
+    timed("huge.html", &|to| Format::Html.write(&agents::huge(), to))?;
     timed("foundry.html", &|to| Format::Html.write(&foundry(), to))?;
     timed("foundry.xml", &|to| Format::Junit.write(&foundry(), to))?;
 
@@ -96,6 +107,9 @@ fn main() -> io::Result<()> {
     let (mut base, new) = (sums(0, []), sums(4, []));
     base.result.run_id = "main".into();
     timed("comparison.html", &|to| report::comparison(&correct(), &base, &new, to))?;
+    let no_margin = Compare::new(SuccessRate::of("correct"));
+    let [base, new] = [45, 37].map(verdicts::passing);
+    timed("no-margin.html", &|to| report::comparison(&no_margin, &base, &new, to))?;
     let compare = Compare::new(SuccessRate::of(runs::MARKUP));
     let (base, new) = (marked_up(false), marked_up(true));
     timed("markup-comparison.html", &|to| report::comparison(&compare, &base, &new, to))

@@ -3,11 +3,12 @@
 use std::{
     collections::HashMap,
     io::{self, Write},
+    slice,
 };
 
 use serde::Serialize;
 use trialrun::{
-    Decision, Item, Outcome, Timestamp,
+    Item, Outcome,
     compare::{Change, Compare},
     measure::{Scoring, Top},
     policy::Unknown,
@@ -16,15 +17,17 @@ use trialrun::{
 };
 
 use super::{
-    grid::{marks, text_limit},
     page,
-    trial::Trial,
+    reading::marks,
+    text::{self, CaseId, Text},
+    trial::{Context, Trial, expected_fields},
 };
 use crate::report::{
     changes,
     numbers::{Bar, short_score},
     overview::About,
-    text::{Excerpt, NAME, clipped},
+    text::{NAME, clipped},
+    verdict::Verdict,
 };
 
 /// How many cases each list names, and how many trials of a case are drawn.
@@ -34,8 +37,8 @@ const MARKS: usize = 5;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Data {
-    decision: Decision,
-    reason: String,
+    #[serde(flatten)]
+    verdict: Verdict,
     base: About,
     new: About,
     cases: u32,
@@ -49,12 +52,14 @@ struct Data {
     only_in_base: Top<String>,
     only_in_new: Top<String>,
     edited: Top<String>,
+    expected_fields: Vec<String>,
 }
 
 #[derive(Serialize)]
 struct Changed {
-    id: String,
-    input: Excerpt,
+    #[serde(flatten)]
+    id: CaseId,
+    input: Text,
     base: Side,
     new: Side,
 }
@@ -85,28 +90,45 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
     let (mut improved, size) = (Vec::from_iter(improved), |it: &Change| (it.new - it.base).abs());
     improved.sort_by(|a, b| size(b).total_cmp(&size(a)));
 
-    let limit = text_limit(3 * found.changes.len().min(2 * LISTED));
     let before: HashMap<_, _> = scoring.by_case(base.items()).map(|it| (it.id, it.items)).collect();
     let after: HashMap<_, _> = scoring.by_case(new.items()).map(|it| (it.id, it.items)).collect();
-    let list = |changes: Vec<&Change>, is_gain: bool| {
-        let mut first = Vec::new();
-        for Change { id, .. } in changes.iter().take(LISTED) {
-            first.push(Changed {
-                id: clipped(id, NAME),
-                input: Excerpt::of(&after[&**id][0].case().value, limit)?,
-                base: side(&scoring, before[&**id], !is_gain, base.result.started_at, limit)?,
-                new: side(&scoring, after[&**id], is_gain, new.result.started_at, limit)?,
-            });
-        }
-        io::Result::Ok(Top { first, total: changes.len() })
+    let pairs = |changes: &[&Change], is_gain: bool| {
+        let pairs = changes.iter().map(|Change { id, .. }| {
+            (
+                Shown::of(&scoring, before[&**id], !is_gain),
+                Shown::of(&scoring, after[&**id], is_gain),
+            )
+        });
+        Top::of(pairs, LISTED)
     };
-    let format = NumberFormat::of(&scoring);
-    let remarks = found.notes.iter().chain(&found.target_changes);
-    let reason = remarks.fold(found.reason(), |said, remark| format!("{said}; {remark}"));
-    let headline = format!("{}: {reason}.", found.decision);
+    let (regressed, improved) = (pairs(&Vec::from_iter(regressed), false), pairs(&improved, true));
+
+    let mut lengths = Vec::new();
+    for (base, new) in regressed.first.iter().chain(&improved.first) {
+        lengths.push(text::length(&new.item.case().value)?);
+        Trial::add_lengths(base.item, &mut lengths)?;
+        Trial::add_lengths(new.item, &mut lengths)?;
+    }
+    let limit = text::limit(2 * (regressed.first.len() + improved.first.len()), lengths);
+    let context = |start| Context { scorings: slice::from_ref(&scoring), start, limit };
+    let list = |pairs: Top<(Shown<'_, C, A>, Shown<'_, C, B>)>| {
+        let changed = pairs.first.iter().map(|(old, next)| {
+            Ok(Changed {
+                id: CaseId::of(&next.item.case().id),
+                input: Text::of(&next.item.case().value, limit)?,
+                base: old.side(&scoring, context(base.result.started_at))?,
+                new: next.side(&scoring, context(new.result.started_at))?,
+            })
+        });
+        io::Result::Ok(Top { first: changed.collect::<io::Result<_>>()?, total: pairs.total })
+    };
+    let (format, mut verdict) = (NumberFormat::of(&scoring), Verdict::of_comparison(&found));
+    verdict
+        .reason
+        .extend(found.notes.iter().chain(&found.target_changes).map(|it| format!("; {it}")));
+    let headline = format!("{}: {}.", verdict.title, verdict.reason);
     let data = Data {
-        decision: found.decision,
-        reason,
+        verdict,
         base: About::of(&View::of(&base.result)),
         new: About::of(&View::of(&new.result)),
         cases: found.cases,
@@ -118,11 +140,12 @@ pub fn comparison<C: Serialize + PartialEq, A: Serialize, B: Serialize>(
                 NumberFormat::PLAIN.show(it.p_value()),
             )
         }),
-        regressed: list(regressed.iter().collect(), false)?,
-        improved: list(improved, true)?,
+        regressed: list(regressed)?,
+        improved: list(improved)?,
         only_in_base: names(&found.only_in_base),
         only_in_new: names(&found.only_in_new),
         edited: names(&found.edited),
+        expected_fields: expected_fields(&new.result),
     };
     page::write(&headline, &mut out, |out| page::block("comparison", &data, out))?;
     out.flush()
@@ -132,22 +155,29 @@ fn names(ids: &[String]) -> Top<String> {
     Top::of(ids.iter().map(|id| clipped(id, NAME)), LISTED)
 }
 
-/// With the best trial if this run did better on the case, and otherwise the worst.
-fn side<C, O: Serialize>(
-    scoring: &Scoring,
-    items: &[Item<C, O>],
-    is_better: bool,
-    start: Timestamp,
-    limit: usize,
-) -> io::Result<Side> {
-    let sign = if is_better { -1.0 } else { 1.0 };
-    let rank = |item| sign * scoring.sort_key(scoring.score([item]).value());
-    let shown = items.iter().min_by(|a, b| rank(a).total_cmp(&rank(b))).unwrap_or(&items[0]);
-    let is_drawn = scoring.quantity.is_rate() && items.len() <= MARKS;
-    Ok(Side {
-        result: short_score(scoring, scoring.score(items)),
-        marks: if is_drawn { marks(scoring, items) } else { String::new() },
-        number: shown.trial(),
-        trial: Trial::of(shown, start, limit)?,
-    })
+/// The trials of a case in one run, and the one to show.
+struct Shown<'a, C, O> {
+    items: &'a [Item<C, O>],
+    item: &'a Item<C, O>,
+}
+
+impl<'a, C, O: Serialize> Shown<'a, C, O> {
+    /// With the best trial if this run did better on the case, and otherwise the worst.
+    fn of(scoring: &Scoring, items: &'a [Item<C, O>], is_better: bool) -> Self {
+        let sign = if is_better { -1.0 } else { 1.0 };
+        let rank = |item| sign * scoring.sort_key(scoring.score([item]).value());
+        let item = items.iter().min_by(|a, b| rank(a).total_cmp(&rank(b))).unwrap_or(&items[0]);
+        Self { items, item }
+    }
+
+    fn side(&self, scoring: &Scoring, context: Context<'_>) -> io::Result<Side> {
+        let Self { items, item } = *self;
+        let is_drawn = scoring.quantity.is_rate() && items.len() <= MARKS;
+        Ok(Side {
+            result: short_score(scoring, scoring.score(items)),
+            marks: if is_drawn { marks(scoring, items) } else { String::new() },
+            number: item.trial(),
+            trial: Trial::of(item, context)?,
+        })
+    }
 }

@@ -5,7 +5,9 @@
 mod comparison;
 mod grid;
 mod page;
+mod reading;
 mod run;
+mod text;
 mod time;
 mod trial;
 mod variants;

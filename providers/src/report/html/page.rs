@@ -7,21 +7,35 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 const PAGE: &str = include_str!("../page/page.html");
-const STYLES: [&str; 6] = [
+const STYLES: [&str; 7] = [
     include_str!("../page/page.css"),
     include_str!("../page/verdict.css"),
     include_str!("../page/charts.css"),
     include_str!("../page/cases.css"),
     include_str!("../page/panel.css"),
+    include_str!("../page/content.css"),
     include_str!("../page/variants.css"),
 ];
 /// Each after those that it imports.
-const MODULES: [&str; 10] = [
+const MODULES: [&str; 23] = [
     include_str!("../page/dom.js"),
+    include_str!("../page/address.js"),
+    include_str!("../page/masthead.js"),
     include_str!("../page/interval.js"),
     include_str!("../page/charts.js"),
+    include_str!("../page/json.js"),
+    include_str!("../page/markdown.js"),
+    include_str!("../page/conversation.js"),
+    include_str!("../page/value.js"),
+    include_str!("../page/text.js"),
+    include_str!("../page/marks.js"),
     include_str!("../page/trial.js"),
+    include_str!("../page/panel.js"),
+    include_str!("../page/details.js"),
+    include_str!("../page/filter.js"),
     include_str!("../page/grid.js"),
+    include_str!("../page/reader.js"),
+    include_str!("../page/cases.js"),
     include_str!("../page/sections.js"),
     include_str!("../page/run.js"),
     include_str!("../page/variants.js"),

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::report::{
     changes::{WorseCase, worse_cases},
-    numbers::trials,
+    numbers::{count, trials},
     overview::Overview,
     text::{NAME, clipped},
 };
@@ -48,12 +48,19 @@ struct Line {
 }
 
 impl Line {
-    fn of((name, score): (&str, Score)) -> Self {
+    /// A run that stopped early is no fair sample, so it gets counts in place of rates.
+    fn of((name, score): (&str, Score), is_stopped: bool) -> Self {
         let format = NumberFormat::new(!score.is_mean, None);
+        let value = match score.value() {
+            None => "unknown".into(),
+            Some(mean) if score.is_mean => format!("mean {}", format.show(mean)),
+            Some(_) if is_stopped => format!("{} passed", count(score.tally.successes)),
+            Some(rate) => format.show(rate),
+        };
         Self {
             name: clipped(name, NAME),
-            value: score.value().map_or("unknown".into(), |value| format.show(value)),
-            rate: score.value().filter(|_| format.is_rate),
+            value,
+            rate: score.value().filter(|_| format.is_rate && !is_stopped),
             samples: trials(score),
         }
     }
@@ -71,20 +78,24 @@ pub(in crate::report) fn run<C: Serialize, O: Serialize>(
         let metrics = evaluation.metrics.as_ref().ok()?.iter().map(Measurement::rounded);
         Some((clipped(&evaluation.name, NAME), Top::of(metrics, MEASUREMENTS)))
     });
-    let metrics = measure::by_metric(&run.items).into_iter();
+    let mut metrics = measure::by_metric(&run.items);
+    let is_stopped = run.stopped.is_some();
+    // The verdict has the figure for its own metric, from the trials that counted.
+    metrics.retain(|&name, _| !is_stopped || Some(name) != scoring.quantity.metric());
+    let line = |score| Line::of(score, is_stopped);
     let data = RunPage {
         overview: &overview,
         worse: worse_cases(run.comparison()),
-        metrics: Top::of(metrics.map(Line::of), LINES),
-        tags: Top::of(tags.into_iter().map(Line::of), LINES),
+        metrics: Top::of(metrics.into_iter().map(line), LINES),
+        tags: Top::of(tags.into_iter().map(line), LINES),
         evaluations: evaluations.collect(),
         latency: Histogram::of(&run.items),
         timeline: Timeline::of(run),
     };
     let replay = overview.replay.as_ref().map(|note| format!("; {note}")).unwrap_or_default();
-    let headline = format!("{}: {}{replay}.", overview.decision, overview.reason);
+    let headline = format!("{}: {}{replay}.", overview.verdict.title, overview.verdict.reason);
     page::write(&headline, out, |out| {
         page::block("run", &data, out)?;
-        grid::write(view, out)
+        grid::write(view, &overview.errors.first, out)
     })
 }

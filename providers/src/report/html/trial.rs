@@ -4,13 +4,15 @@ use std::io;
 
 use serde::Serialize;
 use trialrun::{
-    Attempt, AttemptStatus, Delivery, Item, Metric, Timestamp, Usage,
+    Attempt, AttemptStatus, Delivery, Item, Metric, RunResult, Timestamp, Usage,
+    measure::{Scoring, metric_passed},
     summary::{NumberFormat, message, metric_value},
 };
 
+use super::text::{self, Text, ends};
 use crate::report::{
     numbers::millis,
-    text::{Excerpt, NAME, clipped},
+    text::{NAME, clipped},
 };
 
 /// How many attempts of a trial are listed: the first ones, and the last.
@@ -18,14 +20,27 @@ const ATTEMPTS: u32 = 50;
 /// A longer link would be cut, and so lead elsewhere.
 const LINK: usize = 2000;
 
+/// What the trials of one run in a page share.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    /// Those of the gates.
+    pub scorings: &'a [Scoring],
+    pub start: Timestamp,
+    /// How many bytes of each text are kept.
+    pub limit: usize,
+}
+
 #[derive(Serialize)]
 pub(super) struct Trial {
     #[serde(skip_serializing_if = "Option::is_none")]
-    output: Option<Excerpt>,
+    output: Option<Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     metrics: Vec<Measurement>,
+    /// Each gate on a mean whose bound it misses.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    shortfalls: Vec<String>,
     attempts: Vec<AttemptLine>,
     #[serde(skip_serializing_if = "Usage::is_empty")]
     usage: Usage,
@@ -58,27 +73,38 @@ struct AttemptLine {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     throttled: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    annotations: Vec<(String, Excerpt)>,
+    annotations: Vec<(String, Text)>,
 }
 
 impl Trial {
-    /// With each text cut at `limit` bytes.
-    pub(super) fn of<C, O: Serialize>(
+    /// Adds the length of each text of `item` that may be long.
+    pub(super) fn add_lengths<C, O: Serialize>(
         item: &Item<C, O>,
-        start: Timestamp,
-        limit: usize,
-    ) -> io::Result<Self> {
+        lengths: &mut Vec<usize>,
+    ) -> io::Result<()> {
+        lengths.extend(item.output().map(text::length).transpose()?);
+        lengths.extend(item.failure().map(|failure| failure.message().len()));
+        lengths.extend(item.metrics().iter().filter_map(Metric::reason).map(str::len));
+        for attempt in item.attempts().take(ATTEMPTS as usize) {
+            lengths.extend(attempt.annotations.iter().map(|(_, text)| text.len()));
+            lengths.extend(attempt.failure.map(|failure| failure.message().len()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn of<C, O: Serialize>(item: &Item<C, O>, context: Context<'_>) -> io::Result<Self> {
+        let Context { scorings, start, limit } = context;
         let listed =
             |&(_, number): &(Attempt, u32)| number < ATTEMPTS || number == item.attempt_count();
         let attempts = item.attempts().zip(1..).filter(listed).map(|(attempt, number)| {
             let annotations = (attempt.annotations.iter())
-                .map(|(name, text)| Ok((clipped(name, NAME), Excerpt::of(text, limit)?)));
+                .map(|(name, text)| Ok((clipped(name, NAME), Text::of(text, limit)?)));
             Ok(AttemptLine {
                 number: Some(number).filter(|&number| number > 1),
                 at: millis(attempt.started_at.since(start)),
                 took: millis(attempt.duration),
                 failed: (attempt.failure.as_ref())
-                    .map(|failure| (attempt.status(), clipped(message(failure), limit))),
+                    .map(|failure| (attempt.status(), ends(message(failure), limit))),
                 throttled: attempt.is_throttled(),
                 annotations: annotations.collect::<io::Result<_>>()?,
             })
@@ -89,14 +115,15 @@ impl Trial {
             .map(|it| (label(&it.namespace, &it.name), clipped(&it.value, LINK)));
         let undelivered = item.publications().iter().filter_map(|it| match &it.delivery {
             Delivery::Failed(failure) => {
-                Some((label(&it.name, "failed"), clipped(message(failure), limit)))
+                Some((label(&it.name, "failed"), ends(message(failure), limit)))
             }
             _ => None,
         });
         Ok(Self {
-            output: item.output().map(|output| Excerpt::of(output, limit)).transpose()?,
-            error: item.failure().map(|failure| clipped(message(failure), limit)),
+            output: item.output().map(|output| Text::of(output, limit)).transpose()?,
+            error: item.failure().map(|failure| ends(message(failure), limit)),
             metrics: item.metrics().iter().map(|metric| Measurement::of(metric, limit)).collect(),
+            shortfalls: scorings.iter().filter_map(|it| it.shortfall(item)).collect(),
             attempts: attempts.collect::<io::Result<_>>()?,
             usage: item.usage(),
             links: links.chain(undelivered).collect(),
@@ -119,21 +146,35 @@ impl Measurement {
             format!("Rated {:?}{}{reason}", it.rating, if it.failed { ", a miss" } else { "" })
         });
         let remarks =
-            metric.diagnostics().iter().map(|it| format!("{:?}: {}", it.severity, it.message));
+            metric.diagnostics().iter().filter(|it| Some(&*it.message) != metric.reason());
+        let remarks = remarks.map(|it| format!("{:?}: {}", it.severity, it.message));
         let metadata = metric.metadata().iter().map(|(key, value)| format!("{key}: {value}"));
         let more = rated.into_iter().chain(remarks).chain(metadata);
-        let more = more.map(|note| clipped(&note, limit));
+        let more = more.map(|note| ends(&note, limit));
         let value = metric_value(metric).filter(|_| metric.as_bool().is_none());
         Self {
             name: clipped(metric.name(), NAME),
-            passed: metric.as_bool(),
-            value: value.map(|value| clipped(&value, limit)),
+            passed: metric.as_bool().or(metric_passed(metric)),
+            value: value.map(|value| ends(&value, limit)),
             notes: metric
                 .reason()
-                .map(|reason| clipped(reason, limit))
+                .map(|reason| ends(reason, limit))
                 .into_iter()
                 .chain(more)
                 .collect(),
         }
     }
+}
+
+/// The fields of a case that a check takes whole as what it expects, as in `equals = "{{ answer }}"`.
+pub(super) fn expected_fields<C, O>(run: &RunResult<C, O>) -> Vec<String> {
+    let settings = run.conditions.settings.iter();
+    let checks = settings.filter(|(key, _)| key.starts_with("check.") && !is_other_use(key));
+    let fields = checks.filter_map(|(_, it)| it.trim().strip_prefix("{{")?.strip_suffix("}}"));
+    fields.map(|field| clipped(field.trim(), NAME)).collect()
+}
+
+/// Whether a setting of a check says something else than what the output should be.
+fn is_other_use(key: &str) -> bool {
+    [".not_contains", ".when", ".rubric"].iter().any(|end| key.ends_with(end))
 }

@@ -12,11 +12,9 @@ use trialrun::{
     view::{ErrorGroup, View},
 };
 
-use super::page;
+use super::{page, reading::Scored, text::CaseId};
 use crate::report::{
-    numbers::short_score,
     overview::{About, Gate, errors},
-    text::{NAME, clipped},
     variants::Variants,
 };
 
@@ -48,7 +46,8 @@ struct Variant<'a> {
 
 #[derive(Serialize)]
 struct WorstCase {
-    id: String,
+    #[serde(flatten)]
+    id: CaseId,
     result: String,
     why: Option<String>,
 }
@@ -59,10 +58,12 @@ pub(in crate::report) fn variants<C, O>(
     out: &mut impl Write,
 ) -> io::Result<()> {
     let whole = Variants::of(outcome);
+    // The pages of the variants are written when the run ends.
+    let link = link.filter(|_| outcome.result.unfinished.is_none());
     let variants = Vec::from_iter(whole.views.iter().map(|view| Variant::of(view, link)));
     let is_replayed = variants.iter().any(|variant| variant.replay.is_some());
     let replay = if is_replayed { "; some outputs came from the cache" } else { "" };
-    let headline = format!("{}: {}{replay}.", whole.decision, whole.reason);
+    let headline = format!("{}: {}{replay}.", whole.verdict.title, whole.verdict.reason);
     let data = VariantsPage { whole: &whole, variants };
     page::write(&headline, out, |out| page::block("variants", &data, out))
 }
@@ -71,12 +72,8 @@ impl<'a> Variant<'a> {
     fn of<C, O>(view: &View<'a, C, O>, link: Option<Link<'_>>) -> Self {
         let (View { run, scoring, .. }, worst) = (view, view.worst_cases(LISTED));
         let cases = worst.first.iter().map(|case| {
-            let why = scoring.example(case.items).and_then(|item| scoring.why(item));
-            WorstCase {
-                id: clipped(case.id, NAME),
-                result: short_score(scoring, case.score),
-                why: why.map(|why| clipped(why, NAME)),
-            }
+            let Scored { result, why, .. } = Scored::of(scoring, case.items);
+            WorstCase { id: CaseId::of(case.id), result, why }
         });
         let path = link.zip(run.variant.as_deref()).map(|(link, name)| link(name));
         Self {

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use trialrun::{Outcome, compare::Compare, summary::counted, view::View};
 
 use super::{
-    sections::{self, verdict},
-    syntax::{ROWS, code, prose},
+    sections::{self, signed},
+    syntax::{ROWS, code},
 };
-use crate::report::{changes, numbers::count, overview::About};
+use crate::report::{changes, numbers::count, overview::About, verdict::Verdict};
 
 /// Writes how `new` differs from `base`, as a comment for a pull request. Settings that `compare`
 /// refuses are an error of the kind [`InvalidInput`](io::ErrorKind::InvalidInput).
@@ -20,9 +20,10 @@ pub fn comparison_markdown<C: PartialEq, A, B>(
 ) -> io::Result<()> {
     let found = changes::between(compare, base, new)?;
     let (base, new) = (About::of(&View::of(&base.result)), About::of(&View::of(&new.result)));
-    let (decision, base, new) = (verdict(found.decision), code(&base.run_id), code(&new.run_id));
-    writeln!(out, "## {decision}: {new} against {base}\n")?;
-    writeln!(out, "**Why:** {}.\n", prose(&found.reason()))?;
+    let (verdict, base, new) =
+        (Verdict::of_comparison(&found), code(&base.run_id), code(&new.run_id));
+    writeln!(out, "## {}: {new} against {base}\n", signed(verdict.decision, verdict.title))?;
+    sections::reason(&verdict, &mut out)?;
     let (worse, better) = found.worse_and_better();
     let [paired, worse, better] = [found.cases as usize, worse.len(), better.len()].map(count);
     writeln!(out, "- **Cases:** {paired} compared, {worse} worse, {better} better")?;

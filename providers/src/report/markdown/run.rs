@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use trialrun::{Decision, Publication, view::View};
+use trialrun::{Decision, Publication, summary::headline, view::View};
 
 use super::{
     sections::{self, gate_row},
@@ -20,9 +20,9 @@ pub(in crate::report) fn run<C, O: Serialize>(
     sinks: &[Publication],
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let Overview { decision, reason, replay, about, facts, gates, errors, publication, notices } =
+    let Overview { verdict, replay, about, facts, gates, errors, publication, notices } =
         Overview::of(view, sinks);
-    sections::heading(decision, &about, &reason, out)?;
+    sections::heading(&verdict, &about, out)?;
     if let Some(replay) = replay {
         writeln!(out, "**Replayed:** {replay}.\n")?;
     }
@@ -51,7 +51,7 @@ fn worst_cases<C, O: Serialize>(view: &View<'_, C, O>, out: &mut impl Write) -> 
     let rows = examples.map(|(score, item)| {
         let output = item.output().map(|output| Excerpt::of(output, 8 * WIDTH)).transpose()?;
         let output = output.map(|output| cell(&output.text)).unwrap_or_default();
-        let why = scoring.why(item).map(cell).unwrap_or_default();
+        let why = scoring.why(item).map(headline).map(cell).unwrap_or_default();
         Ok([cell(&item.case().id), short_score(scoring, score), why, output])
     });
     table("Worst cases", ["Case", "Result", "Why", "Output"], rows, (worst.total, "case"), out)

@@ -7,31 +7,39 @@ use trialrun::{Decision, PublicationStatus, compare::Comparison, measure::Top};
 use super::syntax::{ROWS, cell, code, drawing, prose, table};
 use crate::report::{
     changes::{self, WorseCase},
+    facts::Fact,
     numbers::count,
     numbers::drawings,
-    overview::{About, Fact, Gate, Publications},
+    overview::{About, Gate, Publications},
+    verdict::{Remark, Verdict, title},
 };
 
-pub(super) fn verdict(decision: Decision) -> &'static str {
-    match decision {
-        Decision::Passed => "✅ Passed",
-        Decision::Failed => "❌ Failed",
-        Decision::Inconclusive => "⚠️ Inconclusive",
-        Decision::NotEvaluated => "No verdict",
-    }
+/// `title`, after the sign of `decision`.
+pub(super) fn signed(decision: Decision, title: &str) -> String {
+    let sign = match decision {
+        Decision::Passed => "✅ ",
+        Decision::Failed => "❌ ",
+        Decision::Inconclusive => "⚠️ ",
+        Decision::NotEvaluated => "",
+    };
+    format!("{sign}{title}")
 }
 
-/// The decision on the first line, and then its reason.
-pub(super) fn heading(
-    decision: Decision,
-    about: &About,
-    reason: &str,
-    out: &mut impl Write,
-) -> io::Result<()> {
+/// The decision on the first line, and then its [reason].
+pub(super) fn heading(verdict: &Verdict, about: &About, out: &mut impl Write) -> io::Result<()> {
     let variant = about.variant.as_deref().map(|name| format!(", variant {}", code(name)));
     let (name, variant) = (code(&about.experiment), variant.unwrap_or_default());
-    writeln!(out, "## {}: {name}{variant}\n", verdict(decision))?;
-    writeln!(out, "**Why:** {}.\n", prose(reason))
+    writeln!(out, "## {}: {name}{variant}\n", signed(verdict.decision, verdict.title))?;
+    reason(verdict, out)
+}
+
+/// The reason of a verdict, and a paragraph for each remark.
+pub(super) fn reason(verdict: &Verdict, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "**Why:** {}.\n", prose(&verdict.reason))?;
+    verdict.remarks.iter().try_for_each(|Remark { text, quote, command }| {
+        let quoted = quote.as_deref().or(*command).map(|it| format!(" {}", code(it)));
+        writeln!(out, "{text}{}\n", quoted.unwrap_or_default())
+    })
 }
 
 /// Which run it is, and a list of its figures.
@@ -40,7 +48,9 @@ pub(super) fn about(about: &About, facts: &[Fact], out: &mut impl Write) -> io::
     for fact in facts {
         let notes = Some(fact.notes.join("; ")).filter(|notes| !notes.is_empty());
         let notes = notes.map(|notes| format!(" ({notes})")).unwrap_or_default();
-        writeln!(out, "- **{}:** {}{notes}", fact.label, fact.value)?;
+        let metric = fact.metric.as_deref().map(|name| format!(" for {}", code(name)));
+        let metric = metric.unwrap_or_default();
+        writeln!(out, "- **{}:** {}{metric}{notes}", fact.label, fact.value)?;
     }
     Ok(())
 }
@@ -51,7 +61,7 @@ pub(super) fn notes(notes: &[String], out: &mut impl Write) -> io::Result<()> {
 
 pub(super) fn gate_row(gate: &Gate<'_>) -> [String; 3] {
     let name = cell(&gate.name) + if gate.required { "" } else { " (optional)" };
-    [name, verdict(gate.decision).into(), prose(&gate.reason)]
+    [name, signed(gate.decision, title(gate.decision)), prose(&gate.reason)]
 }
 
 /// The intervals of a comparison, and the cases that got worse.
@@ -70,7 +80,7 @@ pub(super) fn change(found: &Comparison, out: &mut impl Write) -> io::Result<()>
 }
 
 pub(super) fn worse_cases(worse: &Top<WorseCase>, out: &mut impl Write) -> io::Result<()> {
-    let rows = worse.first.iter().map(|WorseCase { variant, id, base, new }| {
+    let rows = worse.first.iter().map(|WorseCase { variant, id, base, new, .. }| {
         let variant = variant.as_deref().map(|name| format!(" in {}", cell(name)));
         Ok([cell(id) + &variant.unwrap_or_default(), base.clone(), new.clone()])
     });

@@ -21,9 +21,9 @@ pub(in crate::report) fn variants<C, O>(
     outcome: &Outcome<C, O>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let Variants { decision, reason, about, facts, table, worse, publication, notices, views } =
+    let Variants { verdict, about, facts, table, worse, publication, notices, views } =
         Variants::of(outcome);
-    sections::heading(decision, &about, &reason, out)?;
+    sections::heading(&verdict, &about, out)?;
     let replays = views.iter().filter_map(|view| Some((name(view), view.run.replay_note()?)));
     for (name, replay) in replays.take(ROWS) {
         writeln!(out, "**Replayed:** in {}, {replay}.\n", code(name))?;
@@ -32,7 +32,7 @@ pub(in crate::report) fn variants<C, O>(
     sections::about(&about, &facts, out)?;
     sections::notes(&notices, out)?;
     sections::worse_cases(&worse, out)?;
-    gates_not_passed(&views, &reason, out)?;
+    gates_not_passed(&views, &verdict.reason, out)?;
     errors(&views, out)?;
     sections::publications(&publication, out)
 }

@@ -58,17 +58,23 @@ export function evidenceChart({ steps, decisive, early, budget }, decision) {
   };
   const progress = `trial ${count(last.trials)} of ${count(budget)} planned`;
   const outcome = early ? `Decided at ${progress}` : `No early decision by ${progress}`;
-  const odds = `decisive: ${count(Math.round(Math.exp(decisive)))} to 1`;
   const marks = ticks(0, last.trials, 6).filter(Number.isInteger);
   return el(
     "figure.evidence",
-    el("figcaption", el("b", outcome)),
+    el(
+      "figcaption",
+      el("b", outcome),
+      el(
+        "p.muted",
+        "Each trial adds evidence for one side. The gate decides as soon as a line reaches the top.",
+      ),
+    ),
     plot(
       "div.plot",
       `The evidence, trial by trial. ${outcome}.`,
       [line("pass"), line("fail")],
-      place(el("span.level.strong", odds), { bottom: y(decisive) }),
-      place(el("span.level", "even"), { bottom: y(0) }),
+      place(el("span.level.strong", "enough to decide"), { bottom: y(decisive) }),
+      place(el("span.level", "no evidence"), { bottom: y(0) }),
       early &&
         place(el(`span.estimate.${decision}`), {
           left: 1,
@@ -77,7 +83,9 @@ export function evidenceChart({ steps, decisive, early, budget }, decision) {
     ),
     el(
       "div.axis",
-      marks.map((trials) => labelAt("span", trials / last.trials, count(trials))),
+      marks.map((trials) =>
+        labelAt("span", trials / last.trials, trials ? count(trials) : "0 trials"),
+      ),
     ),
     legend([
       ["for-pass", "Evidence for passing"],
@@ -163,7 +171,7 @@ export function timelineChart({ span, succeeded, failed, parked, paused }) {
   const totals = [
     ["working", "Attempts that succeeded", succeeded],
     ["wasted", "Attempts that did not", failed],
-    ["parked", "Parked for a retry", parked],
+    ["parked", "Waiting for a retry", parked],
     ["pause", "Run paused by a rate limit", paused],
   ];
   return el(
@@ -172,7 +180,8 @@ export function timelineChart({ span, succeeded, failed, parked, paused }) {
       ["wasted", running],
       ["working", succeeded.levels],
     ]),
-    parked.total > 0 && strip("div.plot.low", "Trials parked", [["parked", parked.levels]]),
+    parked.total > 0 &&
+      strip("div.plot.low", "Trials waiting for a retry", [["parked", parked.levels]]),
     el(
       "div.axis",
       marks.map((ms) => labelAt("span", ms / span, duration(ms).replace(/ 0[sm]$/, ""))),
@@ -181,6 +190,10 @@ export function timelineChart({ span, succeeded, failed, parked, paused }) {
       totals
         .filter(([, , { total }]) => total > 0)
         .map(([style, label, { total }]) => [style, label, duration(total)]),
+    ),
+    el(
+      "p.muted",
+      "The times of attempts and of waiting are summed over all trials, so they can be longer than the run.",
     ),
   );
 }

@@ -1,20 +1,12 @@
 // The page that compares two runs.
 
-import {
-  button,
-  byline,
-  count,
-  counted,
-  el,
-  leftOut,
-  masthead,
-  section,
-  set,
-  table,
-} from "./dom.js";
-import { paged } from "./grid.js";
+import { address, caseKey, follow, go } from "./address.js";
+import { button, count, counted, el, leftOut, paged, reveal, section, set, table } from "./dom.js";
 import { intervals } from "./interval.js";
-import { caseTitle, excerpt, markName, panel, square, trialParts } from "./trial.js";
+import { caseTitle, markName, square } from "./marks.js";
+import { byline, masthead } from "./masthead.js";
+import { panel } from "./panel.js";
+import { twoTrials } from "./trial.js";
 
 /** @param {Side} side */
 const outcomeOf = ({ marks, result }) =>
@@ -25,39 +17,49 @@ const outcomeOf = ({ marks, result }) =>
   );
 
 /**
- * Opens a case with the two runs side by side, and steps through the others.
- * @param {Changed[]} changes
+ * Shows the case that the address names with the two runs side by side, and steps through the others.
+ * @param {Comparison} comparison
  */
-function changePanel(changes) {
-  let at = 0;
-  const show = panel("dialog.wide", (step) => open(changes[at + step]));
-  const column = (/** @type {string} */ name, /** @type {Side} */ side) =>
-    el(
-      "div",
-      el("header", el("h3", `${name}, trial ${side.number}`), outcomeOf(side)),
-      trialParts(side.trial),
-    );
-  const open = (/** @type {Changed | undefined} */ change) => {
-    if (!change) return;
-    at = changes.indexOf(change);
-    show(caseTitle(change.id), `From ${change.base.result} to ${change.new.result}`, [
-      excerpt("Input", change.input),
-      el("div.columns.sides", column("Base", change.base), column("New", change.new)),
-    ]);
+function followChanges({ regressed, improved, expectedFields }) {
+  const changes = [...regressed.first, ...improved.first];
+  let at = -1;
+  const { show, hide } = panel((step) => {
+    const next = changes[at + step];
+    if (next) go({ case: caseKey(next) }, "replaceState");
+  });
+  const column = (/** @type {string} */ name, /** @type {Side} */ side) => ({
+    heading: [el("h3", `${name}, trial ${side.number}`), outcomeOf(side)],
+    trial: side.trial,
+  });
+  const focusLast = () => {
+    const [worse, better] = document.querySelectorAll(".changes");
+    const { length } = regressed.first;
+    (at < length ? reveal(worse, at) : reveal(better, at - length))?.focus();
   };
-  return open;
+  follow(() => {
+    const change = changes.find((it) => caseKey(it) === address().case);
+    if (!change) return hide() && focusLast();
+    const { id, input, base, new: next } = change;
+    at = changes.indexOf(change);
+    show({
+      title: caseTitle(id),
+      note: `From ${base.result} to ${next.result}`,
+      content: twoTrials(input, expectedFields, [column("Base", base), column("New", next)]),
+    });
+  });
 }
 
 /**
  * @param {string} title
  * @param {Listed<Changed>} list
- * @param {(change: Changed) => void} open
  */
-function changeList(title, { first, total }, open) {
+function changeList(title, { first, total }) {
   const line = (/** @type {number} */ at) => {
     const change = /** @type {Changed} */ (first[at]);
     const sides = [outcomeOf(change.base), el("span.muted", "→"), outcomeOf(change.new)];
-    return button("button.change", [el("span.name", change.id), sides], () => open(change));
+    return button("button.change", [el("span.name", change.id), sides], () =>
+      go({ case: caseKey(change) }),
+    );
   };
   return section(
     title,
@@ -95,7 +97,7 @@ function agreement([[both, baseOnly, newOnly, neither], p]) {
 export function comparisonPage(comparison) {
   const { base, new: next, means, bars, regressed, improved } = comparison;
   const difference = bars.find((bar) => bar.decision === comparison.decision) ?? bars[0];
-  const open = changePanel([...regressed.first, ...improved.first]);
+  followChanges(comparison);
   const unit = difference?.axis.isRate ? " points" : "";
   const span = difference?.interval?.map((end) => end.text).join(" to ");
   const same = comparison.cases - regressed.total - improved.total;
@@ -125,11 +127,7 @@ export function comparisonPage(comparison) {
         `Change from the base run${unit && ", in percentage points"}, paired by case.`,
         el("article.gate", intervals(bars)),
       ),
-    el(
-      "div.columns",
-      changeList("Regressed", regressed, open),
-      changeList("Improved", improved, open),
-    ),
+    el("div.columns", changeList("Regressed", regressed), changeList("Improved", improved)),
     comparison.table && agreement(comparison.table),
     nameList("Removed", "only in the base run", comparison.onlyInBase),
     nameList("Added", "only in the new run", comparison.onlyInNew),

@@ -11,8 +11,25 @@ interface About {
   extent: string;
 }
 
+/** A sentence, and what it introduces. */
+interface Remark {
+  text: string;
+  quote: string | null;
+  command: string | null;
+}
+
+interface Verdict {
+  decision: Decision;
+  reason: string;
+  title: string;
+  tone: Decision;
+  progress: [finished: number, planned: number] | null;
+  remarks: Remark[];
+}
+
 interface Fact {
   label: string;
+  metric?: string | null;
   value: string;
   notes: string[];
 }
@@ -54,7 +71,7 @@ interface Gate {
   detail: { sequential?: Sequential } | null;
 }
 
-interface Line {
+interface ScoreLine {
   name: string;
   value: string;
   rate: number | null;
@@ -83,9 +100,7 @@ interface Timeline {
   paused: Series;
 }
 
-interface Run {
-  decision: Decision;
-  reason: string;
+interface Run extends Verdict {
   about: About;
   facts: Fact[];
   gates: Gate[];
@@ -103,16 +118,21 @@ interface Run {
   replay: string | null;
   notices: string[];
   worse: Listed<WorseCase>;
-  metrics: Listed<Line>;
-  tags: Listed<Line>;
+  metrics: Listed<ScoreLine>;
+  tags: Listed<ScoreLine>;
   evaluations: [name: string, metrics: Listed<Measurement>][];
   latency: Histogram | null;
   timeline: Timeline | null;
 }
 
-interface WorseCase {
-  variant: string | null;
+interface CaseId {
   id: string;
+  /** What stands for it in an address, if `id` may not be unique. */
+  key?: string;
+}
+
+interface WorseCase extends CaseId {
+  variant: string | null;
   base: string;
   new: string;
 }
@@ -126,39 +146,49 @@ interface RankedTable {
 interface Variant extends Pick<Run, "about" | "replay" | "gates" | "errors"> {
   /** The parts of the path to its own page. */
   link: string[] | null;
-  worst: Listed<{ id: string; result: string; why: string | null }>;
+  worst: Listed<CaseId & { result: string; why: string | null }>;
 }
 
 interface Variants
-  extends Pick<
-    Run,
-    "decision" | "reason" | "about" | "facts" | "worse" | "publication" | "notices"
-  > {
+  extends Verdict,
+    Pick<Run, "about" | "facts" | "worse" | "publication" | "notices"> {
   table: RankedTable;
   /** One for each row of the table. */
   variants: Variant[];
 }
 
-interface Row {
-  id: string;
-  tags?: string[];
+/** How one case did. */
+interface Scored {
   result: string;
   why?: string;
   /** A letter for each trial, as a capital if it needed a retry. */
   marks: string;
+  flaky?: true;
+}
+
+interface Row extends CaseId, Scored {
+  tags?: string[];
   numbers?: number[];
 }
 
+/** The cases from the worst. */
+type Reading = [row: number, scored: Scored][];
+
 interface Grid {
-  metric: string | null;
+  /** What `rows` are scored by. */
+  metric: string;
   rows: Row[];
+  allGates: Reading | null;
+  otherMetrics: [name: string, reading: Reading][];
+  /** The trials that had each error of the run. */
+  errors: { key: string; count: number; cells: [row: number, columns: number[]][] }[];
+  expectedFields: string[];
   unlistedCases: number;
   unopenedTrials: number;
 }
 
-interface Excerpt {
+interface PageText {
   text: string;
-  json?: true;
   cut?: true;
 }
 
@@ -175,19 +205,20 @@ interface Attempt {
   took: number;
   failed?: [status: "failed" | "timedOut" | "canceled", message: string];
   throttled?: true;
-  annotations?: [name: string, text: Excerpt][];
+  annotations?: [name: string, text: PageText][];
 }
 
 interface Trial {
-  output?: Excerpt;
+  output?: PageText;
   error?: string;
   metrics?: Measurement[];
+  shortfalls?: string[];
   attempts: Attempt[];
   usage?: { inputTokens: number; outputTokens: number; cost: number };
   links?: [label: string, value: string][];
 }
 
-type TrialEntry = [row: number, column: number, trial: Trial, input: Excerpt | null];
+type TrialEntry = [row: number, column: number, trial: Trial, input: PageText | null];
 
 interface Listed<T> {
   first: T[];
@@ -201,16 +232,13 @@ interface Side {
   trial: Trial;
 }
 
-interface Changed {
-  id: string;
-  input: Excerpt;
+interface Changed extends CaseId {
+  input: PageText;
   base: Side;
   new: Side;
 }
 
-interface Comparison {
-  decision: Decision;
-  reason: string;
+interface Comparison extends Verdict {
   base: About;
   new: About;
   cases: number;
@@ -222,7 +250,5 @@ interface Comparison {
   onlyInBase: Listed<string>;
   onlyInNew: Listed<string>;
   edited: Listed<string>;
+  expectedFields: string[];
 }
-
-/** What an element can hold. Nothing is drawn for the empty values. */
-type Child = Node | string | null | undefined | false | Child[];

@@ -63,6 +63,96 @@ export function button(selector, label, action) {
 }
 
 /**
+ * A link within the report, or only its text if it leads nowhere.
+ * @param {string} text
+ * @param {string | undefined} href
+ */
+export const linked = (text, href) => (href ? set(el("a", text), { href }) : text);
+
+/**
+ * A button that puts a text on the clipboard.
+ * @param {string} label
+ * @param {() => string} text
+ */
+export function copyButton(label, text) {
+  const element = button("button.quiet", label, () => {
+    // `navigator.clipboard` is missing in a page that is served over plain HTTP, as CI servers do.
+    const supply = (/** @type {ClipboardEvent} */ event) => {
+      event.clipboardData?.setData("text/plain", text());
+      event.preventDefault();
+    };
+    document.addEventListener("copy", supply);
+    element.textContent = document.execCommand("copy") ? "Copied" : "Not copied";
+    document.removeEventListener("copy", supply);
+    setTimeout(() => fill(element, label), 1500);
+  });
+  return element;
+}
+
+/**
+ * A list to choose from.
+ * @param {string} label
+ * @param {(value: string) => void} choose
+ */
+export function choice(label, choose) {
+  const element = set(document.createElement("select"), { "aria-label": label });
+  element.addEventListener("change", () => choose(element.value));
+  return {
+    element,
+    /**
+     * @param {string[][]} options A value and its text.
+     * @param {string} [chosen]
+     */
+    offer(options, chosen) {
+      fill(
+        element,
+        options.map(([value, text]) => new Option(text, value, false, value === chosen)),
+      );
+    },
+  };
+}
+
+/**
+ * The first of `total` things, and a button that draws ten times as many more.
+ * @param {HTMLElement} parent
+ * @param {{total: number, first: number, noun: string}} amounts
+ * @param {(index: number) => HTMLElement} draw
+ */
+export function paged(parent, { total, first, noun }, draw) {
+  let drawn = 0;
+  const extend = (/** @type {number} */ by) => {
+    const added = Array.from({ length: Math.min(by, total - drawn) }, (_, at) => draw(drawn + at));
+    drawn += added.length;
+    parent.append(...added);
+    if (drawn < total) parent.append(fill(more, counted(total - drawn, `more ${noun}`)));
+    else more.remove();
+    return added[0];
+  };
+  const more = button("button.more", "", () => {
+    const added = extend(10 * first);
+    (added?.querySelector("button") ?? added)?.focus();
+  });
+  parent.replaceChildren();
+  extend(first);
+  return parent;
+}
+
+/** To reach a thing further down a list than this, too many would have to be drawn. */
+const FURTHEST = 1000;
+
+/**
+ * The thing at `index` in a list that is `paged`, which draws more until it has that thing.
+ * @param {Element | null | undefined} parent
+ * @param {number} index
+ */
+export function reveal(parent, index) {
+  const more = parent?.querySelector(":scope > .more");
+  const isDrawn = () => !more?.isConnected || index < (parent?.children.length ?? 0) - 1;
+  while (more instanceof HTMLElement && index < FURTHEST && !isDrawn()) more.click();
+  return /** @type {HTMLElement | undefined} */ (parent?.children[index]);
+}
+
+/**
  * The JSON in the block with this name, if the page has one.
  * @param {string} name
  */
@@ -114,54 +204,6 @@ export const VERDICTS = {
  */
 export const icon = (decision) =>
   set(el(`span.icon.${decision}`), { role: "img", "aria-label": VERDICTS[decision] });
-
-/**
- * The top of a page.
- * @param {string} title
- * @param {Child} about
- * @param {{decision: Decision, reason: string}} verdict
- * @param {Fact[]} facts
- */
-export function masthead(title, about, { decision, reason }, facts) {
-  document.title = `${VERDICTS[decision]} · ${title} · trialrun`;
-  const tile = (/** @type {Fact} */ { label, value, notes }) =>
-    el(
-      "div",
-      el("dt", label),
-      el("dd.value", value),
-      notes.map((note) => el("dd.muted", note)),
-    );
-  const theme = button("button.quiet", "Light / dark", () => {
-    const isDark = getComputedStyle(document.body).getPropertyValue("--is-dark") === "1";
-    document.documentElement.dataset.theme = isDark ? "light" : "dark";
-  });
-  return [
-    el("header.top", el("p.brand", "trialrun"), el("h1", title), about, theme),
-    el(
-      `section.card.verdict.${decision}`,
-      el(
-        "div.headline",
-        set(icon(decision), { "aria-hidden": "true" }),
-        el("div", el("h2", VERDICTS[decision]), el("p.reason", sentence(reason))),
-      ),
-      el("dl.facts", facts.map(tile)),
-    ),
-  ];
-}
-
-/**
- * One line on which run it is.
- * @param {About} about
- * @param {string} [role]
- */
-export function byline({ runId, extent, source, startedAt }, role) {
-  const started = `${startedAt.slice(0, 16).replace("T", " ")} UTC`;
-  const parts = [[role && `${role} `, el("code", runId)], extent, source, started];
-  return el(
-    "p.byline",
-    parts.map((part) => el("span", part)),
-  );
-}
 
 /**
  * @param {string} title

@@ -1,5 +1,6 @@
 // Draws whichever page the data is for.
 
+import { followAddress } from "./address.js";
 import { comparisonPage } from "./comparison.js";
 import { embedded, fill } from "./dom.js";
 import { runPage } from "./run.js";
@@ -13,3 +14,4 @@ function drawPage() {
 }
 
 fill(document.querySelector("main") ?? document.body, drawPage());
+followAddress();

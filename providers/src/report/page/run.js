@@ -1,37 +1,28 @@
 // The page of one run.
 
+import { caseKey, fragment, go } from "./address.js";
+import { caseSection } from "./cases.js";
 import { latencyChart, timelineChart } from "./charts.js";
-import {
-  button,
-  byline,
-  count,
-  el,
-  leftOut,
-  masthead,
-  place,
-  section,
-  sentence,
-  table,
-} from "./dom.js";
-import { caseGrid } from "./grid.js";
+import { button, count, el, leftOut, place, section, sentence, table } from "./dom.js";
+import { byline, masthead } from "./masthead.js";
 import { gateCard, noticeList, publicationSection, worseSection } from "./sections.js";
 import { measurements } from "./trial.js";
 
 /**
  * @param {Run["errors"]} errors
- * @param {(text: string) => void} search
+ * @param {Grid["errors"]} trials Those that had each error.
  */
-function errorSection({ first, total }, search) {
-  const rows = first.map(({ message, ended, retried }) => [
-    button("button.message", message, () => search(message.slice(0, 200).replace(/…$/, ""))),
-    count(ended),
-    count(retried),
-  ]);
-
+function errorSection({ first, total }, trials) {
+  const rows = first.map(({ message, ended, retried }, at) => {
+    const { key, count: found = 0 } = trials[at] ?? {};
+    const choose = () => go({ error: key, status: "", tag: "", search: "", only: "" });
+    const label = found > 0 ? button("button.message", message, choose) : el("code", message);
+    return [label, count(found), count(ended), count(retried)];
+  });
   return section(
     "Errors",
-    "A final error ended its trial. Choose a message to find its trials.",
-    table(["Message", "#Final", "#Retried"], rows),
+    "A final error ended its trial or a check. Choose a message to list its trials.",
+    table(["Message", "#Trials", "#Final", "#Retried"], rows),
     leftOut(total - first.length, "message"),
   );
 }
@@ -39,20 +30,21 @@ function errorSection({ first, total }, search) {
 /**
  * @param {string} title
  * @param {string} noun
- * @param {Listed<Line>} lines
+ * @param {Listed<ScoreLine>} lines
+ * @param {Child} [hint]
  */
-function scoreSection(title, noun, { first, total }) {
+function scoreSection(title, noun, { first, total }, hint) {
   const rows = first.map(({ name, value, rate, samples }) => [
     name,
     rate !== null && el("div.meter", place(el("span.working"), { width: rate })),
-    rate === null && value !== "unknown" ? `mean ${value}` : value,
+    value,
     samples,
   ]);
   const content = [
     table([noun, "", "#Result", "#Trials"], rows),
     leftOut(total - rows.length, noun.toLowerCase()),
   ];
-  return total > 0 && section(title, "", content);
+  return total > 0 && section(title, hint, content);
 }
 
 /** @param {Run["evaluations"][0]} evaluation */
@@ -72,7 +64,6 @@ function evaluationCard([name, { first, total }]) {
  */
 export function runPage(run, grid) {
   const { about, gates, errors, latency, timeline } = run;
-  const cases = caseGrid(grid);
   const title = about.experiment + (about.variant === null ? "" : `, variant ${about.variant}`);
   const scale = latency?.isLog ? ", on a logarithmic scale" : "";
   return [
@@ -85,15 +76,15 @@ export function runPage(run, grid) {
         "The dot is what was seen, and a bar is where the truth plausibly lies.",
         gates.map((gate) => gateCard(gate, run.reason)),
       ),
-    worseSection(run.worse),
-    grid.rows.length > 0 && cases.element,
-    errors.total > 0 && errorSection(errors, cases.search),
+    worseSection(run.worse, (it) => fragment({ case: caseKey(it) })),
+    grid.rows.length > 0 && caseSection(grid, run),
+    errors.total > 0 && errorSection(errors, grid.errors),
     timeline && section("Timeline", "Where the time went.", timelineChart(timeline)),
     el(
       "div.flow",
       latency && section("Latency", `Each trial's last attempt${scale}.`, latencyChart(latency)),
       scoreSection("Metrics", "Metric", run.metrics),
-      scoreSection("Tags", "Tag", run.tags),
+      scoreSection("Tags", "Tag", run.tags, ["By ", el("code", grid.metric), "."]),
     ),
     publicationSection(run.publication),
     run.evaluations.map(evaluationCard),

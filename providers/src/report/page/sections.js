@@ -1,8 +1,18 @@
 // The parts that the page of a run and the page of its variants share.
 
 import { evidenceChart } from "./charts.js";
-import { count, el, icon, leftOut, section, sentence, table, VERDICTS } from "./dom.js";
-import { paged } from "./grid.js";
+import {
+  count,
+  el,
+  icon,
+  leftOut,
+  linked,
+  paged,
+  section,
+  sentence,
+  table,
+  VERDICTS,
+} from "./dom.js";
 import { intervals } from "./interval.js";
 
 /**
@@ -30,13 +40,17 @@ export function noticeList({ publication, notices }) {
   return [unpublished, ...notices].map((text) => text && el("p.notice", text));
 }
 
-/** @param {Listed<WorseCase>} worse */
-export function worseSection({ first, total }) {
+/**
+ * @param {Listed<WorseCase>} worse
+ * @param {(worse: WorseCase) => string | undefined} link Where the case can be read.
+ */
+export function worseSection({ first, total }, link) {
   const line = (/** @type {number} */ at) => {
-    const { variant, id, base, new: next } = /** @type {WorseCase} */ (first[at]);
+    const worse = /** @type {WorseCase} */ (first[at]);
+    const { variant, id, base, new: next } = worse;
     return el(
       "p.loss",
-      el("span.name", id),
+      el("span.name", linked(id, link(worse))),
       variant !== null && el("span.tag.name", variant),
       el("span.number", `${base} → ${next}`),
     );

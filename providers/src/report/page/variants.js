@@ -1,17 +1,21 @@
 // The page of a run with variants.
 
-import { byline, count, el, icon, leftOut, masthead, section, set, table } from "./dom.js";
+import { address, caseKey, follow, fragment, go } from "./address.js";
+import { count, el, icon, leftOut, linked, section, set, table } from "./dom.js";
 import { sharedAxis } from "./interval.js";
+import { byline, masthead } from "./masthead.js";
 import { gateCard, noticeList, publicationSection, worseSection } from "./sections.js";
 
 /**
- * A link to the variant's own page, if it has one. The address is always relative.
+ * The relative address of the variant's own page, if it has one, or of a case in it.
  * @param {Variant | undefined} variant
- * @param {string} text
+ * @param {CaseId} [id]
  */
-const linkTo = (variant, text) =>
-  variant?.link &&
-  set(el("a", text), { href: [".", ...variant.link.map(encodeURIComponent)].join("/") });
+function ownPage(variant, id) {
+  if (!variant?.link) return undefined;
+  const path = [".", ...variant.link.map(encodeURIComponent)].join("/");
+  return id ? path + fragment({ case: caseKey(id) }) : path;
+}
 
 /**
  * @param {RankedTable} ranked
@@ -37,7 +41,7 @@ function rankedTable({ columns, rows }, variants) {
   const body = rows.map(({ cells, decision, bar }, row) =>
     line("td", ({ kind }, at) => {
       const text = cells[at] ?? "";
-      if (kind === "name") return linkTo(variants[row], text) ?? text;
+      if (kind === "name") return linked(text, ownPage(variants[row]));
       if (kind === "words") return text && el(`span.standing.${decision}`, text);
       return kind === "drawing" ? axis?.rail(bar) : text;
     }),
@@ -53,14 +57,14 @@ function rankedTable({ columns, rows }, variants) {
  */
 function variantDetails(variant, decision) {
   const { about, gates, worst, errors } = variant;
-  const cases = worst.first.map(({ id, result, why }) => [id, why, result]);
+  const cases = worst.first.map((it) => [linked(it.id, ownPage(variant, it)), it.why, it.result]);
   const messages = errors.first.map(({ message, ended, retried }) => [
     el("code", message),
     count(ended),
     count(retried),
   ]);
-  const link = linkTo(variant, "Every trial, in its own report");
-  return el(
+  const page = ownPage(variant);
+  const details = el(
     "details.variant",
     el("summary", icon(decision), el("b", about.variant), el("span.muted", about.extent)),
     gates.map((gate) => gateCard(gate, "")),
@@ -68,9 +72,20 @@ function variantDetails(variant, decision) {
     leftOut(worst.total - cases.length, "case"),
     errors.total > 0 && table(["Errors", "#Final", "#Retried"], messages),
     leftOut(errors.total - messages.length, "message"),
-    worst.total === 0 && el("p.tally.muted", "No trial failed."),
-    link && el("p.tally", link),
+    worst.total === 0 && el("p.tally.muted", "No finished trial has failed."),
+    page && el("p.tally", linked("Every trial, in its own report", page)),
   );
+  // The address holds the variant that was opened last.
+  const name = about.variant ?? "";
+  details.addEventListener("toggle", () => {
+    if (details.hasAttribute("open")) go({ variant: name }, "replaceState");
+    else if (address().variant === name) go({ variant: "" }, "replaceState");
+  });
+  follow((choices) => {
+    if (choices.variant !== name || details.hasAttribute("open")) return;
+    set(details, { open: "" }).scrollIntoView();
+  });
+  return details;
 }
 
 /** @param {Variants} run */
@@ -93,7 +108,12 @@ export function variantsPage(run) {
       [`In the table, ${run.table.legend}.`, key],
       rankedTable(run.table, variants),
     ),
-    worseSection(run.worse),
+    worseSection(run.worse, (it) =>
+      ownPage(
+        variants.find(({ about }) => about.variant === it.variant),
+        it,
+      ),
+    ),
     section("Each variant", "Its gates, worst cases and errors.", details),
     publicationSection(run.publication),
   ];
