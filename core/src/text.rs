@@ -91,12 +91,12 @@ pub fn message(failure: &Failure) -> &str {
 /// has the exception after its frames.
 pub fn headline(message: &str) -> &str {
     let first = message.trim_start().lines().next().unwrap_or_default().trim_end();
-    if first.ends_with(TRACEBACK) { last_exception(message).unwrap_or(first) } else { first }
+    if first.contains(TRACEBACK) { last_exception(message).unwrap_or(first) } else { first }
 }
 
 const TRACEBACK: &str = "Traceback (most recent call last):";
 
-/// The first line after the last traceback's heading that is not indented further than that heading.
+/// The line that follows the indented frames of the last traceback.
 fn last_exception(message: &str) -> Option<&str> {
     // The logs of a process follow its error, and may hold tracebacks of their own.
     let error = message.split("\n--- std").next()?;
@@ -104,7 +104,8 @@ fn last_exception(message: &str) -> Option<&str> {
     // The exceptions of a group are drawn inside a border.
     let margin = |line: &str| line.len() - line.trim_start_matches([' ', '|', '+']).len();
     let heading = margin(before.rsplit('\n').next()?);
-    let mut lines = frames.lines().map(|line| line.trim_end().split_at(margin(line.trim_end())));
+    let lines = frames.lines().skip(1).map(str::trim_end).map(|line| line.split_at(margin(line)));
+    let mut lines = lines.skip_while(|(margin, _)| margin.len() <= heading);
     lines.find(|(margin, text)| margin.len() <= heading && !text.is_empty()).map(|(_, text)| text)
 }
 

@@ -159,8 +159,9 @@ check("each line runs in its own direction", "conversations#case=hebrew", async 
     .evaluate((pre) => {
       const range = document.createRange();
       range.selectNodeContents(pre);
-      const [lines, all] = [[...range.getClientRects()], pre.getBoundingClientRect()];
-      return [all.right - (lines[0]?.right ?? 0), (lines.at(-1)?.left ?? 0) - all.left];
+      const [text, all] = [range.getBoundingClientRect(), pre.getBoundingClientRect()];
+      // Neither line is long enough to reach both edges.
+      return [all.right - text.right, text.left - all.left];
     });
   assert.deepEqual(gaps.map(Math.round), [0, 0]);
 });

@@ -39,7 +39,7 @@ check(
   "crashed-scorer",
   async (page) => {
     const said =
-      /2 trials could not be scored, which.*case 4, trial 1: KeyError: 'city'.*resume RUN --retry-errors.*score RUN/s;
+      /2 trials could not be scored, which may.*case 4, trial 1: KeyError: 'city'.*resume RUN --retry-errors.*score RUN/s;
     assert.match(await verdict(page), said);
     assert.match(await page.locator(".track").innerText(), /Without the 2 trials not scored/);
     await page.getByRole("button", { name: "correct: KeyError" }).click();

@@ -3,7 +3,7 @@
 use super::run::View;
 use crate::{
     measure::{Reliability, Score, retried, same_case},
-    policy::GateEvidence,
+    policy::{GateEvidence, Over},
     stats::{DEFAULT_CONFIDENCE, Interval, Strata},
 };
 
@@ -43,7 +43,8 @@ impl<C, O> View<'_, C, O> {
         let confidence = gate.map_or(DEFAULT_CONFIDENCE, |gate| gate.rule.confidence);
         // If a gate decided early and the run went on, the gate's interval omits the later trials.
         let saw_all = |gate: &GateEvidence| gate.counts.trials() as usize == items.len();
-        let these_cases = match gate {
+        // The interval of a gate on each case is that of its weakest case.
+        let these_cases = match gate.filter(|gate| gate.rule.over != Over::EachCase) {
             Some(gate) if gate.rule.stop_early && (!ran_all || saw_all(gate)) => gate.interval,
             Some(gate) if gate.rule.is_stratified() && !gate.rule.stop_early => gate.interval,
             Some(gate) if gate.rule.is_wilson_rate() => {

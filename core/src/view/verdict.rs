@@ -1,7 +1,7 @@
 //! What a reader must know beside a verdict: which trials it counted, and what left it open.
 
-use super::{TrialResult, View, errors::final_error};
-use crate::{Decision, compare::Comparison, record::Item};
+use super::{View, errors::final_error};
+use crate::{Decision, compare::Comparison, policy::Over, record::Item};
 
 /// The trials on which a verdict rests, if it was reached before all had run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub struct Unscored<'a, C, O> {
 /// Which way a new run differs from its base, whatever a margin would allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trend {
-    /// It scored worse, and the interval leaves out no change.
+    /// It scored worse, and chance does not explain that.
     Worse,
     /// It scored worse, which may be chance.
     MaybeWorse,
@@ -38,7 +38,7 @@ pub enum Trend {
     Same,
     /// It scored better, which may be chance.
     MaybeBetter,
-    /// It scored better, and the interval leaves out no change.
+    /// It scored better, and chance does not explain that.
     Better,
 }
 
@@ -48,7 +48,11 @@ impl<'a, C, O> View<'a, C, O> {
         let compared = self.run.comparison().filter(|it| *it.scoring() == self.scoring);
         let (trials, value) = match compared {
             Some(found) => (found.decided_after?, found.means.map(|(_, new)| new)),
-            None => self.gate.map(|gate| (gate.counts.trials(), gate.estimate))?,
+            // A gate on each case has no one count or rate.
+            None => {
+                let gate = self.gate.filter(|gate| gate.rule.over != Over::EachCase)?;
+                (gate.counts.trials(), gate.estimate)
+            }
         };
         ((trials as usize) < self.run.items.len()).then_some(Counted { trials, value })
     }
@@ -62,7 +66,7 @@ impl<'a, C, O> View<'a, C, O> {
         }
         let left_out = items.iter().filter(|&item| scoring.score([item]).left_out > 0);
         let example = left_out.min_by_key(|item| final_error(item).is_none())?;
-        let why = scoring.why(example).unwrap_or(TrialResult::Unknown.name());
+        let why = scoring.why(example).unwrap_or("the metric has no usable value");
         Some(Unscored { trials, example, why, is_error: final_error(example).is_some() })
     }
 }

@@ -24,6 +24,7 @@ fn the_headline_of_a_traceback_is_its_exception() {
         (format!("{FRAMES}KeyError\n\nThen another:\n\n{FRAMES}ValueError"), "ValueError"),
         (format!("{FRAMES}KeyError\n--- stderr ---\n{FRAMES}Logged"), "KeyError"),
         (format!("exited: OSError\n{FRAMES}OSError"), "exited: OSError"),
+        (FRAMES.replacen(':', ": (a note)", 1) + "KeyError", "KeyError"),
         (group.into(), "OSError: full"),
         (FRAMES.to_owned(), "Traceback (most recent call last):"),
     ] {

@@ -59,7 +59,7 @@ impl Verdict {
             (verdict.title, verdict.reason) = ("Unfinished", how_far(ran, planned));
             verdict.progress = Some([ran, planned as usize]);
             verdict.remarks = vec![
-                Remark::new("The trials that finish first are no fair sample of the run."),
+                Remark::new("The trials that finish first may not be typical of the run."),
                 Remark::to_run("Unless it is still running, finish it with", "trialrun resume RUN"),
             ];
             return verdict;
@@ -115,8 +115,9 @@ pub(super) fn how_far(finished: usize, planned: u32) -> String {
 
 /// That the run stopped early or its gate decided early, and which trials counted.
 fn early_decision<C, O>(parts: &[View<'_, C, O>], ran: usize) -> Option<Remark> {
-    let stop = parts.iter().find_map(|part| part.run.stopped).map(|stopped| {
-        let planned = count(stopped.planned as usize * parts.len());
+    let stopped = parts.iter().find_map(|part| part.run.stopped);
+    let planned = stopped.map(|stopped| stopped.planned as usize * parts.len());
+    let stop = planned.filter(|&planned| ran < planned).map(count).map(|planned| {
         format!("The run stopped early, after {} of {planned} planned trials.", count(ran))
     });
     let first = if let [view] = parts { view.counted() } else { None };
@@ -138,7 +139,7 @@ fn unscored<C, O>(view: &View<'_, C, O>) -> Option<Vec<Remark>> {
     let cause = Remark {
         quote: Some(format!("{variant}case {case}, trial {}: {why}", item.trial())),
         ..Remark::new(format!(
-            "{trials} could not be scored, which leaves the verdict open. For example:"
+            "{trials} could not be scored, which may be what leaves the verdict open:"
         ))
     };
     let retry =

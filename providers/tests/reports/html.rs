@@ -83,7 +83,10 @@ fn the_figures_are_those_of_the_summary() {
 #[test]
 fn a_run_that_stopped_early_shows_no_fixed_size_interval() {
     let run = data(&runs::sums(0, [at_least(0.8).stop_early()]), "run");
-    assert_eq!(run["facts"][0]["notes"], json!(["biased, since the run stopped early"]));
+    assert_eq!(
+        run["facts"][0]["notes"],
+        json!(["of the 26 trials that counted", "biased, since the run stopped early"])
+    );
     assert_eq!(run["gates"][0]["detail"]["sequential"]["early"], true);
 }
 

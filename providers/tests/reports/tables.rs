@@ -66,9 +66,9 @@ fn markup_stays_text_in_markdown() {
     }
     assert_eq!((headings, cells), (5, 2 * 3 + 3 * 4 + 2 * 3 + 2 * 4));
     assert!(prose.contains("=1+1</script><!--<script>"), "{prose}");
-    // The experiment, the run, the gate, two cases with two reasons and an output, an error, and a
+    // The experiment, the run, the gate and its metric, two cases with two reasons and an output, an error, and a
     // sink with its error.
-    assert_eq!(code.iter().filter(|span| span.contains("|**b**[l](https://")).count(), 11);
+    assert_eq!(code.iter().filter(|span| span.contains("|**b**[l](https://")).count(), 12);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io;
 use serde::Serialize;
 use trialrun::{
     Attempt, AttemptStatus, Delivery, Item, Metric, RunResult, Timestamp, Usage,
-    measure::{Scoring, metric_passed},
+    measure::{PASSED, Scoring, metric_passed},
     summary::{NumberFormat, message, metric_value},
 };
 
@@ -122,13 +122,27 @@ impl Trial {
         Ok(Self {
             output: item.output().map(|output| Text::of(output, limit)).transpose()?,
             error: item.failure().map(|failure| ends(message(failure), limit)),
-            metrics: item.metrics().iter().map(|metric| Measurement::of(metric, limit)).collect(),
+            metrics: checks(item).map(|metric| Measurement::of(metric, limit)).collect(),
             shortfalls: scorings.iter().filter_map(|it| it.shortfall(item)).collect(),
             attempts: attempts.collect::<io::Result<_>>()?,
             usage: item.usage(),
             links: links.chain(undelivered).collect(),
         })
     }
+}
+
+/// The metrics of a trial, with those that passed last. `passed` only sums up the others, so it is
+/// left out if one of them says the same.
+fn checks<C, O>(item: &Item<C, O>) -> impl Iterator<Item = &Metric> {
+    let is_explained = |sum: &Metric| {
+        item.metrics()
+            .iter()
+            .any(|it| it.name() != PASSED && metric_passed(it) == metric_passed(sum))
+    };
+    let mut shown =
+        Vec::from_iter(item.metrics().iter().filter(|it| it.name() != PASSED || !is_explained(it)));
+    shown.sort_by_key(|metric| metric_passed(metric) == Some(true));
+    shown.into_iter()
 }
 
 impl Measurement {

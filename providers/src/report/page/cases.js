@@ -132,16 +132,15 @@ export function caseSection(grid, { errors }) {
     chips.update(all, kept);
     tag.offer([["", "All tags"], ...tags.map((name) => [name, name])], choices.tag);
     metric.offer(metrics, choices.metric);
-    search.value = choices.search ?? "";
+    if (search.value !== (choices.search ?? "")) search.value = choices.search ?? "";
     list.draw(matches);
   };
   follow((choices) => {
     const differs = (/** @type {keyof Address} */ key) =>
       (drawn?.[key] ?? "") !== (choices[key] ?? "");
     if (!drawn || FILTERS.some(differs) || differs("metric")) draw(choices);
-    // These changes come from elsewhere: a link to the page, the table of errors or the panel.
-    const isFromElsewhere = drawn ? choices.error && differs("error") : FILTERS.some(differs);
-    if (isFromElsewhere) element.scrollIntoView();
+    // A link to a filter leads to its result.
+    if (!drawn && FILTERS.some(differs)) element.scrollIntoView();
     drawn = choices;
     read(all, matches);
   });

@@ -166,7 +166,7 @@ export function timelineChart({ span, succeeded, failed, parked, paused }) {
   };
   const running = succeeded.levels.map((level, slice) => level + (failed.levels[slice] ?? 0));
   const unit = [3.6e6, 6e4].find((ms) => span > 3 * ms) ?? 1;
-  const marks = ticks(0, span / unit, 6).map((value) => value * unit);
+  const marks = ticks(0, span / unit, 4).map((value) => value * unit);
   /** @type {[string, string, Series][]} */
   const totals = [
     ["working", "Attempts that succeeded", succeeded],

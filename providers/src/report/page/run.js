@@ -11,18 +11,23 @@ import { measurements } from "./trial.js";
 /**
  * @param {Run["errors"]} errors
  * @param {Grid["errors"]} trials Those that had each error.
+ * @param {HTMLElement} cases The section that lists them.
  */
-function errorSection({ first, total }, trials) {
+function errorSection({ first, total }, trials, cases) {
   const rows = first.map(({ message, ended, retried }, at) => {
     const { key, count: found = 0 } = trials[at] ?? {};
-    const choose = () => go({ error: key, status: "", tag: "", search: "", only: "" });
+    const choose = () => {
+      go({ error: key, status: "", tag: "", search: "", only: "" });
+      cases.scrollIntoView();
+      /** @type {HTMLElement | null} */ (cases.querySelector(".row .cell"))?.focus();
+    };
     const label = found > 0 ? button("button.message", message, choose) : el("code", message);
     return [label, count(found), count(ended), count(retried)];
   });
   return section(
     "Errors",
     "A final error ended its trial or a check. Choose a message to list its trials.",
-    table(["Message", "#Trials", "#Final", "#Retried"], rows),
+    el("div.messages", table(["Message", "#Trials", "#Final", "#Retried"], rows)),
     leftOut(total - first.length, "message"),
   );
 }
@@ -64,6 +69,7 @@ function evaluationCard([name, { first, total }]) {
  */
 export function runPage(run, grid) {
   const { about, gates, errors, latency, timeline } = run;
+  const cases = caseSection(grid, run);
   const title = about.experiment + (about.variant === null ? "" : `, variant ${about.variant}`);
   const scale = latency?.isLog ? ", on a logarithmic scale" : "";
   return [
@@ -77,8 +83,8 @@ export function runPage(run, grid) {
         gates.map((gate) => gateCard(gate, run.reason)),
       ),
     worseSection(run.worse, (it) => fragment({ case: caseKey(it) })),
-    grid.rows.length > 0 && caseSection(grid, run),
-    errors.total > 0 && errorSection(errors, grid.errors),
+    grid.rows.length > 0 && cases,
+    errors.total > 0 && errorSection(errors, grid.errors, cases),
     timeline && section("Timeline", "Where the time went.", timelineChart(timeline)),
     el(
       "div.flow",
