@@ -11,6 +11,7 @@ const turns = async (/** @type {Page} */ page) =>
 
 /** What pasting gives. */
 async function pasted(/** @type {Page} */ page) {
+  await page.getByRole("button", { name: "Copied", exact: true }).waitFor();
   await press(page, "Escape");
   await page.getByLabel("Search").focus();
   await press(page, "Control+V");
@@ -95,13 +96,18 @@ for (const [id, title] of Object.entries({ 17: "Output", openai: "Last reply" })
   );
 }
 
-check("an output is copied exactly", "conversations#case=printed", async (page) => {
-  await part(page, "Output").getByRole("button", { name: "Copy" }).click();
-  assert.equal(
-    await pasted(page),
-    '{"city":"Z\\u00fcrich \\ud83d\\ude00","said":"The wrong answer."}',
-  );
-});
+check(
+  "an output is copied exactly, also as over plain HTTP",
+  "conversations#case=printed",
+  async (page) => {
+    await page.evaluate(() => Object.defineProperty(navigator, "clipboard", { value: undefined }));
+    await part(page, "Output").getByRole("button", { name: "Copy" }).click();
+    assert.equal(
+      await pasted(page),
+      '{"city":"Z\\u00fcrich \\ud83d\\ude00","said":"The wrong answer."}',
+    );
+  },
+);
 
 check(
   "two trials open side by side, and a link to them is copied",

@@ -65,7 +65,7 @@ check("cases are filtered by status, tag and text, alone and together", "passed"
   assert.deepEqual(await listed(page), ["sum-5", "sum-7", "sum-3", "sum-9"]);
   await page.getByLabel("Tag").selectOption("long");
   assert.equal(await page.getByRole("status").innerText(), "No trial matches");
-  await page.getByRole("button", { name: "All 240" }).click();
+  await page.getByRole("button", { name: "All 40" }).click();
   assert.deepEqual(await listed(page), ["sum-23", "sum-22", "sum-21", "sum-20"]);
   await page.getByLabel("Search").fill("MAKES 31.");
   assert.equal(await page.getByRole("status").innerText(), "4 trials of 1 case");
@@ -111,7 +111,7 @@ for (const [sample, opener] of Object.entries({
     await page.locator(opener).last().click();
     const markup = '</script><!--<script><img src=x onerror="window.ran=1">]]>&amp;';
     assert((await page.locator("dialog h2").innerText()).includes(markup));
-    assert((await page.locator("dialog pre").last().innerText()).includes(markup));
+    assert((await page.locator("dialog .box").last().innerText()).includes(markup));
     assert.equal(await page.locator("img, a").count(), 0);
     assert.equal(await page.evaluate(() => "ran" in window), false);
   });
@@ -193,7 +193,8 @@ check("markup stays inert in the names of variants", "markup-variants", async (p
   assert((await page.locator(".ranking").innerText()).includes("<img src=x onerror="));
   const links = await page.$$eval("a", (all) => all.map((it) => it.href));
   const folder = pathToFileURL(`${SAMPLES}/markup-variants/`).href;
-  assert.equal(links.filter((link) => link.startsWith(folder)).length, 4);
+  assert(links.every((link) => link.startsWith(folder)));
+  assert.equal(links.filter((link) => !link.includes("#case=")).length, 4);
   assert.equal(await page.locator("img").count(), 0);
   assert.equal(await page.evaluate(() => "ran" in window), false);
 });

@@ -17,8 +17,9 @@ const STYLES: [&str; 7] = [
     include_str!("../page/variants.css"),
 ];
 /// Each after those that it imports.
-const MODULES: [&str; 23] = [
+const MODULES: [&str; 24] = [
     include_str!("../page/dom.js"),
+    include_str!("../page/controls.js"),
     include_str!("../page/address.js"),
     include_str!("../page/masthead.js"),
     include_str!("../page/interval.js"),

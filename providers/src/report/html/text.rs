@@ -34,6 +34,7 @@ impl Text {
     pub(super) fn of(value: &impl Serialize, limit: usize) -> io::Result<Self> {
         let json = serde_json::to_string(value)?;
         let whole = serde_json::from_str(&json).unwrap_or_else(|_| on_one_line(&json));
+        drop(json);
         let cut = whole.len() > limit;
         let text = match cut.then(|| with_shorter_strings(&whole, limit)).flatten() {
             Some(json) => escaped(&json),
@@ -45,7 +46,22 @@ impl Text {
 
 /// How many bytes the JSON of `value` has.
 pub(super) fn length(value: &impl Serialize) -> io::Result<usize> {
-    Ok(serde_json::to_vec(value)?.len())
+    let mut counter = ByteCounter(0);
+    serde_json::to_writer(&mut counter, value)?;
+    Ok(counter.0)
+}
+
+struct ByteCounter(usize);
+
+impl io::Write for ByteCounter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// How many bytes to keep of each text, in a page with so many trials and texts of these lengths.

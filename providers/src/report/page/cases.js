@@ -1,7 +1,8 @@
 // The section of cases: the filters, the grid and the panel, all of which follow the address.
 
 import { address, caseKey, follow, go } from "./address.js";
-import { button, choice, count, counted, el, fill, section, set, WHOLE } from "./dom.js";
+import { choice } from "./controls.js";
+import { button, count, counted, el, fill, section, set, WHOLE } from "./dom.js";
 import { FILTERS, filtered, STATUSES, scoredBy, statusCounts, withStatus } from "./filter.js";
 import { caseGrid } from "./grid.js";
 import { square } from "./marks.js";

@@ -1,7 +1,8 @@
 // The page that compares two runs.
 
 import { address, caseKey, follow, go } from "./address.js";
-import { button, count, counted, el, leftOut, paged, reveal, section, set, table } from "./dom.js";
+import { paged, reveal } from "./controls.js";
+import { button, count, counted, el, leftOut, section, set, table } from "./dom.js";
 import { intervals } from "./interval.js";
 import { caseTitle, markName, square } from "./marks.js";
 import { byline, masthead } from "./masthead.js";

@@ -1,7 +1,8 @@
 // A list of messages as turns of a chat, in the forms of OpenAI's and Anthropic's APIs. A field that
 // is not known here is shown as any other value is.
 
-import { el, paged } from "./dom.js";
+import { paged } from "./controls.js";
+import { el } from "./dom.js";
 
 /** @typedef {(value: Value, options: ValueOptions) => Child} Draw Draws any value. */
 

@@ -1,7 +1,8 @@
 // The grid of cases × trials. Only what is on show becomes elements.
 
 import { caseKey, go } from "./address.js";
-import { el, paged, reveal, set } from "./dom.js";
+import { paged, reveal } from "./controls.js";
+import { el, set } from "./dom.js";
 import { FIRST_CELLS } from "./filter.js";
 import { firstToRead, square, tagList, trialName, trialNumber } from "./marks.js";
 

@@ -1,7 +1,8 @@
 // The panel that a case opens in. It is open while the address names a case.
 
 import { address, go } from "./address.js";
-import { button, copyButton, el, fill, set } from "./dom.js";
+import { copyButton } from "./controls.js";
+import { button, el, fill, set } from "./dom.js";
 
 const closePanel = () => go({ case: "", trial: "", beside: "" });
 
@@ -50,6 +51,7 @@ export function panel(move) {
     /** @param {{title: string, note: Child, controls?: Child, content: Child}} shown */
     show({ title, note, controls, content }) {
       const focused = document.activeElement;
+      fill(link, "Copy link");
       fill(heading, el("h2", title), el("p.muted", note));
       fill(tools, controls);
       fill(body, content).scrollTop = 0;

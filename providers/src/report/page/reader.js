@@ -1,8 +1,9 @@
 // Shows the trial that the address names, and steps through those that the filter keeps.
 
 import { address, caseKey, go } from "./address.js";
+import { choice } from "./controls.js";
 import { entryAt } from "./details.js";
-import { button, choice, el } from "./dom.js";
+import { button, el } from "./dom.js";
 import { FIRST_CELLS, withStatus } from "./filter.js";
 import { trialAddress } from "./grid.js";
 import { caseTitle, firstToRead, square, tagList, trialName, trialNumber } from "./marks.js";

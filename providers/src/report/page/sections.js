@@ -1,18 +1,8 @@
 // The parts that the page of a run and the page of its variants share.
 
 import { evidenceChart } from "./charts.js";
-import {
-  count,
-  el,
-  icon,
-  leftOut,
-  linked,
-  paged,
-  section,
-  sentence,
-  table,
-  VERDICTS,
-} from "./dom.js";
+import { paged } from "./controls.js";
+import { count, el, icon, leftOut, linked, section, sentence, table, VERDICTS } from "./dom.js";
 import { intervals } from "./interval.js";
 
 /**

@@ -1,6 +1,7 @@
 // A titled part of the panel that holds a case, an output or another text, which can be copied.
 
-import { button, copyButton, el, fill, set, WHOLE } from "./dom.js";
+import { copyButton } from "./controls.js";
+import { button, el, fill, set, WHOLE } from "./dom.js";
 import { decoded } from "./json.js";
 import { drawValue, plainText } from "./value.js";
 

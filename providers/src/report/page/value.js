@@ -1,7 +1,8 @@
 // Any value, laid out for reading: text, Markdown, a conversation, or fields and lists.
 
+import { paged } from "./controls.js";
 import { conversation, messagesOf } from "./conversation.js";
-import { button, el, paged, set } from "./dom.js";
+import { button, el, set } from "./dom.js";
 import { decoded } from "./json.js";
 import { isMarkdown, markdown } from "./markdown.js";
 
