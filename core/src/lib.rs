@@ -18,6 +18,7 @@
 //! | Module | Job | Needs |
 //! |---|---|---|
 //! | [`machine`] | admission, deadlines, retries, scope steps and clean-up | |
+//! | `driver` | an async run of one task, with no allocator | `driver` |
 //! | [`backoff`] | growing delays, and a budget for pauses | |
 //! | [`plan`] | cases × trials, and shards | `alloc` for `Plan` |
 //! | [`stats`] | intervals and tests on plain counts | |
@@ -25,6 +26,7 @@
 //! | [`seed`], [`time`] | derived seeds, and the machine's clock readings | |
 //! | `record` | items, attempts, metrics and the outcome | `alloc`; `serde` for the artifact |
 //! | `measure`, `policy`, `compare` | figures, gates, early stopping, and comparing runs and variants | `alloc` |
+//! | `suite` | how each test of a suite fared over the trials | `alloc` |
 //! | `view`, `summary` | the one reading of a run, and that reading in words | `alloc` |
 //!
 //! The design is that of NexusLabs Foundry's experiment runner.
@@ -42,6 +44,8 @@ pub mod backoff;
 pub mod compare;
 #[cfg(feature = "alloc")]
 mod cost;
+#[cfg(feature = "driver")]
+pub mod driver;
 #[cfg(feature = "alloc")]
 mod error;
 #[cfg(feature = "alloc")]
@@ -60,6 +64,8 @@ mod retry;
 pub mod seed;
 pub mod stats;
 mod status;
+#[cfg(feature = "alloc")]
+pub mod suite;
 #[cfg(feature = "alloc")]
 pub mod summary;
 #[cfg(feature = "alloc")]

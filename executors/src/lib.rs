@@ -24,6 +24,7 @@
 //! | To | See |
 //! |---|---|
 //! | Describe and run an experiment | [`Experiment`], [`Cases`], [`Options`], [`Retry`] |
+//! | Assert in a test that a closure passes often enough | [`PassRate`] |
 //! | Write a task | [`Trial`], [`Error`] |
 //! | Decide | [`SuccessRate`], [`Mean`], [`policy`], [`threshold`] |
 //! | Compare variants, or gate against a recorded run | [`Experiment::variants`], [`Experiment::compare`] |
@@ -31,7 +32,7 @@
 //! | Read the results | [`Outcome`], [`Item`], [`artifact`] |
 //! | Resume, replay, score again, shard and merge | [`journal`] |
 //! | Plug in a provider | [`Source`], [`Evaluator`], [`Scope`], [`Sink`], [`Limiter`] |
-//! | Choose a runtime, or bring your own | [`runtime`] |
+//! | Choose a runtime, or bring your own | [`runtime`], [`Experiment::run_with_timer`] |
 //!
 //! # Features
 //!
@@ -41,6 +42,7 @@
 //! | `smol` (default) | the `runtime::Smol` adapter |
 //! | `tokio` | the `runtime::Tokio` adapter, which becomes the default inside a tokio runtime |
 //! | `sim` | the `sim` module: virtual time, seeded schedules and injected faults |
+//! | `tracing` | a span for each run, trial, attempt and evaluation |
 //!
 //! The design is that of NexusLabs Foundry's experiment runner.
 
@@ -58,6 +60,7 @@ mod json;
 mod limiter;
 mod observe;
 mod options;
+mod pass_rate;
 mod rate;
 pub mod runtime;
 mod scope;
@@ -79,7 +82,7 @@ pub use trialrun_core::{
         Publication, Published, Rating, RunEvaluation, RunResult, Severity, SourceInfo, Timestamp,
         Usage,
     },
-    stats, summary, threshold,
+    stats, suite, summary, threshold,
     time::{self, millis, minutes, seconds},
     view,
 };
@@ -94,6 +97,7 @@ pub use self::{
     limiter::{FairLimiter, Lease, Limiter},
     observe::{Event, Progress},
     options::{FailedAttempt, Options},
+    pass_rate::{PassRate, TrialResult},
     rate::RateLimiter,
     runtime::Runtime,
     scope::{Scope, ScopeProvider},

@@ -11,7 +11,7 @@ use trialrun::{
 use trialrun_providers::{check::Checks, process};
 
 use crate::{
-    Error, GateOverrides, Observer, Project, Redactor, Result, RunFolder, Settings, Update,
+    Error, GateOverrides, Observer, Project, Redactor, Result, RunFolder, Settings, Update, git,
     job::{Caller, Job, Outputs},
     project::Origin,
     text::shell_word,
@@ -41,6 +41,28 @@ pub struct Resume {
     /// The most attempts at once [default: as before]
     #[cfg_attr(feature = "clap", arg(short = 'j', long, value_name = "N"))]
     pub concurrency: Option<NonZero<u32>>,
+    /// Start nothing more once the whole run has cost this much [default: as before]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COST"))]
+    pub max_cost: Option<f64>,
+}
+
+impl Resume {
+    /// Has the `journal` of a run of `project` repeat what is asked for.
+    fn apply(self, mut journal: Option<Journal>, project: &Project) -> Result<Option<Journal>> {
+        if self.retry_errors {
+            if Settings::new(project.clone())?.exit_status_is_the_result() {
+                return Err(Error::invalid(
+                    "this run has no check, so the command's exit status is its result, and \
+                     --retry-errors would replace failures until they pass; start a new run",
+                ));
+            }
+            journal = journal.map(Journal::retry_errors);
+        }
+        if self.recheck {
+            journal = journal.map(Journal::evaluate_again);
+        }
+        Ok(journal)
+    }
 }
 
 /// What a run would do.
@@ -90,6 +112,7 @@ impl Runner {
     /// Runs `project` into `folder`. A shard that has already begun there is resumed.
     pub async fn run(&self, project: &Project, folder: &RunFolder) -> Result<Outcome<Json, Json>> {
         let mut project = project.clone();
+        project.commit = git::commit(&project.working_dir);
         let before = folder.project().ok();
         // A folder cannot hold such arguments, so giving them again is the way to resume.
         let needs_arguments = before.as_ref().filter(|it| {
@@ -106,9 +129,34 @@ impl Runner {
         self.perform(project, Source::Target { is_resume: false }, folder, resumed).await
     }
 
+    /// Runs `project` into `folder`, or continues the run that is there. Unlike
+    /// [`resume`](Self::resume), it goes by `project`, and refuses if that differs from the run.
+    pub async fn run_or_resume(
+        &self,
+        project: &Project,
+        folder: &RunFolder,
+        how: Resume,
+    ) -> Result<Outcome<Json, Json>> {
+        let mut project = project.clone();
+        project.overrides.concurrency = how.concurrency.or(project.overrides.concurrency);
+        let Some(journal) = folder.journal_to_resume() else {
+            return self.run(&project, folder).await;
+        };
+        let before = folder.project()?;
+        if before.origin.is_some() {
+            let name = shell_word(folder.path());
+            return Err(Error::Invalid(format!(
+                "{name} was made by score or merge; choose another folder"
+            )));
+        }
+        (project.format, project.run_id) = (before.format, before.run_id);
+        let resumed = how.apply(Some(journal), &project)?;
+        self.perform(project, Source::Target { is_resume: false }, folder, resumed).await
+    }
+
     /// Checks the config and every case as a run would, but starts no trial and writes nothing.
     pub async fn dry_run(&self, project: &Project) -> Result<DryRun> {
-        let settings = Settings::new(project.clone())?;
+        let settings = Settings::new(project.clone().with_runs_found()?)?;
         let redactor = settings.redactor.clone();
         self.redacting(&redactor).preview(settings).await.map_err(|it| redactor.run_error(it))
     }
@@ -117,6 +165,7 @@ impl Runner {
         let folder = RunFolder::default_for(&settings.project);
         let Job { settings, mut cases, outputs, .. } =
             self.target_job(settings, &folder, false).await?;
+        options::max_cost(&settings, &outputs)?;
         let Outputs::Target(targets) = outputs else { unreachable!("the job calls the target") };
         let (observer, redactor) = (&self.0.observer, &settings.redactor);
         let options = options::build(&settings, observer)?;
@@ -158,6 +207,7 @@ impl Runner {
     pub async fn resume(&self, folder: &RunFolder, how: Resume) -> Result<Outcome<Json, Json>> {
         let mut project = folder.project()?;
         project.overrides.concurrency = how.concurrency.or(project.overrides.concurrency);
+        project.overrides.max_cost = how.max_cost.or(project.overrides.max_cost);
         let mut resumed = folder.journal_to_resume();
         let name = shell_word(folder.path());
         let open = |path| {
@@ -183,18 +233,7 @@ impl Runner {
             ))),
             None => {
                 let project = project.reload()?;
-                if how.retry_errors {
-                    if Settings::new(project.clone())?.exit_status_is_the_result() {
-                        return Err(Error::invalid(
-                            "this run has no check, so the command's exit status is its result, and \
-                             --retry-errors would replace failures until they pass; start a new run",
-                        ));
-                    }
-                    resumed = resumed.map(Journal::retry_errors);
-                }
-                if how.recheck {
-                    resumed = resumed.map(Journal::evaluate_again);
-                }
+                resumed = how.apply(resumed, &project)?;
                 Ok((project, Source::Target { is_resume: true }))
             }
         }?;
@@ -262,7 +301,7 @@ impl Runner {
         folder: &RunFolder,
         resumed: Option<Journal>,
     ) -> Result<Outcome<Json, Json>> {
-        let settings = Settings::new(project.with_absolute_paths()?)?;
+        let settings = Settings::new(project.with_runs_found()?)?;
         let redactor = settings.redactor.clone();
         let runner = self.redacting(&redactor);
         let performing = async {
@@ -292,7 +331,7 @@ impl Runner {
         folder: &RunFolder,
         is_resume: bool,
     ) -> Result<Job> {
-        let checks = CheckSet::new(&settings, folder)?;
+        let checks = CheckSet::new(&settings, folder, &self.0.observer)?;
         let targets = settings.targets().iter().map(|it| Target::new(it, folder, &self.0.observer));
         let targets = targets.collect::<Result<Vec<_>>>()?;
         // The case file is read again if it exists, so that an edited case is noticed.
@@ -316,7 +355,8 @@ impl Runner {
         for (target, own) in targets.iter().zip(settings.targets()).skip(1) {
             target.verify(&cases, own, &self.0.observer)?;
         }
-        Ok(Job { settings, cases, checks: checks.checks, outputs: Outputs::Target(targets) })
+        let CheckSet { checks, workers: scorers, .. } = checks;
+        Ok(Job { settings, cases, checks, scorers, outputs: Outputs::Target(targets) })
     }
 
     fn score_job(
@@ -328,7 +368,7 @@ impl Runner {
         let project = &settings.project;
         let mut original = Settings::new(project.original.as_deref().unwrap_or(project).clone())?;
         settings.redactor.verify(&settings.config, &settings.project, &self.0.observer)?;
-        let checks = CheckSet::new(&settings, out)?;
+        let checks = CheckSet::new(&settings, out, &self.0.observer)?;
         let mut cases = recording.cases();
         for target in original.targets() {
             cases = edits::apply(recording.cases(), target, &settings, &self.0.observer)?;
@@ -341,7 +381,7 @@ impl Runner {
         settings.variants = original.variants;
         settings.config.name = Some(recording.experiment().into());
         let outputs = Outputs::Recording(recording.accept_edited_cases().into());
-        Ok(Job { settings, cases, checks: checks.checks, outputs })
+        Ok(Job { settings, cases, checks: checks.checks, scorers: checks.workers, outputs })
     }
 }
 
@@ -361,7 +401,13 @@ fn shards(recordings: impl ExactSizeIterator<Item = Result<Recording>>) -> Resul
 
 fn merge_job(shards: Vec<Recording>, settings: Settings) -> Result<Job> {
     let cases = shards.first().ok_or(JournalError::MissingShards(Vec::new()))?.cases();
-    Ok(Job { settings, cases, checks: Checks::new(), outputs: Outputs::Shards(shards) })
+    Ok(Job {
+        settings,
+        cases,
+        checks: Checks::new(),
+        scorers: Vec::new(),
+        outputs: Outputs::Shards(shards),
+    })
 }
 
 /// The journal in `out`, if the same score or merge began there and did not end.

@@ -13,7 +13,7 @@ use crate::{
 /// A finished run: its quality, and apart from that, whether it was published.
 ///
 /// With the `serde` feature it reads and writes the schema-4 artifact.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Outcome<C, O> {
     /// What was measured and decided. This is what the sinks saw.
@@ -41,6 +41,14 @@ impl<C, O> Outcome<C, O> {
         &self.result.items
     }
 
+    /// What the attempts spent, and what the evaluators did, in all variants.
+    pub fn usage_of_target_and_judges(&self) -> [Usage; 2] {
+        let items = self.parts().iter().flat_map(Self::items);
+        let attempts =
+            items.clone().flat_map(Item::attempts).filter_map(|it| it.usage.map(|it| *it));
+        [attempts.sum(), items.map(Item::evaluation_usage).sum()]
+    }
+
     /// The health of all scopes and sinks together.
     pub fn publication_status(&self) -> PublicationStatus {
         PublicationStatus::reduce(self.publications().map(Publication::status))
@@ -65,7 +73,7 @@ impl<C, O> Outcome<C, O> {
 }
 
 /// What a run measured and decided.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RunResult<C, O> {
     /// The caller's name for this run.

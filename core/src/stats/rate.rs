@@ -78,7 +78,7 @@ impl Tally {
 }
 
 /// Clopper and Pearson's bounds. For planning, the counts need not be whole.
-pub(super) fn exact(successes: f64, failures: f64, risk: Risk) -> Interval {
+pub(crate) fn exact(successes: f64, failures: f64, risk: Risk) -> Interval {
     let lower = |successes: f64, failures: f64, risk| match successes {
         0.0 => 0.0,
         _ => boundary(1.0, |rate| beta(successes, failures + 1.0, rate, 1.0 - rate) <= risk),
@@ -127,6 +127,21 @@ impl Requirement {
         }
         check_confidence(self.confidence)?;
         Invalid::check_count("minimum sample count", self.min_samples)
+    }
+
+    /// Decides by the exact binomial test, as a gate on a single case does. The number of trials
+    /// must have been fixed beforehand.
+    pub fn exact(self, tally: Tally) -> Decision {
+        let risk = 1.0 - self.confidence;
+        if tally.samples() < self.min_samples.max(1) {
+            Decision::Inconclusive
+        } else if self.rate == 0.0 || tally.upper_tail(self.rate) <= risk {
+            Decision::Passed
+        } else if tally.lower_tail(self.rate) <= risk {
+            Decision::Failed
+        } else {
+            Decision::Inconclusive
+        }
     }
 
     /// Decides by the Wilson bounds. The number of trials must have been fixed beforehand.

@@ -3,7 +3,6 @@
 use std::{
     fmt::{self, Display},
     fs,
-    io::ErrorKind,
     path::{self, Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -15,7 +14,7 @@ use trialrun::summary::printable;
 
 use super::{tables::Config, values::TimeSpan};
 use crate::{
-    Error, Result,
+    Error, Project, Result,
     text::{relative, suggestion},
 };
 
@@ -29,26 +28,30 @@ pub(crate) struct ConfigFile {
     pub text: String,
 }
 
+impl Project {
+    /// A config that is in no file. Its paths start from the current folder.
+    pub fn from_text(text: String) -> Result<Self> {
+        let config = ConfigFile { path: path::absolute("<config>")?, text };
+        Ok(Self { config: Some(config.into()), ..Self::command(Vec::new())? })
+    }
+}
+
 impl ConfigFile {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let shown = path.display();
-        let bytes = fs::read(path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Error::Invalid(format!(
+        if !path.exists() {
+            return Err(Error::Invalid(format!(
                 "there is no {shown}; `trialrun init` writes a config, and \
                  `trialrun run -n 100 -- COMMAND` needs none"
-            )),
-            _ => Error::cannot(format!("read {shown}"))(error),
-        })?;
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if is_malformed {
-            return Err(Error::Invalid(format!("{shown} is not UTF-8 text; save it as UTF-8")));
+            )));
         }
+        let text = read_utf8(path)?;
         if text.starts_with("#!") {
             return Err(Error::Invalid(format!(
                 "{shown} is a script; to run it, put `--` before it"
             )));
         }
-        Ok(Self { path: path::absolute(path)?, text: text.into() })
+        Ok(Self { path: path::absolute(path)?, text })
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -87,6 +90,16 @@ impl ConfigFile {
             offsets.push(key.span().start);
         }
         offsets
+    }
+}
+
+/// The text of a file that a person has saved, with or without a byte order mark.
+pub(crate) fn read_utf8(path: &Path) -> Result<String> {
+    let shown = path.display();
+    let bytes = fs::read(path).map_err(Error::cannot(format!("read {shown}")))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (_, _, true) => Err(Error::Invalid(format!("{shown} is not UTF-8 text; save it as UTF-8"))),
+        (text, ..) => Ok(text.into()),
     }
 }
 

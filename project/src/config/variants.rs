@@ -6,10 +6,10 @@ use super::file::ConfigKey;
 use crate::Result;
 
 /// The keys of a target whose tables are merged. Any other key replaces the target's.
-const MERGED: [&str; 2] = ["env", "params"];
+const MERGED: [&str; 3] = ["env", "headers", "params"];
 
 /// The keys that say what kind of target it is. A variant that gives one drops the target's.
-const KINDS: [&str; 3] = ["command", "worker", "url"];
+const KINDS: [&str; 4] = ["command", "worker", "python", "url"];
 
 /// The library refuses more, and a matrix could multiply to far more before it saw them.
 const MOST: usize = 256;

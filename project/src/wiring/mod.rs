@@ -16,4 +16,6 @@ pub(crate) mod model;
 pub(crate) mod options;
 pub(crate) mod publish;
 pub(crate) mod target;
+mod turns;
 mod worker_log;
+mod workers;

@@ -1,14 +1,12 @@
 //! The system under test: a command, a pool of workers or a chat model.
 
-use trialrun::{Cases, ErrorKind, Json, Trial, minutes};
-use trialrun_providers::{process::Workers, template::Run};
-
-use super::{
-    chat::ChatTarget,
-    command::{Launcher, Part},
-    input::Input,
-    worker_log::WorkerLog,
+use trialrun::{Cases, ErrorKind, Json, Trial};
+use trialrun_providers::{
+    process::{Role, TestSuite, Workers},
+    template::Run,
 };
+
+use super::{chat::ChatTarget, command::Launcher, input::Input, worker_log::WorkerLog, workers};
 use crate::{
     Error, Observer, Result, RunFolder, Settings,
     config::{ConfigKey, TargetConfig},
@@ -21,8 +19,8 @@ pub(crate) struct Target {
 }
 
 enum Kind {
-    Command(Launcher),
-    Worker(Workers),
+    Command(Launcher, Option<TestSuite>),
+    Worker(Box<Workers>),
     Chat(Box<ChatTarget>),
 }
 
@@ -36,31 +34,26 @@ impl Target {
         refuse_keys_of_other_kinds(config, &key)?;
         let input = Input::new(settings)?;
         let launcher = Launcher::new(settings, folder, config.env.clone());
-        let kind = match (&config.command, &config.worker, config.model()) {
-            (Some(_), None, None) if config.start_timeout.is_some() => {
-                return Err(key.child("start_timeout").error("only a worker has a start timeout"));
-            }
-            (Some(_), None, None) => Kind::Command(launcher),
-            (None, Some(argv), None) => {
-                let key = key.child("worker");
-                if Part::of_command(argv, &key, settings)?.iter().any(|it| it.template().is_some())
-                {
-                    let cause = "a worker serves many cases, so its arguments cannot be templates";
-                    return Err(key.error(format!("{cause}; it reads each case from stdin")));
-                }
-                let default_timeout = settings.timeout()?.max(minutes(1));
-                let log = WorkerLog::new(folder.worker_log(), &settings.redactor, observer);
-                let workers = Workers::new(launcher.program(&argv.0))
-                    .start_timeout(config.start_timeout.map_or(default_timeout, |span| span.0))
-                    .on_log(move |line| log.write(line));
-                Kind::Worker(workers)
-            }
-            (None, None, Some(model)) => Kind::Chat(ChatTarget::new(model, settings)?.into()),
-            _ => {
-                return Err(
-                    key.error("[target] needs exactly one of `command`, `worker` and `url`")
-                );
-            }
+        let kinds = [&config.command, &config.worker].into_iter().flatten().count()
+            + [&config.python, &config.url].into_iter().flatten().count();
+        if kinds != 1 {
+            let cause = "[target] needs exactly one of `command`, `worker`, `python` and `url`";
+            return Err(key.error(cause));
+        }
+        let owner = settings.variant.clone();
+        let log = WorkerLog::new(folder.worker_log(), owner, &settings.redactor, observer);
+        let workers = workers::build(config.workers(), Role::Task, &key, &launcher, log, settings)?;
+        let junit = settings.project.overrides.junit.as_deref();
+        if junit.is_some() && config.command.is_none() {
+            return Err(Error::invalid(
+                "--junit needs a command, which writes that file in each trial",
+            ));
+        }
+        let suite = junit.map(|file| TestSuite::new(file, settings.concurrency()));
+        let kind = match (workers, config.model()) {
+            (Some(workers), _) => Kind::Worker(workers.into()),
+            (None, Some(model)) => Kind::Chat(ChatTarget::new(model, settings)?.into()),
+            (None, None) => Kind::Command(launcher, suite),
         };
         Ok(Self { input, kind })
     }
@@ -86,11 +79,13 @@ impl Target {
         let run = Run { id: run_id, ..Run::PREVIEW };
         let texts = self.input.render(case, &visible, run).map_err(Error::invalid)?;
         Ok(match &self.kind {
-            Kind::Command(_) => {
+            Kind::Command(..) => {
                 let command = Vec::from_iter(texts.iter().map(shell_word)).join(" ");
                 format!("  command: {command}\n  stdin:   {}", visible.text()?)
             }
-            Kind::Chat(_) => ChatTarget::preview(&texts),
+            Kind::Chat(_) => {
+                ChatTarget::preview(&self.input.messages(&texts).map_err(Error::Invalid)?)
+            }
             Kind::Worker(_) => format!("  case: {}", visible.text()?),
         })
     }
@@ -105,8 +100,13 @@ impl Target {
         let visible = self.input.view.of(case).map_err(fatal)?;
         let texts = self.input.render(case, &visible, Run::of(trial)).map_err(fatal)?;
         let output = match &self.kind {
-            Kind::Command(launcher) => launcher.program(&texts).run(trial, &visible).await,
-            Kind::Chat(chat) => chat.ask(trial, &texts).await,
+            Kind::Command(launcher, None) => launcher.program(&texts).run(trial, &visible).await,
+            Kind::Command(launcher, Some(suite)) => {
+                suite.run(&launcher.program(&texts), trial, &visible).await
+            }
+            Kind::Chat(chat) => {
+                chat.ask(trial, self.input.messages(&texts).map_err(trialrun::Error::fatal)?).await
+            }
             Kind::Worker(workers) => workers.ask(trial, &visible).await,
         };
         output.map_err(|error| match self.input.held_back(case, error.message()) {
@@ -123,11 +123,8 @@ impl Target {
         })
     }
 
-    /// Lets the workers exit, once the run is over.
-    pub(crate) async fn close(&self) {
-        if let Kind::Worker(workers) = &self.kind {
-            workers.close().await;
-        }
+    pub(crate) fn workers(&self) -> Option<&Workers> {
+        if let Kind::Worker(workers) = &self.kind { Some(workers) } else { None }
     }
 }
 
@@ -136,6 +133,8 @@ fn refuse_keys_of_other_kinds(config: &TargetConfig, key: &ConfigKey) -> Result<
         ("model", config.model.is_some()),
         ("prompt", config.prompt.is_some()),
         ("system", config.system.is_some()),
+        ("messages", config.messages.is_some()),
+        ("headers", config.headers.is_some()),
         ("api_key_env", config.api_key_env.is_some()),
         ("params", config.params.is_some()),
         ("price", config.price.is_some()),

@@ -4,6 +4,9 @@
 //! |---|---|
 //! | Start a program for each attempt | [`Program::run`] |
 //! | Keep programs running, and ask them line by line | [`Workers`] |
+//! | Call a Python function | [`Workers::python`] |
+//! | Give each attempt a folder to work in | [`AttemptDirs`] |
+//! | Name the flaky tests of a suite | [`TestSuite`] |
 //! | Let a program judge each output | [`Scorer`] |
 //! | Fit a run into the system's limits | [`check_limits`], [`reserve_files`] |
 //!
@@ -24,26 +27,36 @@
 //! limit on open files or processes, an attempt waits, outside its timeout. Long output is kept in
 //! a [file](Program::spill_dir) until it is complete, so it takes little memory.
 
-mod answer;
+mod attempt_dirs;
 mod capacity;
 mod child;
 mod command;
+mod connection;
+mod dispatch;
+mod junit;
+mod link;
 mod logs;
 mod pipe;
 mod pool;
 mod program;
 mod protocol;
+mod python;
 mod redactor;
 mod scorer;
+mod test_suite;
 mod unix;
+mod wakeups;
 mod watchdog;
-mod worker;
 mod workers;
 
 pub use self::{
+    attempt_dirs::AttemptDirs,
     capacity::{check_limits, reserve_files},
-    logs::Log,
+    junit::read_junit,
+    logs::{Log, Origin},
     program::Program,
+    python::{PYTHON_SOCKET, Role},
     scorer::Scorer,
+    test_suite::TestSuite,
     workers::Workers,
 };
