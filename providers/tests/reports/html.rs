@@ -83,7 +83,10 @@ fn the_figures_are_those_of_the_summary() {
 #[test]
 fn a_run_that_stopped_early_shows_no_fixed_size_interval() {
     let run = data(&runs::sums(0, [at_least(0.8).stop_early()]), "run");
-    assert_eq!(run["facts"][0]["notes"], json!(["biased, since the run stopped early"]));
+    assert_eq!(
+        run["facts"][0]["notes"],
+        json!(["of the 26 trials that counted", "biased, since the run stopped early"])
+    );
     assert_eq!(run["gates"][0]["detail"]["sequential"]["early"], true);
 }
 
@@ -122,6 +125,36 @@ fn a_page_too_large_to_hold_every_trial_keeps_one_failure_of_each_case() {
     let (_, trials) = page.split_once(r#"id="trials-data">"#).unwrap();
     let places = trials.lines().filter_map(|line| Some(line.split_once(",{")?.0));
     assert_eq!(Vec::from_iter(places.take(3)), ["[0,0", "[1,0", "[0,1"]);
+}
+
+#[test]
+fn long_texts_share_the_room_that_short_ones_leave() {
+    let short = (0..2000).map(|n| n.to_string());
+    let output = |run: &Run| data(run, "trials")[0][2]["output"].take();
+    let long = format!("start{}end", "x".repeat(300_000));
+    let alone = output(&runs::echo(short.chain([long.clone()]), 1));
+    assert_eq!(alone, json!({"text": long}));
+
+    let crowded = runs::echo(vec![long; 50], 1);
+    let (cut, page) = (output(&crowded), written(Format::Html, &crowded));
+    let text = cut["text"].as_str().unwrap();
+    assert!(
+        text.starts_with("startx") && text.contains(" bytes left out") && text.ends_with("xend")
+    );
+    assert!(cut["cut"] == true && (12 << 20..13 << 20).contains(&page.len()), "{}", page.len());
+}
+
+#[test]
+fn the_page_knows_the_fields_that_checks_expect() {
+    let mut run = runs::echo([], 1);
+    let settings = [
+        ("check.a.equals", "{{ capital }}"),
+        ("check.b.not_contains", "{{ secret }}"),
+        ("check.c.judge.rubric", "Does it answer {{ question }}?"),
+        ("target.prompt", "{{ question }}"),
+    ];
+    run.result.conditions.settings.extend(settings.map(|(key, it)| (key.into(), it.into())));
+    assert_eq!(data(&run, "grid")["expectedFields"], json!(["capital"]));
 }
 
 #[test]

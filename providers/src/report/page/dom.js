@@ -63,6 +63,13 @@ export function button(selector, label, action) {
 }
 
 /**
+ * A link within the report, or only its text if it leads nowhere.
+ * @param {string} text
+ * @param {string | undefined} href
+ */
+export const linked = (text, href) => (href ? set(el("a", text), { href }) : text);
+
+/**
  * The JSON in the block with this name, if the page has one.
  * @param {string} name
  */
@@ -114,54 +121,6 @@ export const VERDICTS = {
  */
 export const icon = (decision) =>
   set(el(`span.icon.${decision}`), { role: "img", "aria-label": VERDICTS[decision] });
-
-/**
- * The top of a page.
- * @param {string} title
- * @param {Child} about
- * @param {{decision: Decision, reason: string}} verdict
- * @param {Fact[]} facts
- */
-export function masthead(title, about, { decision, reason }, facts) {
-  document.title = `${VERDICTS[decision]} · ${title} · trialrun`;
-  const tile = (/** @type {Fact} */ { label, value, notes }) =>
-    el(
-      "div",
-      el("dt", label),
-      el("dd.value", value),
-      notes.map((note) => el("dd.muted", note)),
-    );
-  const theme = button("button.quiet", "Light / dark", () => {
-    const isDark = getComputedStyle(document.body).getPropertyValue("--is-dark") === "1";
-    document.documentElement.dataset.theme = isDark ? "light" : "dark";
-  });
-  return [
-    el("header.top", el("p.brand", "trialrun"), el("h1", title), about, theme),
-    el(
-      `section.card.verdict.${decision}`,
-      el(
-        "div.headline",
-        set(icon(decision), { "aria-hidden": "true" }),
-        el("div", el("h2", VERDICTS[decision]), el("p.reason", sentence(reason))),
-      ),
-      el("dl.facts", facts.map(tile)),
-    ),
-  ];
-}
-
-/**
- * One line on which run it is.
- * @param {About} about
- * @param {string} [role]
- */
-export function byline({ runId, extent, source, startedAt }, role) {
-  const started = `${startedAt.slice(0, 16).replace("T", " ")} UTC`;
-  const parts = [[role && `${role} `, el("code", runId)], extent, source, started];
-  return el(
-    "p.byline",
-    parts.map((part) => el("span", part)),
-  );
-}
 
 /**
  * @param {string} title
