@@ -9,6 +9,8 @@ use trialrun::{
     compare::Standing,
     measure::{self, Latency},
     policy::PolicyResult,
+    suite::Tests,
+    summary::counted,
     view::{TrialResult, View},
 };
 use trialrun_project::{Error, RunFolder};
@@ -16,7 +18,7 @@ use trialrun_providers::report::json_line;
 
 use crate::{summary, terminal::say};
 
-/// Prints the verdict and the figures of a finished run.
+/// Prints the verdict and the figures of a run, or the figures so far of an unfinished one.
 pub(crate) fn print_outcome(outcome: &Outcome<Json, Json>, folder: &RunFolder) -> Result<()> {
     let (run, scoring) = (&outcome.result, outcome.scoring());
     let view = |run| {
@@ -25,6 +27,7 @@ pub(crate) fn print_outcome(outcome: &Outcome<Json, Json>, folder: &RunFolder) -
         view
     };
     let views = Vec::from_iter(outcome.parts().iter().map(|part| view(&part.result)));
+    let [of_target, of_judges] = outcome.usage_of_target_and_judges();
     let mut object = merged([
         json!({
             "name": run.experiment,
@@ -36,12 +39,19 @@ pub(crate) fn print_outcome(outcome: &Outcome<Json, Json>, folder: &RunFolder) -
             "metric": scoring.quantity.metric(),
             "winner": run.ranking().and_then(|ranking| ranking.winner()),
             "variants": [],
+            "targetUsage": of_target,
+            "judgeUsage": of_judges,
         }),
         figures(&view(run)),
         totals(&views),
     ]);
     if !outcome.variants.is_empty() {
         object["variants"] = views.iter().map(|view| variant(view, outcome)).collect();
+    }
+    if let Some(planned) = run.unfinished {
+        let finished = views.iter().map(|view| view.run.items.len()).sum::<usize>();
+        let message = format!("{} finished so far, of {planned}", counted(finished, "trial"));
+        object["error"] = json!({"kind": "unfinished", "message": message});
     }
     say(json_line(&object)?)
 }
@@ -102,7 +112,7 @@ fn figures(view: &View<'_, Json, Json>) -> Value {
     let metrics = measure::by_metric(&run.items).into_iter();
     let millis = |time: Duration| time.as_micros() as f64 / 1e3;
     json!({
-        "decision": run.decision(),
+        "decision": run.unfinished.is_none().then(|| run.decision()),
         "reason": run.reason(),
         "gates": Value::from_iter(run.policies.iter().map(gate)),
         "score": figures.total.value(),
@@ -121,6 +131,7 @@ fn figures(view: &View<'_, Json, Json>) -> Value {
             "max": millis(it.max),
         })),
         "errors": view.errors(),
+        "tests": Tests::of(&run.items),
     })
 }
 

@@ -151,6 +151,8 @@ impl Runner {
             )));
         }
         (project.format, project.run_id) = (before.format, before.run_id);
+        // `--failed latest` now means this run itself.
+        (project.commit, project.failed_cases) = (before.commit, before.failed_cases);
         let resumed = how.apply(Some(journal), &project)?;
         self.perform(project, Source::Target { is_resume: false }, folder, resumed).await
     }

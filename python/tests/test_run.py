@@ -113,6 +113,24 @@ def test_a_run_is_gated_against_an_earlier_result() -> None:
     assert (new.verdict, new.figures["change"]) == ("failed", pytest.approx(-0.8))
 
 
+def test_runs_are_found_and_their_failures_run_again() -> None:
+    first = trialrun.run(lambda case: case["n"] % 2, numbers(3), checks=[correct], run_id="first")
+    assert trialrun.load("latest").folder == trialrun.load("first").folder == first.folder
+    again = trialrun.run(echo, numbers(3), checks=[correct], failed=first, run_id="again")
+    assert column(again, "output") == [2]
+    listed = [(run["id"], run["verdict"]) for run in trialrun.runs()]
+    assert listed == [("again", "passed"), ("first", "failed")]
+
+
+def test_a_cap_on_the_cost_stops_the_run_and_a_higher_one_finishes_it() -> None:
+    def costly(case: Case) -> None:
+        trialrun.report_usage(cost=1)
+
+    with pytest.raises(trialrun.RunError, match="max_cost"):
+        trialrun.run(costly, numbers(9), concurrency=1, max_cost=3, out="out")
+    assert trialrun.run(costly, numbers(9), max_cost=20, out="out").cost == 9
+
+
 def test_tables_of_the_config_work_from_the_current_folder() -> None:
     write("cases.csv", "id,n,expected\na,1,1\n")
     write("score.sh", "grep -q 1")

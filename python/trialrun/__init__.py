@@ -18,7 +18,7 @@ and carries its calls to your functions, which run in your own process.
 
 from ._options import Options
 from ._progress import Progress
-from ._result import Result, RunError, load
+from ._result import Result, RunError, load, runs
 from ._run import run, run_async
 from ._worker import (
     FatalError,
@@ -43,4 +43,5 @@ __all__ = [
     "report_usage",
     "run",
     "run_async",
+    "runs",
 ]

@@ -27,6 +27,7 @@ _FLAGS = {
     "history": "--history",
     "case_ids": "--case",
     "tags": "--tag",
+    "failed": "--failed",
     "limit": "--limit",
     "shard": "--shard",
     "retry_errors": "--retry-errors",

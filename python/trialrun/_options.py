@@ -36,6 +36,8 @@ class Options(TypedDict, total=False):
     timeout: Duration
     check_timeout: Duration
     rate: str
+    max_cost: float
+    env_file: PathLike
     secrets: Sequence[str]
     interpreter: Sequence[str]
     retry: int | Table
@@ -74,6 +76,7 @@ class Options(TypedDict, total=False):
     history: PathLike
     case_ids: Sequence[str | int]
     tags: Sequence[str]
+    failed: PathLike
     limit: int
     shard: str
     retry_errors: bool

@@ -94,12 +94,18 @@ class Result:
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
-    """Read the result of a finished run, or of one of its variants, from its folder."""
+    """Read the result of a finished run or variant, given its folder, its ID or "latest"."""
     figures = json.loads(_output_of("show", "--json", "--", os.fspath(folder)))
     if figures["decision"] is None:
         message = f"the run is unfinished: {figures['error']['message']}"
         raise RunError(message, Path(figures["folder"]))
     return Result(figures)
+
+
+def runs() -> list[dict[str, Any]]:
+    """Return a dict for each run under `.trialrun`, as `trialrun list --json` gives them."""
+    entries: list[dict[str, Any]] = json.loads(_output_of("list", "--json"))
+    return entries
 
 
 def _output_of(*arguments: str) -> str:

@@ -8,6 +8,7 @@ use trialrun::{
     summary::{NumberFormat, printable},
 };
 use trialrun_project::{Entry, RunFolder};
+use trialrun_providers::report::json_line;
 
 use crate::{
     exit::Exit,
@@ -25,7 +26,7 @@ pub(super) fn list(dir: Option<&Path>, as_json: bool) -> Result<Exit> {
     }
     let entries = RunFolder::list(dir);
     if as_json {
-        say(serde_json::to_string(&entries)?)?;
+        say(json_line(&entries)?)?;
     } else if entries.is_empty() {
         remark("There are no runs yet.");
     } else {

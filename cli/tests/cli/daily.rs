@@ -10,6 +10,10 @@ use crate::{
 
 const GIT: &str = "git -c user.name=n -c user.email=n@example.invalid -c commit.gpgsign=false";
 
+fn shown(project: &Project, run: &str) -> Value {
+    serde_json::from_str(&project.run(&format!("trialrun show {run} --json")).stdout).unwrap()
+}
+
 fn listed(project: &Project, field: &str) -> Vec<Value> {
     let entries: Vec<Value> =
         serde_json::from_str(&project.run("trialrun list --json").exits(0).stdout).unwrap();
@@ -95,6 +99,8 @@ fn a_run_in_progress_is_shown_and_reported_without_being_disturbed() {
     let report = project.run("trialrun report latest --format csv").exits(0);
     assert_eq!(report.stdout.lines().count(), 3);
     project.run("trialrun report latest --format json").exits(2);
+    let so_far = shown(&project, "latest");
+    assert_eq!((&so_far["decision"], &so_far["counts"]["failed"]), (&Value::Null, &json!(1)));
     assert_eq!(listed(&project, "verdict"), [Value::Null]);
     project.write("go", "");
     running.wait().exits(1).says("3 of 4");
@@ -120,6 +126,9 @@ fn a_cap_on_the_cost_stops_the_run_and_a_higher_one_finishes_it() {
     assert!(server.calls() <= 2);
     project.run("trialrun resume out --max-cost 1e6").exits(0).says("(target ").says(", judges ");
     assert_eq!(server.calls(), 40);
+    let figures = shown(&project, "out");
+    let cost = |key: &str| figures[key]["cost"].as_f64().unwrap();
+    assert_eq!([cost("targetUsage"), cost("judgeUsage")], [cost("usage") / 2.0; 2]);
     project.run("trialrun replay out").exits(0);
 }
 

@@ -45,6 +45,11 @@ fn each_flaky_test_is_named_with_its_rate_among_the_trials_in_which_it_ran() {
                 .says("m::retried: passed 7 of 8")
                 .says("Failing m::broken: always failed, in 8 trials");
         }
+        project
+            .run("trialrun show out --json")
+            .says(r#""flaky":[{"#)
+            .says(r#""alwaysFailed":[{"#)
+            .says(r#""name":"m::broken""#);
         assert_eq!(project.read("out/outcome.json").matches("steady_300").count(), 1);
     }
 }
