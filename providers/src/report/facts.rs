@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use trialrun::{
-    Usage,
+    Item, Usage,
     measure::{Latency, PASSED, Score, Scoring},
     summary::{NumberFormat, counted},
     view::{Figures, View},
@@ -68,7 +68,7 @@ pub(super) fn facts<C, O>(view: &View<'_, C, O>) -> Vec<Fact> {
         let notes = [format!("p90 {p90}, p99 {p99}"), format!("longest {max}")];
         Fact::new("Median latency", p50, notes.map(Some))
     }));
-    facts.extend(usage(run.usage()));
+    facts.extend(usage(run.items.iter()));
     facts
 }
 
@@ -109,9 +109,15 @@ fn not_scored(total: Score) -> Option<String> {
     (total.unknown > 0).then(|| counted(count(total.unknown), "trial") + " not scored")
 }
 
-pub(super) fn usage(usage: Usage) -> Option<Fact> {
+/// What `items` spent.
+pub(super) fn usage<'a, C: 'a, O: 'a>(
+    items: impl Iterator<Item = &'a Item<C, O>> + Clone,
+) -> Option<Fact> {
+    let usage: Usage = items.clone().map(Item::usage).sum();
+    let judges: f64 = items.map(|item| item.evaluation_usage().cost).sum();
     let Usage { input_tokens: sent, output_tokens: received, cost, replayed, .. } = usage;
     let notes = [
+        (judges != 0.0).then(|| NumberFormat::PLAIN.show(judges) + " of it for judges"),
         (sent.max(received) > 0)
             .then(|| format!("{} tokens in, {} out", count(sent), count(received))),
         (replayed > 0).then(|| counted(count(replayed), "response") + " from the cache"),

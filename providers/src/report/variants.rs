@@ -44,7 +44,7 @@ impl<'a, C, O> Variants<'a, C, O> {
             None => Table::unranked(&views, whole.unfinished.is_some()),
         };
         let runs = || views.iter().map(|view| view.run);
-        let spent = usage(runs().map(|run| run.usage()).sum());
+        let spent = usage(runs().flat_map(|run| &run.items));
         Self {
             verdict: Verdict::of_parts(whole, &views),
             about: About::of_parts(whole, &views),

@@ -10,7 +10,8 @@ use std::{fs, io};
 
 use serde::Serialize;
 use trialrun::{
-    Cases, Experiment, Options, Outcome, PublicationStatus, SuccessRate, Usage, compare::Compare,
+    Cases, Error, Evaluator, Experiment, Item, Metric, Options, Outcome, PublicationStatus,
+    SuccessRate, Trial, Usage, compare::Compare,
 };
 use trialrun_providers::report::{self, Format, ReportFile};
 
@@ -54,6 +55,31 @@ fn a_replay_is_told_wherever_the_verdict_is() {
     report::comparison(&Compare::new(SuccessRate::of_task()), &replayed, &fresh, &mut page)
         .unwrap();
     assert!(String::from_utf8(page).unwrap().contains(&format!("in the base run, {note}")));
+}
+
+#[test]
+fn what_judges_cost_is_told_apart() {
+    struct Judge;
+    impl Evaluator<u32, ()> for Judge {
+        async fn evaluate(
+            &self,
+            trial: Trial<u32>,
+            _: &(),
+            _: &Item<u32, ()>,
+        ) -> Result<Vec<Metric>, Error> {
+            trial.report(Usage::default().cost(0.25));
+            Ok(Vec::new())
+        }
+    }
+    let experiment = Experiment::new("judged", Cases::numbered("numbers", [1, 2]))
+        .task(async |trial| {
+            trial.report(Usage::default().cost(1.0));
+            Ok(())
+        })
+        .evaluator(Judge);
+    let text =
+        written(Format::Markdown, &experiment.run_blocking(Options::new("test", 1)).unwrap());
+    assert!(text.contains("**Cost:** 2.5 (0.5 of it for judges)"), "{text}");
 }
 
 #[test]
