@@ -375,7 +375,10 @@ impl Dispatcher {
             match state.first_timer(&self.rules).filter(|(at, _)| *at <= now) {
                 Some((_, Timer::Kill(fault))) => self.kill(now, worker, fault),
                 Some((_, Timer::Misprint)) => self.drain(now, worker),
-                Some((_, Timer::Heartbeat)) => state.excuse(now, &self.rules, &mut self.actions),
+                Some((_, Timer::Heartbeat)) => {
+                    state.note_overdue_heartbeat();
+                    state.excuse(now, &self.rules, &mut self.actions);
+                }
                 None => {}
             }
             self.refresh(now, worker);

@@ -334,6 +334,17 @@ fn a_blocked_loop_is_charged_only_to_the_request_that_blocks_it() {
 }
 
 #[test]
+fn heartbeats_that_are_only_read_late_excuse_nothing() {
+    let mut pool = Pool::new(2);
+    pool.submit(1..=2);
+    for _ in 0..3 {
+        pool.says(1, ALIVE);
+        pool.now += seconds(100);
+    }
+    assert!(pool.excused.is_empty() && pool.done.is_empty());
+}
+
+#[test]
 fn a_worker_that_sends_no_heartbeats_is_never_taken_to_be_blocked() {
     let mut pool = Pool::new(2);
     pool.submit(1..=2);

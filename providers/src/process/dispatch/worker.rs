@@ -178,12 +178,14 @@ impl Worker {
         self.block.get_or_insert(Block { named, excused_until }).named = named;
     }
 
+    /// Only a timer tells this. A heartbeat that is read late may have been sent on time.
+    pub(super) fn note_overdue_heartbeat(&mut self) {
+        let excused_until = self.beat_at + HEARTBEAT;
+        self.block.get_or_insert(Block { named: None, excused_until });
+    }
+
     /// If its loop is blocked, gives that time back to every request but the one that blocks it.
     pub(super) fn excuse(&mut self, now: Time, rules: &Rules, actions: &mut VecDeque<Action>) {
-        if self.sends_heartbeats && now >= self.beat_at + OVERDUE {
-            let excused_until = self.beat_at + HEARTBEAT;
-            self.block.get_or_insert(Block { named: None, excused_until });
-        }
         let blocker = self.blocker(rules);
         let Some(block) = self.block.as_mut().filter(|it| it.excused_until < now) else { return };
         let time = now - std::mem::replace(&mut block.excused_until, now);
