@@ -15,7 +15,7 @@ use trialrun::{
     sim::{self, Fault, Sim},
 };
 
-use crate::support::{HOSTS, Way, numbers, options, statuses};
+use crate::support::{HOSTS, SetUp, Way, numbers, options, statuses};
 
 /// Each trial sleeps this many times for this many milliseconds, where zero only yields.
 type Tasks = &'static [(usize, u64)];
@@ -164,7 +164,7 @@ fn a_trial_that_yields_until_another_is_done_is_no_deadlock() {
 
 #[test]
 fn a_test_with_a_timeout_of_its_own_can_bound_the_search_or_turn_it_off() {
-    let table: [(fn(&Sim), bool); 4] = [
+    let table: [(SetUp, bool); 4] = [
         (|_| {}, true),
         (|sim| sim.hold_back_at_most(millis(300)), false),
         (|sim| sim.hold_back_at_most(Duration::ZERO), false),

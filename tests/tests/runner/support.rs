@@ -38,6 +38,8 @@ pub(crate) fn both_ways_on_time(mut test: impl FnMut(Way<'_>)) {
 /// A way to look for a failure under the seeds `0..count`.
 pub(crate) type Find = fn(u64, &mut dyn FnMut(&Sim)) -> Option<sim::FailedSeed>;
 
+pub(crate) type SetUp = fn(&Sim);
+
 /// The simulator's own executor, and tokio.
 pub(crate) const HOSTS: [Find; 2] = [
     |count, test| sim::find_failure(0..count, test),

@@ -18,7 +18,7 @@ use trialrun::{
 };
 use trialrun_core::seed::derive;
 
-use crate::support::{HOSTS, numbers, options, statuses};
+use crate::support::{HOSTS, SetUp, numbers, options, statuses};
 
 fn panic_of(call: impl FnOnce()) -> Option<String> {
     catch_unwind(AssertUnwindSafe(call)).err().map(|panic| *panic.downcast().unwrap())
@@ -26,7 +26,7 @@ fn panic_of(call: impl FnOnce()) -> Option<String> {
 
 #[test]
 fn a_panic_fails_the_simulation_unless_it_was_injected_or_is_allowed() {
-    let table: [(fn(&Sim), bool); 3] = [
+    let table: [(SetUp, bool); 3] = [
         (|_| {}, true),
         (Sim::allow_panics, false),
         (|sim| sim.inject(|_| Some(Fault::Panic)), false),
