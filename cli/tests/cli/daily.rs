@@ -214,7 +214,7 @@ fn one_trial_runs_again_alone_with_its_seed() {
     let script = "echo $TRIALRUN_VARIANT$1 $TRIALRUN_SEED >> calls; [ $TRIALRUN_VARIANT$1$TRIALRUN_TRIAL != y32 ] && echo $1";
     let project =
         Project::command("trials = 3", script, &format!("{CHECK}[variant.x]\n[variant.y]"));
-    project.run("trialrun run --out out").exits(0);
+    project.run("trialrun run --out out").exits(1);
     project.run("mv calls before").exits(0);
     let journal = project.read("out/journal.jsonl");
     project
