@@ -48,7 +48,7 @@ pub fn write_echo_experiment(folder: &Path, python: &Path, cases: u32) -> Result
     let worker = serde_json::to_string(&[python, &Path::new(SCRIPTS).join("echo.py")])?;
     let config = format!(
         "cases = 'cases.jsonl'\nconcurrency = 16\n\
-         target.worker = {worker}\ncheck.correct.equals = '{{{{ answer }}}}'\n"
+         target.worker = {worker}\ntarget.in_flight = 16\ncheck.correct.equals = '{{{{ answer }}}}'\n"
     );
     Ok(fs::write(folder.join("trialrun.toml"), config)?)
 }

@@ -55,6 +55,12 @@ impl Error {
         cause.into().with_kind(ErrorKind::Permanent)
     }
 
+    /// Nobody can tell whether the trial passed. It is an unknown sample, as when a check fails to
+    /// give an answer, and is never retried.
+    pub fn unknown(cause: impl Into<Self>) -> Self {
+        cause.into().with_kind(ErrorKind::Unknown)
+    }
+
     /// A rate limit: no attempt starts for `wait`, and this one is then repeated without using up a
     /// retry. From an evaluator, it pauses the evaluations and repeats that one.
     pub fn throttled(wait: Duration, cause: impl Into<Self>) -> Self {

@@ -124,6 +124,8 @@ pub enum ErrorKind {
     Fatal,
     /// The task gave up by itself.
     Canceled,
+    /// Nobody can tell whether the trial passed: it is an unknown sample, and is never retried.
+    Unknown,
 }
 
 /// The status of an item whose last attempt ended this way, unless its evaluation fails.

@@ -127,6 +127,12 @@ impl<C> Trial<C> {
         value
     }
 
+    /// Moves the deadline later by `time`, for which something else has held this step up. The
+    /// recorded duration still includes that time. A deadline that has fired stays so.
+    pub fn extend_timeout(&self, time: Duration) {
+        self.0.extend_timeout(time);
+    }
+
     fn whole_case(&self) -> &Case<C> {
         &self.0.run.plan.cases()[self.0.key().case as usize]
     }

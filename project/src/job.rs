@@ -9,7 +9,11 @@ use trialrun::{
     measure::{self, PASSED, Quantity, Scoring},
     policy::Gate,
 };
-use trialrun_providers::{check::Checks, process::Workers, secrets::is_redacted};
+use trialrun_providers::{
+    check::Checks,
+    process::{AttemptDirs, Workers},
+    secrets::is_redacted,
+};
 
 use crate::{
     Error, Observer, Result, RunFolder, Settings, Update,
@@ -131,6 +135,9 @@ impl Job {
         };
         if calls_target && has_checks {
             journal = journal.discard_unevaluated_with(REDACTED_OUTPUT);
+        }
+        if calls_target && settings.config.check.values().any(|check| check.is_scorer()) {
+            journal = journal.discard_unevaluated_with(AttemptDirs::ANNOTATION);
         }
         journal = match &outputs {
             Outputs::Target(_) => {

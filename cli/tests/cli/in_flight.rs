@@ -182,3 +182,35 @@ fn the_node_example_serves_all_its_requests_in_one_process() {
         .says("9 of 9");
     assert_eq!(project.read("starts"), "\n");
 }
+
+#[test]
+fn a_crash_that_no_call_repeats_leaves_one_trial_unknown() {
+    let script = "came = []
+async def answer(case):
+    came.append(case)
+    while not os.path.exists('died'):
+        if len(came) == 4: open('died', 'w'), os.kill(os.getpid(), 9)
+        await asyncio.sleep(0.01)
+    return case['n']";
+    for tables in [CHECK, "", "[retry]\nattempts = 3"] {
+        let project = python("", script, tables);
+        project.run("trialrun run --out out").exits(3).says("3 of 4").says("stands for a crash");
+        project.run("trialrun replay out").exits(0);
+        project.run("trialrun show out/outcome.json").says("1 trial could not be scored");
+        project.run("trialrun score out --out again").exits(3);
+        project.run("trialrun resume out").exits(3);
+        project.run("trialrun resume out --retry-errors").exits(0).says("4 of 4");
+    }
+}
+
+#[test]
+fn a_resume_is_refused_once_the_module_of_a_function_has_changed() {
+    for (file, remark) in [("agent.py", "agent.py"), ("grade/__init__.py", "--recheck")] {
+        let project = python("", "def answer(case): return 1", "[check.x]\npython = 'grade:grade'");
+        project.run("mkdir grade").exits(0);
+        project.write("grade/__init__.py", "def grade(case, output): return True");
+        project.run("trialrun run --out out").exits(0);
+        project.edit(file, "return", "return 0 +");
+        project.run("trialrun resume out").exits(2).remarks(remark);
+    }
+}

@@ -1,5 +1,7 @@
 //! Scorers that stay running, and scorers that look at an attempt's folder.
 
+use rustix::process::Signal;
+
 use crate::project::Project;
 
 #[test]
@@ -53,4 +55,33 @@ fn a_temporary_folder_that_cannot_be_written_is_not_needed() {
     let project = coding_agent();
     project.run("export TMPDIR=/no/such/folder; trialrun run --out out").exits(1).says("2 of 4");
     assert!(!project.run("ls out").stdout.contains("trialrun-"));
+}
+
+#[test]
+fn a_resume_repeats_an_attempt_whose_files_were_never_checked() {
+    let project = coding_agent();
+    project.edit(
+        "trialrun.toml",
+        "PYTHONPATH",
+        "[ -e killed ] || { : >begun; sleep 1000; }; PYTHONPATH",
+    );
+    let begun = project.fifo("begun");
+    let running = project.start("trialrun run --limit 1 --out out");
+    begun();
+    running.signal(Signal::KILL);
+    running.wait();
+    project.write("killed", "").run("trialrun resume out").exits(0).says("1 of 1");
+}
+
+#[test]
+fn a_key_in_the_arguments_of_a_scorer_that_stays_running_is_a_secret() {
+    let secret = "q7Zr2LmX9vB4nK8wT3yH";
+    let check = format!("[check.x]\nworker = ['sh', 'grade.sh', '--token={secret}']");
+    let project = Project::command("", "echo $1", &check);
+    project.write(
+        "grade.sh",
+        r#"while read -r line; do echo "${1#*=}"; echo "${line%%,*},\"output\":true}"; done"#,
+    );
+    let ran = project.run("trialrun run --out out").exits(0);
+    project.write("trialrun.toml", "").never_shows(&ran, secret);
 }

@@ -67,6 +67,9 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
             Input::Failed(ErrorKind::Permanent) => {
                 (Ruling::Failed, Goal::Close(ItemStatus::ExecutionFailed))
             }
+            Input::Failed(ErrorKind::Unknown) => {
+                (Ruling::Failed, Goal::Close(ItemStatus::EvaluationFailed))
+            }
             _ => (Ruling::Failed, Goal::Retry(AttemptStatus::Failed)),
         };
         self.throttle.pass(ruling == Ruling::Accepted);

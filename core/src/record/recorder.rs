@@ -165,6 +165,9 @@ impl<O> Recorder<O> {
             (Ruling::Failed, ErrorKind::Permanent) => {
                 self.facts.push(Fact::Failed(error.into_failure(code)));
             }
+            (Ruling::Failed, ErrorKind::Unknown) => {
+                self.facts.push(Fact::Failed(error.into_failure(FailureCode::EvaluationFailed)));
+            }
             _ => {}
         }
     }

@@ -66,6 +66,11 @@ impl SchedulingDelay {
         self.held.store(0, Relaxed);
     }
 
+    /// Adds a wait that the step itself knows of.
+    pub(super) fn add(&self, wait: Duration) {
+        let _ = self.total.fetch_update(Relaxed, Relaxed, |total| Some((Instant(total) + wait).0));
+    }
+
     pub(super) fn so_far(&self) -> Duration {
         Duration::from_nanos(self.total.load(Relaxed).saturating_add(self.held.load(Relaxed)))
     }

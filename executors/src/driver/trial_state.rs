@@ -1,8 +1,11 @@
 //! What a worker shares with the [`Trial`](crate::Trial) that it gives to user code.
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering, fence},
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering, fence},
+    },
+    time::Duration,
 };
 
 use parking_lot::{Mutex, MutexGuard};
@@ -167,6 +170,10 @@ impl<C> TrialState<C> {
 
     pub(super) fn untimed_waits(&self) -> WaitsOutsideTimeout {
         self.changes.lock().untimed
+    }
+
+    pub(crate) fn extend_timeout(&self, time: Duration) {
+        self.scheduling_delay.add(time);
     }
 
     /// Whether the deadline has passed, outside an untimed wait.

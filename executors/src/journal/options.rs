@@ -19,7 +19,7 @@ pub struct Journal {
     pub(super) location: Location,
     pub(super) retry_errors: bool,
     pub(super) evaluate_again: bool,
-    pub(super) discard_annotated: Option<String>,
+    pub(super) discard_annotated: Vec<String>,
     pub(super) settings: UserSettings,
     pub(super) evaluator_prefix: Option<String>,
     pub(super) files: Vec<(String, PathBuf)>,
@@ -34,7 +34,7 @@ impl Journal {
             location,
             retry_errors: false,
             evaluate_again: false,
-            discard_annotated: None,
+            discard_annotated: Vec::new(),
             settings: UserSettings::new(),
             evaluator_prefix: None,
             files: Vec::new(),
@@ -83,9 +83,11 @@ impl Journal {
 
     /// On resuming, attempts a trial again if its output has not been evaluated and has an
     /// [annotation](crate::Trial::annotate) called `name`. It is for outputs that evaluators cannot
-    /// work on as they were recorded. The earlier attempt stays, as an interrupted one.
-    pub fn discard_unevaluated_with(self, name: impl Into<String>) -> Self {
-        Self { discard_annotated: Some(name.into()), ..self }
+    /// work on as they were recorded. The earlier attempt stays, as an interrupted one. Each
+    /// call adds a name.
+    pub fn discard_unevaluated_with(mut self, name: impl Into<String>) -> Self {
+        self.discard_annotated.push(name.into());
+        self
     }
 
     /// Records something else that results depend on, such as the model or the prompt. A resume in

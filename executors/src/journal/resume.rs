@@ -224,9 +224,9 @@ fn put_in_recorded_order<C>(cases: &mut [Case<C>], recording: &Recording) {
 }
 
 fn is_discarded(recorded: &RecordedJsonItem, journal: &Journal) -> bool {
-    let Some(name) = &journal.discard_annotated else { return false };
+    let names = &journal.discard_annotated;
     let last = recorded.item.attempts().next_back().filter(|_| recorded.has_unevaluated_output());
-    last.is_some_and(|attempt| attempt.annotations.iter().any(|it| it.0 == *name))
+    last.is_some_and(|attempt| attempt.annotations.iter().any(|it| names.contains(&it.0)))
 }
 
 /// Whether the item ended in an error, or has a metric that an error left unknown.

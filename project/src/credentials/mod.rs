@@ -118,7 +118,10 @@ pub(crate) fn variables(config: &Config, working_dir: &Path) -> Vec<(String, Str
 /// The words of the target's command, and of each scorer's.
 fn commands(config: &Config) -> impl Iterator<Item = &[String]> {
     let scorers = config.check.values().flat_map(|check| [&check.command, &check.worker]);
-    scorers.chain([&config.target.command, &config.target.worker]).flatten().map(|argv| &argv.0[..])
+    scorers
+        .chain([&config.target.command, &config.target.worker, &config.interpreter])
+        .flatten()
+        .map(|argv| &argv.0[..])
 }
 
 /// Whether what was given as the name of a variable may instead be its value.

@@ -177,7 +177,7 @@ impl Workers {
             match if is_running { next.await } else { trial.untimed(next).await } {
                 Ok(Update::Running) => is_running = true,
                 Ok(Update::Requeued) => is_running = false,
-                Ok(Update::Excused(_time)) => trial.untimed(async {}).await,
+                Ok(Update::Excused(time)) => trial.extend_timeout(time),
                 Ok(Update::Ended(reply)) => return reply,
                 Err(_) => return ticket.cancel().await.into(),
             }

@@ -75,11 +75,11 @@ fn only_the_request_that_kills_a_worker_fails_and_the_others_start_afresh() {
 }
 
 #[test]
-fn a_crash_that_does_not_come_again_counts_as_one_trial() {
+fn a_crash_that_does_not_come_again_counts_as_one_unknown_trial() {
     let outcome = after_a_crash(LIST_DIR).unwrap();
     let others = outcome.items().iter().filter(|item| item.status() != ItemStatus::Succeeded);
     let [item] = Vec::from_iter(others)[..] else { panic!("{outcome}") };
-    assert_eq!(item.status(), ItemStatus::ExecutionFailed);
+    assert_eq!(item.status(), ItemStatus::EvaluationFailed);
     assert!(item.failure().unwrap().message().contains("SIGKILL"));
 }
 
@@ -139,4 +139,28 @@ fn a_run_on_several_threads_shares_the_workers() {
         Options::new("test", 32).runtime(trialrun::runtime::Tokio::new(threads.handle().clone()));
     let outputs = results(threads.block_on(experiment.run_parallel(options)));
     assert!(outputs.iter().zip(0..).all(|(it, n)| it.contains(&format!(r#""case":{n},"#))));
+}
+
+/// Each call is within the timeout only if it is not charged for the others' blocks.
+#[test]
+fn a_blocked_loop_counts_toward_the_latency_of_other_calls_but_not_their_timeouts() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "import asyncio, time
+came = []
+async def answer(case):
+    came.append(case)
+    while len(came) < 4: await asyncio.sleep(0.01)
+    await asyncio.sleep(0.2)
+    if case == 'blocks': time.sleep(2)
+    await asyncio.sleep(1000 if case == 'hangs' else 0.2)
+    return case";
+    fs::write(folder.path().join("agent.py"), script).unwrap();
+    let python = Program::new("python3").current_dir(folder.path());
+    let workers = Workers::python(python, "agent:answer", Role::Task);
+    let cases = [r#""blocks""#, r#""blocks""#, r#""waits""#, r#""hangs""#];
+    let outcome = ask(&workers, &cases, Options::new("test", 4).timeout(seconds(4))).unwrap();
+    let statuses = Vec::from_iter(outcome.items().iter().map(Item::status));
+    assert_eq!(statuses[..3], [ItemStatus::Succeeded; 3]);
+    assert_eq!(statuses[3], ItemStatus::TimedOut);
+    assert!(outcome.items()[2].attempts().next().unwrap().duration > seconds(4));
 }

@@ -153,6 +153,7 @@ fn answer(choices: &mut Choices<'_>, step: Step) -> Input {
         }
         (48..52, Step::Attempt) => Input::Failed(ErrorKind::Canceled),
         (52..55, Step::Attempt) => Input::Failed(ErrorKind::Permanent),
+        (55..57, Step::Attempt) => Input::Failed(ErrorKind::Unknown),
         _ => Input::Done,
     }
 }

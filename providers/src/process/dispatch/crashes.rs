@@ -70,7 +70,7 @@ impl Crashes {
     /// still counts. A failure is never replaced, since that would hide it.
     pub(super) fn take_unexplained(&mut self) -> Option<Error> {
         let cause = self.unexplained.pop_front()?;
-        Some(Error::permanent(format!(
+        Some(Error::unknown(format!(
             "this trial stands for a crash that none of the worker's requests repeated: {cause}"
         )))
     }

@@ -270,7 +270,7 @@ fn a_crash_that_does_not_come_again_counts_once() {
         (1..=crashes).for_each(|worker| pool.dies(worker, &[]));
         pool.finish(&[]);
         let [stands_for_it] = pool.failed()[..] else { panic!("{:?}", pool.results) };
-        assert!(pool.results[&stands_for_it].starts_with("!Permanent: this trial stands for"));
+        assert!(pool.results[&stands_for_it].starts_with("!Unknown: this trial stands for"));
         assert!(pool.results[&stands_for_it].ends_with("it died"));
     }
 }

@@ -71,6 +71,9 @@ impl Model {
             (_, Input::Failed(ErrorKind::Permanent)) => {
                 (Ruling::Failed, Goal::Close(ItemStatus::ExecutionFailed))
             }
+            (_, Input::Failed(ErrorKind::Unknown)) => {
+                (Ruling::Failed, Goal::Close(ItemStatus::EvaluationFailed))
+            }
             _ => (Ruling::Failed, Goal::Retry(AttemptStatus::Failed)),
         };
         let item = self.item(sequence);
