@@ -5,8 +5,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// The opening and closing tags.
-const TAGS: [(&str, &str); 3] =
-    [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("[THINK]", "[/THINK]")];
+const TAGS: [(&str, &str); 5] = [
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("[THINK]", "[/THINK]"),
+    ("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
+];
 
 /// The reasoning in `text`, if any is marked, and the answer.
 ///

@@ -244,10 +244,11 @@ fn in_a_run_of_release_0_1_an_output_with_the_mark_is_unknown_to_score() {
 
 #[test]
 fn a_key_is_found_in_the_other_places_where_people_keep_one() {
-    let script = r#"echo "$@" $API_KEY_2 $HEADERS $DSN >&2; cat .env* >&2; exit 1"#;
+    let script = r#"echo "$@" $API_KEY_2 $HEADERS $DSN >&2; cat .env* */.env >&2; exit 1"#;
     for (before, rest) in [
         ("echo 'export GEMINI_API_KEY=\"@\"' >.env", "]"),
         (r"printf '\357\273\277A_KEY=@' >.env.local", "]"),
+        ("mkdir config; echo A_KEY=@ >config/.env; export DSN=@", "]"),
         ("true", ", '-u', 'me:@']"),
         ("export DSN='app:@@tcp(db:3306)/x'", "]"),
         (r#"export DB_CREDS='{"type": "account", "private_key": "@"}' DSN=@"#, "]"),
@@ -264,7 +265,7 @@ fn a_key_is_found_in_the_other_places_where_people_keep_one() {
         let project = Project::with_target("", &target, script, "");
         let before = before.replace('@', KEY).replace(&KEY.repeat(2), &format!("{KEY}@"));
         let ran = project.run(&format!("{before}; trialrun run --out out")).exits(1);
-        project.run("rm -f trialrun.toml .env*").exits(0);
+        project.run("rm -rf trialrun.toml .env* config").exits(0);
         project.never_shows(&ran, PART);
     }
 }

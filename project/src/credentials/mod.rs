@@ -99,8 +99,12 @@ pub(crate) fn variables(config: &Config, working_dir: &Path) -> Vec<(String, Str
     let given = config.target.env.iter().map(|(name, value)| (name.clone(), value.0.clone()));
     let beside =
         commands(config).flatten().map(|word| working_dir.join(word)).filter(|it| it.is_file());
-    let beside = Vec::from_iter(beside.filter(|file| file.starts_with(working_dir)));
-    let folders = working_dir.ancestors().chain(beside.iter().filter_map(|file| file.parent()));
+    let beside = beside.filter(|file| file.starts_with(working_dir));
+    let below = fs::read_dir(working_dir).into_iter().flatten().flatten();
+    let below = below.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir()));
+    let below = below.map(|folder| folder.path().join(".env")).filter(|file| file.is_file());
+    let nearby = Vec::from_iter(beside.chain(below));
+    let folders = working_dir.ancestors().chain(nearby.iter().filter_map(|file| file.parent()));
     let in_file = environment::of_file(config, working_dir).unwrap_or_default();
     let mut found = Vec::from_iter(inherited.chain(given).chain(in_file));
     for entry in BTreeSet::from_iter(folders).into_iter().flat_map(fs::read_dir).flatten().flatten()

@@ -94,7 +94,7 @@ pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Findi
             let is_found = places.peek().is_some();
             let is_whole = |(form, at): (&String, usize)| {
                 let end = at + needle.len();
-                let is_cut_short = ends_in_a_short_word(&needle) && splits_a_word(form, end);
+                let is_cut_short = ends_in_a_whole_word(text) && splits_a_word(form, end);
                 !splits_a_number(form, at) && !splits_a_number(form, end) && !is_cut_short
             };
             if is_found && wanted != Wanted::None && !places.any(is_whole) {
@@ -136,9 +136,11 @@ fn as_typed(text: &str) -> String {
     typed
 }
 
-/// Such a word also starts many that have nothing to do with it, as `No` does `Note`.
-fn ends_in_a_short_word(text: &str) -> bool {
-    text.chars().rev().take_while(|it| it.is_alphabetic()).nth(3).is_none()
+/// Whether the last word is short or a name. Either also starts words that have nothing to do with it,
+/// as `no` does `note` and `Niger` does `Nigeria`.
+fn ends_in_a_whole_word(text: &str) -> bool {
+    let word = text.rsplit(|it: char| !it.is_alphabetic()).next().unwrap_or_default();
+    word.chars().count() <= 3 || word.starts_with(char::is_uppercase)
 }
 
 /// Whether a cut at `at` splits a number, as `5 mg` does `25 mg` and `$5` does `$5.99`.

@@ -149,6 +149,8 @@ fn reasoning_is_no_part_of_the_answer() {
             format!("{thought}\n</think>\n{answer}"),
             format!("<thinking>{thought}</thinking>{answer}"),
             format!("[THINK]{thought}[/THINK]{answer}"),
+            format!("<thought>{thought}</thought>{answer}"),
+            format!("<|channel|>analysis<|message|>{thought}<|channel|>final<|message|>{answer}"),
         ]
     };
     let rows: [(Make, _, _, _); 9] = [
@@ -340,6 +342,8 @@ fn contains_looks_from_the_start_of_a_word_in_either_letter_case() {
             ("happy", Fail, &["unhappy"]),
             ("No", Unknown, &["Yes. Note that it varies."]),
             ("No", Pass, &["Note this: No."]),
+            ("Niger", Unknown, &["It is Nigeria."]),
+            ("Niger", Pass, &["Niger's capital", "Not Nigeria: Niger."]),
             ("World War I", Unknown, &["World War II"]),
             ("won't", Pass, &["I won’t"]),
             ("5", Fail, &["25"]),
