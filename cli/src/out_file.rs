@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use trialrun::artifact;
 use trialrun_project::RunFolder;
 
-/// Writes `path` with `fill`. It refuses to overwrite a run's own files, or one of the `runs` read.
+/// Writes `path` with `fill`. It refuses to overwrite a run's own files, or the `runs` read and their inputs.
 pub(crate) fn save(
     path: &Path,
     runs: &[&Path],
@@ -28,6 +28,8 @@ pub(crate) fn save(
             holds_run(folder.path()) || variants.and_then(Path::parent).is_some_and(holds_run);
         let is_record = is_read(&target) || (is_run && records.contains(&target));
         ensure!(!is_record, "{name} is the record of a run; choose another file");
+        let is_input = runs.iter().any(|run| RunFolder::new(run).inputs().contains(&target));
+        ensure!(!is_input, "{name} is the run's config or case file; choose another file");
     }
     let unwritable = || format!("cannot write {name}");
     path.parent().map(fs::create_dir_all).transpose().with_context(unwritable)?;

@@ -14,6 +14,7 @@ use crate::{
 pub struct CostCap {
     most: f64,
     spent: Usage,
+    pays_for_attempts: bool,
     /// `None` until an evaluation has shown it.
     are_evaluations_paid: Option<bool>,
     /// Whether a trial has been done and evaluated with no cost reported so far.
@@ -27,12 +28,23 @@ impl CostCap {
             return Err(Invalid::Number { what: "maximum cost", expected: "above 0", value: most });
         }
         let spent = Usage::default();
-        Ok(Self { most, spent, are_evaluations_paid: None, is_cost_missing: false })
+        Ok(Self {
+            most,
+            spent,
+            pays_for_attempts: true,
+            are_evaluations_paid: None,
+            is_cost_missing: false,
+        })
+    }
+
+    /// The cap for a run that only evaluates the outputs which another run has paid for.
+    pub fn for_evaluations(self) -> Self {
+        Self { pays_for_attempts: false, ..self }
     }
 
     /// Takes in what an item spent in an earlier run.
     pub fn add_earlier<C, O>(&mut self, item: &Item<C, O>) {
-        self.spent += item.usage();
+        self.spent += if self.pays_for_attempts { item.usage() } else { item.evaluation_usage() };
     }
 
     /// Takes in what a step has spent.
@@ -47,14 +59,16 @@ impl CostCap {
     /// Takes in an item of this run to which nothing more will happen.
     pub fn add_finished<C, O>(&mut self, item: &Item<C, O>) {
         let is_free = self.spent.cost == 0.0 && self.spent.replayed == 0;
-        self.is_cost_missing |= is_free && item.output().is_some();
+        self.is_cost_missing |= self.pays_for_attempts && is_free && item.output().is_some();
     }
 
     /// What must not start any more.
     pub fn hold(&self) -> Option<Hold> {
         let hold =
             if self.are_evaluations_paid == Some(false) { Hold::Attempts } else { Hold::All };
-        (self.spent.cost >= self.most || self.is_cost_missing).then_some(hold)
+        // Ten times 0.01 adds up to a little less than 0.1.
+        let is_spent = self.spent.cost >= self.most * (1.0 - 1e-9);
+        (is_spent || self.is_cost_missing).then_some(hold)
     }
 
     /// Why the run was held.
@@ -65,7 +79,9 @@ impl CostCap {
                 "a trial reported no cost, so a max_cost of {most} could never be reached; report \
                  the cost with the usage, or drop the cap"
             ),
-            false => format!("it has spent {spent}, and max_cost is {most}; raise that to go on"),
+            false => {
+                format!("it has spent {spent}, and max_cost is {most}; resume with a higher one")
+            }
         }
     }
 }

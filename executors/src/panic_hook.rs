@@ -36,6 +36,8 @@ pub(crate) fn catch<T>(is_quiet: bool, test: impl FnOnce() -> T) -> Result<T, Pa
     }
     // Where a panic aborts, nothing would be left to show its message.
     let was_quiet = IS_QUIET.replace(is_quiet && cfg!(panic = "unwind") || IS_QUIET.get());
+    // A panic that is resumed passes no hook, and must not get the place of an earlier one.
+    LAST_LOCATION.set(None);
     let ended = panic::catch_unwind(AssertUnwindSafe(test));
     IS_QUIET.set(was_quiet);
     let location = LAST_LOCATION.take();

@@ -133,6 +133,9 @@ impl Job {
             Some(journal) => journal,
             None => folder.claim(&settings)?,
         };
+        if is_new {
+            let _ = folder.link_from_home();
+        }
         if calls_target && has_checks {
             journal = journal.discard_unevaluated_with(REDACTED_OUTPUT);
         }
@@ -158,10 +161,10 @@ impl Job {
         let ending = match outputs {
             Outputs::Target(targets) => {
                 let task = |trial| attempt(trial, &targets, &settings, &real);
-                let running = experiment.task(task).run(options);
+                let running = Box::pin(experiment.task(task).run(options));
                 let broken = select_all(same_errors.iter().map(|it| Box::pin(it.found.canceled())));
                 let running = async {
-                    match select(pin!(running), broken).await {
+                    match select(running, broken).await {
                         Either::Left((ending, _)) => ending,
                         Either::Right(_) => Err(RunError::Canceled { cleanup: Vec::new() }),
                     }
@@ -170,7 +173,8 @@ impl Job {
                 with_workers(running, workers.collect()).await?
             }
             Outputs::Recording(recording) => {
-                with_workers(experiment.rescore(*recording, options), scorers.collect()).await?
+                let scoring = Box::pin(experiment.rescore(*recording, options));
+                with_workers(scoring, scorers.collect()).await?
             }
             Outputs::Shards(shards) if *accepts_changed_files => {
                 let shards = shards.into_iter().map(Recording::accept_changed_files);

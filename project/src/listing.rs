@@ -4,7 +4,8 @@
 
 use std::{
     cmp::Reverse,
-    fs,
+    env, fs, io, iter,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
@@ -61,13 +62,32 @@ impl Entry {
     }
 }
 
+/// The nearest `.trialrun`: in the current folder, or above it.
+fn home() -> PathBuf {
+    let depth = env::current_dir().map_or(1, |folder| folder.ancestors().count());
+    let places = iter::successors(Some(HOME.into()), |it| Some(Path::new("..").join(it)));
+    places.take(depth).find(|it| it.is_dir()).unwrap_or(HOME.into())
+}
+
 impl RunFolder {
+    /// Lets the list find a run that is outside `.trialrun`, if the current folder has one. Otherwise
+    /// `latest` would stand for an older run.
+    pub(crate) fn link_from_home(&self) -> io::Result<()> {
+        let (home, path) = (Path::new(HOME).canonicalize()?, self.path().canonicalize()?);
+        if !path.starts_with(&home) {
+            let links = home.join(".elsewhere");
+            fs::create_dir_all(&links)?;
+            symlink(&path, links.join(file_name(&path.to_string_lossy())))?;
+        }
+        Ok(())
+    }
+
     /// The runs in `.trialrun`, or else in `folder`, from the newest. Each shard has its own line.
     pub fn list(folder: Option<&Path>) -> Vec<Entry> {
         let folders_in =
             |path: &Path| fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path());
         let mut entries = Vec::new();
-        for path in folders_in(folder.unwrap_or(HOME.as_ref())) {
+        for path in folders_in(folder.unwrap_or(&home())) {
             match Self::new(&path).entry() {
                 Some(entry) => entries.push(entry),
                 None => entries.extend(folders_in(&path).filter_map(|it| Self::new(it).entry())),
@@ -90,8 +110,7 @@ impl RunFolder {
             return Ok(given);
         };
         // The second is how the list names a shard.
-        let mut usual =
-            [&file_name(name), name].map(|it| Self::new(Path::new(HOME).join(it))).into_iter();
+        let mut usual = [&file_name(name), name].map(|it| Self::new(home().join(it))).into_iter();
         if let Some(usual) = usual.find(|it| name != LATEST && is_run(it)) {
             return Ok(usual);
         }
@@ -117,7 +136,7 @@ impl RunFolder {
             fs::read(self.entry_file()).ok().and_then(|it| serde_json::from_slice(&it).ok());
         let read = || self.journal().exists().then(|| Self::read_so_far(self.path()).ok())?;
         let entry = stored.or_else(|| Some(self.write_entry(&read()?)))?;
-        Some(Entry { folder: self.path().into(), ..entry })
+        Some(Entry { folder: self.path().read_link().unwrap_or(self.path().into()), ..entry })
     }
 
     /// Gives the entry of `outcome`, and keeps it if the run is over.

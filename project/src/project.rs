@@ -129,6 +129,15 @@ pub struct Overrides {
     pub gates: GateOverrides,
 }
 
+impl Overrides {
+    pub(crate) fn takes_all_cases(&self) -> bool {
+        self.cases.is_empty()
+            && self.tags.is_empty()
+            && self.failed.is_none()
+            && self.limit.is_none()
+    }
+}
+
 /// Changes to a config's gates.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Verdict"))]

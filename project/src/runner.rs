@@ -1,6 +1,12 @@
 //! The operations: run, dry run, resume, score and merge. Each but the dry run prepares a [`Job`].
 
-use std::{mem, num::NonZero, path::Path, pin::pin, sync::Arc};
+use std::{
+    mem,
+    num::NonZero,
+    path::{Path, PathBuf},
+    pin::pin,
+    sync::Arc,
+};
 
 use futures::future::{Either, select};
 use trialrun::{
@@ -260,7 +266,8 @@ impl Runner {
         let runner = self.redacting(&redactor);
         let running = async {
             logs.create()?;
-            runner.target_job(settings, &logs, false).await?.rerun(folder, which, &runner.0).await
+            let job = runner.target_job(settings, &logs, false).await?;
+            Box::pin(job.rerun(folder, which, &runner.0)).await
         };
         running.await.map_err(|error| redactor.run_error(error))
     }
@@ -287,7 +294,7 @@ impl Runner {
         project.origin = Some(Origin::Score(run.path().canonicalize()?));
         let mut project = match config {
             Some(path) => {
-                project.overrides.set.clear();
+                (project.overrides.set, project.overrides.max_cost) = Default::default();
                 project.with_config(path)?
             }
             None => project.reload()?,
@@ -337,7 +344,8 @@ impl Runner {
                 Source::Score(recording) => runner.score_job(*recording, settings, folder)?,
                 Source::Merge(shards) => merge_job(shards, settings)?,
             };
-            job.run(folder, resumed, &runner.0).await
+            // A run's future is large, and a debug build would copy it at each level of the stack.
+            Box::pin(job.run(folder, resumed, &runner.0)).await
         };
         performing.await.map_err(|error| redactor.run_error(error))
     }
@@ -398,6 +406,10 @@ impl Runner {
         for target in original.targets() {
             cases = edits::apply(recording.cases(), target, &settings, &self.0.observer)?;
         }
+        // A run of some cases may well lack those that a check is for.
+        if project.overrides.takes_all_cases() {
+            checks.refuse_unused(&cases.cases, &settings)?;
+        }
         for case in &cases.cases {
             checks.verify(&case.value, format_args!("recorded case {:?}", case.id))?;
         }
@@ -411,6 +423,11 @@ impl Runner {
 }
 
 impl RunFolder {
+    /// The config and the case file that the run was made from, if the folder still tells.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        self.project().and_then(Settings::new).map(|it| it.input_files()).unwrap_or_default()
+    }
+
     /// The first gate that the run was started with, if the folder still tells.
     pub fn first_gate(&self) -> Option<Gate> {
         let settings = self.project().and_then(Settings::new).ok()?;

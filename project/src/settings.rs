@@ -157,6 +157,16 @@ impl Settings {
         self.project.overrides.trials.or(self.config.trials).map_or(1, NonZero::get)
     }
 
+    /// The canonical paths of the config and the case file.
+    pub(crate) fn input_files(&self) -> Vec<PathBuf> {
+        let config = self.project.config.as_ref().map(|file| file.path.clone());
+        config.into_iter().chain(self.case_file()).flat_map(|it| it.canonicalize()).collect()
+    }
+
+    pub(crate) fn max_cost(&self) -> Option<f64> {
+        self.project.overrides.max_cost.or(self.config.max_cost)
+    }
+
     pub(crate) fn concurrency(&self) -> u32 {
         match self.project.overrides.concurrency.or(self.config.concurrency) {
             Some(given) => given.get(),

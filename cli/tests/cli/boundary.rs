@@ -413,9 +413,15 @@ fn a_password_is_found_under_any_name_that_speaks_of_one() {
 #[test]
 fn a_value_that_a_text_calls_a_key_is_a_secret() {
     const HEX: &str = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
-    for printed in
-        [r#"{"api_key": "KEY"}"#, "token = 'KEY'", "Authorization: Bearer KEY", "redis://:KEY@db"]
-    {
+    for printed in [
+        r#"{"api_key": "KEY"}"#,
+        "token = 'KEY'",
+        "Authorization: Bearer KEY",
+        "redis://:KEY@db",
+        "Incorrect API key provided: KEY.",
+        "lsv2_pt_KEY",
+        "ya29.a0KEY",
+    ] {
         let project = Project::command("", "cat own.conf; rm own.conf", "");
         project.write("own.conf", printed.replace("KEY", HEX));
         project.never_shows(&project.run("trialrun run --limit 1 --out out").exits(0), HEX);

@@ -130,6 +130,44 @@ fn a_cap_on_the_cost_stops_the_run_and_a_higher_one_finishes_it() {
     let cost = |key: &str| figures[key]["cost"].as_f64().unwrap();
     assert_eq!([cost("targetUsage"), cost("judgeUsage")], [cost("usage") / 2.0; 2]);
     project.run("trialrun replay out").exits(0);
+    // A config that is given has its own cap, and pays only for its judges.
+    project.run("trialrun run --max-cost 1e6 --out whole").exits(0);
+    project
+        .run("trialrun score whole trialrun.toml --out scored")
+        .exits(2)
+        .remarks("max_cost is 1;");
+    assert!((81..=82).contains(&server.calls()));
+}
+
+#[test]
+fn a_reply_that_does_not_say_what_it_cost_stops_a_run_with_a_cap() {
+    let reply = json!({"choices": [{"message": {"role": "assistant", "content": "1"}}]});
+    let server = Server::script([Answer::chat("1"), Answer::new(200, reply.to_string())]);
+    let target = format!(
+        "url = '{}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'\nprice = {{ input = 1, output = 1 }}",
+        server.url()
+    );
+    let project = Project::with_target("concurrency = 1\nmax_cost = 5", &target, "", "");
+    project.run("trialrun run").exits(2).remarks("its reply has no usage");
+    assert_eq!(server.calls(), 2);
+}
+
+#[test]
+fn runs_are_found_from_a_folder_below_and_wherever_they_were_put() {
+    let project = Project::command("", "echo $1", CHECK);
+    project.run("trialrun run --run-id first").exits(0);
+    project.run("trialrun run --run-id second --out base").exits(0);
+    project.run("mkdir below; cd below; trialrun show latest").exits(0).says("(second)");
+    project.run("cd below; trialrun show first").exits(0).says("(first)");
+    project.run("rm -r base").exits(0);
+    assert_eq!(listed(&project, "id"), ["first"]);
+}
+
+#[test]
+fn a_report_never_takes_the_place_of_the_cases() {
+    let project = Project::command("", "echo $1", CHECK);
+    project.run("trialrun run").exits(0);
+    project.run("trialrun report latest --out cases.jsonl").exits(2).remarks("case file");
 }
 
 #[test]
@@ -174,6 +212,11 @@ fn a_check_with_a_condition_is_only_for_the_cases_that_meet_it() {
         .run("trialrun run --set \"check.must.when='{{ n }}'\"")
         .exits(2)
         .remarks("neither true nor false");
+    project.run("trialrun run --case 2").exits(0);
+    project.edit("trialrun.toml", "must is defined", "musst is defined");
+    for verb in ["run", "score out --out scored"] {
+        project.run(&format!("trialrun {verb}")).exits(2).remarks("true of no case");
+    }
 }
 
 #[test]

@@ -50,6 +50,8 @@ fn each_flaky_test_is_named_with_its_rate_among_the_trials_in_which_it_ran() {
             .says(r#""flaky":[{"#)
             .says(r#""alwaysFailed":[{"#)
             .says(r#""name":"m::broken""#);
+        project.run("trialrun report out").says("Flaky tests").says("| `m::flaky` | 5 of 8 |");
+        assert!(project.read("out/report.html").contains(r#""name":"m::flaky","passed":"5 of 8""#));
         assert_eq!(project.read("out/outcome.json").matches("steady_300").count(), 1);
     }
 }

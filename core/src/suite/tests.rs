@@ -19,6 +19,8 @@ pub struct Tests {
     pub flaky: Vec<Test>,
     /// The tests that never passed.
     pub always_failed: Vec<Test>,
+    /// How many attempts gave results.
+    pub attempts: u32,
     /// How many attempts gave no results, and so are in no test's count.
     pub attempts_without_results: u32,
 }
@@ -95,6 +97,7 @@ impl Tests {
         });
         (!lists.is_empty()).then_some(Self {
             count: runs.len(),
+            attempts: lists.values().flat_map(|list| list.attempts.values()).sum(),
             flaky,
             always_failed,
             attempts_without_results,

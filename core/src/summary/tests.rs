@@ -16,7 +16,7 @@ const NAMED: usize = 50;
 const WIDTH: usize = 160;
 
 pub(super) fn add_rows(tests: &Tests, rows: &mut Rows) {
-    let Tests { count, flaky, always_failed, attempts_without_results } = tests;
+    let Tests { count, flaky, always_failed, attempts, attempts_without_results } = tests;
     let (flaky_count, failed_count) = (flaky.len(), always_failed.len());
     let always = count.saturating_sub(flaky_count + failed_count);
     let kinds =
@@ -36,7 +36,13 @@ pub(super) fn add_rows(tests: &Tests, rows: &mut Rows) {
     rows.add(
         "Failing",
         lines(always_failed, |test| {
-            format!("always failed, in {}", counted(test.tally.failures, "trial"))
+            match test.tally.failures {
+                // As does a module that sometimes fails to load, which is then reported as a test.
+                some if some < *attempts => {
+                    format!("failed whenever it was reported, in {some} of {attempts} trials")
+                }
+                all => format!("always failed, in {}", counted(all, "trial")),
+            }
         }),
     );
 }

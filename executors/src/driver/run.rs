@@ -143,6 +143,7 @@ async fn start<'a, C, O>(
         .then(|| EarlyStop::new(&criteria, &plan, config.seed, config.concurrency))
         .flatten();
     let case_stops = stops_early.then(|| CaseStops::new(&criteria)).flatten();
+    let cost_cap = cost_cap.map(|cap| if launches_fresh { cap } else { cap.for_evaluations() });
     let limits = Limits { early_stop, case_stops, cost_cap };
     let order = limits.may_stop_early().then(|| criteria.launch_order(&plan, config.seed));
     let pending = match &options.only_trial {

@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::Value;
 use trialrun_core::{
     internal::{BuildItem, split_by_variant},
+    record::Notice,
+    summary::NumberFormat,
     time::Instant,
 };
 
@@ -143,6 +145,8 @@ impl Recording {
     /// The outcome or, if the run is [unfinished](RunResult::unfinished), what has finished so far.
     pub fn into_outcome_so_far(self) -> Outcome<Json, Json> {
         let ((started_at, duration), conditions) = (self.timing(), self.conditions());
+        let open = self.items.values().filter(|recorded| !recorded.finished);
+        let open_cost: f64 = open.map(|recorded| recorded.item.usage().cost).sum();
         let finished = self.items.into_values().filter(|recorded| recorded.finished);
         let Header { run_id, experiment, source, shard, seed, .. } = self.header;
         let mut result = RunResult::new(&run_id, &experiment, source, started_at);
@@ -155,6 +159,12 @@ impl Recording {
         (result.duration, result.conditions, result.seed) = (duration, conditions, seed);
         let of_each_variant = shard.map_or(self.plan.len(), |it| it.share_of(self.plan.len()));
         result.unfinished = Some(of_each_variant * self.plan.tasks());
+        if open_cost > 0.0 {
+            let cost = NumberFormat::PLAIN.show(open_cost);
+            result
+                .notices
+                .push(Notice::Other(format!("unfinished trials have cost another {cost}")));
+        }
         let variants = split_by_variant(&mut result, &self.plan);
         let mut outcome = Outcome::new(result, Vec::new());
         outcome.variants = variants.into_iter().map(|it| Outcome::new(it, Vec::new())).collect();

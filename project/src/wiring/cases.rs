@@ -36,6 +36,7 @@ pub(crate) async fn load(
         }
         None => (publish::fetch_dataset(settings).await?, Vec::new()),
     };
+    checks.refuse_unused(&all, settings)?;
     let file = file.as_deref().map(relative);
     let mut cases = Vec::new();
     for (index, case) in pick(all, settings)? {

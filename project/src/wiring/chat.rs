@@ -37,8 +37,12 @@ impl ChatTarget {
         let line = |message: &Message| {
             let is_prompt = message.role == Role::User && messages.len() <= 2;
             let role = if is_prompt { "prompt".into() } else { format!("{:?}", message.role) };
+            let calls = message.tool_calls.iter();
+            let calls = String::from_iter(
+                calls.map(|it| format!(", calls {} with {:?}", it.name, it.arguments)),
+            );
             format!(
-                "  {}: {:?}",
+                "  {}: {:?}{calls}",
                 role.to_lowercase(),
                 message.content.as_deref().unwrap_or_default()
             )

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
-use trialrun::{Cases, Error, Evaluator, Item, Json, Metric, Trial};
+use trialrun::{Case, Cases, Error, Evaluator, Item, Json, Metric, Trial};
 use trialrun_providers::{
     check::{Check, CheckError, Checks, View},
     process::{Role, Scorer, Workers},
@@ -109,6 +109,21 @@ impl CheckSet {
             checks = checks.note_held_back(&Vec::from_iter(given));
         }
         Ok(Self { checks, workers: all_workers, templates, key: settings.key("check") })
+    }
+
+    /// Refuses a check that none of `cases` has, as after a typing error in its condition.
+    pub(crate) fn refuse_unused(&self, cases: &[Case<Json>], settings: &Settings) -> Result<()> {
+        for (name, _) in settings.config.check.iter().filter(|(_, check)| check.when.is_some()) {
+            let lacks = |case: &Case<Json>| {
+                Row::parse(&case.value)
+                    .is_ok_and(|row| self.checks.applies(name, &row) == Ok(false))
+            };
+            if cases.iter().all(lacks) {
+                let cause = "this is true of no case, so the check would never run";
+                return Err(self.key.child(name).child("when").error(cause));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a case that a check cannot work on. The error calls it `label`.

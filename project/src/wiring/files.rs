@@ -5,7 +5,7 @@ use std::{
     cell::LazyCell,
     collections::BTreeSet,
     env,
-    fs::{self, File},
+    fs::File,
     path::{Path, PathBuf},
 };
 
@@ -22,10 +22,11 @@ use crate::{
 /// Adds the files that the target's arguments and variables name, and those that they lead to.
 pub(crate) fn of_target(mut journal: Journal, settings: &Settings) -> Journal {
     let Ok(folder) = settings.project.working_dir.canonicalize() else { return journal };
-    // A resume compares what these two say, and lets some of it change.
-    let config = settings.project.config.as_ref().map(|file| file.path.clone());
-    let own = config.into_iter().chain(settings.case_file()).flat_map(fs::canonicalize);
-    let mut own = Vec::from_iter(own);
+    // A resume compares what the inputs say, and lets some of it change. The JUnit file is an output.
+    let mut own = settings.input_files();
+    own.extend(
+        settings.project.overrides.junit.iter().flat_map(|it| folder.join(it).canonicalize()),
+    );
     for target in settings.targets() {
         let mut files = with_imports(&folder, named_by_target(&folder, target));
         files.retain(|it| !own.contains(&folder.join(it)));

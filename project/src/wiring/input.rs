@@ -133,6 +133,13 @@ impl Input {
                  target.fields"
             ));
         }
+        for (name, _, text) in turns::templates(config) {
+            if settings.project.working_dir.join(text).is_file() {
+                observer.warn(format!(
+                    "target.{name} is sent as the text {text:?}; for that file, write {{ file = {text:?} }}"
+                ));
+            }
+        }
         if config.url.is_some() && fields.is_empty() && !templates().any(Template::reads_whole_case)
         {
             observer.warn(format!(

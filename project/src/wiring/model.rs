@@ -35,6 +35,9 @@ pub(super) fn client(
     };
     // The caller's own timeout must expire first, so that the attempt is recorded as timed out.
     let mut client = client?.price(price).timeout(timeout.saturating_mul(2));
+    if settings.max_cost().is_some() && rates != [0.0; 3] {
+        client = client.require_usage();
+    }
     let usual_name = model.url.starts_with("https://api.openai.com/").then_some(OPENAI_KEY);
     // A header of its own, such as Azure's `api-key`, may take the place of the usual key.
     let usual_name =

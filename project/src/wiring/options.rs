@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use trialrun::{AttemptStatus, Item, Options, RateLimiter, Retry, seconds};
+use trialrun::{AttemptStatus, Options, RateLimiter, Retry, seconds};
 use trialrun_providers::process;
 
 use crate::{Observer, Result, Settings, job::Outputs};
@@ -50,7 +50,7 @@ pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options>
 
 /// The cap on what a job's run may have cost. One that a model's calls would not count toward is refused.
 pub(crate) fn max_cost(settings: &Settings, outputs: &Outputs) -> Result<Option<f64>> {
-    let Some(cap) = settings.project.overrides.max_cost.or(settings.config.max_cost) else {
+    let Some(cap) = settings.max_cost() else {
         return Ok(None);
     };
     let mut judges = settings
@@ -59,13 +59,10 @@ pub(crate) fn max_cost(settings: &Settings, outputs: &Outputs) -> Result<Option<
         .values()
         .filter_map(|check| Some(check.judge.as_ref()?.model()))
         .peekable();
-    let (targets, paid_before) = match outputs {
-        Outputs::Target(_) => (settings.targets(), 0.0),
+    let targets = match outputs {
+        Outputs::Target(_) => settings.targets(),
         // A score pays only for its judges.
-        Outputs::Recording(run) if judges.peek().is_some() => {
-            let attempts = run.finished_items().flat_map(Item::attempts);
-            (&[][..], attempts.filter_map(|it| Some(it.usage?.cost)).sum())
-        }
+        Outputs::Recording(_) if judges.peek().is_some() => &[],
         Outputs::Recording(_) | Outputs::Shards(_) => return Ok(None),
     };
     let mut models = targets.iter().filter_map(|it| it.config.target.model()).chain(judges);
@@ -74,7 +71,7 @@ pub(crate) fn max_cost(settings: &Settings, outputs: &Outputs) -> Result<Option<
             "max_cost needs the price of the model {:?}, as in price = {{ input = 0.15, output = 0.6 }}",
             model.name
         ))),
-        None if cap > 0.0 && cap.is_finite() => Ok(Some(cap + paid_before)),
+        None if cap > 0.0 && cap.is_finite() => Ok(Some(cap)),
         None => Err(settings.key("max_cost").error("max_cost must be above 0")),
     }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Target {
 }
 
 enum Kind {
-    Command(Launcher, Option<TestSuite>),
+    Command(Launcher, Option<Box<TestSuite>>),
     Worker(Box<Workers>),
     Chat(Box<ChatTarget>),
 }
@@ -49,7 +49,7 @@ impl Target {
                 "--junit needs a command, which writes that file in each trial",
             ));
         }
-        let suite = junit.map(|file| TestSuite::new(file, settings.concurrency()));
+        let suite = junit.map(|file| TestSuite::new(file, settings.concurrency()).into());
         let kind = match (workers, config.model()) {
             (Some(workers), _) => Kind::Worker(workers.into()),
             (None, Some(model)) => Kind::Chat(ChatTarget::new(model, settings)?.into()),

@@ -34,6 +34,7 @@ pub struct OpenAi {
     pub(super) server: Server,
     pub(super) model: String,
     price: Price,
+    needs_usage: bool,
     pub(super) history: Arc<Mutex<History>>,
     /// Locked while a probe is under way, so that the calls which fail meanwhile share the next.
     pub(super) last_probe: Arc<lock::Mutex<Option<Probe>>>,
@@ -43,8 +44,8 @@ impl OpenAi {
     /// The model called `model` at `url`, such as `http://localhost:8080/v1`. No key is sent.
     pub fn new(url: &str, model: impl Into<String>) -> Result<Self, SetupError> {
         let server = Server::new(&url.replace(&format!("/{PATH}"), ""), minutes(10))?;
-        let (price, history, last_probe) = Default::default();
-        Ok(Self { server, model: model.into(), price, history, last_probe })
+        let (price, needs_usage, history, last_probe) = Default::default();
+        Ok(Self { server, model: model.into(), price, needs_usage, history, last_probe })
     }
 
     /// Sends the key that is in the environment variable `name`.
@@ -82,6 +83,11 @@ impl OpenAi {
     /// Works out the cost of each reply from `price`.
     pub fn price(self, price: Price) -> Self {
         Self { price, ..self }
+    }
+
+    /// Makes a reply with no usage fatal, as it must be for a [cap](trialrun::Options::max_cost) to hold.
+    pub fn require_usage(self) -> Self {
+        Self { needs_usage: true, ..self }
     }
 
     /// Gives each request this long. The default is ten minutes.
@@ -142,6 +148,10 @@ impl Chat for OpenAi {
             return Err(self.error(ErrorKind::Fatal, "streamed replies are not supported"));
         }
         match select(pin!(self.call_and_blame(trial, request)), pin!(trial.canceled())).await {
+            Either::Left((Ok(Reply { usage: None, .. }), _)) if self.needs_usage => {
+                Err(self
+                    .error(ErrorKind::Fatal, "its reply has no usage, so max_cost cannot be kept"))
+            }
             Either::Left((result, _)) => result,
             Either::Right(_) => Err(Error::canceled()),
         }

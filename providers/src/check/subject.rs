@@ -3,7 +3,7 @@
 use std::{sync::LazyLock, time::Duration};
 
 use regex::Regex;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use trialrun::{Json, summary::without_colour};
 
 use super::{finding::canonical, markup::pattern, view::names_an_answer};
@@ -43,6 +43,35 @@ impl Output {
     /// The text without colour codes, and without any reasoning before it.
     pub(super) fn answer(&self) -> &str {
         reasoning::split(self.uncoloured.as_ref().unwrap_or(&self.text)).1
+    }
+
+    /// If it is JSON with a conversation: the same without what the assistant was only told.
+    pub(super) fn without_other_speakers(&self) -> Option<String> {
+        let json = Some(self.answer()).filter(|text| text.contains("\"role\""))?;
+        let mut value = serde_json::from_str(json).ok()?;
+        drop_other_speakers(&mut value).then(|| value.to_string())
+    }
+}
+
+/// Says whether there were any.
+fn drop_other_speakers(value: &mut Value) -> bool {
+    let is_told = |message: &Value| {
+        matches!(
+            message["role"].as_str(),
+            Some("system" | "developer" | "user" | "tool" | "function")
+        ) && message.get("content").is_some()
+            || message["type"] == "function_call_output"
+    };
+    match value {
+        Value::Array(items) => {
+            let count = items.len();
+            items.retain(|item| !is_told(item));
+            items.len() < count
+        }
+        Value::Object(fields) => {
+            fields.values_mut().fold(false, |any, it| any | drop_other_speakers(it))
+        }
+        _ => false,
     }
 }
 

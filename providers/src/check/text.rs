@@ -67,7 +67,20 @@ fn same_text(expected: &str, found: &str) -> Finding {
 }
 
 pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Finding {
-    let output = if wanted == Wanted::None { &output.text } else { output.answer() };
+    if wanted == Wanted::None {
+        return search_in(&output.text, wanted, texts);
+    }
+    let mut found = search_in(output.answer(), wanted, texts);
+    if found.holds == Some(true)
+        && let Some(said) = output.without_other_speakers()
+        && search_in(&said, wanted, texts).holds != Some(true)
+    {
+        found = Finding::unknown(found.reason + ", but not in what the assistant said");
+    }
+    found
+}
+
+fn search_in(output: &str, wanted: Wanted, texts: &[String]) -> Finding {
     // JSON holds a text whether or not it writes it with escapes.
     let is_json = output.contains('\\') && json::check("", None, output).holds == Some(true);
     let decoded = is_json.then(|| with_strings(output, |text| format!("\"{text}\"")));

@@ -75,7 +75,7 @@ impl TestSuite {
             }
             (own, shared) => own.or(shared),
         };
-        let results = file.ok_or("none was written".into()).and_then(|file| {
+        let results = file.ok_or(self.missing()).and_then(|file| {
             read_junit(BufReader::new(File::open(file).map_err(|it| it.to_string())?))
         });
         match results {
@@ -85,6 +85,14 @@ impl TestSuite {
             }
         }
         output
+    }
+
+    fn missing(&self) -> String {
+        let file = self.shared.as_deref().or(self.in_own_dir.as_deref()).unwrap_or(Path::new(""));
+        let file = file.display();
+        format!(
+            "none was written at {file}; the command itself must write it, as with pytest's --junitxml"
+        )
     }
 
     fn record<C>(&self, mut results: Vec<TestResult>, program: &Program, trial: &Trial<C>) {

@@ -4,6 +4,7 @@ use serde::Serialize;
 use trialrun::{
     Item, Usage,
     measure::{Latency, PASSED, Score, Scoring},
+    suite::Tests,
     summary::{NumberFormat, counted},
     view::{Figures, View},
 };
@@ -36,7 +37,7 @@ impl Fact {
 }
 
 /// The rate or mean of each gate, flaky cases, retries, latency and usage, as far as the run has them.
-pub(super) fn facts<C, O>(view: &View<'_, C, O>) -> Vec<Fact> {
+pub(super) fn facts<C, O>(view: &View<'_, C, O>, tests: Option<&Tests>) -> Vec<Fact> {
     let (run, figures, format) = (view.run, view.figures(), NumberFormat::of(&view.scoring));
     let (Figures { repeats, retried, .. }, scorings) = (&figures, view.scorings());
     let about = |scoring: &Scoring, fact| {
@@ -52,7 +53,12 @@ pub(super) fn facts<C, O>(view: &View<'_, C, O>) -> Vec<Fact> {
             about(scoring, score(scoring, total.value(), [not_scored(total)]))
         }));
     }
-    facts.extend(figures.reliability.as_ref().map(|cases| {
+    facts.extend(tests.map(|tests| {
+        let (all, failed) = (count(tests.count), count(tests.always_failed.len()));
+        let rest = format!("of {all}; {failed} always failed");
+        Fact::new("Flaky tests", count(tests.flaky.len()), [Some(rest)])
+    }));
+    facts.extend(figures.reliability.as_ref().filter(|_| tests.is_none()).map(|cases| {
         let (always, never) = (count(cases.always_pass), count(cases.always_fail));
         let repeats = repeats.map(|(k, all, any)| {
             format!("pass^{k} {}, pass@{k} {}", format.show(all), format.show(any))

@@ -33,6 +33,7 @@ mod markdown;
 mod numbers;
 mod overview;
 mod ranked_table;
+mod suite;
 mod text;
 mod variants;
 mod verdict;

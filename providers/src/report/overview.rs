@@ -8,6 +8,7 @@ use trialrun::{
     measure::Top,
     policy::{Detail, Evidence, GateEvidence, PolicyResult},
     stats::Bound,
+    suite::Tests,
     summary::{NumberFormat, counted, message},
     threshold::{self, Check, Status},
     view::{ErrorGroup, View},
@@ -17,6 +18,7 @@ use super::{
     changes,
     facts::{Fact, facts},
     numbers::{Axis, Bar, count, duration},
+    suite::{self, TestRow},
     text::{MESSAGE, NAME, clipped},
     verdict::Verdict,
 };
@@ -33,6 +35,7 @@ pub(super) struct Overview<'a> {
     pub about: About,
     pub facts: Vec<Fact>,
     pub gates: Vec<Gate<'a>>,
+    pub tests: Top<TestRow>,
     pub errors: Top<ErrorGroup>,
     pub publication: Publications,
     pub notices: Vec<String>,
@@ -85,12 +88,13 @@ pub(super) struct Target {
 
 impl<'a> Overview<'a> {
     pub(super) fn of<C, O>(view: &View<'a, C, O>, sinks: &'a [Publication]) -> Self {
-        let run = view.run;
+        let (run, tests) = (view.run, Tests::of(&view.run.items));
         Self {
             verdict: Verdict::of(view),
             replay: run.replay_note(),
             about: About::of(view),
-            facts: facts(view),
+            facts: facts(view, tests.as_ref()),
+            tests: suite::rows(tests.as_ref()),
             gates: run.policies.iter().map(Gate::of).collect(),
             errors: errors(view, ERRORS),
             publication: Publications::of(

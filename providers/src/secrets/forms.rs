@@ -36,7 +36,9 @@ fn by_label(text: &[u8]) -> Vec<Range<usize>> {
             "(?:api|access|secret|private|auth|license|refresh|session)[ _-]?(?:key|token)",
             r"|secret|passw(?:or)?d|\btoken|[?&](?:key|sig)",
         );
-        let label = format!(r#"(?:{name})[\\"' ]*[:=][\\"' ]*|bearer |authorization: basic "#);
+        let label = format!(
+            r#"(?:{name})[\\"' ]*[:=][\\"' ]*|api key(?: [a-z]+)?[\\"': ]+|bearer |authorization: basic "#
+        );
         let pattern =
             format!(r#"(?i-u)(?:{label})([\w+/.~-]{{16,}}=*)|://[\w.-]*:([[!-~]--[@/"]]+)@"#);
         Regex::new(&pattern).expect("the pattern is valid")

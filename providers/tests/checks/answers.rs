@@ -344,6 +344,8 @@ fn contains_looks_from_the_start_of_a_word_in_either_letter_case() {
             ("No", Pass, &["Note this: No."]),
             ("Niger", Unknown, &["It is Nigeria."]),
             ("Niger", Pass, &["Niger's capital", "Not Nigeria: Niger."]),
+            ("Paris", Unknown, &[r#"{"turns": [{"role": "tool", "content": "Paris"}, {"role": "assistant", "content": "No idea"}]}"#]),
+            ("Paris", Pass, &[r#"[{"role": "user", "content": "Paris?"}, {"role": "assistant", "content": "Paris"}]"#, r#"[{"role": "user", "city": "Paris"}]"#]),
             ("World War I", Unknown, &["World War II"]),
             ("won't", Pass, &["I won’t"]),
             ("5", Fail, &["25"]),

@@ -54,7 +54,11 @@ fn run(
         let bill = own.clone();
         async move {
             bill.call(&trial, attempt).await;
-            if trial.attempt() == 1 && trial.case() % 2 == 0 { Err("flake".into()) } else { Ok(0) }
+            if trial.attempt() == 1 && trial.case().is_multiple_of(2) {
+                Err("flake".into())
+            } else {
+                Ok(0)
+            }
         }
     };
     let experiment = numbers(20).evaluator(Judge(bill.clone(), judge));
@@ -66,6 +70,8 @@ fn run(
 #[test]
 fn nothing_starts_once_the_cap_is_spent_and_a_resume_pays_for_nothing_twice() {
     sim::sweep(0..50, |sim| {
+        // A call that the search holds back is under way, but would seem here to start later.
+        sim.turn_off_search();
         let (bill, journal) = (Bill::default(), Buffer::new());
         for cap in [9.0, 9.0, 31.0] {
             let stop = run(sim, (&bill, &journal), [1.0, 2.0], cap).unwrap_err();

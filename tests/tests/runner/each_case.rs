@@ -26,20 +26,32 @@ async fn attempt(trial: Trial<u32>, rates: &[f64]) -> Result<bool, Error> {
     Ok(passes)
 }
 
+const RATES: [f64; 5] = [0.0, 1.0, 0.3, 1.0, 0.8];
+
 fn trials_of(outcome: &Outcome<u32, bool>, case: u32) -> usize {
     outcome.items().iter().filter(|item| item.case().value == case).count()
 }
 
 #[test]
-fn a_decided_case_gets_no_more_trials_and_the_others_go_on_whatever_the_schedule() {
-    let rates = [0.0, 1.0, 0.3, 1.0, 0.8];
+fn a_decided_case_gets_no_more_trials() {
+    sim::sweep(0..60, |sim| {
+        // Trials that start while an earlier one is held back are run all the same.
+        sim.turn_off_search();
+        let experiment = suite(5, 200, floor(0.8)).task(|it| attempt(it, &RATES));
+        let options = options([1, 3, 8][sim.seed() as usize % 3]);
+        let outcome = sim.run(experiment, options).unwrap();
+        assert!(trials_of(&outcome, 0) < 10 && trials_of(&outcome, 1) < 60);
+    });
+}
+
+#[test]
+fn an_open_case_goes_on_and_the_evidence_is_the_same_whatever_the_schedule() {
     let evidence = sim::same_for_all(0..60, |sim| {
         let (concurrency, journal) = ([1, 3, 8][sim.seed() as usize % 3], Buffer::new());
         let experiment = suite(5, 200, floor(0.8)).journal(Journal::in_memory(&journal));
         let outcome =
-            sim.run(experiment.task(|it| attempt(it, &rates)), options(concurrency)).unwrap();
+            sim.run(experiment.task(|it| attempt(it, &RATES)), options(concurrency)).unwrap();
         assert_eq!(outcome.decision(), Decision::Failed);
-        assert!(trials_of(&outcome, 0) < 10 && trials_of(&outcome, 1) < 60);
         assert_eq!(trials_of(&outcome, 4), 200);
         let replayed = Recording::from_bytes(&journal.to_vec()).unwrap().replay().unwrap();
         assert_eq!(json(&replayed), json(&outcome));

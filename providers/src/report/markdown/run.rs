@@ -20,7 +20,7 @@ pub(in crate::report) fn run<C, O: Serialize>(
     sinks: &[Publication],
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let Overview { verdict, replay, about, facts, gates, errors, publication, notices } =
+    let Overview { verdict, replay, about, facts, gates, tests, errors, publication, notices } =
         Overview::of(view, sinks);
     sections::heading(&verdict, &about, out)?;
     if let Some(replay) = replay {
@@ -32,6 +32,10 @@ pub(in crate::report) fn run<C, O: Serialize>(
     if let Some(found) = view.run.comparison() {
         sections::change(found, out)?;
     }
+    let rows = tests.first.iter();
+    let rows =
+        rows.map(|it| Ok([cell(&it.name), it.passed.clone(), it.rate.clone(), cell(&it.message)]));
+    table("Tests", ["Test", "Passed", "True rate", "Message"], rows, (tests.total, "test"), out)?;
     worst_cases(view, out)?;
     let rows =
         errors.first.iter().map(|it| Ok([cell(&it.message), count(it.ended), count(it.retried)]));

@@ -104,6 +104,7 @@ interface Run extends Verdict {
   about: About;
   facts: Fact[];
   gates: Gate[];
+  tests: Listed<{ name: string; passed: string; rate: string; message: string }>;
   errors: Listed<{ message: string; ended: number; retried: number }>;
   publication: {
     status: "notRequested" | "succeeded" | "partiallyFailed" | "failed";

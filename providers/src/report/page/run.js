@@ -63,6 +63,21 @@ function evaluationCard([name, { first, total }]) {
   );
 }
 
+/** @param {Run["tests"]} tests */
+function testSection({ first, total }) {
+  const rows = first.map(({ name, passed, rate, message }) => [
+    [el("code", name), el("p.muted", message)],
+    passed,
+    rate,
+  ]);
+  return section(
+    "Tests",
+    "Those that did not always pass, the flaky ones first.",
+    table(["Test", "#Passed", "#True rate"], rows),
+    leftOut(total - first.length, "test"),
+  );
+}
+
 /**
  * @param {Run} run
  * @param {Grid} grid
@@ -83,6 +98,7 @@ export function runPage(run, grid) {
         gates.map((gate) => gateCard(gate, run.reason)),
       ),
     worseSection(run.worse, (it) => fragment({ case: caseKey(it) })),
+    run.tests.total > 0 && testSection(run.tests),
     grid.rows.length > 0 && cases,
     errors.total > 0 && errorSection(errors, grid.errors, cases),
     timeline && section("Timeline", "Where the time went.", timelineChart(timeline)),
