@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 import pytest
-from support import Case, echo, numbers, python, write
+from support import ROOT, Case, echo, numbers, python, write
 
 import trialrun
 
@@ -76,3 +76,19 @@ def test_a_bare_assert_outside_pytest_gives_its_line_as_the_reason() -> None:
     assert python("main.py").stdout == "assert output > 0 passed\n"
     # With -O nothing is asserted, so nothing may pass.
     assert python("-O", "main.py").stdout.endswith(" unknown\n")
+
+
+@pytest.mark.parametrize("parameters", ["output, case", "output, expected", "reply, c", "o, case"])
+@pytest.mark.parametrize("decorator", ["", "@functools.cache"])
+def test_a_check_that_takes_the_output_first_is_refused(parameters: str, decorator: str) -> None:
+    source = f"import functools\n{decorator}\ndef check({parameters}): return True"
+    scope: dict[str, Any] = {}
+    exec(source, scope)
+    message = f"must be a function of (case, output), but takes ({parameters})"
+    with pytest.raises(TypeError, match=re.escape(message)):
+        trialrun.run(echo, numbers(1), checks=[scope["check"]])
+
+    write("scorers.py", source)
+    # The binary starts a scorer of a TOML config in this way.
+    ran = python("-c", (ROOT / "python/trialrun/_worker.py").read_text(), "scorers:check", "scorer")
+    assert (ran.returncode, message in ran.stderr) == (1, True)

@@ -14,7 +14,7 @@ from typing import Any
 
 from ._fingerprint import Fingerprints
 from ._options import Checks, Tasks
-from ._worker import simplify
+from ._worker import simplify, swapped_parameters
 
 _FLAGS = {
     "out": "--out",
@@ -161,6 +161,8 @@ def _with_functions(role: str, tables: dict[str, dict[str, Any]]) -> dict[str, d
             raise TypeError(f"{rule}: {error}") from None
         except ValueError:
             pass  # Some built-in functions have no signature.
+        if role == "check" and (problem := swapped_parameters(function)):
+            raise TypeError(f"the check {name!r} {problem}")
     return found
 
 

@@ -28,6 +28,7 @@ import json
 import math
 import os
 import queue
+import re
 import sys
 import threading
 import time
@@ -267,6 +268,33 @@ def is_users_file(path: str) -> bool:
     """Tell whether `path` is neither in the standard library nor in an installed package."""
     is_standard = path.startswith((os.path.dirname(os.__file__) + os.sep, "<frozen"))
     return not is_standard and {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+
+
+_OUTPUT_NAME = re.compile(
+    r"(.*_)?(out|output|actual|answer|completion|pred|prediction|reply|response|result)s?"
+)
+
+
+def swapped_parameters(check: Callable[..., Any]) -> str | None:
+    """Say what is wrong if the names of a check's parameters show that it wants the output first.
+
+    Such a check would look at the case, and one that looks for a fault would always pass.
+    """
+    for follow_wrapped in (False, True):  # A decorator may take only `*args`.
+        try:
+            parameters = inspect.signature(check, follow_wrapped=follow_wrapped).parameters
+        except (TypeError, ValueError):
+            return None
+        names = [name for name, it in parameters.items() if it.kind < it.VAR_POSITIONAL]
+        if len(names) < 2:
+            continue
+        if _OUTPUT_NAME.fullmatch(names[0]) or names[1] in ("case", "expected"):
+            return (
+                f"must be a function of (case, output), but takes ({names[0]}, {names[1]}); "
+                'the case comes first, and the answer is case["expected"]'
+            )
+        break
+    return None
 
 
 def _failed_assert(error: AssertionError) -> dict[str, object]:
@@ -663,6 +691,8 @@ def _main(name: str, role: str) -> None:
     loop = new_loop()
     asyncio.set_event_loop(loop)
     function = _import_function(name)
+    if role == "scorer" and (problem := swapped_parameters(function)):
+        sys.exit(f"{name} {problem}")
 
     async def serve() -> None:
         logs.connection = connection = Connection(reads, writes, function, role)
