@@ -174,11 +174,14 @@ def test_errors_of_a_finished_run_can_be_retried() -> None:
 
 
 EDITED = """
-    import functools, os, prompts, pydantic, trialrun
+    import argparse, functools, openai, os, pathlib, prompts, pydantic, trialrun, types
 
     LIMIT = 10
     TOOLS = [{"name": "search"}, {"one", "two", "three"}]
     UNUSED = 1
+    ARGS = argparse.Namespace(model="first", file=pathlib.Path("a.txt"), stop_token="END OF TEXT")
+    STYLE = types.SimpleNamespace(tone="warm", api_key="0f1e2d3c4b5a6978")
+    CHAT = openai.OpenAI(base_url="http://127.0.0.1:1/v1", api_key="0f1e2d3c4b5a6978").chat
 
     class Reply(pydantic.BaseModel):
         text: str = pydantic.Field(description="one word")
@@ -194,6 +197,7 @@ EDITED = """
         def answer(self, case, style):  # a comment
             if case["n"] == 1 and not os.path.exists("fixed"):
                 raise trialrun.FatalError("not yet")
+            assert ARGS and STYLE and CHAT
             return len(helper() + self.model + style) + len(TOOLS) - LIMIT
 
     def check(case, output):
@@ -210,6 +214,12 @@ EDITED = """
         ("# a comment", "\n        # another", None),
         ("UNUSED = 1", "UNUSED = 2", None),
         ('rate="2/s"', "concurrency=3", None),
+        ("0f1e2d3c", "a9b8c7d6", None),
+        ("first", "second", "code_version"),
+        ("a.txt", "b.txt", "code_version"),
+        ("END OF TEXT", "END OF REPLY", "code_version"),
+        ("warm", "cold", "code_version"),
+        ("/v1", "/v2", "code_version"),
         ("- LIMIT", "+ LIMIT", "code_version"),
         ("LIMIT = 10", "LIMIT = 11", "code_version"),
         ("search", "browse", "code_version"),

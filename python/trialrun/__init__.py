@@ -11,6 +11,7 @@ and carries its calls to your functions, which run in your own process.
 | `_run` | `run` and `run_async`, and the loop that `run` uses |
 | `_options`, `_config`, `_cases` | the arguments, and the config and case file made from them |
 | `_fingerprint` | the hash by which a resume notices an edited function |
+| `_credentials` | the keys in a function's data, which the binary redacts |
 | `_binary`, `_process`, `_progress` | finding the binary, one run of it, and its progress |
 | `_server`, `_worker` | answering its calls |
 | `_result` | what a run gives, or raises |

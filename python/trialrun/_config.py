@@ -117,13 +117,13 @@ class Config:
         targets = _with_functions("task", {"": keys["target"], **(keys["variant"] or {})})
         checks = _with_functions("check", keys["check"])
         self.fingerprints = Fingerprints()
-        version = code_version or self.fingerprints.of_tasks(
-            [it["python"] for it in targets.values()]
-        )
+        # Hashing also finds the credentials, so it is done even where a version is given.
+        hashed = self.fingerprints.of_tasks([it["python"] for it in targets.values()])
         for name, table in targets.items():
-            self._label(table, f"task:{name or 'target'}@{version}")
+            self._label(table, f"task:{name or 'target'}@{code_version or hashed}")
         for name, table in checks.items():
-            version = table.pop("code_version", None) or self.fingerprints.of_check(table["python"])
+            hashed = self.fingerprints.of_check(table["python"])
+            version = table.pop("code_version", None) or hashed
             self._label(table, f"check:{name}@{version}")
 
     def _label(self, table: dict[str, Any], label: str) -> None:

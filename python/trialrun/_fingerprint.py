@@ -2,9 +2,11 @@
 
 A hash covers a function's code, and all that it reaches by name: the user's other functions and
 classes, and the data in globals, closures, defaults and attributes. An object of a library counts
-only by its type, unless it is a dataclass or a pydantic model. Comments and layout do not count.
+by its type and the `base_url` of any client in it, unless it only holds data, as a namespace, a
+dataclass or a pydantic model does. Credentials, comments and layout do not count.
 """
 
+import argparse
 import ast
 import contextlib
 import dataclasses
@@ -14,15 +16,19 @@ import functools
 import hashlib
 import inspect
 import linecache
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
+from ._credentials import Credentials
 from ._worker import is_users_file
 
 _Describe = Callable[[CodeType], object]
 _SCALARS = (str, bytes, int, float, complex, type(None))
+# As from `client.chat.completions` to the client, its headers and their values.
+_LIBRARY_DEPTH = 3
 
 # What a run itself changes, such as a counter or a cache, is no edit. So the hash that a function
 # has after a run stands for the hash that it had before.
@@ -34,6 +40,8 @@ class Fingerprints:
 
     def __init__(self) -> None:
         self._given: list[tuple[Sequence[object], _Describe, str]] = []
+        self.credentials = Credentials()
+        """Those that the hashed functions reach."""
 
     def of_tasks(self, tasks: Sequence[object]) -> str:
         """Hash the bytecode, which is what runs even if the file has since been edited."""
@@ -46,16 +54,16 @@ class Fingerprints:
     def end_run(self) -> None:
         """Take what has changed since the hashes were given to be the run's own doing."""
         for roots, describe, before in self._given:
-            _hash_before_run[_hash(roots, describe)] = before
+            _hash_before_run[_hash(roots, describe, Credentials())] = before
 
     def _of(self, roots: Sequence[object], describe: _Describe) -> str:
-        now = _hash(roots, describe)
+        now = _hash(roots, describe, self.credentials)
         before = _hash_before_run.get(now, now)
         self._given.append((roots, describe, before))
         return before
 
 
-def _hash(roots: Sequence[object], describe: _Describe) -> str:
+def _hash(roots: Sequence[object], describe: _Describe, credentials: Credentials) -> str:
     digest = hashlib.sha256()
     pending = list(roots)
     # It holds the objects too, so that their IDs are not used again.
@@ -72,14 +80,14 @@ def _hash(roots: Sequence[object], describe: _Describe) -> str:
             parts: list[object] = []
             # A proxy, or an object that another thread is changing, may raise anything.
             with contextlib.suppress(Exception):
-                parts = _parts(value, describe)
+                parts = _parts(value, describe, credentials)
             pending += parts
             text = f"{type(value).__name__} of {len(parts)}"
         digest.update(text.encode(errors="backslashreplace") + b"\n")
     return digest.hexdigest()[:12]
 
 
-def _parts(value: Any, describe: _Describe) -> list[object]:
+def _parts(value: Any, describe: _Describe, credentials: Credentials) -> list[object]:
     """Return what the behaviour of `value` depends on."""
     kind = type(value)
     if issubclass(kind, enum.Enum):
@@ -87,13 +95,16 @@ def _parts(value: Any, describe: _Describe) -> list[object]:
     if issubclass(kind, _SCALARS):
         return [str(value)]
     if issubclass(kind, dict):
-        return [part for item in list(value.items()) for part in item]
+        items = list(value.items())
+        return [part for key, it in items for part in (key, credentials.take(key, it))]
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return list(map(credentials.take, value._fields, value))
     if issubclass(kind, (list, tuple)):
         return list(value)
     if issubclass(kind, (set, frozenset)):
         return [sorted(repr(part) for part in list(value) if type(part) in _SCALARS)]
     if kind is FunctionType:
-        return _function_parts(value, describe)
+        return _function_parts(value, describe, credentials)
     if kind is MethodType:
         return [value.__func__, value.__self__]
     if kind is property:
@@ -103,49 +114,96 @@ def _parts(value: Any, describe: _Describe) -> list[object]:
     if kind.__module__ in ("re", "string"):
         return [getattr(value, "pattern", None), getattr(value, "template", None)]
     if issubclass(kind, type):
-        return _class_parts(value)
+        return _class_parts(value, credentials)
     if issubclass(kind, ModuleType):
+        for name, it in list(vars(value).items()):  # As after `openai.api_key = "..."`.
+            credentials.take(name, it)
         return [value.__name__]
     if _is_users_class(kind):
-        slots = [getattr(value, name, None) for name in getattr(kind, "__slots__", ())]
+        slots = [
+            credentials.take(name, getattr(value, name, None))
+            for name in getattr(kind, "__slots__", ())
+        ]
         return [kind, getattr(value, "__dict__", None), *slots]
     if dataclasses.is_dataclass(kind) or hasattr(kind, "model_fields"):
         return [vars(value)]
-    return [inspect.getattr_static(value, "__dict__", None) and vars(value).get("__wrapped__")]
+    if issubclass(kind, (argparse.Namespace, SimpleNamespace)):
+        items = list(vars(value).items())
+        return [{name: os.fspath(it) if isinstance(it, os.PathLike) else it for name, it in items}]
+    wrapped = inspect.getattr_static(value, "__dict__", None) and vars(value).get("__wrapped__")
+    return [wrapped, *sorted(_base_urls(value, credentials))]
 
 
-def _function_parts(function: FunctionType, describe: _Describe) -> list[object]:
+def _base_urls(root: object, credentials: Credentials) -> set[str]:
+    """Find the servers that a library's object calls, and note its credentials.
+
+    The rest of it is left out, because it holds state that differs between two processes.
+    """
+    urls: set[str] = set()
+    level: list[Any] = [root]
+    for _ in range(_LIBRARY_DEPTH):
+        inner: dict[int, object] = {}
+        for value in level:
+            with contextlib.suppress(Exception):
+                members = value if issubclass(type(value), dict) else vars(value)
+                for name, member in list(members.items()):
+                    credentials.take(name, member)
+                    if not issubclass(type(member), (*_SCALARS, type, ModuleType)):
+                        inner[id(member)] = member
+                if inspect.getattr_static(value, "base_url", None):
+                    url = value.base_url
+                    # The default text of an object is its address in memory.
+                    if type(url).__str__ is not object.__str__:
+                        urls.add(str(url))
+        level = list(inner.values())
+    return urls
+
+
+def _function_parts(
+    function: FunctionType, describe: _Describe, credentials: Credentials
+) -> list[object]:
+    code, take = function.__code__, credentials.take
     closure = []
-    for cell in function.__closure__ or ():
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # Its variable has no value yet.
-            closure.append(cell.cell_contents)
-    code = function.__code__
+            closure.append(take(name, cell.cell_contents))
     if not is_users_file(code.co_filename):
         # It may be a library's decorator around a function of the user's.
         return [function.__qualname__, *filter(callable, closure)]
+    for inner in _with_nested(code):
+        credentials.take_literals(inner)
     steps = [step for inner in _with_nested(code) for step in dis.get_instructions(inner)]
     names = sorted({step.argval for step in steps if step.opcode in dis.hasname})
     loaded = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     # pytest rewrites an assert to use globals whose names start with @.
     scope = function.__globals__
-    reached = [scope[name] for name in sorted(loaded & scope.keys()) if name.isidentifier()]
+    reached = [take(it, scope[it]) for it in sorted(loaded & scope.keys()) if it.isidentifier()]
     reached += closure
     modules: list[ModuleType] = []
     for value in reached:  # This also visits what it appends, as for `package.prompts.SYSTEM`.
         if type(value) is ModuleType and _is_users_module(value) and value not in modules:
             modules.append(value)
-            reached += [vars(value)[name] for name in names if name in vars(value)]
-    return [describe(code), function.__defaults__, function.__kwdefaults__, *reached]
+            reached += [take(name, vars(value)[name]) for name in names if name in vars(value)]
+    if defaults := function.__defaults__:
+        defaults = tuple(
+            map(take, code.co_varnames[: code.co_argcount][-len(defaults) :], defaults)
+        )
+    return [describe(code), defaults, function.__kwdefaults__, *reached]
 
 
-def _class_parts(kind: type) -> list[object]:
+def _class_parts(kind: type, credentials: Credentials) -> list[object]:
     if not _is_users_class(kind):
         return [kind.__qualname__]
     # A dataclass's `__init__` is generated, and differs between versions of Python.
     special = ("__call__", "__post_init__" if dataclasses.is_dataclass(kind) else "__init__")
     members: list[object] = [
-        (name, member.__func__ if isinstance(member, (staticmethod, classmethod)) else member)
-        for name, member in vars(kind).items()
+        (
+            name,
+            it.__func__
+            if isinstance(it, (staticmethod, classmethod))
+            else credentials.take(name, it),
+        )
+        for name, it in vars(kind).items()
         if not name.startswith("__") or name in special
     ]
     if hasattr(kind, "model_json_schema"):  # A model is shown the descriptions of pydantic fields.

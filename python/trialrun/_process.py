@@ -40,6 +40,7 @@ class Process:
         self,
         config: str,
         flags: list[str],
+        secrets: dict[str, str],
         socket: Path,
         progress: bool | Callable[[Progress], object],
     ) -> None:
@@ -59,7 +60,12 @@ class Process:
                 stdin=stdin,
                 stdout=self._stdout,
                 stderr=subprocess.PIPE,
-                env={**os.environ, "TRIALRUN_PYTHON_SOCKET": str(socket), "NO_COLOR": "1"},
+                env={
+                    **os.environ,
+                    **secrets,
+                    "TRIALRUN_PYTHON_SOCKET": str(socket),
+                    "NO_COLOR": "1",
+                },
                 # Ctrl-C then reaches it once, through `stop`, also in a notebook.
                 start_new_session=True,
             )

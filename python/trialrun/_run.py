@@ -119,7 +119,10 @@ def _started(
         text, socket = config.text(case_source(cases, Path(name))), Path(name, "socket")
         server = Server(socket, config.functions)
         try:
-            process = Process(text, config.flags, socket, True if progress is None else progress)
+            secrets = config.fingerprints.credentials.variables()
+            process = Process(
+                text, config.flags, secrets, socket, True if progress is None else progress
+            )
         except BaseException:
             server.close()
             raise
