@@ -27,6 +27,18 @@ def asserts_and_finds_nothing(case: Case, output: Any) -> Any:
     return re.search("a", "b")
 
 
+async def judge(output: Any) -> bool:
+    return False
+
+
+async def asserts_with_no_await(case: Case, output: Any) -> None:
+    assert judge(output)  # type: ignore[truthy-bool, unused-ignore]
+
+
+async def returns_with_no_await(case: Case, output: Any) -> Any:
+    return judge(output)
+
+
 @pytest.mark.parametrize(
     ("check", "result", "reason"),
     [
@@ -34,6 +46,10 @@ def asserts_and_finds_nothing(case: Case, output: Any) -> Any:
         (lambda case, output: numpy.int64(1) == 2, "failed", ""),
         (holds, "passed", ""),
         (does_not_hold, "failed", "it is not one"),
+        (asserts_with_no_await, "unknown", "never awaited judge(); add `await`"),
+        (lambda case, output: bool(judge(output)), "unknown", "never awaited judge()"),
+        (returns_with_no_await, "unknown", "add `await`"),
+        (lambda case, output: judge(output), "failed", ""),
         (forgets_to_return, "unknown", "the check returned None"),
         (asserts_and_finds_nothing, "unknown", "the check returned None"),
         (lambda case, output: "yes", "unknown", "a value of type str"),

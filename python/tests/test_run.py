@@ -1,6 +1,7 @@
 """Tasks, arguments and results."""
 
 import asyncio
+import contextlib
 import contextvars
 import dataclasses
 import datetime
@@ -275,3 +276,14 @@ def test_functions_get_the_loop_and_the_context_that_they_should() -> None:
 def test_print_goes_where_it_always_does(capfd: pytest.CaptureFixture[str]) -> None:
     trialrun.run(lambda case: print('{"id": 1, "error": "no"}'), numbers(1)).assert_passed()
     assert capfd.readouterr().out == '{"id": 1, "error": "no"}\n'
+
+
+def test_a_forgotten_await_is_an_error() -> None:
+    coroutine = echo({})
+    with contextlib.closing(coroutine):
+        [error] = column(trialrun.run(lambda case: [coroutine], numbers(1)), "error")
+    assert "the output[0] is of type coroutine (add `await`)" in error
+    running = trialrun.run_async(echo, numbers(1))
+    with pytest.raises(TypeError, match="add `await`"):
+        bool(running)
+    asyncio.run(running).assert_passed()

@@ -8,9 +8,9 @@ import contextlib
 import os
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Coroutine, Generator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ._cases import case_source
 from ._config import Config
@@ -74,13 +74,39 @@ def run(task: Tasks, cases: Cases, *, checks: Checks = (), **options: Unpack[Opt
     return process.result()
 
 
-async def run_async(
+def run_async(
     task: Tasks, cases: Cases, *, checks: Checks = (), **options: Unpack[Options]
-) -> Result:
+) -> Coroutine[Any, Any, Result]:
     """Do what `run` does, with async functions on the running loop.
 
     Canceling it stops the run cleanly, as Ctrl-C does.
     """
+    return _MustAwait(_run_async(task, cases, checks, options))
+
+
+class _MustAwait(Coroutine[Any, Any, Result]):
+    """A coroutine that is neither true nor false, so that an `assert` with no `await` fails."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, Result]) -> None:
+        self._coroutine = coroutine
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("run_async has no result until it is awaited; add `await`")
+
+    def __await__(self) -> Generator[Any, None, Result]:
+        return self._coroutine.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._coroutine.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._coroutine.throw(*error)
+
+    def close(self) -> None:
+        self._coroutine.close()
+
+
+async def _run_async(task: Tasks, cases: Cases, checks: Checks, options: Options) -> Result:
     __tracebackhide__ = True
     with _started(task, cases, checks, options) as (process, server):
         ended, has_returned = _when_done(process.ended), threading.Event()

@@ -33,6 +33,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -138,12 +139,13 @@ def report_usage(
 class _Call:
     """One request that has not been answered yet."""
 
-    __slots__ = ("is_canceled", "request", "task", "unfinished_log", "usage")
+    __slots__ = ("is_canceled", "request", "task", "unawaited", "unfinished_log", "usage")
 
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
         self.is_canceled = False
         self.task: asyncio.Task[None] | None = None
+        self.unawaited: str | None = None
         self.unfinished_log = b""
         self.usage: list[tuple[float, float, float]] = []
 
@@ -174,7 +176,11 @@ def simplify(value: Any) -> Any:
             return (value.astype(str) if is_time else value).tolist()
         if type(value).__module__ in ("decimal", "uuid"):
             return str(value)
-    raise TypeError(f"is of type {type(value).__qualname__}")
+    raise TypeError(f"is of type {_type_name(value)}")
+
+
+def _type_name(value: object) -> str:
+    return type(value).__qualname__ + (" (add `await`)" if inspect.isawaitable(value) else "")
 
 
 _encode = json.JSONEncoder(
@@ -314,11 +320,29 @@ def _check_result(value: Any, none_passes: bool) -> object:
     try:
         simpler = simplify(value)
     except TypeError:
-        kind = "None" if value is None else f"a value of type {type(value).__qualname__}"
+        kind = "None" if value is None else f"a value of type {_type_name(value)}"
         raise ValueError(
             f"the check returned {kind}; return a bool, a number or a dict of them"
         ) from None
     return _check_result(simpler, none_passes=False)
+
+
+@functools.cache
+def _notice_unawaited_coroutines() -> None:
+    """Note in a check's call that it dropped a coroutine, which is true to an `assert` or an `if`.
+
+    CPython calls this hook for each one. Its warning would not do: filters hide all but the first.
+    """
+    warn = getattr(warnings, "_warn_unawaited_coroutine", lambda coroutine: None)
+
+    def notice(coroutine: Any) -> None:
+        call = _current_call.get(None)
+        if call and "output" in call.request:
+            call.unawaited = coroutine.__qualname__
+        else:
+            warn(coroutine)
+
+    vars(warnings)["_warn_unawaited_coroutine"] = notice
 
 
 def _only_asserts(function: Any) -> bool:
@@ -420,6 +444,8 @@ class Connection:
             type(function).__call__
         )
         self._none_passes = self._is_scorer and _only_asserts(function)
+        if self._is_scorer:
+            _notice_unawaited_coroutines()
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
         self._threads = _Threads()
@@ -529,6 +555,8 @@ class Connection:
 
     def _succeed(self, call: _Call, value: object) -> None:
         try:
+            if call.unawaited:
+                raise ValueError(f"the check never awaited {call.unawaited}(); add `await`")
             if self._is_scorer:
                 text = to_json(_check_result(value, self._none_passes), "the check's result")
             else:
