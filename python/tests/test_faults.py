@@ -5,12 +5,19 @@ import json
 import sys
 import threading
 import time
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
 from support import PATIENCE, Case, column, correct, echo, numbers, python, write
 
 import trialrun
+
+
+class StatusError(Exception):
+    def __init__(self, status: int, code: str | None = None, wait: str = "0.01") -> None:
+        self.status_code, self.code = status, code
+        self.response = SimpleNamespace(headers={"Retry-After": wait})
 
 
 @pytest.mark.parametrize(
@@ -22,6 +29,9 @@ import trialrun
         (AssertionError(), "error", 2),
         (trialrun.PermanentError("no"), "error", 1),
         (trialrun.ThrottledError(retry_after=0.01), "passed", 4),
+        (StatusError(429), "passed", 4),
+        (StatusError(429, None, "soon"), "passed", 4),
+        (StatusError(400), "error", 2),
     ],
     ids=repr,
 )
@@ -38,6 +48,17 @@ def test_an_error_is_handled_by_its_kind(
 
     [row] = trialrun.run(async_task if is_async else task, numbers(1), retry=2).rows()
     assert (row["result"], row["attempts"]) == (result, attempts)
+
+
+@pytest.mark.parametrize(
+    "error", [StatusError(401), StatusError(402), StatusError(429, "insufficient_quota")], ids=repr
+)
+def test_a_bad_key_or_an_empty_account_stops_the_run(error: Exception) -> None:
+    def task(case: Case) -> None:
+        raise error
+
+    with pytest.raises(trialrun.RunError, match=r"(?s)StatusError.*There is no verdict"):
+        trialrun.run(task, numbers(1))
 
 
 def test_an_error_keeps_its_kind_in_a_task_group() -> None:

@@ -245,7 +245,7 @@ def _error_fields(error: BaseException) -> dict[str, object]:
         lines = traceback.format_exception(type(error), error, frames)
         text = f"{first} ({_place(stack)})\n{''.join(lines)}"
     fields: dict[str, object] = {"error": text.rstrip()}
-    for cause in causes:
+    for cause in map(_by_http_status, causes):
         if isinstance(cause, (FatalError, KeyboardInterrupt)):
             fields["fatal"] = True
         elif isinstance(cause, ThrottledError):
@@ -253,6 +253,23 @@ def _error_fields(error: BaseException) -> dict[str, object]:
         elif isinstance(cause, PermanentError):
             fields["permanent"] = True
     return fields
+
+
+def _by_http_status(error: Any) -> object:
+    """Return what a model client's error stands for, if its status is not the function's fault."""
+    with contextlib.suppress(Exception):  # An attribute may be a property that raises.
+        status = getattr(error, "status_code", None)
+        if status in (401, 402) or (
+            status == 429 and getattr(error, "code", None) == "insufficient_quota"
+        ):
+            return FatalError()
+        if status == 429:
+            try:
+                headers = {name.lower(): it for name, it in error.response.headers.items()}
+                return ThrottledError(retry_after=headers["retry-after"])
+            except Exception:
+                return ThrottledError()
+    return error
 
 
 def _ungrouped(error: BaseException) -> list[BaseException]:
