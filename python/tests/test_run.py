@@ -93,6 +93,9 @@ def test_a_result_gives_its_summary_figures_and_reports() -> None:
         ({"baseline": "bad", "stop_early": True}, "passed", None),
         ({"stop_early": True}, "passed", "good"),
         ({"compare": {}}, "passed", "good"),
+        ({"compare": {"margin": 0.05}}, "passed", "good"),
+        ({"compare": {"baseline": "good"}, "margin": 0.05}, "failed", None),
+        ({"baseline": "bad", "at_least": 0.5}, "failed", None),
         ({}, "failed", None),
     ],
 )
@@ -168,6 +171,11 @@ def test_no_secret_is_stored(monkeypatch: pytest.MonkeyPatch) -> None:
         ({"limit": 0}, trialrun.RunError, "invalid value '0' for '--limit"),
         ({"at_least": 90}, trialrun.RunError, "90"),
         ({"confidence": 0.9}, TypeError, "also give at_least"),
+        (
+            {"task": {"a": echo, "b": echo}, "margin": 0.05},
+            TypeError,
+            'baseline=.*{"margin": 0.05}',
+        ),
         ({"tags": []}, ValueError, "tags is empty"),
         ({"name": object()}, TypeError, "name is of type object"),
         ({"task": lambda: 1}, TypeError, r"must be a function of \(case\)"),

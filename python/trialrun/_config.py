@@ -95,6 +95,13 @@ class Config:
             {key: keys.pop(key) for key in names if key in keys}
             for names in (_GATE_KEYS, _COMPARE_KEYS, _SHARED_KEYS)
         )
+        has_base = {"baseline", "against"} & {*keys, *compare, *keys.get("compare", {})}
+        if "margin" in compare and not has_base:
+            raise TypeError(
+                'margin needs something to be no worse than: give baseline="old" with the name of '
+                "a variant, or against=RUN. To find the best variant instead, give "
+                f'compare={{"margin": {compare["margin"]}}}'
+            )
         if gate:
             gates = keys.get("gate", {})
             name = shared.get("metric", "quality")
@@ -108,7 +115,7 @@ class Config:
         elif shared and not gate:
             raise TypeError(
                 f"{next(iter(shared))} is a setting of a gate or a comparison; also give at_least, "
-                "at_most, baseline, margin or against"
+                "at_most, baseline or against"
             )
 
     def _label_functions(self, code_version: str | None) -> None:
