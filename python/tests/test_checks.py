@@ -43,7 +43,8 @@ async def returns_with_no_await(case: Case, output: Any) -> Any:
     ("check", "result", "reason"),
     [
         (lambda case, output: True, "passed", ""),
-        (lambda case, output: numpy.int64(1) == 2, "failed", ""),
+        (lambda case, output: numpy.int64(1) == 2, "failed", "x returned False"),
+        (lambda case, output: {"passed": True, "reason": "fine"}, "unknown", "use `pass`"),
         (holds, "passed", ""),
         (does_not_hold, "failed", "it is not one"),
         (asserts_with_no_await, "unknown", "never awaited judge(); add `await`"),

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from support import ROOT, python, write
 
 import trialrun
@@ -31,8 +30,7 @@ def test_every_option_is_in_the_manual() -> None:
 
 
 def test_every_key_of_the_config_is_a_typed_option() -> None:
-    unknown: trialrun.Options = {"zzzzzzzz": 1}  # type: ignore[typeddict-unknown-key]
-    with pytest.raises(trialrun.RunError, match="expected one of") as refused:
-        trialrun.run(dict, [{}], **unknown)
-    keys = str(refused.value).splitlines()[0].partition("expected one of ")[2].split(", ")
+    write("trialrun.toml", "zzzzzzzz = 1")
+    refusal = python("-m", "trialrun", "run").stderr
+    keys = refusal.partition("expected one of ")[2].splitlines()[0].split(", ")
     assert set(keys) - trialrun.Options.__annotations__.keys() == {"cases"}

@@ -157,7 +157,7 @@ def test_the_same_call_continues_an_unfinished_run_and_no_other() -> None:
             call(**change)
     call(run_id=None, out=stopped.value.folder, concurrency=2).assert_passed()
     assert sorted(calls) == [0, 1, 2, 2, 3]
-    with pytest.raises(trialrun.RunError, match="already holds a run"):
+    with pytest.raises(trialrun.RunError, match=r"(?s)already holds a run.*recheck=True"):
         call()
 
     other = {"correct": lambda case, output: output < 2}

@@ -166,9 +166,13 @@ def test_no_secret_is_stored(monkeypatch: pytest.MonkeyPatch) -> None:
 @pytest.mark.parametrize(
     ("arguments", "kind", "message"),
     [
-        ({"trails": 3}, trialrun.RunError, "unknown key `trails`.*trials"),
+        ({"trails": 3}, TypeError, "'trails'; did you mean 'trials'"),
+        ({"threshold": 0.9}, TypeError, "did you mean 'at_least'"),
+        ({"scorers": [correct]}, TypeError, "did you mean 'checks'"),
+        ({"zzz": None}, TypeError, "trialrun.Options lists"),
+        ({"stop_early": True}, trialrun.RunError, "^stop_early needs.*such as at_least=0.9"),
         ({"trials": 0}, trialrun.RunError, "a whole number from 1"),
-        ({"limit": 0}, trialrun.RunError, "invalid value '0' for '--limit"),
+        ({"limit": 0}, trialrun.RunError, "invalid value '0' for 'limit'"),
         ({"at_least": 90}, trialrun.RunError, "90"),
         ({"confidence": 0.9}, TypeError, "also give at_least"),
         (

@@ -1,19 +1,21 @@
 """Turns the arguments of `run` into a config and the flags of `trialrun run`.
 
-The binary validates both, so a key that this module does not know is passed on as it is.
+The binary validates both, so what is inside a table is passed on as it is.
 """
 
+import difflib
 import functools
 import inspect
 import json
 import os
 import pkgutil
+import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
 from ._fingerprint import Fingerprints
-from ._options import Checks, Tasks
+from ._options import Checks, Options, Tasks
 from ._worker import simplify, swapped_parameters
 
 _FLAGS = {
@@ -39,12 +41,15 @@ _SHARED_KEYS = ("metric", "range", "over", "confidence", "unknown")
 _TIME_KEYS = ("timeout", "check_timeout", "start_timeout", "delay", "max_latency")
 # The keys inside these tables are the user's own.
 _OPEN_TABLES = ("params", "env", "headers")
+# What other tools call an argument.
+_OTHER_NAMES = {"threshold": "at_least", "scorers": "checks", "evaluators": "checks"}
 
 
 class Config:
     """An experiment as the binary takes it. Each function in it is replaced by a label."""
 
     def __init__(self, task: Tasks, checks: Checks, options: Mapping[str, Any]) -> None:
+        _refuse_unknown(options)
         keys = {key: value for key, value in options.items() if value is not None}
         self._keys = keys
         self._add_tasks(task)
@@ -135,6 +140,34 @@ class Config:
 
     def _label(self, table: dict[str, Any], label: str) -> None:
         self.functions[label], table["python"] = table["python"], label
+
+
+def in_python_terms(message: str) -> str:
+    """Replace each flag in a message of the binary with the argument that stands for it."""
+    arguments = {f"--{key.replace('_', '-')}": key for key in _GATE_KEYS + _COMPARE_KEYS}
+    arguments |= {flag: key for key, flag in _FLAGS.items()}
+
+    def replace(found: re.Match[str]) -> str:
+        flag, number = found.groups()
+        if flag not in arguments:
+            return found[0]
+        return f"{arguments[flag]}={number}" if number else arguments[flag]
+
+    # One in double quotes is the user's own, as in a command.
+    return re.sub(r"(?<![^\s\'])(--[a-z-]+)(?: <\S+>| (?=\d)([\d.]+))?", replace, message)
+
+
+def _refuse_unknown(options: Mapping[str, Any]) -> None:
+    known = ["checks", *Options.__annotations__]
+    for key in options:
+        if key not in known:
+            close = difflib.get_close_matches(key, [*known, *_OTHER_NAMES], n=1)
+            advice = (
+                f"did you mean {_OTHER_NAMES.get(close[0], close[0])!r}?"
+                if close
+                else "trialrun.Options lists them all"
+            )
+            raise TypeError(f"unexpected keyword argument {key!r}; {advice}")
 
 
 def _as_table(value: object) -> dict[str, Any]:

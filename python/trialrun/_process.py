@@ -15,6 +15,7 @@ from typing import Any
 
 from ._binary import find_binary
 from ._cases import CASE_FILE
+from ._config import in_python_terms
 from ._progress import Display, Progress, choose_display
 from ._result import Result, RunError
 
@@ -22,7 +23,10 @@ _STOP_SECONDS = 5.0
 _PROGRESS_FIELDS = [field.name for field in dataclasses.fields(Progress)]
 
 _ADVICE = {
-    "folderTaken": "Give another `out` or `run_id`. trialrun.load reads the result that is there.",
+    "folderTaken": (
+        "Give another `out` or `run_id`, or recheck=True to keep its outputs and check each again. "
+        "trialrun.load reads the result that is there."
+    ),
     "changed": (
         "Give another `out` or `run_id` to start a new run. The text after @ is a hash of the "
         "task's code and data: if an edit to those cannot affect a result, give the earlier hash "
@@ -108,7 +112,9 @@ class Process:
             # For a bad flag it prints the cause, and then how to use the command.
             said = "".join(self._other_stderr).removeprefix("error: ").partition("\n\n")[0].strip()
             if status >= 0:
-                return RunError(said or f"the trialrun binary exited with status {status}")
+                return RunError(
+                    in_python_terms(said) or f"the trialrun binary exited with status {status}"
+                )
             return RunError(
                 f"the trialrun binary was ended by signal {-status}. Finished trials are kept: to "
                 f"continue, make the same call with the run's folder as `out`.\n{said}".strip()
@@ -117,7 +123,9 @@ class Process:
         advice = _ADVICE.get(error["kind"], "")
         if folder:
             advice = f"There is no verdict. To continue, make the same call with out={folder!r}."
-        return RunError(f"{error['message']}\n{advice}".strip(), Path(folder) if folder else None)
+        # A run that has started may quote what the task said.
+        message = error["message"] if folder else in_python_terms(error["message"])
+        return RunError(f"{message}\n{advice}".strip(), Path(folder) if folder else None)
 
     def _follow(self) -> None:
         assert self._process.stderr

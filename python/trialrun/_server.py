@@ -76,7 +76,10 @@ class Server:
             stream.setblocking(True)
             greeting = json.loads(line)
             function = self._functions[greeting["serve"]]
-            connection = Connection(stream.fileno(), stream.fileno(), function, greeting["as"])
+            name = greeting["serve"].partition(":")[2].rpartition("@")[0]  # Of `role:name@hash`.
+            connection = Connection(
+                stream.fileno(), stream.fileno(), function, greeting["as"], name
+            )
             self._connections.append(connection)
             try:
                 await asyncio.wait([connection.closed])

@@ -325,14 +325,21 @@ def _failed_assert(error: AssertionError) -> dict[str, object]:
     return {"pass": False, "reason": str(error) or frame.line or f"assert on line {frame.lineno}"}
 
 
-def _check_result(value: Any, none_passes: bool) -> object:
+def _check_result(value: Any, name: str, none_passes: bool) -> object:
     """Turn what a check returned into what a scorer answers."""
+    if value is False:
+        return {"pass": False, "reason": f"{name} returned False"}
     if isinstance(value, (int, float)):
         return value
     if value is None and none_passes:
         return True
     if isinstance(value, dict):
         is_one_score = value.keys() <= {"pass", "score", "reason", "scores"}
+        if not is_one_score and isinstance(value.get("reason"), str):
+            raise ValueError(
+                f"the check returned the keys {list(value)}; with a reason, use `pass` or `score`, "
+                'as in {"pass": True, "reason": "..."}, and put other metrics in `scores`'
+            )
         return value if is_one_score else {"scores": value}
     try:
         simpler = simplify(value)
@@ -341,7 +348,7 @@ def _check_result(value: Any, none_passes: bool) -> object:
         raise ValueError(
             f"the check returned {kind}; return a bool, a number or a dict of them"
         ) from None
-    return _check_result(simpler, none_passes=False)
+    return _check_result(simpler, name, none_passes=False)
 
 
 @functools.cache
@@ -454,8 +461,10 @@ class Connection:
     batches. An async function runs on it too, and a plain one on threads.
     """
 
-    def __init__(self, reads: int, writes: int, function: Callable[..., Any], role: str) -> None:
-        self._reads, self._writes, self._function = reads, writes, function
+    def __init__(
+        self, reads: int, writes: int, function: Callable[..., Any], role: str, name: str
+    ) -> None:
+        self._reads, self._writes, self._function, self._name = reads, writes, function, name
         self._is_scorer = role == "scorer"
         self._is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
             type(function).__call__
@@ -575,7 +584,8 @@ class Connection:
             if call.unawaited:
                 raise ValueError(f"the check never awaited {call.unawaited}(); add `await`")
             if self._is_scorer:
-                text = to_json(_check_result(value, self._none_passes), "the check's result")
+                result = _check_result(value, self._name, self._none_passes)
+                text = to_json(result, "the check's result")
             else:
                 text = to_json(value, "the output")
         except Exception as error:
@@ -740,7 +750,7 @@ def _main(name: str, role: str) -> None:
         sys.exit(f"{name} {problem}")
 
     async def serve() -> None:
-        logs.connection = connection = Connection(reads, writes, function, role)
+        logs.connection = connection = Connection(reads, writes, function, role, name)
         await connection.closed
         if tasks := connection.close():
             await asyncio.wait(tasks)
