@@ -50,7 +50,7 @@ def test_the_openai_example_reports_its_cost_and_outlasts_rate_limits(
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", "unused")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        ran = python(str(ROOT / "examples/python/openai_agent.py"))
+        ran = python(str(ROOT / "examples/python/with_openai.py"))
         server.shutdown()
     assert ran.returncode == 0, ran.stderr
     assert trialrun.load("latest").cost == pytest.approx(30 * 0.00045)
