@@ -14,9 +14,11 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
+# Under the command, `_worker` is the binary's own copy, which may be older and lack a name.
+from . import _worker
 from ._fingerprint import Fingerprints
 from ._options import Checks, Options, Tasks
-from ._worker import simplify, swapped_parameters
+from ._worker import simplify
 
 _FLAGS = {
     "out": "--out",
@@ -201,7 +203,7 @@ def _with_functions(role: str, tables: dict[str, dict[str, Any]]) -> dict[str, d
             raise TypeError(f"{rule}: {error}") from None
         except ValueError:
             pass  # Some built-in functions have no signature.
-        if role == "check" and (problem := swapped_parameters(function)):
+        if role == "check" and (problem := _worker.swapped_parameters(function)):
             raise TypeError(f"the check {name!r} {problem}")
     return found
 

@@ -307,7 +307,7 @@ def swapped_parameters(check: Callable[..., Any]) -> str | None:
         try:
             parameters = inspect.signature(check, follow_wrapped=follow_wrapped).parameters
         except (TypeError, ValueError):
-            return None
+            continue
         names = [name for name, it in parameters.items() if it.kind < it.VAR_POSITIONAL]
         if len(names) < 2:
             continue
