@@ -151,10 +151,10 @@ def _base_urls(root: object, credentials: Credentials) -> set[str]:
                     if not issubclass(type(member), (*_SCALARS, type, ModuleType)):
                         inner[id(member)] = member
                 if inspect.getattr_static(value, "base_url", None):
-                    url = value.base_url
+                    url = str(value.base_url)
                     # The default text of an object is its address in memory.
-                    if type(url).__str__ is not object.__str__:
-                        urls.add(str(url))
+                    if " at 0x" not in url:
+                        urls.add(url)
         level = list(inner.values())
     return urls
 
