@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 import pytest
-from support import Case, echo, numbers, python, write
+from support import ROOT, Case, echo, numbers, python, write
 
 import trialrun
 
@@ -27,13 +27,30 @@ def asserts_and_finds_nothing(case: Case, output: Any) -> Any:
     return re.search("a", "b")
 
 
+async def judge(output: Any) -> bool:
+    return False
+
+
+async def asserts_with_no_await(case: Case, output: Any) -> None:
+    assert judge(output)  # type: ignore[truthy-bool, unused-ignore]
+
+
+async def returns_with_no_await(case: Case, output: Any) -> Any:
+    return judge(output)
+
+
 @pytest.mark.parametrize(
     ("check", "result", "reason"),
     [
         (lambda case, output: True, "passed", ""),
-        (lambda case, output: numpy.int64(1) == 2, "failed", ""),
+        (lambda case, output: numpy.int64(1) == 2, "failed", "x returned False"),
+        (lambda case, output: {"passed": True, "reason": "fine"}, "unknown", "use `pass`"),
         (holds, "passed", ""),
         (does_not_hold, "failed", "it is not one"),
+        (asserts_with_no_await, "unknown", "never awaited judge(); add `await`"),
+        (lambda case, output: bool(judge(output)), "unknown", "never awaited judge()"),
+        (returns_with_no_await, "unknown", "add `await`"),
+        (lambda case, output: judge(output), "failed", ""),
         (forgets_to_return, "unknown", "the check returned None"),
         (asserts_and_finds_nothing, "unknown", "the check returned None"),
         (lambda case, output: "yes", "unknown", "a value of type str"),
@@ -76,3 +93,19 @@ def test_a_bare_assert_outside_pytest_gives_its_line_as_the_reason() -> None:
     assert python("main.py").stdout == "assert output > 0 passed\n"
     # With -O nothing is asserted, so nothing may pass.
     assert python("-O", "main.py").stdout.endswith(" unknown\n")
+
+
+@pytest.mark.parametrize("parameters", ["output, case", "output, expected", "reply, c", "o, case"])
+@pytest.mark.parametrize("decorator", ["", "@functools.cache"])
+def test_a_check_that_takes_the_output_first_is_refused(parameters: str, decorator: str) -> None:
+    source = f"import functools\n{decorator}\ndef check({parameters}): return True"
+    scope: dict[str, Any] = {}
+    exec(source, scope)
+    message = f"must be a function of (case, output), but takes ({parameters})"
+    with pytest.raises(TypeError, match=re.escape(message)):
+        trialrun.run(echo, numbers(1), checks=[scope["check"]])
+
+    write("scorers.py", source)
+    # The binary starts a scorer of a TOML config in this way.
+    ran = python("-c", (ROOT / "python/trialrun/_worker.py").read_text(), "scorers:check", "scorer")
+    assert (ran.returncode, message in ran.stderr) == (1, True)

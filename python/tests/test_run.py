@@ -1,6 +1,7 @@
 """Tasks, arguments and results."""
 
 import asyncio
+import contextlib
 import contextvars
 import dataclasses
 import datetime
@@ -92,6 +93,9 @@ def test_a_result_gives_its_summary_figures_and_reports() -> None:
         ({"baseline": "bad", "stop_early": True}, "passed", None),
         ({"stop_early": True}, "passed", "good"),
         ({"compare": {}}, "passed", "good"),
+        ({"compare": {"margin": 0.05}}, "passed", "good"),
+        ({"compare": {"baseline": "good"}, "margin": 0.05}, "failed", None),
+        ({"baseline": "bad", "at_least": 0.5}, "failed", None),
         ({}, "failed", None),
     ],
 )
@@ -162,11 +166,20 @@ def test_no_secret_is_stored(monkeypatch: pytest.MonkeyPatch) -> None:
 @pytest.mark.parametrize(
     ("arguments", "kind", "message"),
     [
-        ({"trails": 3}, trialrun.RunError, "unknown key `trails`.*trials"),
+        ({"trails": 3}, TypeError, "'trails'; did you mean 'trials'"),
+        ({"threshold": 0.9}, TypeError, "did you mean 'at_least'"),
+        ({"scorers": [correct]}, TypeError, "did you mean 'checks'"),
+        ({"zzz": None}, TypeError, "trialrun.Options lists"),
+        ({"stop_early": True}, trialrun.RunError, "^stop_early needs.*such as at_least=0.9"),
         ({"trials": 0}, trialrun.RunError, "a whole number from 1"),
-        ({"limit": 0}, trialrun.RunError, "invalid value '0' for '--limit"),
+        ({"limit": 0}, trialrun.RunError, "invalid value '0' for 'limit'"),
         ({"at_least": 90}, trialrun.RunError, "90"),
         ({"confidence": 0.9}, TypeError, "also give at_least"),
+        (
+            {"task": {"a": echo, "b": echo}, "margin": 0.05},
+            TypeError,
+            'baseline=.*{"margin": 0.05}',
+        ),
         ({"tags": []}, ValueError, "tags is empty"),
         ({"name": object()}, TypeError, "name is of type object"),
         ({"task": lambda: 1}, TypeError, r"must be a function of \(case\)"),
@@ -275,3 +288,14 @@ def test_functions_get_the_loop_and_the_context_that_they_should() -> None:
 def test_print_goes_where_it_always_does(capfd: pytest.CaptureFixture[str]) -> None:
     trialrun.run(lambda case: print('{"id": 1, "error": "no"}'), numbers(1)).assert_passed()
     assert capfd.readouterr().out == '{"id": 1, "error": "no"}\n'
+
+
+def test_a_forgotten_await_is_an_error() -> None:
+    coroutine = echo({})
+    with contextlib.closing(coroutine):
+        [error] = column(trialrun.run(lambda case: [coroutine], numbers(1)), "error")
+    assert "the output[0] is of type coroutine (add `await`)" in error
+    running = trialrun.run_async(echo, numbers(1))
+    with pytest.raises(TypeError, match="add `await`"):
+        bool(running)
+    asyncio.run(running).assert_passed()

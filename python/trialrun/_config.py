@@ -1,19 +1,23 @@
 """Turns the arguments of `run` into a config and the flags of `trialrun run`.
 
-The binary validates both, so a key that this module does not know is passed on as it is.
+The binary validates both, so what is inside a table is passed on as it is.
 """
 
+import difflib
 import functools
 import inspect
 import json
 import os
 import pkgutil
+import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
+# Under the command, `_worker` is the binary's own copy, which may be older and lack a name.
+from . import _worker
 from ._fingerprint import Fingerprints
-from ._options import Checks, Tasks
+from ._options import Checks, Options, Tasks
 from ._worker import simplify
 
 _FLAGS = {
@@ -39,12 +43,15 @@ _SHARED_KEYS = ("metric", "range", "over", "confidence", "unknown")
 _TIME_KEYS = ("timeout", "check_timeout", "start_timeout", "delay", "max_latency")
 # The keys inside these tables are the user's own.
 _OPEN_TABLES = ("params", "env", "headers")
+# What other tools call an argument.
+_OTHER_NAMES = {"threshold": "at_least", "scorers": "checks", "evaluators": "checks"}
 
 
 class Config:
     """An experiment as the binary takes it. Each function in it is replaced by a label."""
 
     def __init__(self, task: Tasks, checks: Checks, options: Mapping[str, Any]) -> None:
+        _refuse_unknown(options)
         keys = {key: value for key, value in options.items() if value is not None}
         self._keys = keys
         self._add_tasks(task)
@@ -95,6 +102,13 @@ class Config:
             {key: keys.pop(key) for key in names if key in keys}
             for names in (_GATE_KEYS, _COMPARE_KEYS, _SHARED_KEYS)
         )
+        has_base = {"baseline", "against"} & {*keys, *compare, *keys.get("compare", {})}
+        if "margin" in compare and not has_base:
+            raise TypeError(
+                'margin needs something to be no worse than: give baseline="old" with the name of '
+                "a variant, or against=RUN. To find the best variant instead, give "
+                f'compare={{"margin": {compare["margin"]}}}'
+            )
         if gate:
             gates = keys.get("gate", {})
             name = shared.get("metric", "quality")
@@ -108,7 +122,7 @@ class Config:
         elif shared and not gate:
             raise TypeError(
                 f"{next(iter(shared))} is a setting of a gate or a comparison; also give at_least, "
-                "at_most, baseline, margin or against"
+                "at_most, baseline or against"
             )
 
     def _label_functions(self, code_version: str | None) -> None:
@@ -117,17 +131,45 @@ class Config:
         targets = _with_functions("task", {"": keys["target"], **(keys["variant"] or {})})
         checks = _with_functions("check", keys["check"])
         self.fingerprints = Fingerprints()
-        version = code_version or self.fingerprints.of_tasks(
-            [it["python"] for it in targets.values()]
-        )
+        # Hashing also finds the credentials, so it is done even where a version is given.
+        hashed = self.fingerprints.of_tasks([it["python"] for it in targets.values()])
         for name, table in targets.items():
-            self._label(table, f"task:{name or 'target'}@{version}")
+            self._label(table, f"task:{name or 'target'}@{code_version or hashed}")
         for name, table in checks.items():
-            version = table.pop("code_version", None) or self.fingerprints.of_check(table["python"])
+            hashed = self.fingerprints.of_check(table["python"])
+            version = table.pop("code_version", None) or hashed
             self._label(table, f"check:{name}@{version}")
 
     def _label(self, table: dict[str, Any], label: str) -> None:
         self.functions[label], table["python"] = table["python"], label
+
+
+def in_python_terms(message: str) -> str:
+    """Replace each flag in a message of the binary with the argument that stands for it."""
+    arguments = {f"--{key.replace('_', '-')}": key for key in _GATE_KEYS + _COMPARE_KEYS}
+    arguments |= {flag: key for key, flag in _FLAGS.items()}
+
+    def replace(found: re.Match[str]) -> str:
+        flag, number = found.groups()
+        if flag not in arguments:
+            return found[0]
+        return f"{arguments[flag]}={number}" if number else arguments[flag]
+
+    # One in double quotes is the user's own, as in a command.
+    return re.sub(r"(?<![^\s\'])(--[a-z-]+)(?: <\S+>| (?=\d)([\d.]+))?", replace, message)
+
+
+def _refuse_unknown(options: Mapping[str, Any]) -> None:
+    known = ["checks", *Options.__annotations__]
+    for key in options:
+        if key not in known:
+            close = difflib.get_close_matches(key, [*known, *_OTHER_NAMES], n=1)
+            advice = (
+                f"did you mean {_OTHER_NAMES.get(close[0], close[0])!r}?"
+                if close
+                else "trialrun.Options lists them all"
+            )
+            raise TypeError(f"unexpected keyword argument {key!r}; {advice}")
 
 
 def _as_table(value: object) -> dict[str, Any]:
@@ -161,6 +203,8 @@ def _with_functions(role: str, tables: dict[str, dict[str, Any]]) -> dict[str, d
             raise TypeError(f"{rule}: {error}") from None
         except ValueError:
             pass  # Some built-in functions have no signature.
+        if role == "check" and (problem := _worker.swapped_parameters(function)):
+            raise TypeError(f"the check {name!r} {problem}")
     return found
 
 

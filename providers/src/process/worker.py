@@ -28,10 +28,12 @@ import json
 import math
 import os
 import queue
+import re
 import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -137,12 +139,13 @@ def report_usage(
 class _Call:
     """One request that has not been answered yet."""
 
-    __slots__ = ("is_canceled", "request", "task", "unfinished_log", "usage")
+    __slots__ = ("is_canceled", "request", "task", "unawaited", "unfinished_log", "usage")
 
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
         self.is_canceled = False
         self.task: asyncio.Task[None] | None = None
+        self.unawaited: str | None = None
         self.unfinished_log = b""
         self.usage: list[tuple[float, float, float]] = []
 
@@ -173,7 +176,11 @@ def simplify(value: Any) -> Any:
             return (value.astype(str) if is_time else value).tolist()
         if type(value).__module__ in ("decimal", "uuid"):
             return str(value)
-    raise TypeError(f"is of type {type(value).__qualname__}")
+    raise TypeError(f"is of type {_type_name(value)}")
+
+
+def _type_name(value: object) -> str:
+    return type(value).__qualname__ + (" (add `await`)" if inspect.isawaitable(value) else "")
 
 
 _encode = json.JSONEncoder(
@@ -238,7 +245,7 @@ def _error_fields(error: BaseException) -> dict[str, object]:
         lines = traceback.format_exception(type(error), error, frames)
         text = f"{first} ({_place(stack)})\n{''.join(lines)}"
     fields: dict[str, object] = {"error": text.rstrip()}
-    for cause in causes:
+    for cause in map(_by_http_status, causes):
         if isinstance(cause, (FatalError, KeyboardInterrupt)):
             fields["fatal"] = True
         elif isinstance(cause, ThrottledError):
@@ -246,6 +253,23 @@ def _error_fields(error: BaseException) -> dict[str, object]:
         elif isinstance(cause, PermanentError):
             fields["permanent"] = True
     return fields
+
+
+def _by_http_status(error: Any) -> object:
+    """Return what a model client's error stands for, if its status is not the function's fault."""
+    with contextlib.suppress(Exception):  # An attribute may be a property that raises.
+        status = getattr(error, "status_code", None)
+        if status in (401, 402) or (
+            status == 429 and getattr(error, "code", None) == "insufficient_quota"
+        ):
+            return FatalError()
+        if status == 429:
+            try:
+                headers = {name.lower(): it for name, it in error.response.headers.items()}
+                return ThrottledError(retry_after=headers["retry-after"])
+            except Exception:
+                return ThrottledError()
+    return error
 
 
 def _ungrouped(error: BaseException) -> list[BaseException]:
@@ -269,28 +293,80 @@ def is_users_file(path: str) -> bool:
     return not is_standard and {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
 
 
+_OUTPUT_NAME = re.compile(
+    r"(.*_)?(out|output|actual|answer|completion|pred|prediction|reply|response|result)s?"
+)
+
+
+def swapped_parameters(check: Callable[..., Any]) -> str | None:
+    """Say what is wrong if the names of a check's parameters show that it wants the output first.
+
+    Such a check would look at the case, and one that looks for a fault would always pass.
+    """
+    for follow_wrapped in (False, True):  # A decorator may take only `*args`.
+        try:
+            parameters = inspect.signature(check, follow_wrapped=follow_wrapped).parameters
+        except (TypeError, ValueError):
+            continue
+        names = [name for name, it in parameters.items() if it.kind < it.VAR_POSITIONAL]
+        if len(names) < 2:
+            continue
+        if _OUTPUT_NAME.fullmatch(names[0]) or names[1] in ("case", "expected"):
+            return (
+                f"must be a function of (case, output), but takes ({names[0]}, {names[1]}); "
+                'the case comes first, and the answer is case["expected"]'
+            )
+        break
+    return None
+
+
 def _failed_assert(error: AssertionError) -> dict[str, object]:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return {"pass": False, "reason": str(error) or frame.line or f"assert on line {frame.lineno}"}
 
 
-def _check_result(value: Any, none_passes: bool) -> object:
+def _check_result(value: Any, name: str, none_passes: bool) -> object:
     """Turn what a check returned into what a scorer answers."""
+    if value is False:
+        return {"pass": False, "reason": f"{name} returned False"}
     if isinstance(value, (int, float)):
         return value
     if value is None and none_passes:
         return True
     if isinstance(value, dict):
         is_one_score = value.keys() <= {"pass", "score", "reason", "scores"}
+        if not is_one_score and isinstance(value.get("reason"), str):
+            raise ValueError(
+                f"the check returned the keys {list(value)}; with a reason, use `pass` or `score`, "
+                'as in {"pass": True, "reason": "..."}, and put other metrics in `scores`'
+            )
         return value if is_one_score else {"scores": value}
     try:
         simpler = simplify(value)
     except TypeError:
-        kind = "None" if value is None else f"a value of type {type(value).__qualname__}"
+        kind = "None" if value is None else f"a value of type {_type_name(value)}"
         raise ValueError(
             f"the check returned {kind}; return a bool, a number or a dict of them"
         ) from None
-    return _check_result(simpler, none_passes=False)
+    return _check_result(simpler, name, none_passes=False)
+
+
+@functools.cache
+def _notice_unawaited_coroutines() -> None:
+    """Note in a check's call that it dropped a coroutine, which is true to an `assert` or an `if`.
+
+    CPython calls this hook for each one. Its warning would not do: filters hide all but the first.
+    """
+    warn = getattr(warnings, "_warn_unawaited_coroutine", lambda coroutine: None)
+
+    def notice(coroutine: Any) -> None:
+        call = _current_call.get(None)
+        if call and "output" in call.request:
+            call.unawaited = coroutine.__qualname__
+        else:
+            warn(coroutine)
+
+    vars(warnings)["_warn_unawaited_coroutine"] = notice
 
 
 def _only_asserts(function: Any) -> bool:
@@ -385,13 +461,17 @@ class Connection:
     batches. An async function runs on it too, and a plain one on threads.
     """
 
-    def __init__(self, reads: int, writes: int, function: Callable[..., Any], role: str) -> None:
-        self._reads, self._writes, self._function = reads, writes, function
+    def __init__(
+        self, reads: int, writes: int, function: Callable[..., Any], role: str, name: str
+    ) -> None:
+        self._reads, self._writes, self._function, self._name = reads, writes, function, name
         self._is_scorer = role == "scorer"
         self._is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
             type(function).__call__
         )
         self._none_passes = self._is_scorer and _only_asserts(function)
+        if self._is_scorer:
+            _notice_unawaited_coroutines()
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
         self._threads = _Threads()
@@ -501,8 +581,11 @@ class Connection:
 
     def _succeed(self, call: _Call, value: object) -> None:
         try:
+            if call.unawaited:
+                raise ValueError(f"the check never awaited {call.unawaited}(); add `await`")
             if self._is_scorer:
-                text = to_json(_check_result(value, self._none_passes), "the check's result")
+                result = _check_result(value, self._name, self._none_passes)
+                text = to_json(result, "the check's result")
             else:
                 text = to_json(value, "the output")
         except Exception as error:
@@ -663,9 +746,11 @@ def _main(name: str, role: str) -> None:
     loop = new_loop()
     asyncio.set_event_loop(loop)
     function = _import_function(name)
+    if role == "scorer" and (problem := swapped_parameters(function)):
+        sys.exit(f"{name} {problem}")
 
     async def serve() -> None:
-        logs.connection = connection = Connection(reads, writes, function, role)
+        logs.connection = connection = Connection(reads, writes, function, role, name)
         await connection.closed
         if tasks := connection.close():
             await asyncio.wait(tasks)
