@@ -82,10 +82,11 @@ impl Job {
             .task(|trial| attempt(trial, &targets, &settings, &real));
         let workers =
             targets.iter().filter_map(Target::workers).chain(scorers.iter().map(|it| &**it));
-        with_workers(Box::pin(experiment.run(options)), workers.collect()).await?.map_err(|error| match error
-        {
-            RunError::Canceled { .. } => Error::Canceled,
-            error => Error::invalid(error),
+        with_workers(Box::pin(experiment.run(options)), workers.collect()).await?.map_err(|error| {
+            match error {
+                RunError::Canceled { .. } => Error::Canceled,
+                error => Error::invalid(error),
+            }
         })
     }
 }
