@@ -5,14 +5,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// The plan: each case is its own number, and has this many trials.
-pub(crate) const TRIALS_PER_CASE: u32 = 1000;
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) const ATTEMPTS: u32 = 3;
 
 /// A task whose right output is twice its case.
 pub(crate) trait Job: 'static {
     const ITEMS: u32 = 1_000_000;
+    const TRIALS_PER_CASE: u32 = 1000;
+
+    /// Each case is its own number.
+    fn case_of(sequence: u32) -> u64 {
+        (sequence / Self::TRIALS_PER_CASE).into()
+    }
 
     fn attempt(
         case: u64,
@@ -29,10 +33,6 @@ pub(crate) trait Job: 'static {
 #[derive(Debug, thiserror::Error)]
 #[error("the service is unavailable")]
 pub(crate) struct Unavailable;
-
-pub(crate) fn case_of(sequence: u32) -> u64 {
-    (sequence / TRIALS_PER_CASE).into()
-}
 
 /// Returns at once.
 pub(crate) struct Ready;

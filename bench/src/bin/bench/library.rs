@@ -10,7 +10,7 @@ use trialrun::{
 
 use crate::{
     Measurement,
-    job::{ATTEMPTS, Busy, Flaky, Job, Ready, TIMEOUT, TRIALS_PER_CASE, case_of},
+    job::{ATTEMPTS, Busy, Flaky, Job, Ready, TIMEOUT},
     peers,
     timing::{Contender, medians, timed, with_best_peer},
 };
@@ -19,24 +19,24 @@ use crate::{
 const CONCURRENCIES: [u32; 2] = [64, 10_000];
 
 fn plan(items: u32) -> Experiment<'static, u64, u64> {
-    let cases = Cases::numbered("numbers", 0..u64::from(items.div_ceil(TRIALS_PER_CASE)));
-    Experiment::new("bench", cases).trials(items.min(TRIALS_PER_CASE))
+    let cases = Cases::numbered("numbers", 0..u64::from(items.div_ceil(Ready::TRIALS_PER_CASE)));
+    Experiment::new("bench", cases).trials(items.min(Ready::TRIALS_PER_CASE))
 }
 
-fn options(concurrency: u32) -> Options {
+pub(crate) fn options(concurrency: u32) -> Options {
     Options::new("bench", concurrency).timeout(TIMEOUT).retry(Retry::attempts(ATTEMPTS))
 }
 
-async fn attempt<J: Job>(trial: Trial<u64>) -> Result<u64, trialrun::Error> {
+pub(crate) async fn attempt<J: Job>(trial: Trial<u64>) -> Result<u64, trialrun::Error> {
     Ok(J::attempt(*trial.case(), trial.sequence(), trial.attempt()).await?)
 }
 
-fn check<J: Job>(items: u32) -> impl Fn(Result<Outcome<u64, u64>, trialrun::RunError>) {
+pub(crate) fn check<J: Job>(items: u32) -> impl Fn(Result<Outcome<u64, u64>, trialrun::RunError>) {
     move |outcome| {
         let outcome = outcome.expect("the run ends");
         assert_eq!(outcome.items().len(), items as usize);
         for (sequence, item) in (0..).zip(outcome.items()) {
-            assert_eq!(item.output(), Some(&(case_of(sequence) * 2)));
+            assert_eq!(item.output(), Some(&(J::case_of(sequence) * 2)));
             assert_eq!(item.attempt_count(), J::attempts(sequence));
         }
     }
@@ -54,10 +54,10 @@ fn on_two_threads<J: Job>(concurrency: u32) -> Duration {
     timed(run, check::<J>(J::ITEMS))
 }
 
-type Runner = fn(u32) -> Duration;
+pub(crate) type Runner = fn(u32) -> Duration;
 
 /// The best peer's time over ours, at the concurrency where that is least.
-fn ratio<J: Job>(ours: Runner, peers: &[(&str, Runner)]) -> Result<Measurement> {
+pub(crate) fn ratio<J: Job>(ours: Runner, peers: &[(&str, Runner)]) -> Result<Measurement> {
     let measured = CONCURRENCIES.map(|concurrency| {
         let runs: Vec<_> =
             peers.iter().map(|(name, peer)| (*name, move || peer(concurrency))).collect();

@@ -1,5 +1,6 @@
 //! Measures trialrun beside its peers, in one run. `docs/performance.md` explains each figure.
 
+mod checked;
 mod command_line;
 mod job;
 mod library;
@@ -27,6 +28,8 @@ enum Target {
 type Workload = (&'static str, Target, fn() -> Result<Measurement>);
 
 const WORKLOADS: &[Workload] = &[
+    ("checked", Target::AtLeast(2.0), checked::checked::<false>),
+    ("journaled", Target::AtLeast(1.0), checked::checked::<true>),
     ("ready", Target::AtLeast(2.0), library::overhead::<job::Ready>),
     ("yield", Target::AtLeast(2.0), library::overhead::<job::Yield>),
     ("retry", Target::AtLeast(2.0), library::overhead::<job::Flaky>),
@@ -37,7 +40,7 @@ const WORKLOADS: &[Workload] = &[
     ("bytes", Target::AtMost(96.0), library::bytes),
     ("artifact", Target::AtLeast(585.0), library::artifact),
     ("search", Target::AtLeast(2.0), search::search),
-    ("worker", Target::AtLeast(4.0), command_line::echo::<10_000>),
+    ("worker", Target::AtLeast(8.0), command_line::echo::<10_000>),
     ("startup", Target::AtLeast(10.0), command_line::echo::<1>),
     ("spawn", Target::AtLeast(0.9), command_line::spawn),
 ];

@@ -21,18 +21,18 @@ use futures::{
 use futures_buffered::BufferedStreamExt;
 
 use crate::{
-    job::{ATTEMPTS, Job, TIMEOUT, case_of},
+    job::{ATTEMPTS, Job, TIMEOUT},
     timing::timed,
 };
 
-struct Attempt {
+pub(crate) struct Attempt {
     started: Instant,
-    took: Duration,
-    result: Result<u64, Box<str>>,
+    pub took: Duration,
+    pub result: Result<u64, Box<str>>,
 }
 
-struct Record {
-    last: Attempt,
+pub(crate) struct Record {
+    pub last: Attempt,
     #[expect(clippy::box_collection, reason = "a smaller record makes the peer faster")]
     earlier: Option<Box<Vec<Attempt>>>,
 }
@@ -75,7 +75,7 @@ impl Timers for Smol {
 
 async fn attempt<J: Job, T: Timers>(sequence: u32, number: u32) -> Attempt {
     let started = Instant::now();
-    let task = AssertUnwindSafe(J::attempt(case_of(sequence), sequence, number)).catch_unwind();
+    let task = AssertUnwindSafe(J::attempt(J::case_of(sequence), sequence, number)).catch_unwind();
     let result = match T::until(started + TIMEOUT, task).await {
         Some(Ok(result)) => result.map_err(|error| error.to_string().into()),
         Some(Err(_)) => Err("panicked".into()),
@@ -84,7 +84,7 @@ async fn attempt<J: Job, T: Timers>(sequence: u32, number: u32) -> Attempt {
     Attempt { started, took: started.elapsed(), result }
 }
 
-async fn with_loop<J: Job, T: Timers>(sequence: u32) -> (u32, Record) {
+pub(crate) async fn with_loop<J: Job, T: Timers>(sequence: u32) -> (u32, Record) {
     let (mut number, mut earlier) = (1, None::<Box<Vec<_>>>);
     loop {
         let last = attempt::<J, T>(sequence, number).await;
@@ -112,10 +112,10 @@ async fn with_backon<J: Job, T: Timers>(sequence: u32) -> (u32, Record) {
     (sequence, Record { last, earlier })
 }
 
-fn check<'a, J: Job>(records: impl ExactSizeIterator<Item = &'a Record>) {
+pub(crate) fn check<'a, J: Job>(records: impl ExactSizeIterator<Item = &'a Record>) {
     assert_eq!(records.len(), J::ITEMS as usize);
     for (sequence, Record { last, earlier }) in (0..).zip(records) {
-        assert_eq!(last.result, Ok(case_of(sequence) * 2));
+        assert_eq!(last.result, Ok(J::case_of(sequence) * 2));
         assert_eq!(earlier.as_ref().map_or(1, |it| it.len() as u32 + 1), J::attempts(sequence));
         assert!(last.took < TIMEOUT && earlier.iter().all(|it| it[0].started <= last.started));
     }
