@@ -1,6 +1,7 @@
 //! The library's summary, with the rows that only the command line can add.
 
 use anyhow::Result;
+use serde_json::Value;
 use trialrun::{
     Json, Metric, Outcome,
     compare::Standing,
@@ -21,7 +22,7 @@ pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Result<()
 }
 
 pub(crate) fn text(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> String {
-    let mut page = outcome.summary(plain);
+    let mut page = outcome.summary(|output| last_reply(output).unwrap_or_else(|| plain(output)));
     let log = Some(dir.worker_log()).filter(|log| log.exists());
     let report = Some(dir.report()).filter(|report| report.is_file());
     let view = View::of(&outcome.result);
@@ -36,6 +37,13 @@ pub(crate) fn text(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> String {
         page.extend(text.map(|text| format!("\n{label:11}{text}")));
     }
     page
+}
+
+/// If the output is a list of messages, what the assistant said last. Its start would say nothing.
+fn last_reply(output: &Json) -> Option<String> {
+    let messages: Vec<Value> = output.parse().ok()?;
+    let last = messages.iter().rfind(|message| message["role"] == "assistant")?;
+    Some(last["content"].as_str()?.into())
 }
 
 /// An output as a person would read it.

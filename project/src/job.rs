@@ -17,6 +17,7 @@ use trialrun_providers::{
 
 use crate::{
     Error, Observer, Result, RunFolder, Settings, Update,
+    broken_check::BrokenCheck,
     conditions::{
         CHECK_SETTINGS, keep_as_recorded, only_checks_changed, only_files_changed, record_settings,
         sends_the_same_fields,
@@ -90,7 +91,9 @@ impl Job {
         let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
         let compared = comparison::build(&settings)?.map(|compare| compare.scoring().clone());
         let scoring = gates.first().map(Gate::scoring).or(compared).unwrap_or_else(all_checks);
-        let variants = settings.variant_names();
+        let is_watched = calls_target && resumed.is_none() && settings.stops_early();
+        let broken_check = Arc::new(BrokenCheck::new(scoring.clone(), is_watched));
+        let (variants, check_watch) = (settings.variant_names(), broken_check.clone());
         let (events, run_folder) = (observer.clone(), folder.clone());
         let (held, watch) = (real.clone(), same_errors.clone());
         let experiment = Experiment::new(name, cases)
@@ -106,7 +109,10 @@ impl Job {
                 }
                 match event {
                     Event::Started => run_folder.remove_verdict(&variants),
-                    Event::Finished(item) => held.release(item),
+                    Event::Finished(item) => {
+                        check_watch.record(item);
+                        held.release(item);
+                    }
                     _ => {}
                 }
             })
@@ -162,7 +168,8 @@ impl Job {
             Outputs::Target(targets) => {
                 let task = |trial| attempt(trial, &targets, &settings, &real);
                 let running = Box::pin(experiment.task(task).run(options));
-                let broken = select_all(same_errors.iter().map(|it| Box::pin(it.found.canceled())));
+                let signals = same_errors.iter().map(|it| &it.found).chain([&broken_check.found]);
+                let broken = select_all(signals.map(|it| Box::pin(it.canceled())));
                 let running = async {
                     match select(running, broken).await {
                         Either::Left((ending, _)) => ending,
@@ -200,7 +207,9 @@ impl Job {
                 outcome.result.notices.retain(is_useful);
                 save(&outcome, folder, observer).map(|()| outcome)
             }
-            Err(RunError::Canceled { .. }) => Err(Error::Canceled),
+            Err(RunError::Canceled { .. }) => {
+                Err(broken_check.cause().map_or(Error::Canceled, Error::Stopped))
+            }
             Err(error @ (RunError::Fatal { .. } | RunError::Journal(JournalError::Io { .. })))
                 if folder.journal().exists() =>
             {

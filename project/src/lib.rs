@@ -16,7 +16,7 @@
 //! | `project`, `config`, `configs`, `environment`, `settings` | what to run: a [`Project`] is a config and its [`Overrides`] |
 //! | `runner` | the [`Runner`], which prepares a run, a resume, a score or a merge |
 //! | `wiring` | builds the cases, target, checks, gates and publishers from the settings |
-//! | `job`, `same_error`, `save` | runs what was prepared, stops a target that is set up wrongly, and saves the outcome |
+//! | `job`, `same_error`, `broken_check`, `save` | runs what was prepared, stops a target or a check that is set up wrongly, and saves the outcome |
 //! | `rerun` | runs one recorded trial again |
 //! | `folder`, `listing`, `replay` | the [`RunFolder`] that holds one run, its [`Entry`] in the list of runs, and its [`Replay`] |
 //! | `git` | the commit and the state of the code |
@@ -26,6 +26,7 @@
 #[cfg(not(unix))]
 compile_error!("trialrun-project and the trialrun command need a Unix system; on Windows, use WSL");
 
+mod broken_check;
 mod conditions;
 mod config;
 mod configs;

@@ -4,8 +4,8 @@ use parking_lot::Mutex;
 use trialrun::{Cancel, Event, Failure, ItemStatus, Json, summary::headline};
 
 /// Fewer trials, or the trials of fewer cases, may well fail alike for reasons of their own.
-const FEWEST_TRIALS: usize = 5;
-const FEWEST_CASES: usize = 3;
+pub(crate) const FEWEST_TRIALS: usize = 5;
+pub(crate) const FEWEST_CASES: usize = 3;
 
 /// Watches for a target that gives the same error on each of its first cases, and no output.
 #[derive(Default)]

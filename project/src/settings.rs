@@ -163,6 +163,13 @@ impl Settings {
         config.into_iter().chain(self.case_file()).flat_map(|it| it.canonicalize()).collect()
     }
 
+    /// Whether the number of trials is only a budget.
+    pub(crate) fn stops_early(&self) -> bool {
+        let of_gates = self.config.gate.values().map(|gate| gate.stop_early);
+        let mut keys = of_gates.chain(self.config.compare.iter().map(|it| it.stop_early));
+        self.project.overrides.gates.stop_early || keys.any(|it| it == Some(true))
+    }
+
     pub(crate) fn max_cost(&self) -> Option<f64> {
         self.project.overrides.max_cost.or(self.config.max_cost)
     }

@@ -279,3 +279,31 @@ fn one_trial_runs_again_alone_with_its_seed() {
     project.write("agent.sh", "echo $1").run("trialrun rerun out").exits(0);
     assert_eq!(project.read("out/journal.jsonl"), journal);
 }
+
+#[test]
+fn a_check_that_scores_nothing_does_not_spend_the_budget_of_an_early_stop() {
+    let tables = "[check.x]\ncommand = ['sh', 'grade.sh']\n[gate.g]\nat_least = 0.5";
+    let project =
+        Project::command("trials = 200\nconcurrency = 1", "echo $1 | tee -a calls", tables);
+    project.write("grade.sh", "echo broken >&2; exit 9");
+    project.run("trialrun run --stop-early --out out").exits(2).remarks("could be scored");
+    assert!(project.read("calls").lines().count() < 100);
+    project.write("grade.sh", "echo true").run("trialrun resume out --recheck").exits(0);
+}
+
+#[test]
+fn the_summary_shows_a_conversation_by_its_last_reply() {
+    let project = Project::command("", "", "");
+    let turns = json!([
+        {"role": "system", "content": "Be brief. ".repeat(40)},
+        {"role": "assistant", "content": "I do not know"},
+    ]);
+    let worker =
+        format!(r#"while read -r line; do echo "${{line%%,*}},"'"output":{turns}}}'; done"#);
+    project.write("worker.sh", worker);
+    project.write(
+        "trialrun.toml",
+        "cases = 'cases.jsonl'\ntarget.worker = ['sh', 'worker.sh']\ncheck.x.contains = 'Paris'",
+    );
+    project.run("trialrun run").exits(1).says("I do not know");
+}

@@ -64,8 +64,9 @@ fn only_the_call_that_kills_or_blocks_its_process_fails() {
     return case['n']"
         );
         let project = python("timeout = '3s'", &script, CHECK);
-        project.run("trialrun run --out out").exits(1).says("3 of 4");
+        let ran = project.run("trialrun run --out out").exits(1).says("3 of 4");
         assert_eq!(project.items("out", "/status")[1], status);
+        assert!(status != "timedOut" || ran.stdout.contains("a call blocked"), "{}", ran.stdout);
     }
 }
 

@@ -177,7 +177,13 @@ impl Workers {
             match if is_running { next.await } else { trial.untimed(next).await } {
                 Ok(Update::Running) => is_running = true,
                 Ok(Update::Requeued) => is_running = false,
-                Ok(Update::Excused(time)) => trial.extend_timeout(time),
+                Ok(Update::Excused(time)) => {
+                    trial.run().notice(
+                        "a call blocked its worker's event loop, as a synchronous client does in \
+                         an async function, so the other calls waited; see the worker's log",
+                    );
+                    trial.extend_timeout(time);
+                }
                 Ok(Update::Ended(reply)) => return reply,
                 Err(_) => return ticket.cancel().await.into(),
             }
