@@ -39,7 +39,8 @@ pub(crate) fn text(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> String {
     page
 }
 
-/// If the output is a list of messages, what the assistant said last. Its start would say nothing.
+/// If the output is a list of messages, what the assistant said last. A summary has room for
+/// only the start of an output, which would be the system prompt.
 fn last_reply(output: &Json) -> Option<String> {
     let messages: Vec<Value> = output.parse().ok()?;
     let last = messages.iter().rfind(|message| message["role"] == "assistant")?;

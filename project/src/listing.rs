@@ -109,7 +109,7 @@ impl RunFolder {
         else {
             return Ok(given);
         };
-        // The second is how the list names a shard.
+        // The name is also tried as it stands, because the list shows a shard as `ID/shard-1-of-2`.
         let mut usual = [&file_name(name), name].map(|it| Self::new(home().join(it))).into_iter();
         if let Some(usual) = usual.find(|it| name != LATEST && is_run(it)) {
             return Ok(usual);

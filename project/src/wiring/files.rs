@@ -36,7 +36,8 @@ pub(crate) fn of_target(mut journal: Journal, settings: &Settings) -> Journal {
     let of_checks = of_each_scorer(&folder, settings).into_iter().flat_map(|it| it.1);
     let texts = settings.project.texts.keys().map(PathBuf::from);
     own.extend(of_checks.chain(texts).flat_map(|it| folder.join(it).canonicalize()));
-    // A Python caller hashes its functions itself, and its repository holds the notebook being typed in.
+    // The Python package hashes its own functions. Its repository is left out, because saving a
+    // notebook there would block every resume.
     let is_program = !settings.is_chat() && env::var_os(PYTHON_SOCKET).is_none();
     match is_program.then(|| git::tracked_files(&folder, &own)).flatten() {
         Some(files) => journal.contents("target (a file in its git repository)", files.as_bytes()),

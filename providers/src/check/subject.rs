@@ -45,7 +45,7 @@ impl Output {
         reasoning::split(self.uncoloured.as_ref().unwrap_or(&self.text)).1
     }
 
-    /// If it is JSON with a conversation: the same without what the assistant was only told.
+    /// If it is JSON with a conversation: the same JSON with only the assistant's messages.
     pub(super) fn without_other_speakers(&self) -> Option<String> {
         let json = Some(self.answer()).filter(|text| text.contains("\"role\""))?;
         let mut value = serde_json::from_str(json).ok()?;
@@ -53,7 +53,7 @@ impl Output {
     }
 }
 
-/// Says whether there were any.
+/// Removes the messages that the assistant did not write, and says whether there were any.
 fn drop_other_speakers(value: &mut Value) -> bool {
     let is_told = |message: &Value| {
         matches!(

@@ -33,7 +33,8 @@ pub struct TestSuite {
 
 impl TestSuite {
     /// A suite that writes `file`: in its [attempt's folder](super::AttemptDirs) or, unless the path
-    /// starts with `$TRIALRUN_DIR`, in its working folder. If attempts run at once, only the first will do.
+    /// starts with `$TRIALRUN_DIR`, in its working folder. Attempts that run at once must use
+    /// their own folders.
     pub fn new(file: &Path, concurrency: u32) -> Self {
         let inside =
             ["$TRIALRUN_DIR", "${TRIALRUN_DIR}"].iter().find_map(|it| file.strip_prefix(it).ok());
