@@ -18,7 +18,6 @@ mod scopes;
 mod search;
 mod shards;
 mod simulation;
-mod spans;
 mod support;
 mod sweeps;
 mod throttling;

@@ -1,4 +1,7 @@
 //! The `tracing` feature.
+//!
+//! This test has a process to itself. `tracing` remembers whether a span was wanted where it was
+//! first made, so a run in another test's thread, which has no subscriber, would turn the spans off.
 
 use std::{
     fs::{self, File},
@@ -7,9 +10,7 @@ use std::{
 
 use futures::executor::block_on;
 use tracing::{Dispatch, dispatcher};
-use trialrun::{Error, Retry, Trial, millis, runtime::Smol};
-
-use crate::support::{numbers, options};
+use trialrun::{Cases, Error, Experiment, Options, Retry, Trial, millis, runtime::Smol};
 
 #[test]
 fn what_a_task_logs_names_its_run_trial_and_attempt_on_any_thread() {
@@ -29,8 +30,8 @@ fn what_a_task_logs_names_its_run_trial_and_attempt_on_any_thread() {
                 if trial.attempt() == 1 { Err(Error::from("flake")) } else { Ok(()) }
             }
         };
-        let options = options(2).retry(Retry::attempts(2)).runtime(Smol::default());
-        let experiment = numbers(2).task(task);
+        let options = Options::new("run", 2).retry(Retry::attempts(2)).runtime(Smol::default());
+        let experiment = Experiment::new("test", Cases::numbered("numbers", 0..2)).task(task);
         let outcome = dispatcher::with_default(&dispatch, || match is_parallel {
             true => block_on(experiment.run_parallel(options)),
             false => block_on(experiment.run(options)),
