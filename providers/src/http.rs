@@ -184,7 +184,7 @@ impl Server {
             .redirect(redirect::Policy::none());
         if base.scheme() == "http" {
             // A proxy cannot read an HTTPS request, but it would see the key in a plain one.
-            client = client.no_proxy().tls_built_in_root_certs(false);
+            client = client.no_proxy().tls_certs_only([]);
         }
         let client =
             client.build().map_err(|error| SetupError::Client(root_cause(&error).to_string()))?;

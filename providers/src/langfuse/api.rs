@@ -205,7 +205,7 @@ pub(super) fn parse<T: DeserializeOwned>(response: &Response) -> Result<T, Faile
 
 /// The first `digits` hex digits of the SHA-256 of `parts` as compact JSON.
 pub(super) fn id_of(parts: serde_json::Value, digits: usize) -> String {
-    format!("{:x}", Sha256::digest(parts.to_string()))[..digits].into()
+    hex::encode(Sha256::digest(parts.to_string()))[..digits].into()
 }
 
 /// `text`, cut to about `limit` bytes.

@@ -100,7 +100,7 @@ fn look_up(folder: &Path, now: Timestamp) -> Option<Reply> {
 }
 
 fn hash(bytes: &[u8]) -> String {
-    format!("{:X}", Sha384::digest(bytes))
+    hex::encode_upper(Sha384::digest(bytes))
 }
 
 impl<M: Chat> Chat for Recorded<M> {
