@@ -10,9 +10,10 @@ pub use crate::{
     record::{
         conditions::{FileHashes, changed_files},
         fact::{BuildItem, Fact},
+        metrics::MetricsBuilder,
         publication_builder::PublicationBuilder,
         recorded::RecordedItem,
-        recorder::{EndedStep, Recorder, StepResult},
+        recorder::{EndedStep, RecordFact, Recorder, Reports, StepResult},
         variants::{split_by_variant, variant_run_id},
     },
     verdict::{CaseStops, Comparing, Criteria, EarlyStop, Review},

@@ -167,15 +167,17 @@ impl RunContext {
     }
 
     #[inline]
+    pub(crate) fn has_new_notices(&self) -> bool {
+        self.0.new_notices.load(Ordering::Relaxed) > 0
+    }
+
     pub(crate) fn take_notices(&self) -> Vec<String> {
-        if self.0.new_notices.load(Ordering::Relaxed) == 0 {
-            return Vec::new();
-        }
         let notices = self.0.notices.lock();
         notices[notices.len() - self.0.new_notices.swap(0, Ordering::Relaxed)..].to_vec()
     }
 
     /// Whether the run has been stopped, or is over.
+    #[inline]
     pub fn is_canceled(&self) -> bool {
         self.0.caller.is_canceled() || self.0.stopped.is_canceled()
     }

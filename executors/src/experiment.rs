@@ -336,10 +336,14 @@ async fn on_its_runtime<T, Run: Future<Output = Result<T, RunError>>>(
     start: impl FnOnce(Options) -> Run,
 ) -> Result<T, RunError> {
     #[cfg(feature = "smol")]
-    if options.runtime_or_default().is_ok_and(|it| crate::runtime::Smol::is(&*it.0)) {
-        return crate::runtime::fail_on_lost_wake_ups(pin!(start(options))).await;
+    let is_on_smol = options.runtime_or_default().is_ok_and(|it| crate::runtime::Smol::is(&*it.0));
+    // It is many kilobytes, which each future around it would otherwise hold and copy.
+    let run = Box::pin(start(options));
+    #[cfg(feature = "smol")]
+    if is_on_smol {
+        return crate::runtime::fail_on_lost_wake_ups(run).await;
     }
-    start(options).await
+    run.await
 }
 
 impl<C, O, T> fmt::Debug for Experiment<'_, C, O, T> {

@@ -12,7 +12,7 @@ use futures::future::select;
 use futures_lite::future::yield_now;
 use trialrun_core::seed;
 
-use crate::{Case, Error, RunContext, Usage, driver::TrialState, runtime::BoxFuture};
+use crate::{Error, RunContext, Usage, driver::TrialState, runtime::BoxFuture};
 
 /// One trial of one case, as a task, an evaluator or a scope sees it. Clones are cheap.
 pub struct Trial<C>(pub(crate) Arc<TrialState<C>>, Option<Arc<C>>);
@@ -24,7 +24,7 @@ impl<C> Trial<C> {
 
     /// The value of the case.
     pub fn case(&self) -> &C {
-        self.1.as_deref().unwrap_or_else(|| &self.whole_case().value)
+        self.1.as_deref().unwrap_or_else(|| &self.0.case().value)
     }
 
     /// The same trial, whose [`case`](Self::case) is `value`. What the run records does not change.
@@ -35,12 +35,12 @@ impl<C> Trial<C> {
 
     /// The ID of the case.
     pub fn case_id(&self) -> &str {
-        &self.whole_case().id
+        &self.0.case().id
     }
 
     /// The tags of the case.
     pub fn tags(&self) -> &[String] {
-        &self.whole_case().tags
+        &self.0.case().tags
     }
 
     /// Which trial of the case this is, from 1.
@@ -131,10 +131,6 @@ impl<C> Trial<C> {
     /// recorded duration still includes that time. A deadline that has fired stays so.
     pub fn extend_timeout(&self, time: Duration) {
         self.0.extend_timeout(time);
-    }
-
-    fn whole_case(&self) -> &Case<C> {
-        &self.0.run.plan.cases()[self.0.key().case as usize]
     }
 }
 

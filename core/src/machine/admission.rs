@@ -17,6 +17,7 @@ enum Source {
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     /// Starts or continues a waiting item, if the bounds allow one, and gives its first action.
+    #[inline]
     pub fn poll(&mut self, now: Instant) -> Option<Action> {
         self.advance_clock(now);
         let (id, permit) = match self.source()? {
@@ -53,6 +54,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.upcoming = None;
     }
 
+    #[inline(always)]
     fn source(&self) -> Option<Source> {
         let (config, load) = (&self.config, &self.load);
         if self.stop.is_some() {
@@ -79,10 +81,12 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         fresh.then_some(Source::Fresh)
     }
 
+    #[inline(always)]
     pub(super) fn admits_evaluation(&self) -> bool {
         !self.holds_evaluations() && self.evaluation_throttle.admits(self.now, self.load.evaluating)
     }
 
+    #[inline(always)]
     fn launch(&mut self) -> Option<u32> {
         let pending = self.upcoming?;
         self.upcoming = self.pending.next().map(Into::into);
@@ -98,12 +102,14 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Some(id)
     }
 
+    #[inline(always)]
     pub(super) fn take_permit(&mut self, id: u32, permit: Permit) {
         let slot = self.slot(id);
         (slot.permit, slot.releasing) = (Some(permit), false);
         *self.permits_taken(permit) += 1;
     }
 
+    #[inline(always)]
     pub(super) fn return_permit(&mut self, id: u32) {
         if let Some(permit) = self.slot(id).permit.take() {
             *self.permits_taken(permit) -= 1;
@@ -119,6 +125,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Frees the slot of an item that has ended.
+    #[inline(always)]
     pub(super) fn free(&mut self, id: u32) {
         self.return_permit(id);
         self.load.live -= 1;

@@ -13,6 +13,7 @@ use super::{
 use crate::{AttemptStatus, ItemStatus, seed};
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
+    #[inline(always)]
     pub(super) fn advance(&mut self, id: u32) -> Next {
         match self.next_step(id) {
             Some(step) => Next::Action(self.issue(id, step)),
@@ -21,6 +22,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// The next step under the item's permit, unless none is left.
+    #[inline(always)]
     pub(super) fn next_step(&mut self, id: u32) -> Option<Step> {
         match self.slot(id).permit? {
             Permit::Attempt => self.attempt_step(id).or_else(|| self.releasing_step(id)),
@@ -31,6 +33,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Lease, enter, activate, attempt.
+    #[inline(always)]
     fn attempt_step(&mut self, id: u32) -> Option<Step> {
         let (limited, stopped) = (self.config.limited, self.stop.is_some());
         let paused = self.throttle.is_paused(self.now) || self.hold.is_some();
@@ -53,6 +56,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Activate, evaluate.
+    #[inline(always)]
     fn evaluation_step(&mut self, id: u32) -> Option<Step> {
         let (stopped, paused) = (self.stop.is_some(), self.evaluation_throttle.is_paused(self.now));
         let slot = self.slot(id);
@@ -63,6 +67,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Deactivate, release.
+    #[inline(always)]
     fn releasing_step(&mut self, id: u32) -> Option<Step> {
         let slot = self.slot(id);
         slot.releasing = true;
@@ -85,6 +90,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         slot.scopes.undisposed.pop_last().map(Step::Dispose)
     }
 
+    #[inline(always)]
     pub(super) fn issue(&mut self, id: u32, step: Step) -> Action {
         self.steps_under_way += 1;
         let slot = self.slot(id);
@@ -98,6 +104,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Gives the permit back, and goes on toward the item's goal.
+    #[inline(always)]
     fn move_on(&mut self, id: u32) -> Next {
         let slot = self.slot(id);
         let (goal, scopes) = (slot.goal, slot.scopes);
@@ -145,6 +152,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Next::Parked(delay)
     }
 
+    #[inline(always)]
     fn seek_evaluation(&mut self, id: u32) -> Next {
         if !self.config.evaluated {
             return self.close(id, ItemStatus::Succeeded);
@@ -152,23 +160,28 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         if !self.admits_evaluation() || self.queues.len(Queue::Backlog) > 0 {
             return self.wait_in(Queue::Backlog, id);
         }
-        self.continue_in(Permit::Evaluation, id)
+        self.take_permit(id, Permit::Evaluation);
+        let step = self.evaluation_step(id).expect("evaluations are admitted");
+        Next::Action(self.issue(id, step))
     }
 
+    #[inline(always)]
     fn close(&mut self, id: u32, status: ItemStatus) -> Next {
         let slot = self.slot(id);
         slot.goal = Goal::Close(status);
         if slot.scopes.undisposed.is_empty() {
             return self.finish(id, status);
         }
-        self.continue_in(Permit::Closing, id)
+        self.start_closing(id)
     }
 
-    fn continue_in(&mut self, permit: Permit, id: u32) -> Next {
-        self.take_permit(id, permit);
+    #[inline(never)]
+    fn start_closing(&mut self, id: u32) -> Next {
+        self.take_permit(id, Permit::Closing);
         self.advance(id)
     }
 
+    #[inline(always)]
     fn finish(&mut self, id: u32, status: ItemStatus) -> Next {
         self.free(id);
         Next::Finished(status)

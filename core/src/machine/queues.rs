@@ -29,6 +29,7 @@ impl Queues {
     }
 
     /// Links `id` in behind every slot whose deadline is no later.
+    #[inline(always)]
     pub(super) fn insert(&mut self, slots: &mut [Slot], queue: Queue, id: u32, deadline: Instant) {
         let ends = &mut self.0[queue as usize];
         let (mut previous, mut next) = (ends.last, END);
@@ -50,6 +51,7 @@ impl Queues {
     }
 
     /// Takes `id` out of whichever queue it is in, and says which that was.
+    #[inline(always)]
     pub(super) fn remove(&mut self, slots: &mut [Slot], id: u32) -> Option<Queue> {
         let slot = &mut slots[id as usize];
         let (queue, previous, next) = (slot.queue.take()?, slot.previous, slot.next);

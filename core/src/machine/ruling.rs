@@ -23,6 +23,7 @@ fn fits(step: Step, input: Input, interrupted: bool) -> bool {
 
 impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     /// Takes the result of a step, and says how it counts and what its item does next.
+    #[inline]
     pub fn handle(&mut self, now: Instant, ticket: Ticket, input: Input) -> Result<Reply, Refused> {
         let step = self.step_of(ticket)?;
         let id = ticket.slot;
@@ -39,6 +40,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Ok(Reply { ruling, next })
     }
 
+    #[inline(always)]
     fn rule(&mut self, id: u32, step: Step, input: Input, late: bool) -> Ruling {
         match step {
             Step::Attempt => self.rule_attempt(id, input, late),
@@ -50,6 +52,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
 
     /// The first rule that fits: the run had stopped, the set-up is broken, the deadline had
     /// passed, and only then what the task said.
+    #[inline(always)]
     fn rule_attempt(&mut self, id: u32, input: Input, late: bool) -> Ruling {
         self.slot(id).releasing = true;
         let (ruling, goal) = match input {
@@ -78,6 +81,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         ruling
     }
 
+    #[inline(always)]
     fn rule_evaluation(&mut self, id: u32, input: Input, late: bool) -> Ruling {
         self.slot(id).releasing = true;
         let (ruling, status) = match input {

@@ -94,6 +94,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// How far the run is.
+    #[inline(always)]
     pub fn phase(&self) -> Phase {
         match (self.stop, self.load.live) {
             (Some(stop), 0) => Phase::Stopped(stop),
@@ -122,12 +123,14 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         })
     }
 
+    #[inline(always)]
     pub(super) fn step_of(&self, ticket: Ticket) -> Result<Step, Refused> {
         let slot = self.storage.slots().get(ticket.slot as usize);
         let current = slot.filter(|slot| slot.serial == ticket.serial);
         current.and_then(|slot| slot.step).ok_or(Refused::Ticket(ticket))
     }
 
+    #[inline(always)]
     pub(super) fn slot(&mut self, id: u32) -> &mut Slot {
         &mut self.storage.slots_mut()[id as usize]
     }

@@ -98,6 +98,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Moves the clock on, and with it the retries whose delay is over.
+    #[inline(always)]
     pub(super) fn advance_clock(&mut self, now: Instant) {
         self.now = self.now.max(now);
         if self.now >= self.next_wake_up {
@@ -118,6 +119,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         self.storage.first_parked().filter(|_| self.stop.is_none()).map(|parked| parked.until)
     }
 
+    #[inline(always)]
     pub(super) fn start_timer(&mut self, id: u32, step: Step) -> Instant {
         match step {
             Step::Attempt => self.time_out(id, Queue::Attempt, self.config.timeout_of(step)),
@@ -132,6 +134,7 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
     }
 
     /// Notes that the step of `id` is over, and says whether it overran.
+    #[inline(always)]
     pub(super) fn end_step(&mut self, id: u32) -> bool {
         let late = self.storage.slots()[id as usize].is_late(self.now);
         self.clear_timer(id);
@@ -157,16 +160,19 @@ impl<S: Storage, Q: Iterator<Item: Into<Pending>>> Machine<S, Q> {
         Interrupt::Signal(ticket)
     }
 
+    #[inline(always)]
     fn time_out(&mut self, id: u32, queue: Queue, after: Option<Duration>) -> Instant {
         after.map_or(Instant::NEVER, |after| self.set_timer(id, queue, self.now + after))
     }
 
+    #[inline(always)]
     pub(super) fn set_timer(&mut self, id: u32, queue: Queue, deadline: Instant) -> Instant {
         self.queues.insert(self.storage.slots_mut(), queue, id, deadline);
         self.wake_at(deadline);
         deadline
     }
 
+    #[inline(always)]
     pub(super) fn clear_timer(&mut self, id: u32) {
         self.queues.remove(self.storage.slots_mut(), id);
     }

@@ -67,6 +67,7 @@ impl Quantity {
     }
 
     /// The name of the metric, if there is one.
+    #[inline]
     pub fn metric(&self) -> Option<&str> {
         match self {
             Self::Task => None,
@@ -75,11 +76,13 @@ impl Quantity {
     }
 
     /// Whether each trial is a success or a failure.
+    #[inline]
     pub fn is_rate(&self) -> bool {
         !matches!(self, Self::Mean { .. })
     }
 
     /// The least and greatest values, if they are known.
+    #[inline]
     pub fn range(&self) -> Option<[f64; 2]> {
         if let Self::Mean { range, .. } = self { *range } else { Some([0.0, 1.0]) }
     }
@@ -102,6 +105,7 @@ impl Quantity {
 
 /// Whether a metric says that its trial passed: by its value if that is a boolean, and otherwise by
 /// its interpretation. It says nothing if it has an error, or is true but interpreted as failed.
+#[inline]
 pub fn metric_passed(metric: &Metric) -> Option<bool> {
     let opinion = metric.interpretation().map(|it| !it.failed);
     let passed = match metric.value() {
@@ -114,6 +118,7 @@ pub fn metric_passed(metric: &Metric) -> Option<bool> {
 }
 
 /// The message of the metric's first error diagnostic. With one, its value cannot be trusted.
+#[inline]
 pub(crate) fn metric_error(metric: &Metric) -> Option<&str> {
     let error = metric.diagnostics().iter().find(|it| it.severity == Severity::Error);
     error.map(|error| &*error.message)

@@ -38,6 +38,7 @@ impl Scoring {
     }
 
     /// The score of `items` together.
+    #[inline]
     pub fn score<'a, C: 'a, O: 'a>(
         &self,
         items: impl IntoIterator<Item = &'a Item<C, O>>,
@@ -112,6 +113,7 @@ impl Scoring {
         value.map_or(f64::NEG_INFINITY, |value| if self.lower_is_better { -value } else { value })
     }
 
+    #[inline]
     fn add<C, O>(&self, score: &mut Score, item: &Item<C, O>) {
         let range = self.quantity.range();
         let sample = match self.quantity.metric() {
@@ -124,6 +126,7 @@ impl Scoring {
     }
 
     /// What a trial scores when its task fails. A mean with no range has no such value.
+    #[inline]
     fn worst(&self) -> Option<Sample> {
         let Quantity::Mean { range, .. } = self.quantity else {
             return Some(Sample::Passed(false));
@@ -143,6 +146,7 @@ pub(super) enum Sample {
 
 impl Sample {
     /// The value of `metric`, if it is trusted, of the right kind and within `range`.
+    #[inline]
     pub(super) fn of(metric: &Metric, is_mean: bool, range: Option<[f64; 2]>) -> Option<Self> {
         if !is_mean {
             return metric.as_bool().and(metric_passed(metric)).map(Self::Passed);
@@ -172,6 +176,7 @@ pub struct Score {
 
 impl Score {
     /// The rate or the mean, if there are samples.
+    #[inline]
     pub fn value(self) -> Option<f64> {
         self.values.mean().or(self.tally.rate())
     }
@@ -180,6 +185,7 @@ impl Score {
         Self { is_mean, ..Self::default() }
     }
 
+    #[inline]
     pub(super) fn add(&mut self, sample: Option<Sample>) {
         let Some(sample) = sample else { return self.left_out += 1 };
         self.tally.add(matches!(sample, Sample::Passed(true) | Sample::Value(_)));
@@ -282,6 +288,7 @@ pub fn retried<C, O>(item: &Item<C, O>) -> bool {
 }
 
 /// Whether the system under test failed, as opposed to the measuring of it.
+#[inline]
 pub(crate) fn task_failed<C, O>(item: &Item<C, O>) -> bool {
     use ItemStatus::{Canceled, ExecutionFailed, TimedOut};
     matches!(item.status(), ExecutionFailed | TimedOut | Canceled)

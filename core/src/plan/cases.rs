@@ -149,6 +149,7 @@ impl<C> Plan<C> {
     /// # Panics
     ///
     /// If the plan has no such item.
+    #[inline]
     pub fn key(&self, sequence: u32) -> TrialKey {
         assert!(sequence < self.total(), "the plan has no item {sequence}");
         let (variant, sequence) = (sequence / self.len(), sequence % self.len());

@@ -108,7 +108,7 @@ impl PendingItems {
 impl Iterator for PendingItems {
     type Item = Pending;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Pending> {
         while self.unfinished > 0 || self.launches_fresh.contains(&true) {
             let (rank, variants) = (self.ranks.next()?, self.launches_fresh.len() as u32);

@@ -8,7 +8,7 @@ use super::{
     Attempt, AttemptKind, Case, Failure, FailureCode, Item, Metrics, Publication, Usage,
     item::Success,
 };
-use crate::plan::Plan;
+use crate::plan::{Plan, TrialKey};
 
 /// Something that happened to an item.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,8 +39,14 @@ pub trait BuildItem<C, O> {
     /// The same for the item of `plan` with this sequence.
     fn planned(plan: &Plan<C>, sequence: u32) -> Self;
 
+    /// The same, for a caller who has the `key` of that sequence.
+    fn at(plan: &Plan<C>, sequence: u32, key: TrialKey) -> Self;
+
     /// Adds a fact.
     fn record(&mut self, fact: Fact<O>);
+
+    /// Its output, so that it can be replaced by an equal one that takes less memory.
+    fn output_mut(&mut self) -> Option<&mut O>;
 
     /// Facts from which [`record`](Self::record) builds this item again.
     fn facts(&self) -> Vec<Fact<O>>
@@ -55,11 +61,16 @@ impl<C, O> BuildItem<C, O> for Item<C, O> {
     }
 
     fn planned(plan: &Plan<C>, sequence: u32) -> Self {
-        let key = plan.key(sequence);
+        Self::at(plan, sequence, plan.key(sequence))
+    }
+
+    #[inline]
+    fn at(plan: &Plan<C>, sequence: u32, key: TrialKey) -> Self {
         let case = plan.cases()[key.case as usize].clone();
         Self { variant: key.variant, ..Self::new(case, sequence, key.trial) }
     }
 
+    #[inline(always)]
     fn record(&mut self, fact: Fact<O>) {
         match fact {
             Fact::Attempted(
@@ -105,6 +116,10 @@ impl<C, O> BuildItem<C, O> for Item<C, O> {
                 details.failed_attempts.push(Attempt { kind, failure, ..attempt });
             }
         }
+    }
+
+    fn output_mut(&mut self) -> Option<&mut O> {
+        self.success.as_mut().map(|success| &mut success.output)
     }
 
     fn facts(&self) -> Vec<Fact<O>>

@@ -64,6 +64,7 @@ impl<C, O> Item<C, O> {
     }
 
     /// How it ended.
+    #[inline]
     pub fn status(&self) -> ItemStatus {
         match self.failure().map(Failure::code) {
             None if self.success.is_some() => ItemStatus::Succeeded,
@@ -76,6 +77,7 @@ impl<C, O> Item<C, O> {
     }
 
     /// Why it did not succeed.
+    #[inline]
     pub fn failure(&self) -> Option<&Failure> {
         let details = self.details.as_ref()?;
         let last_attempt = details.failed_attempts.last().filter(|_| self.success.is_none());
@@ -109,6 +111,7 @@ impl<C, O> Item<C, O> {
     }
 
     /// The metric with this name.
+    #[inline]
     pub fn metric(&self, name: &str) -> Option<&Metric> {
         self.metrics.named(name)
     }

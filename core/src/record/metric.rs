@@ -1,9 +1,6 @@
 //! Named measurements of an output or of a run.
 
 use alloc::{boxed::Box, collections::BTreeMap, string::String, sync::Arc, vec::Vec};
-use core::ops::Deref;
-
-use crate::Invalid;
 
 /// A named measurement.
 ///
@@ -69,6 +66,7 @@ impl From<String> for MetricValue {
 
 impl Metric {
     /// A metric whose value is a `bool`, an `f64`, text or a [`MetricValue`].
+    #[inline]
     pub fn new(name: impl Into<Arc<str>>, value: impl Into<MetricValue>) -> Self {
         Self { name: name.into(), value: value.into(), reason: None, details: None }
     }
@@ -111,21 +109,25 @@ impl Metric {
     }
 
     /// The name.
+    #[inline]
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// The kind and value.
+    #[inline]
     pub fn value(&self) -> &MetricValue {
         &self.value
     }
 
     /// The value, if there is one and it is a boolean.
+    #[inline]
     pub fn as_bool(&self) -> Option<bool> {
         if let MetricValue::Boolean(value) = self.value { value } else { None }
     }
 
     /// The value, if there is one and it is a finite number.
+    #[inline]
     pub fn as_number(&self) -> Option<f64> {
         let MetricValue::Numeric(value) = self.value else { return None };
         value.filter(|value| value.is_finite())
@@ -137,11 +139,13 @@ impl Metric {
     }
 
     /// How good the value is.
+    #[inline]
     pub fn interpretation(&self) -> Option<&Interpretation> {
         self.details.as_ref()?.interpretation.as_ref()
     }
 
     /// Remarks about the measurement, in the order added.
+    #[inline]
     pub fn diagnostics(&self) -> &[Diagnostic] {
         self.details.as_ref().map_or(&[], |details| &details.diagnostics)
     }
@@ -156,40 +160,11 @@ impl Metric {
     pub fn context_count(&self) -> u32 {
         self.details.as_ref().map_or(0, |details| details.context_count)
     }
-}
 
-/// The metrics of one evaluation: sorted by name, with no name blank or repeated.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(try_from = "Vec<Metric>"))]
-pub struct Metrics(Box<[Metric]>);
-
-impl Metrics {
-    /// The metric with this name.
-    pub fn named(&self, name: &str) -> Option<&Metric> {
-        self.0.binary_search_by(|metric| metric.name().cmp(name)).ok().map(|index| &self.0[index])
-    }
-}
-
-impl TryFrom<Vec<Metric>> for Metrics {
-    type Error = Invalid;
-
-    fn try_from(mut metrics: Vec<Metric>) -> Result<Self, Invalid> {
-        let what = "metric name";
-        metrics.iter().try_for_each(|metric| Invalid::check_name(what, metric.name()))?;
-        metrics.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        match metrics.windows(2).find(|pair| pair[0].name == pair[1].name) {
-            Some(pair) => Err(Invalid::Repeated { what, name: pair[0].name().into() }),
-            None => Ok(Self(metrics.into())),
-        }
-    }
-}
-
-impl Deref for Metrics {
-    type Target = [Metric];
-
-    fn deref(&self) -> &[Metric] {
-        &self.0
+    /// Its value, if that is a boolean and it has nothing else but a name.
+    #[inline]
+    pub(super) fn as_bare_bool(&self) -> Option<bool> {
+        self.as_bool().filter(|_| self.reason.is_none() && self.details.is_none())
     }
 }
 

@@ -35,6 +35,7 @@ pub enum StepResult<O> {
 
 impl<O> StepResult<O> {
     /// All that the machine needs to know of it.
+    #[inline]
     pub fn input(&self) -> Input {
         match self {
             Self::Done | Self::Output(_) | Self::Metrics(_) => Input::Done,
@@ -46,33 +47,44 @@ impl<O> StepResult<O> {
     }
 }
 
+/// What user code has said of its step.
+#[derive(Debug, Default)]
+pub struct Reports {
+    /// What it spent.
+    pub usage: Usage,
+    /// The named texts that it kept. Only those of an attempt are recorded.
+    pub annotations: Vec<(String, String)>,
+}
+
 /// A step that has ended.
 #[derive(Debug)]
-pub struct EndedStep<O> {
+pub struct EndedStep<'a, O> {
     /// Which step it was.
     pub step: Step,
     /// When it started.
     pub started_at: Timestamp,
     /// How long it ran.
     pub duration: Duration,
-    /// What it reported that it spent.
-    pub usage: Option<Box<Usage>>,
-    /// The named texts that it kept. Only those of an attempt are recorded.
-    pub annotations: Vec<(String, String)>,
+    /// `None` if it reported nothing.
+    pub reports: Option<Box<Reports>>,
     /// What came of it.
     pub result: StepResult<O>,
     /// What the machine answered.
-    pub reply: Reply,
+    pub reply: &'a Reply,
     /// When the run was stopped, if it has been.
     pub run_stopped_at: Option<Timestamp>,
 }
 
+/// Where a [`Recorder`] puts facts.
+pub trait RecordFact<O> {
+    /// Takes the next fact of the step.
+    fn add(&mut self, fact: Fact<O>);
+}
+
 /// Turns the steps of one run into facts.
 #[derive(Debug)]
-pub struct Recorder<O> {
+pub struct Recorder {
     config: Config,
-    /// The facts of the latest step, for the caller to take.
-    pub facts: Vec<Fact<O>>,
     /// The error that stopped the run.
     pub fatal: Option<String>,
     /// The aborts and disposals that failed after a stop.
@@ -83,61 +95,86 @@ pub struct Recorder<O> {
     longest_attempt: Option<Duration>,
 }
 
-impl<O> Recorder<O> {
+impl Recorder {
     /// For a run whose machine has these settings.
     pub fn new(config: Config) -> Self {
-        let (facts, cleanup_failures) = (Vec::new(), Vec::new());
-        Self {
-            config,
-            facts,
-            fatal: None,
-            cleanup_failures,
-            last_failure: None,
-            longest_attempt: None,
-        }
+        let (fatal, cleanup_failures, last_failure, longest_attempt) = Default::default();
+        Self { config, fatal, cleanup_failures, last_failure, longest_attempt }
     }
 
     /// Takes in an attempt of an earlier run, or of this one.
+    #[inline]
     pub fn note_duration(&mut self, attempt: &Attempt) {
         if attempt.counts() && attempt.status() != AttemptStatus::TimedOut {
             self.longest_attempt = self.longest_attempt.max(Some(attempt.duration));
         }
     }
 
-    /// Adds the [facts](Self::facts) of `ended`. `scopes` has a builder for each scope of the item,
-    /// once any has been entered.
-    pub fn add(&mut self, ended: EndedStep<O>, scopes: &mut Vec<PublicationBuilder>) {
-        let next = ended.reply.next;
-        match ended.step {
-            Step::Attempt => self.add_attempt(ended),
-            _ => self.add_other_step(ended, scopes),
+    /// Gives `record` the facts of `ended`. `scopes` has a builder for each scope of the item, once
+    /// any has been entered.
+    #[inline(always)]
+    pub fn add<O>(
+        &mut self,
+        ended: EndedStep<'_, O>,
+        scopes: &mut Vec<PublicationBuilder>,
+        record: &mut impl RecordFact<O>,
+    ) {
+        let EndedStep { step, started_at, duration, reports, .. } = ended;
+        let Reply { ruling, next } = *ended.reply;
+        let usage = reports.as_ref().map(|it| it.usage).filter(|usage| !usage.is_empty());
+        if step == Step::Attempt {
+            let attempt = Attempt {
+                usage: usage.map(Box::new),
+                annotations: reports.map(|it| it.annotations).unwrap_or_default(),
+                ..Attempt::succeeded(started_at, duration)
+            };
+            match (ended.result, ruling) {
+                (StepResult::Output(output), Ruling::Accepted) => {
+                    self.note_duration(&attempt);
+                    record.add(Fact::Attempted(attempt, Some(output)));
+                }
+                (result, _) => {
+                    let error = error_of(result, ruling, self.config.timeout);
+                    self.add_failed_attempt(attempt, error, ruling, ended.run_stopped_at, record);
+                }
+            }
+        } else {
+            if let Some(usage) = usage {
+                record.add(Fact::Spent(usage));
+            }
+            match (ended.result, ruling) {
+                (StepResult::Metrics(it), Ruling::Accepted) => record.add(Fact::Evaluated(it)),
+                (_, Ruling::Accepted) => {}
+                (result, _) => {
+                    let is_stopped = ended.run_stopped_at.is_some();
+                    if let Some(it) = self.failure_of(step, result, ruling, is_stopped, scopes) {
+                        record.add(Fact::Failed(it));
+                    }
+                }
+            }
         }
         match next {
-            Next::Parked(delay) => self.facts.push(Fact::Retrying(delay)),
+            Next::Parked(delay) => record.add(Fact::Retrying(delay)),
             Next::Finished(_) | Next::Dropped if !scopes.is_empty() => {
                 let publications = Vec::from_iter(scopes.drain(..).map(PublicationBuilder::finish));
                 // A scope that completed despite a stop needs its correlations when it is resumed.
                 let has_correlations = publications.iter().any(|it| !it.correlations.is_empty());
                 if has_correlations || next != Next::Dropped {
-                    self.facts.push(Fact::Published(publications));
+                    record.add(Fact::Published(publications));
                 }
             }
             _ => {}
         }
     }
 
-    fn add_attempt(&mut self, ended: EndedStep<O>) {
-        let EndedStep {
-            started_at, duration, usage, annotations, reply: Reply { ruling, .. }, ..
-        } = ended;
-        let attempt = Attempt { usage, annotations, ..Attempt::succeeded(started_at, duration) };
-        let error = match (ended.result, ruling) {
-            (StepResult::Output(output), Ruling::Accepted) => {
-                self.note_duration(&attempt);
-                return self.facts.push(Fact::Attempted(attempt, Some(output)));
-            }
-            (result, _) => error_of(result, ruling, self.config.timeout),
-        };
+    fn add_failed_attempt<O>(
+        &mut self,
+        attempt: Attempt,
+        error: Error,
+        ruling: Ruling,
+        run_stopped_at: Option<Timestamp>,
+        record: &mut impl RecordFact<O>,
+    ) {
         let (kind, code) = match ruling {
             Ruling::TimedOut => (AttemptKind::Counted, FailureCode::AttemptTimedOut),
             Ruling::Canceled => (AttemptKind::Counted, FailureCode::TaskCanceled),
@@ -152,23 +189,22 @@ impl<O> Recorder<O> {
         last.take_if(|it| (it.code(), it.type_name(), it.message()) != (code, type_name, message));
         let failure = last.get_or_insert_with(|| Failure::new(code, type_name, message)).clone();
         let attempt = Attempt { kind, failure: Some(failure), ..attempt };
+        let ran = run_stopped_at.map_or(attempt.duration, |stop| stop.since(attempt.started_at));
         self.note_duration(&attempt);
-        self.facts.push(Fact::Attempted(attempt, None));
-        match (ruling, error.kind()) {
-            (Ruling::Throttled(wait), _) => self.facts.push(Fact::Retrying(wait)),
-            (Ruling::Fatal, _) => self.fatal = Some(message.into()),
-            (Ruling::Interrupted, _) => {
-                let ran = ended.run_stopped_at.map_or(duration, |stop| stop.since(started_at));
-                self.facts.extend(self.suspected_hang(ran).map(Fact::Failed));
-            }
+        record.add(Fact::Attempted(attempt, None));
+        let consequence = match (ruling, error.kind()) {
+            (Ruling::Throttled(wait), _) => Some(Fact::Retrying(wait)),
+            (Ruling::Fatal, _) => return self.fatal = Some(message.into()),
+            (Ruling::Interrupted, _) => self.suspected_hang(ran).map(Fact::Failed),
             // This keeps a resumed run from retrying it.
-            (Ruling::Failed, ErrorKind::Permanent) => {
-                self.facts.push(Fact::Failed(error.into_failure(code)));
-            }
+            (Ruling::Failed, ErrorKind::Permanent) => Some(Fact::Failed(error.into_failure(code))),
             (Ruling::Failed, ErrorKind::Unknown) => {
-                self.facts.push(Fact::Failed(error.into_failure(FailureCode::EvaluationFailed)));
+                Some(Fact::Failed(error.into_failure(FailureCode::EvaluationFailed)))
             }
-            _ => {}
+            _ => None,
+        };
+        if let Some(fact) = consequence {
+            record.add(fact);
         }
     }
 
@@ -185,15 +221,16 @@ impl<O> Recorder<O> {
         })
     }
 
-    fn add_other_step(&mut self, ended: EndedStep<O>, scopes: &mut [PublicationBuilder]) {
-        let EndedStep { step, result, usage, reply: Reply { ruling, .. }, .. } = ended;
-        self.facts.extend(usage.map(|usage| Fact::Spent(*usage)));
-        if ruling == Ruling::Accepted {
-            if let StepResult::Metrics(metrics) = result {
-                self.facts.push(Fact::Evaluated(metrics));
-            }
-            return;
-        }
+    /// Notes that a step other than an attempt was not accepted. Gives the failure of its item, if
+    /// that ends it.
+    fn failure_of<O>(
+        &mut self,
+        step: Step,
+        result: StepResult<O>,
+        ruling: Ruling,
+        is_run_stopped: bool,
+        scopes: &mut [PublicationBuilder],
+    ) -> Option<Failure> {
         let timeout = match step {
             Step::Evaluate => self.config.evaluation_timeout,
             _ => Some(self.config.cleanup_timeout),
@@ -203,17 +240,21 @@ impl<O> Recorder<O> {
             .map(|(scope, verb)| scopes[usize::from(scope)].add_error(verb, &error));
         let message = of_scope.as_ref().map_or(error.message(), Failure::message);
         let code = match (ruling, step) {
-            (Ruling::Fatal, _) => return self.fatal = Some(message.into()),
-            (_, Step::Abort(_) | Step::Dispose(_)) if ended.run_stopped_at.is_some() => {
-                return self.cleanup_failures.extend(of_scope);
+            (Ruling::Fatal, _) => {
+                self.fatal = Some(message.into());
+                return None;
             }
-            (Ruling::Interrupted | Ruling::Throttled(_), _) => return,
+            (_, Step::Abort(_) | Step::Dispose(_)) if is_run_stopped => {
+                self.cleanup_failures.extend(of_scope);
+                return None;
+            }
+            (Ruling::Interrupted | Ruling::Throttled(_), _) => return None,
             (Ruling::Blocked, _) => FailureCode::ItemScopePrerequisiteFailed,
             (_, Step::Evaluate) => FailureCode::EvaluationFailed,
             (_, Step::AskRetry) => FailureCode::RetryPolicyFailed,
-            _ => return,
+            _ => return None,
         };
-        self.facts.push(Fact::Failed(Failure::new(code, error.type_name(), message)));
+        Some(Failure::new(code, error.type_name(), message))
     }
 }
 

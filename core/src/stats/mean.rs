@@ -14,6 +14,7 @@ pub struct Moments {
 
 impl Moments {
     /// Takes in one more finite value.
+    #[inline]
     pub fn add(&mut self, value: f64) {
         self.count += 1;
         let (before, n) = (self.mean, f64::from(self.count));
@@ -38,6 +39,7 @@ impl Moments {
     }
 
     /// The mean, if there are values.
+    #[inline]
     pub fn mean(self) -> Option<f64> {
         (self.count > 0).then_some(self.mean)
     }

@@ -3,16 +3,25 @@
 use std::{collections::BTreeMap, mem, sync::Arc};
 
 use trialrun_core::{
-    internal::{BuildItem, PublicationBuilder},
-    machine::Action,
+    internal::{BuildItem, MetricsBuilder, PublicationBuilder, StepResult},
+    machine::{Action, Step, Ticket},
+    time::Instant,
 };
 
 use super::spans::Span;
-use crate::{Features, Invalid, Item, Metric, Plan, limiter::AnyLease, scope::BoxScope};
+use crate::{Features, Invalid, Item, Plan, limiter::AnyLease, scope::BoxScope};
 
-/// An item that has been launched and has not ended. A worker owns it during each of its steps.
+/// An item that has been launched and has not ended, with its latest step. A worker owns it during
+/// each step. It is filled in place, and used again for a later item, because moving it takes longer
+/// than the rest of a quick step.
 pub(super) struct LiveItem<C, O> {
-    pub item: Item<C, O>,
+    pub action: Action,
+    /// What came of that action, once it is done.
+    pub result: StepResult<O>,
+    /// `None` between one item and the next.
+    pub item: Option<Item<C, O>>,
+    /// The position of its case in the plan.
+    pub case: u32,
     /// Where its record goes in [`Items::finished`].
     position: usize,
     pub lease: Option<AnyLease>,
@@ -25,6 +34,27 @@ pub(super) struct LiveItem<C, O> {
     pub span: Span,
 }
 
+pub(super) const HAS_ITEM: &str = "a step is for an item";
+
+impl<C, O> LiveItem<C, O> {
+    pub(super) fn empty() -> Box<Self> {
+        let (ticket, deadline) = (Ticket { slot: 0, serial: 0 }, Instant::NEVER);
+        Box::new(Self {
+            action: Action { ticket, sequence: 0, attempt: 0, step: Step::Resume, deadline },
+            result: StepResult::Done,
+            item: None,
+            case: 0,
+            position: 0,
+            lease: None,
+            features: None,
+            scopes: Vec::new(),
+            publications: Vec::new(),
+            evaluation: EvaluationProgress::default(),
+            span: Span::default(),
+        })
+    }
+}
+
 pub(super) struct ScopeState<C, O> {
     /// `None` before entry, after a failed entry and after disposal.
     pub scope: Option<BoxScope<C, O>>,
@@ -35,7 +65,7 @@ pub(super) struct ScopeState<C, O> {
 #[derive(Default)]
 pub(super) struct EvaluationProgress {
     pub evaluators_done: usize,
-    pub metrics: Vec<Metric>,
+    pub builder: MetricsBuilder,
 }
 
 /// Every item that no worker has.
@@ -44,6 +74,9 @@ pub(super) struct Items<C, O> {
     finished: Vec<Option<Item<C, O>>>,
     /// The live items that wait for their next step, by the machine's slot.
     waiting: Vec<Option<Box<LiveItem<C, O>>>>,
+    /// What workers held when they took one of those.
+    #[expect(clippy::vec_box, reason = "each box goes back to a worker")]
+    empty: Vec<Box<LiveItem<C, O>>>,
     /// What an earlier run left unfinished, by sequence, until it is launched again.
     resumed: BTreeMap<u32, Item<C, O>>,
 }
@@ -57,7 +90,8 @@ impl<C, O> Items<C, O> {
             expected: "small enough for their results to fit in memory",
             value: count.into(),
         })?;
-        Ok(Self { finished, waiting: Vec::new(), resumed: BTreeMap::new() })
+        let (waiting, empty, resumed) = Default::default();
+        Ok(Self { finished, waiting, empty, resumed })
     }
 
     /// Adds an item of an earlier run.
@@ -69,36 +103,43 @@ impl<C, O> Items<C, O> {
         }
     }
 
-    /// The item of `action`: the one that waits in its slot, or else a newly launched one.
-    pub(super) fn take(&mut self, plan: &Plan<C>, action: &Action) -> Box<LiveItem<C, O>> {
-        let waiting = self.waiting.get_mut(action.ticket.slot as usize).and_then(Option::take);
-        waiting.unwrap_or_else(|| {
-            let resumed = self.resumed.remove(&action.sequence);
+    /// Puts the item of `action` in `live`, which is empty: the one that waits in its slot, or else a
+    /// newly launched one.
+    #[inline]
+    pub(super) fn take(&mut self, plan: &Plan<C>, action: Action, live: &mut Box<LiveItem<C, O>>) {
+        let slot = action.ticket.slot as usize;
+        if let Some(waiting) = self.waiting.get_mut(slot).and_then(Option::take) {
+            self.empty.push(mem::replace(live, waiting));
+        } else {
+            let key = plan.key(action.sequence);
+            (live.case, live.position) = (key.case, self.finished.len());
             self.finished.push(None);
-            Box::new(LiveItem {
-                item: resumed.unwrap_or_else(|| Item::planned(plan, action.sequence)),
-                position: self.finished.len() - 1,
-                lease: None,
-                features: None,
-                scopes: Vec::new(),
-                publications: Vec::new(),
-                evaluation: EvaluationProgress::default(),
-                span: Span::default(),
-            })
-        })
+            if self.resumed.contains_key(&action.sequence) {
+                live.item = self.resumed.remove(&action.sequence);
+            } else {
+                live.item.get_or_insert_with(|| Item::at(plan, action.sequence, key));
+            }
+        }
+        live.action = action;
     }
 
-    /// Keeps an item until the machine has another step for it.
-    pub(super) fn keep_waiting(&mut self, slot: u32, live: Box<LiveItem<C, O>>) {
-        let slot = slot as usize;
+    /// Keeps the item in `live` until the machine has another step for it.
+    pub(super) fn keep_waiting(&mut self, live: &mut Box<LiveItem<C, O>>) {
+        let slot = live.action.ticket.slot as usize;
         if slot >= self.waiting.len() {
             self.waiting.resize_with(slot + 1, || None);
         }
-        self.waiting[slot] = Some(live);
+        let empty = self.empty.pop().unwrap_or_else(LiveItem::empty);
+        self.waiting[slot] = Some(mem::replace(live, empty));
     }
 
-    pub(super) fn finish(&mut self, live: LiveItem<C, O>) {
-        self.finished[live.position] = Some(live.item);
+    /// Keeps the record in `live`, and empties that. By now it has no lease and no publications.
+    #[inline]
+    pub(super) fn finish(&mut self, live: &mut LiveItem<C, O>) {
+        self.finished[live.position] = live.item.take();
+        (live.features, live.span, live.evaluation.evaluators_done) = Default::default();
+        live.scopes.clear();
+        live.evaluation.builder.metrics.clear();
     }
 
     /// The finished items, in sequence order.

@@ -17,11 +17,13 @@ use super::simulation::{self, InjectedPanic};
 use crate::{Error, ErrorKind, RunContext, RunError};
 
 /// Unwinding is safe because no state of the driver is borrowed while a callback runs.
+#[inline(always)]
 pub(super) fn catch<T>(callback: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     catch_unwind(AssertUnwindSafe(callback)).unwrap_or_else(|payload| Err(panicked(payload)))
 }
 
 /// Calls `drop`, which drops something of the user's, whose destructor may panic.
+#[inline(always)]
 pub(super) fn drop_with(drop: impl FnOnce()) -> Result<(), Error> {
     catch(|| {
         drop();

@@ -3,9 +3,11 @@
 
 use std::{
     future::poll_fn,
-    pin::pin,
+    pin::Pin,
     task::{Poll, ready},
 };
+
+use trialrun_core::internal::StepResult;
 
 use super::{
     items::ScopeState,
@@ -13,62 +15,82 @@ use super::{
     simulation::{SimulatedStep, StepEnd},
     trial_state::TrialState,
 };
-use crate::Error;
+use crate::{Error, scope::BoxScope};
 
-/// Awaits the step that `start` gives, after any fault that a simulation has injected. Gives `None`
-/// if the step was abandoned. Even an abandoned step is polled once, as it may just have finished.
-pub(super) async fn poll_step<C, O, T, F: Future<Output = Result<T, Error>>>(
-    trial: &TrialState<C>,
-    mut simulated: Option<Box<dyn SimulatedStep>>,
-    scopes: &mut [ScopeState<C, O>],
-    start: impl FnOnce() -> F,
-) -> Option<Result<T, Error>> {
-    let fault = simulated.as_mut().and_then(|simulated| simulated.take_fault());
-    let mut step = pin!(Some(async {
-        if let Some(fault) = fault {
-            fault.await?;
-        }
-        start().await
-    }));
-    let ended = poll_fn(|cx| {
-        if let Some(simulated) = &mut simulated {
-            let held = ready!(simulated.poll_turn(cx, trial.signal.is_canceled()));
-            trial.scheduling_delay.add_held(held);
-        }
-        let mut poll = || step.as_mut().as_pin_mut().expect("it is dropped below").poll(cx);
-        match catch(|| Ok(poll_in_scopes(scopes, &mut poll))) {
-            Ok(Poll::Pending) if trial.is_abandoned() => Poll::Ready(None),
-            Ok(polled) => polled.map(Some),
-            Err(panic) => Poll::Ready(Some(Err(panic))),
-        }
-    })
-    .await;
-    // Only a step that did not succeed has anything left to drop, so a panic here changes nothing.
-    let _ = drop_with(|| step.set(None));
-    if let Some(simulated) = &mut simulated {
-        let (is_success, is_overdue) = (matches!(ended, Some(Ok(_))), trial.is_overdue());
+/// A step under way.
+pub(super) struct StepPoller<'s, C, O> {
+    pub trial: &'s TrialState<C>,
+    pub simulated: Option<Box<dyn SimulatedStep>>,
+    /// Where its result goes.
+    pub result: &'s mut StepResult<O>,
+}
+
+impl<C, O> StepPoller<'_, C, O> {
+    /// Awaits the future in `place`, after any fault that a simulation has injected, and drops it. Even
+    /// an abandoned step is polled once, as it may just have finished.
+    #[inline(always)]
+    pub(super) fn run<T, F: Future<Output = Result<T, Error>>>(
+        &mut self,
+        scopes: &mut [ScopeState<C, O>],
+        mut place: Pin<&mut Option<F>>,
+        mut on_success: impl FnMut(T) -> StepResult<O>,
+    ) -> impl Future<Output = ()> {
+        poll_fn(move |cx| {
+            let Self { trial, simulated, result } = self;
+            if let Some(simulated) = simulated {
+                let held = ready!(simulated.poll_turn(cx, trial.signal.is_canceled()));
+                trial.scheduling_delay.add_held(held);
+            }
+            let poll = || {
+                if let Some(simulated) = simulated {
+                    ready!(simulated.poll_fault(cx))?;
+                }
+                let future = place.as_mut().as_pin_mut().expect("it is dropped below");
+                **result = on_success(ready!(future.poll(cx))?);
+                Poll::Ready(Ok(()))
+            };
+            match catch(|| Ok(poll_in_scopes(scopes, poll)?)) {
+                Ok(Poll::Ready(())) => {}
+                Ok(Poll::Pending) if trial.is_abandoned() => **result = StepResult::Abandoned,
+                Ok(Poll::Pending) => return Poll::Pending,
+                Err(error) => **result = StepResult::Failed(error),
+            }
+            // Only a step that did not succeed has anything left to drop, so a panic here changes
+            // nothing.
+            let _ = drop_with(|| place.set(None));
+            Poll::Ready(())
+        })
+    }
+
+    /// Waits until `simulated` lets the end of the step be reported.
+    pub(super) async fn wait_to_report(&mut self, mut simulated: Box<dyn SimulatedStep>) {
+        let is_success = !matches!(self.result, StepResult::Failed(_) | StepResult::Abandoned);
+        let is_overdue = self.trial.is_overdue();
         let held = poll_fn(|cx| {
-            let is_late = is_overdue || trial.signal.is_canceled();
+            let is_late = is_overdue || self.trial.signal.is_canceled();
             simulated.poll_end(cx, StepEnd { is_success, is_late })
         });
-        trial.scheduling_delay.add_held(held.await);
+        self.trial.scheduling_delay.add_held(held.await);
     }
-    ended
 }
 
 /// Calls `poll` inside the context of each active scope, the first one outermost.
-fn poll_in_scopes<C, O, T>(
+#[inline(always)]
+fn poll_in_scopes<C, O>(
     scopes: &mut [ScopeState<C, O>],
-    poll: &mut dyn FnMut() -> Poll<Result<T, Error>>,
-) -> Poll<Result<T, Error>> {
-    match scopes.split_first_mut() {
-        None => poll(),
-        Some((ScopeState { scope: Some(scope), is_active: true }, inner)) => {
-            let mut polled = None;
-            scope.wrap(&mut || _ = polled.get_or_insert_with(|| poll_in_scopes(inner, poll)));
-            polled
-                .unwrap_or_else(|| Poll::Ready(Err("`Scope::in_context` skipped the poll".into())))
-        }
-        Some((_, inner)) => poll_in_scopes(inner, poll),
-    }
+    mut poll: impl FnMut() -> Poll<Result<(), Error>>,
+) -> Poll<Result<(), Error>> {
+    let Some(first) = scopes.iter().position(|it| it.is_active) else { return poll() };
+    let (up_to_first, inner) = scopes.split_at_mut(first + 1);
+    poll_in_scope(up_to_first[first].entered(), inner, &mut poll)
+}
+
+fn poll_in_scope<C, O>(
+    scope: &mut BoxScope<C, O>,
+    inner: &mut [ScopeState<C, O>],
+    poll: &mut dyn FnMut() -> Poll<Result<(), Error>>,
+) -> Poll<Result<(), Error>> {
+    let mut polled = None;
+    scope.wrap(&mut || _ = polled.get_or_insert_with(|| poll_in_scopes(inner, &mut *poll)));
+    polled.unwrap_or_else(|| Poll::Ready(Err("`Scope::in_context` skipped the poll".into())))
 }

@@ -2,6 +2,7 @@
 
 use std::{slice, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use trialrun_core::internal::{CaseStops, CostCap, EarlyStop, PendingItems};
 
 use super::{
@@ -32,7 +33,10 @@ pub(crate) async fn run_local<C, O, Fut: Future<Output = Result<O, Error>>>(
     options: Options,
 ) -> Result<Outcome<C, O>, RunError> {
     let (callbacks, scheduler, final_steps) = start(parts, options).await?;
-    let ended = supervise(&callbacks.run, local::pool(&callbacks, scheduler, &task)).await;
+    let ended = {
+        let scheduler = Mutex::new(scheduler);
+        supervise(&callbacks.run, local::pool(&callbacks, &scheduler, &task)).await
+    };
     callbacks.run_span.around(final_steps.conclude(&callbacks.run, ended)).await
 }
 

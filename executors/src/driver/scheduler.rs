@@ -1,12 +1,12 @@
 //! The scheduler: makes every call to the machine, and keeps the records, the journal and the
 //! observers in step with its answers.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{mem, ops::Range, sync::Arc, time::Duration};
 
 use trialrun_core::{
     internal::{
-        BuildItem, CaseStops, CostCap, EarlyStop, EndedStep, PendingItems, RecordedItem, Recorder,
-        StepResult,
+        BuildItem, CaseStops, CostCap, EarlyStop, EndedStep, Fact, PendingItems, RecordFact,
+        RecordedItem, Recorder, StepResult,
     },
     machine::{
         Action, Adjustment, Config, Growable, Interrupt, Machine, Next, Phase, Ruling, Stalls,
@@ -16,15 +16,15 @@ use trialrun_core::{
 };
 
 use super::{
-    items::{Items, LiveItem},
+    items::{HAS_ITEM, Items, LiveItem},
     observers::Observers,
     panics::{catch, drop_with},
-    trial_state::SharedRunState,
+    trial_state::{SharedRunState, TrialState},
     worker_list::WorkerList,
 };
 use crate::{
-    Error, Event, Invalid, Item, Notice, Progress, RunError, Usage,
-    journal::{JournalWriter, StateMachineCall},
+    Error, Event, Invalid, Item, Notice, Progress, RunError, Timestamp,
+    journal::{JournalWriter, StateMachineCall, StoredItemFact},
 };
 
 /// All the state of a run that its workers change.
@@ -35,14 +35,14 @@ pub(super) struct Scheduler<'a, C, O> {
     /// The latest time that the machine has been told. Threads may bring theirs out of order.
     now: Instant,
     /// When the machine was first seen to be stopped.
-    stopped_at: Option<Instant>,
+    stopped_at: Option<Timestamp>,
     pub workers: WorkerList<C>,
     pub stalls: Stalls,
     limits: Limits,
     items: Items<C, O>,
     planned: u32,
     finished: u32,
-    recorder: Recorder<O>,
+    recorder: Recorder,
     pub writer: Option<JournalWriter<O>>,
     observers: Observers<'a, C, O>,
 }
@@ -61,18 +61,20 @@ impl Limits {
     }
 }
 
-/// A step for a worker to do, with its item.
-pub(super) type Assignment<C, O> = (Action, Box<LiveItem<C, O>>);
+/// Adds each fact of a step to the journal, if there is one, and to its item.
+struct JournalAndItem<'s, C, O> {
+    writer: Option<&'s mut JournalWriter<O>>,
+    item: &'s mut Item<C, O>,
+}
 
-/// A step that a worker has done.
-pub(super) struct CompletedStep<C, O> {
-    pub action: Action,
-    pub live: Box<LiveItem<C, O>>,
-    pub started: Instant,
-    pub ended: Instant,
-    pub result: StepResult<O>,
-    pub usage: Option<Box<Usage>>,
-    pub annotations: Vec<(String, String)>,
+impl<C, O> RecordFact<O> for JournalAndItem<'_, C, O> {
+    #[inline(always)]
+    fn add(&mut self, fact: Fact<O>) {
+        if let Some(writer) = &mut self.writer {
+            writer.add_fact(StoredItemFact::of(&fact));
+        }
+        self.item.record(fact);
+    }
 }
 
 /// What is left of a run when its last item has ended.
@@ -152,95 +154,122 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         self.writer.is_some() || !self.observers.is_empty()
     }
 
-    /// The first step of a waiting item, if the machine allows one.
-    pub(super) fn next_step(&mut self, now: Instant) -> Option<Assignment<C, O>> {
+    /// Puts a waiting item and its first step in `live`, if the machine allows one.
+    #[inline]
+    pub(super) fn next_step(&mut self, now: Instant, live: &mut Box<LiveItem<C, O>>) -> bool {
         let now = self.advance_to(now);
-        let action = self.machine.poll(now)?;
-        let live = self.items.take(&self.run.plan, &action);
+        let Some(action) = self.machine.poll(now) else { return false };
+        self.items.take(&self.run.plan, action, live);
         self.write_call(Some(action.sequence), StateMachineCall::Poll(action.step));
-        if action.step == Step::Attempt {
-            self.emit(Event::AttemptStarted(&live.item));
+        if action.step == Step::Attempt && !self.observers.is_empty() {
+            self.emit(Event::AttemptStarted(live.item.as_ref().expect(HAS_ITEM)));
         }
-        Some((action, live))
+        true
     }
 
-    /// Records a step, and gives the next step of its item, if that follows at once. Observers are
-    /// told only once the journal has it.
-    pub(super) fn finish_step(&mut self, done: CompletedStep<C, O>) -> Option<Assignment<C, O>> {
-        let CompletedStep { action, mut live, started, ended, result, usage, annotations } = done;
-        for text in self.run.context.take_notices() {
-            self.observers.add_notice(Notice::Other(text), self.progress());
+    /// Records the step in `live`, which ran for this `time`. If the next step of its item follows at
+    /// once, it puts that there and says so. Otherwise it leaves `live` empty.
+    ///
+    /// Observers are told only once the journal has the step.
+    #[inline]
+    pub(super) fn finish_step(
+        &mut self,
+        live: &mut Box<LiveItem<C, O>>,
+        time: Range<Instant>,
+        trial: &TrialState<C>,
+    ) -> bool {
+        if self.run.context.has_new_notices() {
+            self.take_notices();
         }
-        let mut result = self.prepare_output(result);
-        let (now, step, input) = (self.advance_to(ended), action.step, result.input());
+        let LiveItem { action, result, item, publications, .. } = &mut **live;
+        let (step, item, reports) =
+            (action.step, item.as_mut().expect(HAS_ITEM), trial.take_reports());
+        self.prepare_output(result);
+        let (now, input) = (self.advance_to(time.end), result.input());
         if let Some(cap) = &mut self.limits.cost_cap {
-            cap.add_step(step, usage.as_deref().copied().unwrap_or_default());
+            cap.add_step(step, reports.as_ref().map(|it| it.usage).unwrap_or_default());
             self.hold_if_spent();
         }
         let reply = self.machine.handle(now, action.ticket, input).expect("a step ends once");
-        let throttled = match (&result, reply.ruling) {
-            (StepResult::Failed(cause), Ruling::Throttled(wait)) => Some((wait, cause.clone())),
-            (StepResult::Output(_), ruling) if ruling != Ruling::Accepted => {
-                let _ = drop_with(|| drop(mem::replace(&mut result, StepResult::Done)));
-                None
-            }
-            _ => None,
-        };
-
-        let (started_at, duration) = (self.run.clock.timestamp(started), ended.since(started));
+        let throttled =
+            if reply.ruling == Ruling::Accepted { None } else { refuse(result, reply.ruling) };
         self.note_stop();
-        let run_stopped_at = self.stopped_at.map(|at| self.run.clock.timestamp(at));
+
         let ended = EndedStep {
             step,
-            started_at,
-            duration,
-            usage,
-            annotations,
-            result,
-            reply,
-            run_stopped_at,
+            started_at: self.run.clock.timestamp(time.start),
+            duration: time.end.since(time.start),
+            reports,
+            result: mem::replace(result, StepResult::Done),
+            reply: &reply,
+            run_stopped_at: self.stopped_at,
         };
-        self.recorder.add(ended, &mut live.publications);
-        let (item, facts) = (&mut live.item, &mut self.recorder.facts);
+        let mut record = JournalAndItem { writer: self.writer.as_mut(), item };
+        self.recorder.add(ended, publications, &mut record);
         let is_finished = matches!(reply.next, Next::Finished(_));
         let is_written = self.writer.as_mut().is_none_or(|writer| {
-            writer.step(now, StateMachineCall::handle(step, input, reply), item, facts, is_finished)
+            let call = StateMachineCall::handle(step, input, reply);
+            writer.step(time.start..now, call, item, is_finished)
+                && (self.observers.is_empty() || writer.write_steps())
         });
-        facts.drain(..).for_each(|fact| item.record(fact));
 
         if is_written {
             if is_finished {
                 self.count_finished(item);
             }
-            self.emit_end_of_step(item, step, throttled, reply.next);
+            if !self.observers.is_empty() {
+                self.emit_end_of_step(item, step, throttled, reply.next);
+            }
         } else {
             self.machine.cancel(now);
         }
         match reply.next {
-            Next::Action(next) => return Some((next, live)),
-            Next::Parked(_) | Next::Queued => self.items.keep_waiting(action.ticket.slot, live),
+            Next::Action(next) => {
+                *action = next;
+                return true;
+            }
+            Next::Parked(_) | Next::Queued => self.items.keep_waiting(live),
             Next::Finished(_) => {
-                self.limits.cost_cap.iter_mut().for_each(|cap| cap.add_finished(&live.item));
-                self.items.finish(*live);
+                self.limits.cost_cap.iter_mut().for_each(|cap| cap.add_finished(item));
+                self.items.finish(live);
                 self.limit_launches();
             }
-            Next::Dropped => {}
+            Next::Dropped => *live = LiveItem::empty(),
         }
         self.hold_if_spent();
-        None
+        false
+    }
+
+    /// Whether the journal has put off writing any steps.
+    #[inline]
+    pub(super) fn has_unwritten_steps(&self) -> bool {
+        self.writer.as_ref().is_some_and(JournalWriter::has_unwritten_steps)
+    }
+
+    /// Writes those steps.
+    pub(super) fn write_journal(&mut self) {
+        if self.writer.as_mut().is_some_and(|writer| !writer.write_steps()) {
+            self.machine.cancel(self.now);
+        }
+    }
+
+    fn take_notices(&mut self) {
+        for text in self.run.context.take_notices() {
+            self.observers.add_notice(Notice::Other(text), self.progress());
+        }
     }
 
     /// Turns an output into JSON for the journal. One that the journal refuses stops the run, since
     /// that is a fault of the output's type and says nothing about quality.
-    fn prepare_output(&mut self, result: StepResult<O>) -> StepResult<O> {
-        if let (StepResult::Output(output), Some(writer)) = (&result, &mut self.writer)
+    #[inline(always)]
+    fn prepare_output(&mut self, result: &mut StepResult<O>) {
+        if let (Some(writer), StepResult::Output(output)) = (&mut self.writer, &*result)
             && let Err(error) = catch(|| writer.prepare_output(output))
         {
-            let _ = drop_with(|| drop(result));
             let message = format!("an output does not fit the journal: {}", error.message());
-            return StepResult::Failed(Error::fatal(message));
+            let refused = mem::replace(result, StepResult::Failed(Error::fatal(message)));
+            let _ = drop_with(|| drop(refused));
         }
-        result
     }
 
     fn emit_end_of_step(
@@ -266,12 +295,14 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         }
     }
 
+    #[inline(always)]
     fn count_finished(&mut self, item: &Item<C, O>) {
         self.finished += 1;
         self.limits.early_stop.iter_mut().for_each(|it| it.add(item));
         self.limits.case_stops.iter_mut().for_each(|it| it.add(&self.run.plan, item));
     }
 
+    #[inline(always)]
     fn limit_launches(&mut self) {
         while let Some(case) = self.limits.case_stops.as_mut().and_then(CaseStops::next_to_stop) {
             self.write_call(None, StateMachineCall::StopCase(case.start, case.end));
@@ -286,6 +317,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         }
     }
 
+    #[inline(always)]
     fn hold_if_spent(&mut self) {
         if let Some(hold) = self.limits.cost_cap.as_ref().and_then(CostCap::hold) {
             self.machine.hold(self.now, hold);
@@ -310,8 +342,19 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         Some(interrupt)
     }
 
+    /// Changes the timeout of the step that this `worker` is doing.
+    pub(super) fn adjust_timeout_of(&mut self, worker: u32, now: Instant, change: Adjustment) {
+        if let Some(action) = self.action_of(worker) {
+            self.adjust_timeout(now, &action, change);
+        }
+    }
+
+    fn action_of(&self, worker: u32) -> Option<Action> {
+        self.machine.action_in(self.workers.slot_of(worker)?)
+    }
+
     /// Changes the timeout of `action`, and tells its trial the new deadline.
-    pub(super) fn adjust_timeout(&mut self, now: Instant, action: &Action, change: Adjustment) {
+    fn adjust_timeout(&mut self, now: Instant, action: &Action, change: Adjustment) {
         let now = self.advance_to(now);
         self.machine.adjust(now, action.ticket, change).expect("the step is under way");
         self.write_call(Some(action.sequence), StateMachineCall::Adjust(change));
@@ -345,7 +388,7 @@ impl<'a, C, O> Scheduler<'a, C, O> {
 
     /// Gives a stall back to every step but that of the `worker` which caused it, if one did.
     pub(super) fn excuse_stall(&mut self, stall: Duration, worker: Option<u32>) {
-        let blocker = worker.and_then(|id| self.machine.action_in(self.workers.slot_of(id)?));
+        let blocker = worker.and_then(|id| self.action_of(id));
         self.machine.excuse(stall, blocker.map(|it| it.ticket)).expect("the step is under way");
         self.write_call(blocker.map(|it| it.sequence), StateMachineCall::Excuse(stall));
         if let Some(blocker) = blocker.filter(|_| self.machine.load().live > 1) {
@@ -353,8 +396,19 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         }
     }
 
+    /// Observers and the journal hold up every worker, so the time that they have taken `since`
+    /// counts toward no timeout. Gives the time now, and how much was given back.
+    pub(super) fn excuse_own_time(&mut self, since: Instant) -> (Instant, Duration) {
+        let (now, stall) = self.run.clock.read_after(since);
+        if let Some(stall) = stall {
+            self.excuse_stall(stall, None);
+        }
+        (now, stall.unwrap_or_default())
+    }
+
     /// Comes before every call to the machine, so that a cancellation outranks any result that is
     /// reported after it.
+    #[inline(always)]
     fn advance_to(&mut self, now: Instant) -> Instant {
         self.now = self.now.max(now);
         if self.run.context.caller_signal().is_canceled() && !self.is_stopped() {
@@ -365,16 +419,21 @@ impl<'a, C, O> Scheduler<'a, C, O> {
         self.now
     }
 
+    #[inline(always)]
     fn note_stop(&mut self) {
-        self.stopped_at = self.stopped_at.or(self.is_stopped().then_some(self.now));
+        if self.is_stopped() {
+            self.stopped_at.get_or_insert(self.run.clock.timestamp(self.now));
+        }
     }
 
+    #[inline(always)]
     fn write_call(&mut self, sequence: Option<u32>, call: StateMachineCall) {
         if let Some(writer) = &mut self.writer {
             writer.call(self.now, sequence, call);
         }
     }
 
+    #[inline(always)]
     fn emit(&mut self, event: Event<'_, C, O>) {
         if !self.observers.is_empty() {
             self.observers.emit(event, self.progress());
@@ -425,4 +484,16 @@ impl<'a, C, O> Scheduler<'a, C, O> {
                 .add_notice(Notice::Stall { case_id, trial, longest, total }, self.progress());
         }
     }
+}
+
+/// Drops an output that `ruling` has not accepted. If that is a pause, gives its length and cause.
+fn refuse<O>(result: &mut StepResult<O>, ruling: Ruling) -> Option<(Duration, Error)> {
+    match (&*result, ruling) {
+        (StepResult::Failed(cause), Ruling::Throttled(wait)) => return Some((wait, cause.clone())),
+        (StepResult::Output(_), _) => {
+            let _ = drop_with(|| drop(mem::replace(result, StepResult::Done)));
+        }
+        _ => {}
+    }
+    None
 }

@@ -8,8 +8,8 @@ use std::{
 };
 
 use crate::{
-    RunContext,
-    runtime::{BoxFuture, DriverHooks, FaultFuture, StepInfo},
+    Error, RunContext,
+    runtime::{BoxFuture, DriverHooks, StepInfo},
 };
 
 thread_local! {
@@ -52,12 +52,13 @@ pub(crate) trait SimulatedRun: DriverHooks {
 
 /// A step under way. It is dropped when the step is over.
 pub(crate) trait SimulatedStep: Send {
-    fn take_fault(&mut self) -> Option<FaultFuture>;
-
     /// Ready when the step may be polled, with its [held time](SimulatedRun::take_held_time).
     fn poll_turn(&mut self, cx: &mut Context<'_>, is_signaled: bool) -> Poll<Duration>;
 
-    /// The same for the report of its end.
+    /// Ready when any fault has done its work. After an error, the step is not called.
+    fn poll_fault(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>>;
+
+    /// Ready when its end may be reported, with its held time.
     fn poll_end(&mut self, cx: &mut Context<'_>, end: StepEnd) -> Poll<Duration>;
 }
 

@@ -6,6 +6,8 @@ pub(super) use self::implementation::Span;
 mod implementation {
     use tracing::{Instrument, dispatcher, info_span};
 
+    use crate::runtime::StepInfo;
+
     /// `None` is a span that has not begun, or that no subscriber wants.
     #[derive(Clone, Default)]
     pub(crate) struct Span(Option<tracing::Span>);
@@ -16,10 +18,11 @@ mod implementation {
         }
 
         /// Begins this span as a trial of `run`, unless an earlier step has.
-        pub(crate) fn begin_trial(&mut self, run: &Self, case: &str, trial: u32, variant: &str) {
+        pub(crate) fn begin_trial<'a>(&mut self, run: &Self, step: impl FnOnce() -> StepInfo<'a>) {
             if self.0.is_none() {
-                let variant = Some(variant).filter(|it| !it.is_empty());
                 *self = run.child(|run| {
+                    let StepInfo { case_id: case, trial, variant, .. } = step();
+                    let variant = Some(variant).filter(|it| !it.is_empty());
                     info_span!(target: "trialrun", parent: run, "trial", case, trial, variant)
                 });
             }
@@ -48,6 +51,8 @@ mod implementation {
 
 #[cfg(not(feature = "tracing"))]
 mod implementation {
+    use crate::runtime::StepInfo;
+
     #[derive(Clone, Default)]
     pub(crate) struct Span(());
 
@@ -56,12 +61,10 @@ mod implementation {
             Self(())
         }
 
-        pub(crate) fn begin_trial(
+        pub(crate) fn begin_trial<'a>(
             &mut self,
             _run: &Self,
-            _case: &str,
-            _trial: u32,
-            _variant: &str,
+            _step: impl FnOnce() -> StepInfo<'a>,
         ) {
         }
 

@@ -1,17 +1,17 @@
 //! What each step does: one call to the user's task, limiter, scope, retry policy or evaluators.
 
-use std::{mem, sync::Arc};
+use std::{pin::pin, sync::Arc};
 
 use trialrun_core::{
     internal::{PublicationBuilder, StepResult},
-    machine::{Action, Step},
+    machine::Step,
 };
 
 use super::{
     experiment_parts::Publisher,
-    items::{EvaluationProgress, LiveItem, ScopeState},
+    items::{EvaluationProgress, HAS_ITEM, LiveItem, ScopeState},
     panics::{catch, drop_with},
-    poll_step::poll_step,
+    poll_step::StepPoller,
     spans::Span,
     trial_state::{SharedRunState, TrialState},
 };
@@ -33,54 +33,58 @@ pub(super) struct StepCallbacks<'a, C, O> {
     pub run_span: Span,
 }
 
-/// The item that a step was given, and what came of that step.
-pub(super) type StepOutput<C, O> = (Box<LiveItem<C, O>>, StepResult<O>);
-
 impl<C, O> StepCallbacks<'_, C, O> {
+    /// Does the action in `live`, and leaves its result there.
     pub(super) async fn run_step<Fut: Future<Output = Result<O, Error>>>(
         &self,
         task: &impl Fn(Trial<C>) -> Fut,
-        action: Action,
-        state: Arc<TrialState<C>>,
-        mut live: Box<LiveItem<C, O>>,
-    ) -> StepOutput<C, O> {
-        let LiveItem { item, lease, features, scopes, publications, evaluation, span, .. } =
-            &mut *live;
-        let context = self.run.context_of(action.sequence);
+        state: &Arc<TrialState<C>>,
+        live: &mut LiveItem<C, O>,
+    ) {
+        let LiveItem {
+            action,
+            result,
+            item,
+            lease,
+            features,
+            scopes,
+            publications,
+            evaluation,
+            span,
+            ..
+        } = live;
+        let (action, item) = (&*action, item.as_ref().expect(HAS_ITEM));
+        let context = || self.run.context_of(action.sequence);
         let trial = || Trial::new(state.clone());
-        let variant = context.variant().unwrap_or_default();
-        span.begin_trial(&self.run_span, &item.case().id, item.trial(), variant);
-        let simulated = self
-            .run
-            .simulation
-            .as_ref()
-            .and_then(|simulation| simulation.start_step(self.run.describe(action), context));
+        span.begin_trial(&self.run_span, || self.run.describe(*action));
+        let simulation = self.run.simulation.as_ref();
+        let simulated =
+            simulation.and_then(|it| it.start_step(self.run.describe(*action), context()));
+        let mut step = StepPoller { trial: state, simulated, result };
         // Only the task and the evaluators run inside the scopes.
-        let no_scopes: &mut [ScopeState<C, O>] = &mut [];
-        let result = match action.step {
+        match action.step {
             Step::Attempt => {
                 state.set_features(features.as_ref());
-                let attempt = poll_step(&state, simulated, scopes, || task(trial()));
-                result_of(span.attempt(action.attempt).around(attempt).await, StepResult::Output)
+                let attempt = pin!(Some(async { task(trial()).await }));
+                let attempt = step.run(scopes, attempt, StepResult::Output);
+                span.attempt(action.attempt).around(attempt).await;
             }
             Step::Evaluate => {
                 state.set_features(features.as_ref());
-                let evaluating = poll_step(&state, simulated, scopes, || {
-                    self.evaluate(&state, item, evaluation)
-                });
-                result_of(span.evaluation().around(evaluating).await, StepResult::Metrics)
+                let evaluating = pin!(Some(self.evaluate(state, item, evaluation)));
+                span.evaluation().around(step.run(scopes, evaluating, StepResult::Metrics)).await;
             }
             Step::Lease => {
                 let limiter = self.limiter.as_ref().expect("the machine was told of one");
-                let leasing = || limiter.start(context);
-                result_of(poll_step(&state, simulated, no_scopes, leasing).await, |new| {
+                let keep = |new| {
                     *lease = Some(new);
                     StepResult::Done
-                })
+                };
+                step.run(&mut [], pin!(Some(async { limiter.start(context()).await })), keep).await;
             }
-            Step::Release => done(drop_with(|| drop(lease.take()))),
-            Step::AskRetry => self.ask_retry(item),
-            Step::Resume => StepResult::Done,
+            Step::Release => *step.result = done(drop_with(|| drop(lease.take()))),
+            Step::AskRetry => *step.result = self.ask_retry(item),
+            Step::Resume => *step.result = StepResult::Done,
             Step::Enter(index) => {
                 for provider in &self.scopes[scopes.len()..] {
                     scopes.push(ScopeState { scope: None, is_active: false });
@@ -89,33 +93,38 @@ impl<C, O> StepCallbacks<'_, C, O> {
                         provider.required,
                     ));
                 }
-                let entering = || self.scopes[usize::from(index)].inner.start(trial());
-                result_of(poll_step(&state, simulated, no_scopes, entering).await, |scope| {
+                let entering = async { self.scopes[usize::from(index)].inner.start(trial()).await };
+                let keep = |scope| {
                     let scope = scopes[usize::from(index)].scope.insert(scope);
                     let features = Arc::get_mut(features.get_or_insert_default());
                     let features =
                         features.expect("every scope is entered before the first attempt");
                     let merged = catch(|| features.merge(scope.offer()));
                     merged.map_or_else(StepResult::Clashed, |()| StepResult::Done)
-                })
+                };
+                step.run(&mut [], pin!(Some(entering)), keep).await;
             }
-            Step::Activate(index) => done(scopes[usize::from(index)].set_active(true)),
-            Step::Deactivate(index) => done(scopes[usize::from(index)].set_active(false)),
+            Step::Activate(index) => *step.result = scopes[usize::from(index)].set_active(true),
+            Step::Deactivate(index) => *step.result = scopes[usize::from(index)].set_active(false),
             Step::Complete(index) | Step::Abort(index) | Step::Dispose(index) => {
-                let (index, step) = (usize::from(index), action.step);
-                let ending = poll_step(&state, simulated, no_scopes, || async {
-                    let Some(report) = scopes[index].entered().end(step, item).await? else {
+                let index = usize::from(index);
+                let ending = async {
+                    let Some(report) = scopes[index].entered().end(action.step, item).await? else {
                         return Ok(());
                     };
                     Ok(publications[index].add_report(report.0, report.1)?)
-                });
-                let ended = ending.await;
-                let disposed = scopes[index].scope.take_if(|_| matches!(step, Step::Dispose(_)));
-                let dropped = drop_with(|| drop(disposed));
-                ended.map_or(StepResult::Abandoned, |ended| done(ended.and(dropped)))
+                };
+                step.run(&mut [], pin!(Some(ending)), |()| StepResult::Done).await;
+                let is_disposal = matches!(action.step, Step::Dispose(_));
+                let dropped = drop_with(|| drop(scopes[index].scope.take_if(|_| is_disposal)));
+                if let StepResult::Done = step.result {
+                    *step.result = done(dropped);
+                }
             }
-        };
-        (live, result)
+        }
+        if let Some(simulated) = step.simulated.take() {
+            step.wait_to_report(simulated).await;
+        }
     }
 
     /// Runs each evaluator that is left, in turn.
@@ -123,12 +132,11 @@ impl<C, O> StepCallbacks<'_, C, O> {
         &self,
         state: &Arc<TrialState<C>>,
         item: &Item<C, O>,
-        EvaluationProgress { evaluators_done, metrics }: &mut EvaluationProgress,
+        EvaluationProgress { evaluators_done, builder }: &mut EvaluationProgress,
     ) -> Result<Metrics, Error> {
         let output = item.output().expect("only an output is evaluated");
-        let remaining = &self.evaluators[*evaluators_done..];
-        metrics.reserve_exact(remaining.len());
-        for evaluator in remaining {
+        let metrics = &mut builder.metrics;
+        for evaluator in &self.evaluators[*evaluators_done..] {
             // Nothing new starts after a stop. The machine discards this error.
             if self.run.context.is_canceled() {
                 return Err(Error::canceled());
@@ -141,7 +149,7 @@ impl<C, O> StepCallbacks<'_, C, O> {
             }
             *evaluators_done += 1;
         }
-        Ok(mem::take(metrics).try_into()?)
+        Ok(builder.finish()?)
     }
 
     fn ask_retry(&self, item: &Item<C, O>) -> StepResult<O> {
@@ -154,31 +162,25 @@ impl<C, O> StepCallbacks<'_, C, O> {
             number: item.attempt_count(),
             attempt: &item.attempts().next_back().expect("a retry follows an attempt"),
         };
-        let answer = catch(|| policy(&question));
-        result_of(Some(answer), |delay| delay.map_or(StepResult::Done, StepResult::Retry))
+        match catch(|| policy(&question)) {
+            Ok(delay) => delay.map_or(StepResult::Done, StepResult::Retry),
+            Err(error) => StepResult::Failed(error),
+        }
     }
 }
 
 impl<C, O> ScopeState<C, O> {
-    fn entered(&mut self) -> &mut BoxScope<C, O> {
+    pub(super) fn entered(&mut self) -> &mut BoxScope<C, O> {
         self.scope.as_mut().expect("the machine names only scopes that were entered")
     }
 
-    fn set_active(&mut self, is_active: bool) -> Result<(), Error> {
+    fn set_active(&mut self, is_active: bool) -> StepResult<O> {
         let result = catch(|| self.entered().set_active(is_active));
         self.is_active = is_active && result.is_ok();
-        result
+        done(result)
     }
 }
 
-/// The result of a step that returned `ended` or, with `None`, was abandoned.
-fn result_of<T, O>(
-    ended: Option<Result<T, Error>>,
-    on_success: impl FnOnce(T) -> StepResult<O>,
-) -> StepResult<O> {
-    ended.map_or(StepResult::Abandoned, |it| it.map_or_else(StepResult::Failed, on_success))
-}
-
 fn done<O>(ended: Result<(), Error>) -> StepResult<O> {
-    result_of(Some(ended), |()| StepResult::Done)
+    ended.map_or_else(StepResult::Failed, |()| StepResult::Done)
 }

@@ -9,11 +9,11 @@ use std::{
 };
 
 use parking_lot::{Mutex, MutexGuard};
-use trialrun_core::{machine::Action, plan::TrialKey, time::Instant};
+use trialrun_core::{internal::Reports, machine::Action, plan::TrialKey, time::Instant};
 
 use super::{clock::Clock, scheduling_delay::SchedulingDelay, simulation::SimulatedRun};
 use crate::{
-    Cancel, Features, Plan, RunContext, Usage,
+    Cancel, Case, Features, Plan, RunContext, Usage,
     runtime::{DriverHooks, StepInfo},
 };
 
@@ -61,6 +61,8 @@ pub(crate) struct TrialState<C> {
     pub features: OnceLock<Arc<Features>>,
     pub(super) scheduling_delay: Arc<SchedulingDelay>,
     sequence: AtomicU32,
+    /// The position of the case in the plan.
+    case: AtomicU32,
     attempt: AtomicU32,
     /// By the clock that leaves out stalls.
     deadline: AtomicU64,
@@ -72,8 +74,7 @@ pub(crate) struct TrialState<C> {
 #[derive(Default)]
 pub(super) struct StepUpdates {
     pub is_abandoned: bool,
-    pub usage: Usage,
-    pub annotations: Vec<(String, String)>,
+    reports: Option<Box<Reports>>,
     untimed: WaitsOutsideTimeout,
 }
 
@@ -89,7 +90,7 @@ impl<C> TrialState<C> {
         run: Arc<SharedRunState<C>>,
         scheduling_delay: Arc<SchedulingDelay>,
     ) -> Arc<Self> {
-        let (signal, features, sequence, attempt, deadline, is_changed, changes) =
+        let (signal, features, sequence, case, attempt, deadline, is_changed, changes) =
             Default::default();
         Arc::new(Self {
             run,
@@ -97,6 +98,7 @@ impl<C> TrialState<C> {
             features,
             scheduling_delay,
             sequence,
+            case,
             attempt,
             deadline,
             is_changed,
@@ -105,7 +107,9 @@ impl<C> TrialState<C> {
     }
 
     /// Sets it up for a step that is starting.
-    pub(super) fn start(&self, action: &Action) {
+    #[inline]
+    pub(super) fn start(&self, action: &Action, case: u32) {
+        self.case.store(case, Ordering::Relaxed);
         self.sequence.store(action.sequence, Ordering::Relaxed);
         self.attempt.store(action.attempt, Ordering::Relaxed);
         self.set_deadline(action.deadline);
@@ -137,6 +141,10 @@ impl<C> TrialState<C> {
         self.sequence.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn case(&self) -> &Case<C> {
+        &self.run.plan.cases()[self.case.load(Ordering::Relaxed) as usize]
+    }
+
     pub(crate) fn key(&self) -> TrialKey {
         self.run.plan.key(self.sequence())
     }
@@ -160,12 +168,18 @@ impl<C> TrialState<C> {
         changes
     }
 
+    /// Takes the usage and the annotations that the step has reported.
+    #[inline]
+    pub(super) fn take_reports(&self) -> Option<Box<Reports>> {
+        if self.is_changed() { self.changes().reports.take() } else { None }
+    }
+
     pub(crate) fn add_usage(&self, usage: Usage) {
-        self.changes().usage += usage;
+        self.changes().reports.get_or_insert_default().usage += usage;
     }
 
     pub(crate) fn annotate(&self, name: String, text: String) {
-        self.changes().annotations.push((name, text));
+        self.changes().reports.get_or_insert_default().annotations.push((name, text));
     }
 
     pub(super) fn untimed_waits(&self) -> WaitsOutsideTimeout {

@@ -69,6 +69,7 @@ impl<C> WorkerList<C> {
     }
 
     /// Notes that a worker has the item in `slot` or, with none, that it is idle.
+    #[inline]
     pub(super) fn assign(&mut self, id: u32, slot: Option<u32>) {
         self.get(id).status = slot.map_or(Status::Idle, Status::Busy);
         let Some(slot) = slot.map(|slot| slot as usize) else { return self.idle.push(id) };

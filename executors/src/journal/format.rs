@@ -119,7 +119,8 @@ pub(super) struct ItemEntry<'a, K = StateMachineCall> {
     pub trial: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<K>,
-    #[serde(default, borrow, skip_serializing_if = "Vec::is_empty")]
+    /// The writer adds these as raw text.
+    #[serde(default, borrow, skip_serializing)]
     pub facts: Vec<StoredItemFact<'a>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub finished: bool,
@@ -135,18 +136,14 @@ impl<'a> ItemEntry<'a> {
     }
 
     /// An entry at time zero, with no call.
-    pub(super) fn of_facts<C, O>(
-        item: &'a Item<C, O>,
-        facts: &'a [Fact<O>],
-        finished: bool,
-    ) -> Self {
+    pub(super) fn of<C, O>(item: &'a Item<C, O>, finished: bool) -> Self {
         Self {
             at: Instant(0),
             item: Some(item.sequence()),
             case: Some(&item.case().id),
             trial: Some(item.trial()),
             call: None,
-            facts: facts.iter().map(StoredItemFact::of).collect(),
+            facts: Vec::new(),
             finished,
             output: None,
         }
@@ -208,7 +205,7 @@ impl StateMachineCall {
 /// A [`Fact`], without its output. Times are in nanoseconds.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(super) enum StoredItemFact<'a> {
+pub(crate) enum StoredItemFact<'a> {
     Attempted {
         started_at: u64,
         took: u64,
@@ -234,7 +231,8 @@ pub(super) fn nanos(duration: Duration) -> u64 {
 }
 
 impl<'a> StoredItemFact<'a> {
-    fn of<O>(fact: &'a Fact<O>) -> Self {
+    #[inline(always)]
+    pub(crate) fn of<O>(fact: &'a Fact<O>) -> Self {
         match fact {
             Fact::Attempted(attempt, _) => Self::Attempted {
                 started_at: attempt.started_at.0,

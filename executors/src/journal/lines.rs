@@ -3,12 +3,17 @@
 //! The checksum is the CRC-32 of every line so far, up to its own checksum property, so a line that
 //! was changed, lost, repeated or moved is found where that happened.
 
-use std::io::{self, BufRead, Read, Write};
+use std::{
+    io::{self, BufRead, Read},
+    ops::Range,
+};
 
 /// The longest line, which bounds an output.
 pub(super) const MAX_LINE: usize = 1 << 30;
 
-const SUFFIX_LENGTH: usize = r#","crc":"00000000"}"#.len();
+const SUFFIX_LENGTH: usize = 18;
+const EMPTY_SUFFIX: [u8; SUFFIX_LENGTH] = *br#","crc":"00000000"}"#;
+const DIGITS: Range<usize> = 8..16;
 
 /// The checksum so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,8 +32,8 @@ impl Checksum {
         let mut hasher = crc32fast::Hasher::new_with_initial(self.0);
         hasher.update(body);
         self.0 = hasher.finalize();
-        let mut suffix = [0; SUFFIX_LENGTH];
-        write!(&mut suffix[..], r#","crc":"{:08x}"}}"#, self.0).expect("it is of that length");
+        let mut suffix = EMPTY_SUFFIX;
+        hex::encode_to_slice(self.0.to_be_bytes(), &mut suffix[DIGITS]).expect("eight digits fit");
         suffix
     }
 

@@ -47,7 +47,7 @@ mod writer;
 
 pub(crate) use self::{
     codec::CaseAndOutputCodec,
-    format::StateMachineCall,
+    format::{StateMachineCall, StoredItemFact},
     merge::ImportedItems,
     resume::{JournalOptions, NewRun, StartingState, prepare},
     settings::BuiltInSettings,

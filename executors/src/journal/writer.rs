@@ -1,6 +1,6 @@
 //! Writing the journal of a run.
 
-use std::{collections::VecDeque, io};
+use std::{collections::VecDeque, io, mem, ops::Range, time::Duration};
 
 use trialrun_core::{
     internal::{BuildItem, Fact},
@@ -14,7 +14,7 @@ use super::{
     files::WatchedFile,
     format::{
         Header, ItemEntry, MACHINE_VERSION, MachineStart, Record, RecordedJsonItem, RunEnd,
-        StateMachineCall,
+        StateMachineCall, StoredItemFact,
     },
     lines::{Checksum, LineEnd},
     storage::Storage,
@@ -25,6 +25,9 @@ use crate::{
 
 /// Records that nobody is waiting for are written once they add up to this many bytes.
 const BATCH: usize = 256 * 1024;
+
+/// Steps share a write only if they all ran within this time, so a crash can lose no more work.
+const MOST_UNWRITTEN_WORK: Duration = Duration::from_millis(1);
 
 /// Appends to the journal of a run whose outputs are of type `O`. After an error it writes nothing
 /// more, so that only the last line can be incomplete.
@@ -37,6 +40,12 @@ pub(crate) struct JournalWriter<O> {
     buffer: Vec<u8>,
     /// The JSON of the output that was [prepared](Self::prepare_output) last.
     output: Vec<u8>,
+    /// The JSON of the facts of the next entry, as a list that lacks its end.
+    facts: Vec<u8>,
+    /// Whether `output` goes with those facts.
+    has_output: bool,
+    /// The earliest start among the steps that are not in the file yet.
+    unwritten_since: Option<Instant>,
     /// With the settings, files and notes as they are now.
     header: Header,
     is_resumed: bool,
@@ -55,7 +64,7 @@ impl<O> JournalWriter<O> {
         watched: Vec<WatchedFile>,
     ) -> Result<Self, JournalError> {
         storage.truncate(written).map_err(|error| write_error(&storage, error))?;
-        let ((buffer, output, error), is_resumed) = (Default::default(), written > 0);
+        let (buffer, output, facts, has_output, unwritten_since, error) = Default::default();
         Ok(Self {
             storage,
             codec,
@@ -63,8 +72,11 @@ impl<O> JournalWriter<O> {
             written,
             buffer,
             output,
+            facts,
+            has_output,
+            unwritten_since,
             header,
-            is_resumed,
+            is_resumed: written > 0,
             watched: watched.into(),
             error,
         })
@@ -92,23 +104,20 @@ impl<O> JournalWriter<O> {
                     JournalError::bad_output(&item.case().id, item.trial(), error)
                 })?;
             }
-            self.entry(
-                ItemEntry::of_facts(item, &item.facts(), *finished),
-                item.output().is_some(),
-            );
+            self.entry_of_facts(item, &item.facts(), *finished);
         }
         Ok(())
     }
 
     /// Reopens an item, in the journal and in memory.
     pub(super) fn reopen(&mut self, recorded: &mut RecordedJsonItem) {
-        self.entry(ItemEntry::of_facts(&recorded.item, &[Fact::Reopened], false), false);
+        self.entry_of_facts(&recorded.item, &[Fact::Reopened], false);
         recorded.record(Fact::Reopened).expect("any item can be reopened");
     }
 
     /// Drops an output that was never evaluated, in the journal and in memory.
     pub(super) fn discard(&mut self, recorded: &mut RecordedJsonItem) {
-        self.entry(ItemEntry::of_facts(&recorded.item, &[Fact::Discarded], false), false);
+        self.entry_of_facts(&recorded.item, &[Fact::Discarded], false);
         recorded.record(Fact::Discarded).expect("the output was not evaluated");
     }
 
@@ -137,7 +146,7 @@ impl<O> JournalWriter<O> {
 
     /// Notes a call to the machine that adds nothing to any item's record.
     pub(crate) fn call(&mut self, at: Instant, item: Option<u32>, call: StateMachineCall) {
-        self.entry(ItemEntry::of_call(at, item, call), false);
+        self.entry(ItemEntry::of_call(at, item, call));
     }
 
     /// Turns `output` into JSON for the next [`step`](Self::step), or refuses one that a resumed run
@@ -146,36 +155,63 @@ impl<O> JournalWriter<O> {
         Ok((self.codec.write)(&mut self.output, output)?)
     }
 
-    /// Notes the end of a step, and says whether the journal still works. If the step has facts or
-    /// finishes its item, it is in the file when this returns. A large output among `facts` is
-    /// replaced by a handle into that file.
+    /// Adds a fact to the next [`step`](Self::step).
+    pub(crate) fn add_fact(&mut self, fact: StoredItemFact<'_>) {
+        self.facts.push(if self.facts.is_empty() { b'[' } else { b',' });
+        self.has_output |= matches!(fact, StoredItemFact::Attempted { failure: None, .. });
+        if let Err(error) = compact(&mut self.facts, &fact) {
+            self.fail(JournalError::Payload { what: "an entry".into(), error });
+        }
+    }
+
+    /// Notes the end of a step that ran for this `time`, and says whether the journal still works.
+    ///
+    /// If the step has facts or finishes its item, it is in the file when this returns, unless little
+    /// work is [unwritten](Self::has_unwritten_steps). A large output is replaced by a handle into
+    /// that file.
     pub(crate) fn step<C>(
         &mut self,
-        at: Instant,
+        time: Range<Instant>,
         call: StateMachineCall,
-        item: &Item<C, O>,
-        facts: &mut [Fact<O>],
+        item: &mut Item<C, O>,
         finished: bool,
     ) -> bool {
-        if facts.is_empty() && !finished {
-            self.call(at, Some(item.sequence()), call);
+        if self.facts.is_empty() && !finished {
+            self.call(time.end, Some(item.sequence()), call);
             return self.error.is_none();
         }
-        self.note_changed_files(1);
-        let has_output = output_among(facts).is_some();
-        let entry =
-            ItemEntry { at, call: Some(call), ..ItemEntry::of_facts(item, facts, finished) };
-        let offset = self.entry(entry, has_output);
-        self.flush();
-        if self.error.is_none()
-            && let Some(output) = output_among(facts).and_then(self.codec.as_json)
-            && let Some(file) = self.storage.reader()
-            && let Some(handle) = Json::in_file(file, offset, self.output.len())
-        {
+        let entry = ItemEntry { at: time.end, call: Some(call), ..ItemEntry::of(item, finished) };
+        let has_output = self.has_output;
+        let offset = self.entry(entry);
+        let output = item.output_mut().filter(|_| has_output).and_then(self.codec.as_json);
+        let in_file = output.and_then(|output| {
+            Some((output, Json::in_file(self.storage.reader()?, offset, self.output.len())?))
+        });
+        let since = self.unwritten_since.map_or(time.start, |since| since.min(time.start));
+        self.unwritten_since = Some(since);
+        if in_file.is_some() || time.end >= since + MOST_UNWRITTEN_WORK {
+            self.write_steps();
+        }
+        if let Some((output, handle)) = in_file.filter(|_| self.error.is_none()) {
             *output = handle;
         }
         self.output.clear();
         self.output.shrink_to(BATCH);
+        self.error.is_none()
+    }
+
+    /// Whether steps wait to share a write with those that follow at once. They must be
+    /// [written](Self::write_steps) before anyone is told of them, and before their worker waits.
+    pub(crate) fn has_unwritten_steps(&self) -> bool {
+        self.unwritten_since.is_some()
+    }
+
+    /// Says whether the journal still works.
+    pub(crate) fn write_steps(&mut self) -> bool {
+        if self.unwritten_since.take().is_some() {
+            self.note_changed_files(1);
+            self.flush();
+        }
         self.error.is_none()
     }
 
@@ -220,23 +256,36 @@ impl<O> JournalWriter<O> {
         });
     }
 
-    /// Adds `entry`, with the prepared output if it `has_output`, and gives that output's offset.
-    fn entry(&mut self, entry: ItemEntry<'_>, has_output: bool) -> u64 {
-        let (output, written, mut offset) = (std::mem::take(&mut self.output), self.written, 0);
+    /// Adds an entry with no call, at time zero.
+    fn entry_of_facts<C, P>(&mut self, item: &Item<C, P>, facts: &[Fact<P>], finished: bool) {
+        facts.iter().for_each(|fact| self.add_fact(StoredItemFact::of(fact)));
+        self.entry(ItemEntry::of(item, finished));
+    }
+
+    /// Adds `entry` with the facts that were added and their output, and gives that output's offset.
+    fn entry(&mut self, entry: ItemEntry<'_>) -> u64 {
+        let (mut facts, output) = (mem::take(&mut self.facts), mem::take(&mut self.output));
+        let (has_output, written, mut offset) = (mem::take(&mut self.has_output), self.written, 0);
         self.line("an entry", |buffer| {
             compact(buffer, &Record::Entry(entry))?;
+            buffer.truncate(buffer.len() - "}}".len());
+            if !facts.is_empty() {
+                buffer.extend(br#","facts":"#);
+                buffer.extend(&facts);
+                buffer.push(b']');
+            }
             if has_output {
-                buffer.truncate(buffer.len() - "}}".len());
                 buffer.extend(br#","output":"#);
                 offset = written + buffer.len() as u64;
                 // With room for the end of the line, or the buffer would double for those few bytes.
                 buffer.reserve(output.len() + 64);
                 buffer.extend(&output);
-                buffer.extend(b"}}");
             }
+            buffer.extend(b"}}");
             Ok(())
         });
-        self.output = output;
+        facts.clear();
+        (self.facts, self.output) = (facts, output);
         offset
     }
 
@@ -253,11 +302,16 @@ impl<O> JournalWriter<O> {
         };
         if let Err(error) = added {
             self.buffer.truncate(start);
-            self.flush();
-            self.error.get_or_insert(error);
+            self.fail(error);
         } else if self.buffer.len() >= BATCH {
             self.flush();
         }
+    }
+
+    /// Keeps the lines so far, and writes no more.
+    fn fail(&mut self, error: JournalError) {
+        self.flush();
+        self.error.get_or_insert(error);
     }
 
     fn flush(&mut self) {
@@ -273,10 +327,4 @@ impl<O> JournalWriter<O> {
 
 fn write_error(storage: &Storage, error: io::Error) -> JournalError {
     JournalError::Io { journal: storage.name(), verb: "write", error }
-}
-
-fn output_among<O>(facts: &mut [Fact<O>]) -> Option<&mut O> {
-    facts
-        .iter_mut()
-        .find_map(|fact| if let Fact::Attempted(_, it) = fact { it.as_mut() } else { None })
 }

@@ -3,13 +3,7 @@
 //!
 //! [`Runtime`]: crate::Runtime
 
-use futures::future::BoxFuture;
 use trialrun_core::machine::Action;
-
-use crate::Error;
-
-/// What a simulation does before a step. If it gives an error, the step is not called.
-pub(crate) type FaultFuture = BoxFuture<'static, Result<(), Error>>;
 
 /// A step, and the trial that it is part of.
 #[cfg_attr(not(feature = "sim"), expect(dead_code, reason = "only a simulation reads it"))]

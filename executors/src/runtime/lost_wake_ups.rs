@@ -22,7 +22,7 @@ const ADVICE: &str = "this executor cannot be woken from another thread, as smol
 
 /// Awaits `run`, whose timers fire on another thread.
 pub(crate) async fn fail_on_lost_wake_ups<T>(
-    mut run: Pin<&mut impl Future<Output = Result<T, RunError>>>,
+    mut run: impl Future<Output = Result<T, RunError>> + Unpin,
 ) -> Result<T, RunError> {
     let (mut checked, mut was_polled) = (None::<Arc<AbortOnPanic>>, false);
     poll_fn(|cx| {
@@ -36,7 +36,7 @@ pub(crate) async fn fail_on_lost_wake_ups<T>(
         }
         checked.take_if(|it| !it.0.will_wake(cx.waker()));
         let checked = checked.get_or_insert_with(|| Arc::new(AbortOnPanic(cx.waker().clone())));
-        run.as_mut().poll(&mut Context::from_waker(&checked.clone().into()))
+        Pin::new(&mut run).poll(&mut Context::from_waker(&checked.clone().into()))
     })
     .await
 }

@@ -12,7 +12,7 @@ mod tokio;
 
 pub use futures::future::BoxFuture;
 
-pub(crate) use self::driver_hooks::{DriverHooks, FaultFuture, NoDriverHooks, StepInfo};
+pub(crate) use self::driver_hooks::{DriverHooks, NoDriverHooks, StepInfo};
 pub use self::interface::Runtime;
 #[cfg(any(feature = "smol", feature = "tokio"))]
 pub use self::interface::block_on;

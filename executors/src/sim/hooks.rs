@@ -2,7 +2,7 @@
 
 use std::{
     sync::Arc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -19,9 +19,9 @@ use super::{
     state::{Shared, State},
 };
 use crate::{
-    RunContext,
+    Error, RunContext,
     driver::simulation::{SimulatedRun, SimulatedStep, Simulation, StepEnd},
-    runtime::{BoxFuture, DriverHooks, FaultFuture, StepInfo},
+    runtime::{BoxFuture, DriverHooks, StepInfo},
 };
 
 impl Simulation for Shared {
@@ -112,7 +112,7 @@ impl SimulatedRun for Run {
             }
             position
         });
-        let fault = fault.map(|fault| Box::pin(fault.apply(run.clone())) as FaultFuture);
+        let fault = fault.map(|fault| Box::pin(fault.apply(run.clone())) as _);
         (position.is_some() || fault.is_some())
             .then(|| Box::new(Step { shared: shared.clone(), position, fault }) as _)
     }
@@ -137,12 +137,15 @@ struct Step {
     shared: Arc<Shared>,
     /// Its position in the schedule, if it is there.
     position: Option<usize>,
-    fault: Option<FaultFuture>,
+    fault: Option<BoxFuture<'static, Result<(), Error>>>,
 }
 
 impl SimulatedStep for Step {
-    fn take_fault(&mut self) -> Option<FaultFuture> {
-        self.fault.take()
+    fn poll_fault(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        let Some(fault) = &mut self.fault else { return Poll::Ready(Ok(())) };
+        let ended = ready!(fault.as_mut().poll(cx));
+        self.fault = None;
+        Poll::Ready(ended)
     }
 
     fn poll_turn(&mut self, cx: &mut Context<'_>, is_signaled: bool) -> Poll<Duration> {

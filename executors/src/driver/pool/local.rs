@@ -5,6 +5,7 @@
 
 use std::{
     collections::VecDeque,
+    pin::Pin,
     sync::{
         Arc,
         atomic::{AtomicU8, Ordering},
@@ -23,30 +24,30 @@ use crate::{
         steps::StepCallbacks,
         supervisor::{PoolStatus, WorkerPool},
         trial_state::{SharedRunState, TrialState},
-        worker::{AnyWorker, SchedulerAccess, TimeSlice, new_worker},
+        worker::{SchedulerAccess, TimeSlice, work},
     },
 };
 
 pub(in crate::driver) fn pool<'a, C, O, Fut: Future<Output = Result<O, Error>>>(
     callbacks: &StepCallbacks<'a, C, O>,
-    scheduler: Scheduler<'a, C, O>,
+    scheduler: &Mutex<Scheduler<'a, C, O>>,
     task: &impl Fn(Trial<C>) -> Fut,
 ) -> impl WorkerPool<'a, C, O> {
     LocalPool {
         run: callbacks.run.clone(),
         workers: Vec::new(),
         scheduler,
-        new_worker: move |id, trial| new_worker(callbacks, task, id, trial),
+        new_worker: move |id, trial| work(scheduler, callbacks, task, id, trial),
         ready: VecDeque::new(),
         woken: Arc::default(),
     }
 }
 
-struct LocalPool<'a, C, O, New, W> {
+struct LocalPool<'s, 'a, C, O, New, W> {
     run: Arc<SharedRunState<C>>,
     /// By ID.
     workers: Vec<PooledWorker<W>>,
-    scheduler: Scheduler<'a, C, O>,
+    scheduler: &'s Mutex<Scheduler<'a, C, O>>,
     new_worker: New,
     /// The IDs of the workers to poll.
     ready: VecDeque<u32>,
@@ -54,7 +55,7 @@ struct LocalPool<'a, C, O, New, W> {
 }
 
 struct PooledWorker<W> {
-    worker: W,
+    worker: Pin<Box<W>>,
     wake_state: Arc<WorkerWaker>,
     waker: Waker,
     scheduling_delay: Arc<SchedulingDelay>,
@@ -91,23 +92,24 @@ impl Wake for WorkerWaker {
     }
 }
 
-impl<'a, C, O> SchedulerAccess<'a, C, O> for Scheduler<'a, C, O> {
+impl<'a, C, O> SchedulerAccess<'a, C, O> for Mutex<Scheduler<'a, C, O>> {
     const IS_LOCAL: bool = true;
 
-    fn with<R>(&mut self, call: impl FnOnce(&mut Self) -> R) -> R {
-        call(self)
+    #[inline(always)]
+    fn with<R>(&self, call: impl FnOnce(&mut Scheduler<'a, C, O>) -> R) -> R {
+        call(&mut self.lock())
     }
 }
 
-impl<'a, C, O, New, W> WorkerPool<'a, C, O> for LocalPool<'a, C, O, New, W>
+impl<'a, C, O, New, W> WorkerPool<'a, C, O> for LocalPool<'_, 'a, C, O, New, W>
 where
     New: Fn(u32, Arc<TrialState<C>>) -> W,
-    W: AnyWorker<'a, C, O>,
+    W: Future,
 {
     const IS_LOCAL: bool = true;
 
     fn with_scheduler<R>(&mut self, call: impl FnOnce(&mut Scheduler<'a, C, O>) -> R) -> R {
-        call(&mut self.scheduler)
+        self.scheduler.with(call)
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> PoolStatus {
@@ -130,10 +132,10 @@ where
     }
 }
 
-impl<'a, C, O, New, W> LocalPool<'a, C, O, New, W>
+impl<'a, C, O, New, W> LocalPool<'_, 'a, C, O, New, W>
 where
     New: Fn(u32, Arc<TrialState<C>>) -> W,
-    W: AnyWorker<'a, C, O>,
+    W: Future,
 {
     /// Polls as many workers as are ready now. Says whether the slice ran out first.
     fn poll_ready(&mut self, slice: &mut TimeSlice) -> bool {
@@ -146,8 +148,10 @@ where
 
     /// Gives a worker to each item that may start. Says whether the slice ran out first.
     fn start_waiting_items(&mut self, slice: &mut TimeSlice) -> bool {
-        while self.scheduler.has_work() {
-            let id = self.scheduler.workers.pick_idle().unwrap_or_else(|| self.add_worker());
+        while let Some(idle) =
+            self.scheduler.with(|it| it.has_work().then(|| it.workers.pick_idle()))
+        {
+            let id = idle.unwrap_or_else(|| self.add_worker());
             if self.poll_worker(id, slice) {
                 return true;
             }
@@ -161,8 +165,8 @@ where
         let (waker, scheduling_delay) =
             (Waker::from(wake_state.clone()), Arc::new(SchedulingDelay::new()));
         let trial = TrialState::new(self.run.clone(), scheduling_delay.clone());
-        self.scheduler.workers.add(waker.clone(), trial.clone());
-        let worker = (self.new_worker)(id, trial);
+        self.scheduler.lock().workers.add(waker.clone(), trial.clone());
+        let worker = Box::pin((self.new_worker)(id, trial));
         self.workers.push(PooledWorker { worker, wake_state, waker, scheduling_delay });
         id
     }
@@ -174,11 +178,11 @@ where
         let (clock, state) = (&self.run.clock, &wake_state.state);
         state.swap(POLLING, Ordering::AcqRel);
         scheduling_delay.poll_starts(clock.without_stalls(clock.last_reading()));
-        worker.poll(&mut self.scheduler, &mut Context::from_waker(waker));
+        let _ = worker.as_mut().poll(&mut Context::from_waker(waker));
 
         let (now, stall) = clock.read_after(clock.last_reading());
         if let Some(stall) = stall {
-            self.scheduler.excuse_stall(stall, Some(id));
+            self.scheduler.lock().excuse_stall(stall, Some(id));
         }
         let fall_asleep =
             || state.compare_exchange(POLLING, ASLEEP, Ordering::AcqRel, Ordering::Acquire);

@@ -2,6 +2,7 @@
 
 use std::{
     future::poll_fn,
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -20,7 +21,7 @@ use crate::{
         steps::StepCallbacks,
         supervisor::{PoolStatus, WorkerPool},
         trial_state::{SharedRunState, TrialState},
-        worker::{AnyWorker, SchedulerAccess, new_worker},
+        worker::{SchedulerAccess, work},
     },
 };
 
@@ -52,7 +53,7 @@ impl<C, O, T> ParallelPool<C, O, T> {
     }
 }
 
-impl<C, O, T> SchedulerAccess<'static, C, O> for &Shared<C, O, T> {
+impl<C, O, T> SchedulerAccess<'static, C, O> for Shared<C, O, T> {
     const IS_LOCAL: bool = false;
 
     fn is_running(&self) -> bool {
@@ -60,7 +61,7 @@ impl<C, O, T> SchedulerAccess<'static, C, O> for &Shared<C, O, T> {
     }
 
     /// After the call, wakes an idle worker or the supervisor if the new state needs them.
-    fn with<R>(&mut self, call: impl FnOnce(&mut Scheduler<'static, C, O>) -> R) -> R {
+    fn with<R>(&self, call: impl FnOnce(&mut Scheduler<'static, C, O>) -> R) -> R {
         let mut scheduler = self.scheduler.lock();
         let deadline = scheduler.deadline();
         let result = call(&mut scheduler);
@@ -150,15 +151,14 @@ where
     let task = async move {
         let (CloseOnDrop(shared), WorkerWaker { task, scheduling_delay, run }) =
             (&guard, &*wake_state);
-        let mut worker = new_worker(&shared.callbacks, &shared.task, id, trial);
+        let mut worker = pin!(work(&**shared, &shared.callbacks, &shared.task, id, trial));
         poll_fn(|cx| {
             task.register(cx.waker());
-            let mut scheduler = &**shared;
-            if !scheduler.is_running() {
+            if !shared.is_running() {
                 return Poll::Ready(());
             }
             scheduling_delay.poll_starts(run.clock.now_without_stalls());
-            worker.poll(&mut scheduler, &mut Context::from_waker(&own_waker));
+            let _ = worker.as_mut().poll(&mut Context::from_waker(&own_waker));
             scheduling_delay.poll_ends(|| run.clock.now_without_stalls());
             Poll::Pending
         })
