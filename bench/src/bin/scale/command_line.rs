@@ -30,7 +30,11 @@ pub(crate) const FEATURES: &[Feature] = &[
         trialrun(folder, "report run --format markdown --out report")
     }),
     ("CLI: report csv", |_, folder| trialrun(folder, "report run --format csv --out report")),
-    ("CLI: resume last tenth", resume),
+    ("CLI: show, unfinished", |_, folder| {
+        cut_last_tenth(folder)?;
+        trialrun(folder, "show run")
+    }),
+    ("CLI: resume last tenth", |_, folder| trialrun(folder, "resume run")),
     ("CLI: merge 2", merge),
     ("CLI: one case", |n, folder| run_with(folder, 1, &format!("--trials {n}"), |config| config)),
     ("CLI: concurrency 1", |n, folder| run_with(folder, n, "-j 1", |config| config)),
@@ -43,29 +47,25 @@ pub(crate) const FEATURES: &[Feature] = &[
             config.replace("echo.py", "flaky.py") + "retry = { attempts = 2, delay = '100ms' }"
         })
     }),
-    ("CLI: 10 variants", |n, folder| {
-        run_with(folder, n.div_ceil(10), "-j 16", |config| {
-            let variant = |name| format!("variant.v{name}.env.NAME = '{name}'\n");
-            config + &String::from_iter((0..10).map(variant))
-        })
-    }),
+    ("CLI: 10 variants", |n, folder| variants(10, n, folder)),
+    ("CLI: 100 variants", |n, folder| variants(100, n, folder)),
     ("CLI: dry run, JSON Lines", |n, folder| dry_run(n, folder, "jsonl")),
     ("CLI: dry run, JSON", |n, folder| dry_run(n, folder, "json")),
     ("CLI: dry run, CSV", |n, folder| dry_run(n, folder, "csv")),
     ("CLI: dry run, TSV", |n, folder| dry_run(n, folder, "tsv")),
 ];
 
-fn trialrun(folder: &Path, arguments: &str) -> Result<Duration> {
+pub(crate) fn trialrun(folder: &Path, arguments: &str) -> Result<Duration> {
     let mut command = Command::new(beside_this_program("../release/trialrun")?);
     Ok(time(|| output_of(command.current_dir(folder).args(arguments.split(' '))))?.1)
 }
 
 /// Runs the experiment afresh, with this many cases and a changed config.
-fn run_with(
+pub(crate) fn run_with(
     folder: &Path,
     cases: u32,
     flags: &str,
-    change: fn(String) -> String,
+    change: impl FnOnce(String) -> String,
 ) -> Result<Duration> {
     let own = tempfile::tempdir_in(folder)?;
     write_echo_experiment(own.path(), &python()?, cases)?;
@@ -74,12 +74,18 @@ fn run_with(
     trialrun(own.path(), &format!("run {flags}"))
 }
 
-fn resume(_: u32, folder: &Path) -> Result<Duration> {
+/// The variants share the trials, and each has a worker of its own.
+fn variants(count: u32, trials: u32, folder: &Path) -> Result<Duration> {
+    let variant = |name| format!("variant.v{name}.env.NAME = '{name}'\n");
+    let variants = String::from_iter((0..count).map(variant));
+    run_with(folder, trials.div_ceil(count), "-j 16", |config| config + &variants)
+}
+
+fn cut_last_tenth(folder: &Path) -> Result<()> {
     fs::remove_dir_all(folder.join("scored"))?;
     fs::remove_file(folder.join("run/outcome.json"))?;
     let journal = File::options().write(true).open(folder.join("run/journal.jsonl"))?;
-    journal.set_len(journal.metadata()?.len() / 10 * 9)?;
-    trialrun(folder, "resume run")
+    Ok(journal.set_len(journal.metadata()?.len() / 10 * 9)?)
 }
 
 fn merge(_: u32, folder: &Path) -> Result<Duration> {

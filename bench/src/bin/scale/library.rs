@@ -36,9 +36,14 @@ pub(crate) const FEATURES: &[Feature] = &[
     }),
     ("run: check and gate", |n, _| run(n, scored(n), options(64))),
     ("run: async evaluator", async_evaluator),
-    ("run: sequential gate", sequential_gate),
-    ("run: 10 variants, a baseline", |n, _| ten_variants(n, compare().baseline("0"))),
-    ("run: 10 variants, the best", |n, _| ten_variants(n, compare().stop_early())),
+    ("run: sequential gate", |n, _| run(n, with_sequential_gate(n), options(64))),
+    ("run: the same with a history", |n, _| {
+        let earlier = scored(n).task(task).run_blocking(Options::new("earlier", 64))?;
+        run(n, with_sequential_gate(n).history(&earlier), options(64))
+    }),
+    ("run: 10 variants, a baseline", |n, _| variants(10, n, compare().baseline("0"))),
+    ("run: 10 variants, the best", |n, _| variants(10, n, compare().stop_early())),
+    ("run: 100 variants, the best", |n, _| variants(100, n, compare().stop_early())),
     ("journal: write", |n, folder| {
         run(n, scored(n).journal(Journal::create(folder.join("whole"))), options(64))
     }),
@@ -142,13 +147,9 @@ fn async_evaluator(trials: u32, _: &Path) -> Result<Duration> {
 }
 
 /// Half of the trials pass and half is required, so the whole budget runs.
-fn sequential_gate(trials: u32, _: &Path) -> Result<Duration> {
+fn with_sequential_gate(trials: u32) -> Numbers {
     let gate = SuccessRate::of("even").at_least(0.5).stop_early();
-    run(
-        trials,
-        ten_trials_a_case(trials).check("even", |_, output| output % 2 == 0).policy(gate),
-        options(64),
-    )
+    ten_trials_a_case(trials).check("even", |_, output| output % 2 == 0).policy(gate)
 }
 
 fn compare() -> Compare {
@@ -156,9 +157,9 @@ fn compare() -> Compare {
 }
 
 /// The variants share the trials, and score alike, so the whole budget runs.
-fn ten_variants(trials: u32, compare: Compare) -> Result<Duration> {
-    let each = trials.div_ceil(10);
-    let experiment = ten_trials_a_case(each).variants((0..10).map(|name| name.to_string()));
+fn variants(count: u32, trials: u32, compare: Compare) -> Result<Duration> {
+    let each = trials.div_ceil(count);
+    let experiment = ten_trials_a_case(each).variants((0..count).map(|name| name.to_string()));
     let experiment = experiment.check("even", |_, output| output % 2 == 0).compare(compare);
     let (outcome, took) = time(|| Ok(experiment.task(task).run_blocking(options(64))?))?;
     ensure!(outcome.variants.iter().all(|variant| variant.items().len() == each as usize));

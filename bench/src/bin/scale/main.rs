@@ -3,6 +3,7 @@
 
 mod command_line;
 mod library;
+mod outside;
 
 use std::{
     env,
@@ -41,7 +42,8 @@ struct Arguments {
 
 fn main() -> Result<()> {
     let Arguments { sizes, rounds, prefixes, folder } = Arguments::parse();
-    let mut features = library::FEATURES.iter().chain(command_line::FEATURES);
+    let mut features =
+        library::FEATURES.iter().chain(command_line::FEATURES).chain(outside::FEATURES);
     if let Some(folder) = folder {
         let (_, measure) = features.find(|it| it.0 == prefixes[0]).context("no such feature")?;
         let took = measure(sizes[0], &folder)?;
