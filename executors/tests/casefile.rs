@@ -73,6 +73,31 @@ fn text_that_looks_like_layout_stays_text() {
 }
 
 #[test]
+fn a_stray_quote_takes_no_row_and_changes_no_text() {
+    let joins = "each of them is a whole row";
+    for (name, text, right) in [
+        ("a.tsv", "q\tn\n\"To be\ta\nWho\tb\nIs it 12\"\tc\n", Err(joins)),
+        ("a.tsv", "q\tn\nx\t\"a\ny\tb\"\n", Err(joins)),
+        ("a.csv", "q,n\n\"To be,a\nWho,b\nIs it 12\",c\n", Err(joins)),
+        ("a.tsv", "q\tn\n\"Hi\" I said\ta\n\"a \"\"b\"\"\"\tb\n", Err("as on line 3")),
+        ("a.tsv", "q\tn\n\"To be\ta\nWho\tb\n", Ok("\"To be")),
+        ("a.tsv", "q\tn\n\"To be\"\ta\n", Ok("\"To be\"")),
+        ("a.tsv", "q\tn\n\"To be\"\t\"a\"\n", Ok("To be")),
+        ("a.tsv", "q\tn\n\"Oh, no\"\ta\n", Ok("Oh, no")),
+        ("a.tsv", "q\tn\n\"a\tb\nc\td\"\t\"e\tf\"\n", Ok("a\tb\nc\td")),
+        ("a.csv", "q,n\n\"1,000 eggs\nHow many?\",a\n", Ok("1,000 eggs\nHow many?")),
+        ("a.csv", "q,n\n\"Hi, Bo\nSo, yes\nBye\",a\n", Ok("Hi, Bo\nSo, yes\nBye")),
+        ("a.jsonl", r#"{"q": "a", "q": "b"}"#, Err("two fields are named \"q\"")),
+    ] {
+        match (read::<serde_json::Value>(name, text), right) {
+            (Ok(file), Ok(first)) => assert_eq!(file.cases.cases[0].value["q"], first, "{text:?}"),
+            (Err(error), Err(cause)) => assert!(error.cause.contains(cause), "{text:?}: {error}"),
+            (got, _) => panic!("{text:?}: {got:?}"),
+        }
+    }
+}
+
+#[test]
 fn a_column_with_no_name_makes_no_case_the_header() {
     let text = "text,,lang\nHello,,en\nBonjour,,fr\nSelamat pagi,,id\nHola,,es\n";
     let found = rows("a.csv", text);

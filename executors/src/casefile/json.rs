@@ -1,6 +1,9 @@
 //! JSON Lines and JSON arrays.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -104,8 +107,13 @@ impl<'de> Visitor<'de> for Metadata {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        let mut names = BTreeSet::new();
         while let Some((name, value)) = map.next_entry::<String, &RawValue>()? {
-            let (Some(field), json) = (Field::named(&name), value.get()) else { continue };
+            let (field, json) = (Field::named(&name), value.get());
+            if let Some(name) = names.replace(name) {
+                return Err(Error::custom(format!("two fields are named {}", quote(&name))));
+            }
+            let Some(field) = field else { continue };
             let set = match (field, json.as_bytes()[0]) {
                 (_, b'n') => Ok(()),
                 (_, b'"') => {

@@ -10,6 +10,7 @@ mod file;
 mod header;
 mod id_trials_tags;
 mod json;
+mod quotes;
 mod records;
 mod table;
 

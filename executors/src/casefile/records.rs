@@ -22,11 +22,13 @@ impl Record<'_> {
         self.cells.len() - self.cells.iter().rev().take_while(|it| it.trim().is_empty()).count()
     }
 
-    /// Whether each cell that opens with a quote also closes with it. The reader drops other
-    /// quotes, and takes the rest of the file for a cell that is never closed.
-    pub(super) fn is_well_quoted(&self) -> bool {
+    /// Each cell, with whether it is written in quotes. `None` if a cell opens with a quote and does
+    /// not close with it: the reader drops other quotes, and takes the rest of the file for a cell
+    /// that is never closed.
+    pub(super) fn quoted_cells(&self) -> impl Iterator<Item = Option<(&str, bool)>> {
         let mut rest = self.text;
-        self.cells.iter().all(|cell| {
+        self.cells.iter().map(move |cell| {
+            let is_quoted = rest.starts_with('"');
             let after = match rest.strip_prefix('"') {
                 Some(inside) => inside
                     .strip_prefix(&cell.replace('"', "\"\""))
@@ -34,7 +36,7 @@ impl Record<'_> {
                 None => rest.get(cell.len()..),
             };
             rest = after.and_then(|it| it.get(1..)).unwrap_or_default();
-            after.is_some()
+            after.map(|_| (cell, is_quoted))
         })
     }
 }

@@ -10,6 +10,7 @@ use super::{
     error::{FileError, message, quote},
     header::{self, Header},
     id_trials_tags::{Field, Metadata},
+    quotes,
     records::{Record, Records, unpad},
 };
 
@@ -40,18 +41,14 @@ pub(super) fn read<C: DeserializeOwned>(
     let unpadded = is_padded.then(|| unpad(text, separator));
     let text = unpadded.as_deref().unwrap_or(text);
 
-    // Spreadsheets quote the cells of a TSV file as in CSV. Other programs never quote, so that a
-    // quote is part of the text.
-    let quoting =
-        separator != b'\t' || Records::new(text, separator, true).all(|it| it.is_well_quoted());
+    let quoting = separator != b'\t' || quotes::enclose_cells(text, lines_above)?;
     let columns = given.map(|names| columns_named(names.to_vec())).transpose();
     let (mut columns, mut totals, mut count) = (columns.map_err(FileError::of_file)?, None, 0);
     for record in Records::new(text, separator, quoting) {
         let line = lines_above + record.line;
         let at_line = |cause| FileError::at(line, cause);
-        if quoting && !record.is_well_quoted() {
-            let cause = "a cell opens with a quote that does not close it; put the whole cell in quotes and write each quote inside it twice";
-            return Err(FileError::at(line, cause));
+        if quoting {
+            quotes::check(&record, separator).map_err(at_line)?;
         }
         check_size(record.text).map_err(at_line)?;
         match &columns {
