@@ -130,3 +130,35 @@ fn a_scorer_cannot_take_the_only_input_from_the_target() {
     project.edit("trialrun.toml", "[target]", "[target]\nfields = ['article']");
     project.run("trialrun run").exits(0);
 }
+
+#[test]
+fn only_a_command_passes_a_forbidden_text_by_saying_nothing() {
+    let check = "[check.x]\nnot_contains = 'error'";
+    for (project, result) in [
+        (Project::command("", "true", check), "4 of 4"),
+        (Project::worker("", r#"reply '"output":""'"#, check), "no answer to check"),
+    ] {
+        let code = project.run("trialrun run --out out").says(result).code;
+        assert_eq!(code == Some(0), result == "4 of 4");
+        project.write("again.toml", check);
+        assert_eq!(project.run("trialrun score out again.toml --out again").code, code);
+    }
+}
+
+#[test]
+fn a_table_is_graded_like_the_same_cases_with_types() {
+    for (check, status) in [
+        ("equals = '{{ answer }}'", 0),
+        ("equals = 8.0", 0),
+        ("contains = '{% if off %}9{% else %}8{% endif %}'", 0),
+        ("equals = 9\nwhen = '{{ off or on }}'", 1),
+        ("equals = '{{ names | join }}'", 1),
+    ] {
+        let project = Project::command("", "echo 8", &format!("[check.x]\n{check}"));
+        let row = r#"{"n": 1, "answer": 8.0, "off": false, "on": true, "names": ["a"]}"#;
+        project.write("cases.jsonl", row).run("trialrun run").exits(status);
+        project.write("cases.csv", "n,answer,off,on,names\n1,8.0,no,yes,['a']");
+        project.edit("trialrun.toml", "cases.jsonl", "cases.csv");
+        project.run("trialrun run").exits(status);
+    }
+}

@@ -108,6 +108,9 @@ impl CheckSet {
             let given = parts.iter().filter_map(Part::template).flat_map(Template::fields);
             checks = checks.note_held_back(&Vec::from_iter(given));
         }
+        if calls_only_commands(settings)? {
+            checks = checks.allow_empty_output();
+        }
         Ok(Self { checks, workers: all_workers, templates, key: settings.key("check") })
     }
 
@@ -143,6 +146,13 @@ impl CheckSet {
         }
         Ok(())
     }
+}
+
+/// Whether the outputs are what commands print. In a `score`, the original run made them.
+fn calls_only_commands(settings: &Settings) -> Result<bool> {
+    let original = settings.project.original.as_deref().cloned().map(Settings::new).transpose()?;
+    let targets = original.as_ref().unwrap_or(settings).targets();
+    Ok(targets.iter().all(|it| it.config.target.command.is_some()))
 }
 
 /// Refuses a check that is not of exactly one kind, or has a key that does not go with its kind.
@@ -225,16 +235,20 @@ pub(super) fn possible_answers(settings: &Settings) -> Result<Vec<String>> {
     Ok(read.filter(|it| !is_input(it)).map(Into::into).collect())
 }
 
+/// Whether the cases are the rows of a table, whose cells have no types.
+fn reads_table(settings: &Settings) -> bool {
+    let extension = settings.case_file().and_then(|it| Some(it.extension()?.to_ascii_lowercase()));
+    extension.is_some_and(|it| !it.to_string_lossy().contains("json"))
+}
+
 /// A `json` check. A value keeps the type that the config or the case file gives it.
 fn json_check(json: &JsonCheck, settings: &Settings) -> Result<Check, TemplateError> {
     let Some(Text(text)) = &json.equals else { return Check::json_at(&json.pointer, None) };
     if json.is_literal {
         return Check::json_at(&json.pointer, Some(&format!("{{{{ {text} }}}}")));
     }
-    let extension = settings.case_file().and_then(|it| Some(it.extension()?.to_ascii_lowercase()));
-    let is_table = extension.is_some_and(|it| !it.to_string_lossy().contains("json"));
     let check = Check::json_at(&json.pointer, Some(text))?;
-    Ok(if is_table && text.contains("{{") { check } else { check.with_typed_text() })
+    Ok(if reads_table(settings) && text.contains("{{") { check } else { check.with_typed_text() })
 }
 
 fn built_in_checks(name: &str, config: &CheckConfig, settings: &Settings) -> Result<Vec<Check>> {
@@ -246,12 +260,23 @@ fn built_in_checks(name: &str, config: &CheckConfig, settings: &Settings) -> Res
         [text] => Check::contains(text),
         _ => Err(TemplateError::Invalid("for a list, use contains_any or contains_all".into())),
     };
+    // A field of a JSON file has its type, and so has any value in the config but a number or a
+    // boolean, which reaches the check as text.
+    let typed = |texts: &[&str], check: Result<Check, TemplateError>| {
+        let is_untyped = |text: &&str| match text.contains("{{") {
+            true => reads_table(settings),
+            false => text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok(),
+        };
+        check.map(|it| if texts.iter().any(is_untyped) { it } else { it.with_typed_text() })
+    };
+    let equals = |texts: &[&str]| typed(texts, Check::equals_any(texts));
+    let not_contains = |texts: &[&str]| typed(texts, Check::contains_none(texts));
     let kinds = [
-        ("equals", config.equals.as_ref().map(|it| Check::equals_any(&it.to_vec()))),
+        ("equals", config.equals.as_ref().map(|it| equals(&it.to_vec()))),
         ("contains", config.contains.as_ref().map(|it| contains(&it.to_vec()))),
         ("contains_any", config.contains_any.as_ref().map(|it| Check::contains_any(&it.to_vec()))),
         ("contains_all", config.contains_all.as_ref().map(|it| Check::contains_all(&it.to_vec()))),
-        ("not_contains", config.not_contains.as_ref().map(|it| Check::contains_none(&it.to_vec()))),
+        ("not_contains", config.not_contains.as_ref().map(|it| not_contains(&it.to_vec()))),
         ("regex", of_text(&config.regex, Check::regex)),
         ("number", of_text(&config.number, Check::number)),
         ("choice", of_text(&config.choice, Check::choice)),

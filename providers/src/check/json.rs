@@ -8,9 +8,8 @@ use trialrun::Json;
 use super::{
     decimal::Decimal,
     finding::{Finding, canonical},
-    subject::{cell_list, json_list},
 };
-use crate::template::excerpt;
+use crate::template::{cell_list, excerpt, json_list};
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 type Array<'a> = Vec<&'a RawValue>;

@@ -21,10 +21,12 @@
 
 mod choice;
 mod conclusion;
+mod conversation;
 mod decimal;
 mod finding;
 mod json;
 mod markup;
+mod mention;
 mod number;
 mod numeral;
 mod outside;
@@ -38,14 +40,14 @@ use std::{fmt, sync::Arc};
 
 use trialrun::{Error, Evaluator, Item, Json, Metric, MetricValue, Trial, measure::metric_passed};
 
+pub use self::{conversation::last_reply, rule::Check, view::View};
 use self::{
     finding::Finding,
     outside::Outside,
     subject::{Output, Subject},
     view::names_an_answer,
 };
-pub use self::{rule::Check, view::View};
-use crate::template::{Row, Run, Template, TemplateError, excerpt, is_same_name};
+use crate::template::{Row, Run, Template, TemplateError, boolean, excerpt, is_same_name};
 
 /// The name of the metric that is true when all checks are, false when any is false, and otherwise
 /// unknown.
@@ -61,6 +63,7 @@ pub struct Checks {
     conditions: Vec<(Arc<str>, Template)>,
     /// Fields that a failed check names, if it reads them.
     held_back: Vec<String>,
+    may_be_empty: bool,
 }
 
 impl Checks {
@@ -99,6 +102,12 @@ impl Checks {
         Ok(self)
     }
 
+    /// Lets an empty output pass [`not_contains`](Check::not_contains), for a program that prints
+    /// nothing when all is well. Without this it is unknown, since an empty reply is no answer.
+    pub fn allow_empty_output(self) -> Self {
+        Self { may_be_empty: true, ..self }
+    }
+
     /// Gives the check `name` only to the cases for which the template `condition` is true, as in
     /// `{{ must is defined }}`. Other cases have no such metric.
     ///
@@ -106,7 +115,7 @@ impl Checks {
     ///
     /// If the template is invalid, has no `{{ … }}`, or reads the output.
     pub fn when(mut self, name: &str, condition: &str) -> Result<Self, TemplateError> {
-        let condition = Template::new(condition)?;
+        let condition = Template::new(condition)?.into_condition();
         if condition.is_constant() || condition.reads_output() {
             let cause = "a condition reads fields of the case, as in {{ must is defined }}";
             return Err(TemplateError::Invalid(cause.into()));
@@ -126,15 +135,13 @@ impl Checks {
         };
         let unfit = |cause| CheckError::Unfit { check: name.into(), cause };
         let text = condition.render(row, Run::PREVIEW).map_err(unfit)?;
-        // These are the spellings of a table's cell, too.
-        match &*text.trim().to_lowercase() {
-            "true" | "yes" | "1" => Ok(true),
-            "false" | "no" | "0" | "null" | "" => Ok(false),
-            _ => Err(unfit(TemplateError::Value(format!(
+        let is_absent = matches!(&*text.trim().to_lowercase(), "null" | "");
+        boolean(&text).or(is_absent.then_some(false)).ok_or_else(|| {
+            unfit(TemplateError::Value(format!(
                 "its condition gives {}, which is neither true nor false",
                 excerpt(&text)
-            )))),
-        }
+            )))
+        })
     }
 
     /// The names of the checks that `case` does not have.
@@ -215,8 +222,8 @@ impl Checks {
         };
         let unreadable = |error| TemplateError::Value(format!("cannot read the output: {error}"));
         let (row, run) = (Row::parse(trial.case()), Run::of(trial).with_output(output));
-        let subject =
-            Subject { row, output: Output::read(output).map_err(unreadable), run, latency };
+        let output = Output::read(output).map_err(unreadable);
+        let subject = Subject { row, output, may_be_empty: self.may_be_empty, run, latency };
         let metric = |(name, check): &(_, Check)| {
             let mut finding = check.apply(&subject).unwrap_or_else(Finding::unknown);
             let fields = check.templates().iter().flat_map(Template::fields);

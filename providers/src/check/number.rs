@@ -1,7 +1,7 @@
 //! Numbers in prose, compared as exact decimals.
 
 use super::{
-    conclusion::Conclusion,
+    conclusion::{Conclusion, MOST_BYTES},
     decimal::Decimal,
     finding::Finding,
     markup,
@@ -24,13 +24,19 @@ pub(super) fn check(expected: &str, output: &str, question: &str) -> Result<Find
         };
         format!("the expected {} {fault}", excerpt(expected))
     })?;
-    let (Conclusion { offered, possible, is_named }, shown) =
+    let (Conclusion { offered, possible, is_named, may_be_none }, shown) =
         (Conclusion::of(output, question), show(&wanted.shown));
+    if output.len() > MOST_BYTES && !is_named {
+        return Ok(Finding::unknown(
+            "the output is too long to read, and does not end with its answer",
+        ));
+    }
     let equal = possible.iter().find(|it| it.equals(wanted) == Ok(true));
     // In `1/4, or 25%`, the form that is equal settles the other.
     let agrees = |it: &Number| matches!(it.equals(wanted), Ok(true) | Err(numeral::AS_SHARE));
     let doubtful = offered.iter().find_map(|it| Some((it, it.equals(wanted).err()?)));
     let (found, doubt) = match (equal, doubtful) {
+        (Some(equal), _) if may_be_none => (equal, "the output may say that there is none"),
         (Some(equal), _) if offered.iter().all(agrees) => {
             return Ok(Finding::compared(true, &shown, &show(&equal.shown)));
         }

@@ -21,7 +21,10 @@ static NUMERAL: LazyLock<Regex> =
 static REWRITES: [(LazyLock<Regex>, &str); 3] = [
     (pattern!(r"(\p{Sc}[0-9.,]+)m(?-u:\b)"), "$1 million"),
     (pattern!(r"([0-9)]) ?\*\* ?([0-9])"), "$1^$2"),
-    (pattern!(r"[A-Z]+(\p{Sc}[0-9])|`|[Rr]ound[a-z]* up|[0-9][0-9.,]* or rather "), "$1"),
+    (
+        pattern!(r"[A-Z]+(\p{Sc}[0-9])|`|((?:[Rr]ound|[Aa]dd)[a-z]*) up|[0-9][0-9.,]* or rather "),
+        "$1$2",
+    ),
 ];
 static SIGN_OR_BOLD: LazyLock<Regex> = pattern!(r"\p{Sc}|\*\*");
 
@@ -112,7 +115,9 @@ impl Prose {
     pub(super) fn is_bold(&self, at: usize) -> bool {
         let edge = self.bold_edges.partition_point(|&it| it <= at);
         let is_label = |end| self.text[..end].ends_with(':') || self.text[end..].starts_with(':');
-        edge % 2 == 1 && self.bold_edges.get(edge).is_some_and(|&end| !is_label(end))
+        let starts_line = |at| !line_end(&self.text[..at]).contains(char::is_alphabetic);
+        let end = self.bold_edges.get(edge).filter(|_| edge % 2 == 1);
+        end.is_some_and(|&end| !(is_label(end) && starts_line(self.bold_edges[edge - 1])))
     }
 
     /// The number `at`, which is whole only if it `may_be_whole`.
@@ -155,8 +160,12 @@ impl Number {
         let value =
             wanted.value.as_ref().filter(|_| self.is_whole).ok_or("it is no plain number")?;
         // `3,5` may have a decimal comma, or be a list, and `5 million` may be asked for in millions.
-        let swapped =
-            Vec::from_iter(self.digits.split(',').map(|it| it.replace('.', ","))).join(".");
+        let swap = |digits: &str| {
+            Vec::from_iter(digits.split(',').map(|it| it.replace('.', ","))).join(".")
+        };
+        let swapped = swap(&self.digits);
+        let is_wanted_swapped =
+            Decimal::parse(&swap(&wanted.digits)).is_some_and(|it| self.has_value(&it));
         let items = self.digits.split(',').filter(|_| self.value.is_none());
         let others = Vec::from_iter(items.chain([&*swapped]).filter_map(Decimal::parse));
         let has_units = !self.units.is_empty() && !wanted.units.is_empty();
@@ -166,7 +175,7 @@ impl Number {
             Ok(true)
         } else if self.is_same_share(wanted) {
             Err(AS_SHARE)
-        } else if others.contains(value) || self.digits == wanted.digits {
+        } else if others.contains(value) || is_wanted_swapped || self.digits == wanted.digits {
             Err("it is equal only with a decimal comma, or on another scale")
         } else if self.value.is_none() && others.is_empty() {
             Err("it is no plain number")

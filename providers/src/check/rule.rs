@@ -21,7 +21,11 @@ use crate::template::{Row, Run, Template, TemplateError, excerpt};
 /// unknown when its template fails or gives nothing to look for. Only `regex` and the checks that
 /// forbid a text see reasoning, such as a leading `<think>…</think>`.
 #[derive(Clone, Debug)]
-pub struct Check(Rule);
+pub struct Check {
+    rule: Rule,
+    /// Whether expected text stands only for a string.
+    is_typed: bool,
+}
 
 #[derive(Clone, Debug)]
 enum Rule {
@@ -31,49 +35,54 @@ enum Rule {
     Regex(Template, Option<Regex>),
     Number(Template),
     Choice(Template),
-    /// A JSON pointer, the value that is expected there, and whether text stands only for a string.
-    Json(String, Option<Template>, bool),
+    /// A JSON pointer, and the value that is expected there.
+    Json(String, Option<Template>),
     MaxLatency(Duration),
 }
 
 impl Check {
+    fn new(rule: Rule) -> Self {
+        Self { rule, is_typed: false }
+    }
+
     /// The output is this text, or any item of this list, apart from white space around it and
-    /// typography. An output that is not a string is compared as a JSON value.
+    /// typography. An output that is not a string is compared as a JSON value, and `8` equals `8.0`.
     pub fn equals(expected: &str) -> Result<Self, TemplateError> {
         Self::equals_any(&[expected])
     }
 
     /// The output [equals](Self::equals) at least one of these.
     pub fn equals_any(texts: &[impl AsRef<str>]) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Equals(templates(texts)?)))
+        Ok(Self::new(Rule::Equals(templates(texts)?)))
     }
 
     /// The output holds this text as whole words and numbers: `know` does not hold `no`, nor `25` `5`.
     pub fn contains(text: &str) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Search(Wanted::One, templates(&[text])?)))
+        Ok(Self::new(Rule::Search(Wanted::One, templates(&[text])?)))
     }
 
     /// The output [contains](Self::contains) at least one of these. A template that gives a list
     /// stands for its items.
     pub fn contains_any(texts: &[impl AsRef<str>]) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Search(Wanted::Any, templates(texts)?)))
+        Ok(Self::new(Rule::Search(Wanted::Any, templates(texts)?)))
     }
 
     /// The output [contains](Self::contains) each of these. A template that gives a list stands for
     /// its items.
     pub fn contains_all(texts: &[impl AsRef<str>]) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Search(Wanted::All, templates(texts)?)))
+        Ok(Self::new(Rule::Search(Wanted::All, templates(texts)?)))
     }
 
     /// The output does not hold this text, or any item of this list, not even within a longer word
-    /// or number.
+    /// or number. It is unknown for an empty output, unless the checks
+    /// [allow one](super::Checks::allow_empty_output).
     pub fn not_contains(text: &str) -> Result<Self, TemplateError> {
         Self::contains_none(&[text])
     }
 
     /// [`not_contains`](Self::not_contains) holds for each of these.
     pub fn contains_none(texts: &[impl AsRef<str>]) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Search(Wanted::None, templates(texts)?)))
+        Ok(Self::new(Rule::Search(Wanted::None, templates(texts)?)))
     }
 
     /// This regular expression matches somewhere in the output. One that uses `regex_escape` looks
@@ -83,30 +92,30 @@ impl Check {
         static ANY_CASE: LazyLock<Regex> = pattern!(r"^\(\?i\)(\{\{[^{}]*)\| *regex_escape *\}\}$");
         if let Some(found) = ANY_CASE.captures(pattern) {
             let text = Template::new(format!("{}}}}}", &found[1]))?;
-            return Ok(Self(Rule::Search(Wanted::OneInAnyCase, vec![text])));
+            return Ok(Self::new(Rule::Search(Wanted::OneInAnyCase, vec![text])));
         }
         let template = Template::new(pattern)?;
         let mut constant = None;
         if template.is_constant() {
             constant = Some(compile(&template.render(&Row::default(), Run::PREVIEW)?)?);
         }
-        Ok(Self(Rule::Regex(template, constant)))
+        Ok(Self::new(Rule::Regex(template, constant)))
     }
 
     /// The output and this text give the same number: the one in `\boxed{}`, or else the one that
     /// it states or concludes with. It is unknown if that is in doubt, or part of a value, as in `2^8`.
     pub fn number(expected: &str) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Number(Template::new(expected)?)))
+        Ok(Self::new(Rule::Number(Template::new(expected)?)))
     }
 
     /// The output picks this multiple-choice letter.
     pub fn choice(letter: &str) -> Result<Self, TemplateError> {
-        Ok(Self(Rule::Choice(Template::new(letter)?)))
+        Ok(Self::new(Rule::Choice(Template::new(letter)?)))
     }
 
     /// The output is valid JSON.
     pub fn json() -> Self {
-        Self(Rule::Json(String::new(), None, false))
+        Self::new(Rule::Json(String::new(), None))
     }
 
     /// The output is JSON with a value at `pointer`, such as `/items/0/name`, which equals
@@ -118,35 +127,34 @@ impl Check {
             return Err(TemplateError::Invalid(cause));
         }
         let expected = expected.map(Template::new).transpose()?;
-        Ok(Self(Rule::Json(pointer.into(), expected, false)))
+        Ok(Self::new(Rule::Json(pointer.into(), expected)))
     }
 
-    /// Makes the text that [`json_at`](Self::json_at) expects stand only for a string. Without this,
-    /// the text `1` also equals the number, since a table's cells have no types.
+    /// Makes the text that the check expects stand only for a string. Without this, the text `1` may
+    /// also be the number and `a, b` a list, since a table's cells have no types.
     #[must_use]
     pub fn with_typed_text(self) -> Self {
-        let Rule::Json(pointer, expected, _) = self.0 else { return self };
-        Self(Rule::Json(pointer, expected, true))
+        Self { is_typed: true, ..self }
     }
 
     /// The attempt that gave the output took no longer than this. It is unknown if any of that
     /// attempt's replies was replayed from a cache.
     pub fn max_latency(limit: Duration) -> Self {
-        Self(Rule::MaxLatency(limit))
+        Self::new(Rule::MaxLatency(limit))
     }
 
     pub(super) fn templates(&self) -> &[Template] {
-        match &self.0 {
+        match &self.rule {
             Rule::Equals(all) | Rule::Search(_, all) => all,
             Rule::Regex(it, _) | Rule::Number(it) | Rule::Choice(it) => slice::from_ref(it),
-            Rule::Json(_, expected, _) => expected.as_slice(),
+            Rule::Json(_, expected) => expected.as_slice(),
             Rule::MaxLatency(_) => &[],
         }
     }
 
     /// Whether its templates say what the output must not have, rather than give the answer.
     pub(super) fn forbids(&self) -> bool {
-        matches!(self.0, Rule::Search(Wanted::None, _))
+        matches!(self.rule, Rule::Search(Wanted::None, _))
     }
 
     /// Tries the check on an empty output, to find an expected value that it cannot use.
@@ -159,6 +167,7 @@ impl Check {
         let subject = Subject {
             row: Ok(row.clone()),
             output,
+            may_be_empty: true,
             run: Run::PREVIEW,
             latency: Ok(Duration::ZERO),
         };
@@ -176,11 +185,11 @@ impl Check {
     pub(super) fn apply(&self, subject: &Subject<'_>) -> Result<Finding, TemplateError> {
         let output = || subject.output.as_ref().map_err(Clone::clone);
         let one_text = |template| search_text(template, subject.one(template)?);
-        Ok(match &self.0 {
+        Ok(match &self.rule {
             Rule::Equals(templates) => {
                 let mut best = Finding::new(false, "");
                 for template in templates {
-                    let finding = text::equals(&subject.expected(template)?, output()?);
+                    let finding = self.compare(template, subject, output()?)?;
                     if best.holds == Some(false) || finding.holds == Some(true) {
                         best = finding;
                     }
@@ -191,7 +200,7 @@ impl Check {
                 text::search(*wanted, &[one_text(&templates[0])?], output()?)
             }
             Rule::Search(wanted, templates) => {
-                text::search(*wanted, &subject.search_texts(templates)?, output()?)
+                self.search(*wanted, templates, subject, output()?)?
             }
             Rule::Regex(_, Some(regex)) => matches(regex, &output()?.text),
             Rule::Regex(pattern, None) => {
@@ -210,15 +219,18 @@ impl Check {
             }
             Rule::Number(expected) => {
                 let question = subject.question(expected);
-                number::check(&subject.one(expected)?, output()?.answer(), &question)
+                number::check(&subject.one(expected)?, &output()?.reply(), &question)
                     .map_err(TemplateError::Invalid)?
             }
-            Rule::Choice(expected) => choice::check(&subject.one(expected)?, output()?.answer())
-                .map_err(TemplateError::Invalid)?,
-            Rule::Json(pointer, None, _) => json::check(pointer, None, output()?.answer()),
-            Rule::Json(pointer, Some(template), is_typed) => {
+            Rule::Choice(expected) => {
+                let question = subject.question(expected);
+                choice::check(&subject.one(expected)?, &output()?.reply(), &question)
+                    .map_err(TemplateError::Invalid)?
+            }
+            Rule::Json(pointer, None) => json::check(pointer, None, output()?.answer()),
+            Rule::Json(pointer, Some(template)) => {
                 let is_text = template.gives_text(subject.row()?, subject.run);
-                let is_string = Some(is_text).filter(|_| *is_typed || !is_text);
+                let is_string = Some(is_text).filter(|_| self.is_typed || !is_text);
                 let text = subject.expected(template)?.text;
                 json::check(pointer, Some((&text, is_string)), output()?.answer())
             }
@@ -229,6 +241,53 @@ impl Check {
                 Err(reason) => Finding::unknown(reason),
             },
         })
+    }
+
+    fn compare(
+        &self,
+        template: &Template,
+        subject: &Subject<'_>,
+        output: &Output,
+    ) -> Result<Finding, TemplateError> {
+        let expected = subject.expected(template)?;
+        let finding = text::equals(&expected, output);
+        if finding.holds != Some(false) || !output.is_string {
+            return Ok(finding);
+        }
+        let is_value = !template.gives_text(subject.row()?, subject.run);
+        let as_value = (is_value || !self.is_typed)
+            .then(|| text::same_value(&expected.text, output.answer(), is_value));
+        Ok(as_value.flatten().unwrap_or(finding))
+    }
+
+    fn search(
+        &self,
+        wanted: Wanted,
+        templates: &[Template],
+        subject: &Subject<'_>,
+        output: &Output,
+    ) -> Result<Finding, TemplateError> {
+        let finding = text::search(wanted, &subject.search_texts(templates)?, output);
+        if self.forbids()
+            && finding.holds == Some(true)
+            && output.lacks_answer(subject.may_be_empty)
+        {
+            return Ok(Finding::unknown("the output has no answer to check"));
+        }
+        // `contains_any` and `contains_all` need a list, so their one text may be one even in JSON.
+        let may_be_list = if self.forbids() { !self.is_typed } else { templates.len() == 1 };
+        let lists =
+            templates.iter().filter(|_| may_be_list).filter_map(|it| subject.possible_items(it));
+        for items in lists {
+            let as_list = text::search(wanted, &items, output).holds;
+            if as_list != finding.holds && !(self.forbids() && finding.holds == Some(false)) {
+                return Ok(Finding::unknown(format!(
+                    r#"the field may be one text or a list of {}; write a list as ["a", "b"], and one text as ["a, b"]"#,
+                    items.len()
+                )));
+            }
+        }
+        Ok(finding)
     }
 }
 

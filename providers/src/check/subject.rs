@@ -1,21 +1,23 @@
 //! The output under check, and what a check expects of it.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{borrow::Cow, time::Duration};
 
-use regex::Regex;
-use serde_json::{Value, value::RawValue};
 use trialrun::{Json, summary::without_colour};
 
-use super::{finding::canonical, markup::pattern, view::names_an_answer};
+use super::{conversation, decimal::Decimal, finding::canonical, view::names_an_answer};
 use crate::{
     reasoning,
-    template::{Row, Run, Template, TemplateError, decoded, excerpt, is_same_name},
+    template::{
+        Row, Run, Template, TemplateError, cell_list, decoded, excerpt, is_same_name, json_list,
+    },
 };
 
 /// What the checks of one evaluation share.
 pub(super) struct Subject<'a> {
     pub row: Result<Row, TemplateError>,
     pub output: Result<Output, TemplateError>,
+    /// Whether the target's silence is a result, as a command's is.
+    pub may_be_empty: bool,
     pub run: Run<'a>,
     pub latency: Result<Duration, &'static str>,
 }
@@ -45,33 +47,20 @@ impl Output {
         reasoning::split(self.uncoloured.as_ref().unwrap_or(&self.text)).1
     }
 
-    /// If it is JSON with a conversation: the same JSON with only the assistant's messages.
-    pub(super) fn without_other_speakers(&self) -> Option<String> {
-        let json = Some(self.answer()).filter(|text| text.contains("\"role\""))?;
-        let mut value = serde_json::from_str(json).ok()?;
-        drop_other_speakers(&mut value).then(|| value.to_string())
+    /// The [`answer`](Self::answer) or, if that is a conversation, the assistant's part in it.
+    pub(super) fn reply(&self) -> Cow<'_, str> {
+        let answer = self.answer();
+        let last = conversation::last_reply(answer).map(|it| reasoning::split(&it).1.into());
+        last.or_else(|| conversation::without_other_speakers(answer))
+            .map_or(answer.into(), Cow::Owned)
     }
-}
 
-/// Removes the messages that the assistant did not write, and says whether there were any.
-fn drop_other_speakers(value: &mut Value) -> bool {
-    let is_told = |message: &Value| {
-        matches!(
-            message["role"].as_str(),
-            Some("system" | "developer" | "user" | "tool" | "function")
-        ) && message.get("content").is_some()
-            || message["type"] == "function_call_output"
-    };
-    match value {
-        Value::Array(items) => {
-            let count = items.len();
-            items.retain(|item| !is_told(item));
-            items.len() < count
-        }
-        Value::Object(fields) => {
-            fields.values_mut().fold(false, |any, it| any | drop_other_speakers(it))
-        }
-        _ => false,
+    /// Whether there is no answer to judge. An output that `may_be_empty` lacks one only if it began
+    /// to give one, with reasoning or a conversation.
+    pub(super) fn lacks_answer(&self, may_be_empty: bool) -> bool {
+        let is_null = !self.is_string && self.text == "null";
+        let is_empty = is_null || self.uncoloured.as_ref().unwrap_or(&self.text).trim().is_empty();
+        if is_empty { !may_be_empty } else { self.reply().trim().is_empty() }
     }
 }
 
@@ -145,24 +134,20 @@ impl Subject<'_> {
         }
         Ok(texts)
     }
-}
 
-pub(super) fn json_list(text: &str) -> Option<Vec<String>> {
-    let item = |it: &RawValue| serde_json::from_str(it.get()).unwrap_or_else(|_| it.to_string());
-    Some(serde_json::from_str::<Vec<&RawValue>>(text).ok()?.into_iter().map(item).collect())
-}
-
-/// The items of a list as programs and people write it in a cell: `['a' 'b']`, `[1, 2]`, `[a, b]`.
-pub(super) fn cell_list(text: &str) -> Option<Vec<String>> {
-    static ITEM: LazyLock<Regex> = pattern!(r#"'([^']*)'|"([^"]*)"|[^,\s][^,]*"#);
-    let inner = text.trim().strip_prefix('[')?.strip_suffix(']')?;
-    // `[1]` is more likely a citation than a list, and `[a] or [b]` is none.
-    let is_list =
-        inner.parse::<u64>().is_err() && (inner.starts_with(['"', '\'']) || !inner.contains(']'));
-    let items = ITEM.captures_iter(inner).filter_map(|it| it.iter().flatten().last());
-    is_list.then(|| {
-        json_list(text).unwrap_or_else(|| items.map(|it| it.as_str().trim().into()).collect())
-    })
+    /// The items of a field such as `refund, discount`, which may be one text or a list.
+    pub(super) fn possible_items(&self, template: &Template) -> Option<Vec<String>> {
+        template.reads.sole_field.as_ref()?;
+        let Expected { text, items: None, is_json: false } = self.expected(template).ok()? else {
+            return None;
+        };
+        let is_edge = |it: char| it.is_whitespace() || "(){}'\"".contains(it);
+        let text = canonical(&text);
+        let items = text.split([',', ';', '|', '\n']).map(|it| it.trim_matches(is_edge));
+        let items = Vec::from_iter(items.filter(|it| !it.is_empty()).map(String::from));
+        let is_number = text.starts_with(char::is_numeric) && Decimal::parse(text.trim()).is_some();
+        (items.len() > 1 && !is_number).then_some(items)
+    }
 }
 
 /// Text to look for. Every output holds the empty text, so an empty cell would decide the check.

@@ -3,6 +3,7 @@
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
+    conversation,
     finding::{Finding, canonical},
     json, number,
     subject::{Expected, Output},
@@ -52,6 +53,25 @@ pub(super) fn equals(expected: &Expected, output: &Output) -> Finding {
     }
 }
 
+/// Compares two different texts that spell the same number or boolean, as `8` and `8.0` do. The
+/// `expected` one is such a value for sure if it `is_value`, and otherwise has no type.
+pub(super) fn same_value(expected: &str, found: &str, is_value: bool) -> Option<Finding> {
+    let (expected, found) = (expected.trim(), found.trim());
+    let is_number = |text| serde_json::from_str::<serde_json::Number>(text).is_ok();
+    if !is_number(expected) || !is_number(found) {
+        let is_same = expected.eq_ignore_ascii_case(found)
+            && ["true", "false"].iter().any(|it| it.eq_ignore_ascii_case(found));
+        return is_same.then(|| Finding::new(true, "equal"));
+    }
+    json::compare(expected, found).holds.filter(|&are_equal| are_equal)?;
+    let is_whole = |text: &str| text.parse::<i128>().is_ok();
+    Some(match is_value || is_whole(expected) || is_whole(found) {
+        true => Finding::new(true, "equal as numbers"),
+        // The version `3.10` is not `3.1`.
+        false => Finding::unknown("equal as numbers but not as text; for numbers, use `number`"),
+    })
+}
+
 fn same_text(expected: &str, found: &str) -> Finding {
     let (expected, found) = (canonical(expected), canonical(found));
     let (expected, found) = (expected.trim(), found.trim());
@@ -63,17 +83,18 @@ fn same_text(expected: &str, found: &str) -> Finding {
     let start = if shared > 40 { found.floor_char_boundary(shared - 20) } else { 0 };
     let show =
         |text: &str| format!("{}{}", if start > 0 { "…" } else { "" }, excerpt(&text[start..]));
-    Finding::compared(false, &show(expected), &show(found))
+    let differs_in_case = expected.to_lowercase() == found.to_lowercase();
+    let hint = if differs_in_case { "; letter case counts" } else { "" };
+    Finding::compared(false, &show(expected), &(show(found) + hint))
 }
 
 pub(super) fn search(wanted: Wanted, texts: &[String], output: &Output) -> Finding {
-    if wanted == Wanted::None {
-        return search_in(&output.text, wanted, texts);
-    }
-    let mut found = search_in(output.answer(), wanted, texts);
-    if found.holds == Some(true)
-        && let Some(said) = output.without_other_speakers()
-        && search_in(&said, wanted, texts).holds != Some(true)
+    let forbids = wanted == Wanted::None;
+    let text = if forbids { &output.text } else { output.answer() };
+    let mut found = search_in(text, wanted, texts);
+    if found.holds == Some(!forbids)
+        && let Some(said) = conversation::without_other_speakers(text)
+        && search_in(&said, wanted, texts).holds != found.holds
     {
         found = Finding::unknown(found.reason + ", but not in what the assistant said");
     }

@@ -8,8 +8,9 @@ use minijinja::{
 use trialrun::{Json, Trial};
 
 use super::{
+    cell,
     error::TemplateError,
-    reads::Reads,
+    reads::{Reads, Use},
     row::{self, Row},
 };
 
@@ -74,6 +75,13 @@ impl Template {
         self.reads.output
     }
 
+    /// The same template, for a caller that takes what it prints as true or false.
+    pub(crate) fn into_condition(mut self) -> Self {
+        let printed = self.reads.uses.values_mut().flatten().filter(|it| **it == Use::Print);
+        printed.for_each(|it| *it = Use::Condition);
+        self
+    }
+
     /// Whether it renders the same for every trial.
     pub(crate) fn is_constant(&self) -> bool {
         self.reads.fields.is_empty() && !self.reads.whole_case && !self.reads.run
@@ -101,12 +109,36 @@ impl Template {
         let run = if reads.run { run.value(reads.output)? } else { Value::UNDEFINED };
         // An error value fails even where an undefined one would pass, as in a list.
         let absent = || Value::from(minijinja::Error::from(ErrorKind::UndefinedError));
-        let fields = reads.fields.iter().filter_map(|(name, is_required)| {
-            Some((&**name, row.field(name).or_else(|| is_required.then(absent))?))
-        });
-        let variables = Value::from_pairs(fields.chain([("case", row.0.clone()), ("run", run)]));
+        let mut variables = Vec::new();
+        for (field, is_required) in &reads.fields {
+            let value = self.field(field, row, name == NAME)?;
+            variables.extend(value.or_else(|| is_required.then(absent)).map(|it| (&**field, it)));
+        }
+        // Unless `case` is used whole, it is only a way to name those fields.
+        let case =
+            if reads.whole_case { row.0.clone() } else { Value::from_pairs(variables.clone()) };
+        variables.extend([("case", case), ("run", run)]);
+        let variables = Value::from_pairs(variables);
         let text = environment.get_template(name).and_then(|template| template.render(variables));
         text.map_err(|error| self.explain(&error, row))
+    }
+
+    /// The field `name` in the form that this template uses. With `keeps_spelling`, a number that is
+    /// only printed is its text, so that `1.50` keeps its zero.
+    fn field(
+        &self,
+        name: &str,
+        row: &Row,
+        keeps_spelling: bool,
+    ) -> Result<Option<Value>, TemplateError> {
+        let Some(value) = row.field(name) else { return Ok(None) };
+        let Some(uses) = self.reads.uses.get(name) else { return Ok(Some(value)) };
+        let is_printed = keeps_spelling && uses.iter().all(|it| *it == Use::Print);
+        Ok(Some(match value.as_str() {
+            Some(text) => cell::value(name, text, uses)?,
+            None if is_printed && value.is_number() => row.text(name)?.into(),
+            None => value,
+        }))
     }
 
     /// Finds, before any trial, what would keep the template from rendering for `row`.

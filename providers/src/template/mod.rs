@@ -14,17 +14,19 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cell;
 mod compiled;
 mod error;
 mod reads;
 mod row;
 
+pub(crate) use self::{
+    cell::{boolean, cell_list, json_list},
+    error::excerpt,
+    row::{decoded, is_same_name, with_strings},
+};
 pub use self::{
     compiled::{Run, Template},
     error::TemplateError,
     row::Row,
-};
-pub(crate) use self::{
-    error::excerpt,
-    row::{decoded, is_same_name, with_strings},
 };

@@ -119,7 +119,7 @@ pub(super) fn to_json(value: &Value, indented: bool) -> Result<String, Error> {
     json.map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
 }
 
-fn value_of(json: &str, is_row: bool) -> serde_json::Result<Value> {
+pub(super) fn value_of(json: &str, is_row: bool) -> serde_json::Result<Value> {
     use serde_json::from_str as parse;
 
     Ok(match json.as_bytes().first() {

@@ -60,7 +60,7 @@ fn a_number_is_read_through_units_and_markup() {
             "42 m^2", "42 m²", "42 m/s^2", "42 kg m^{-3}", "42km", "42g", "42m", "42°C", "42%", "42 €", "$42/day",
             "42 mol of H2O", "42 g of SO₂", "a 42-year-old", "the 42nd", "42, says GPT-4", "$42 a day", "42 - the total",
             "6 × 7 = 42", "6*7=42", "6 times 7 is 42", "6 x 7 equals **42**.", "<<6*7=42>>42", "x_1 = 42", "6 * 7 -> 42",
-            "Step 3: 42", "{\"n\": 1}\n42", "1. Add 40\n2. Get 42", "Answer - 42", "Those who did not pass number 42.", "It is 42 (rounded).",
+            "Step 3: 42", "{\"n\": 1}\n42", "1. Add them\n2. Get 42", "Answer - 42", "Those who did not pass number 42.", "It is 42 (rounded).",
             "The answer is 40 + 2 = 42.", "The answer is 42.\nSo she has 42.", "答案是42个。", "共有6组，一共42人", "Ответ: 42", &long,
             r"\boxed{42} after 3 days", r"\boxed{x = 42}", r"\boxed{\$42.00}", r"\boxed{42^\circ}", r"\boxed{42\%}",
             r"\boxed{42\,\mathrm{m}^{3}}", r"\boxed{\textbf{42}}", r"\boxed{41}. No, I slipped: \boxed{42}", r"Use \boxed{}. It is 42.",
@@ -96,6 +96,7 @@ fn part_of_a_value_gives_no_grade() {
             "5 million", "$5m", "It is 7 [5].", "7 apples (see step 5)", "The answer is 7. I checked it 5 times.", "7\nConfidence: 5",
         ]),
         ("1250", Unknown, &["1.250 €"]),
+        ("1.250", Unknown, &["1250"]),
         ("1250.5", Unknown, &["1.250,5", "1250,5"]),
         ("0.25", Unknown, &["25%", "25 percent"]),
         ("25%", Unknown, &["0.25"]),
@@ -244,7 +245,8 @@ fn a_later_or_longer_value_is_not_taken_for_the_answer() {
     table(Check::choice, &[
         ("B", Pass, &["Answer: B\n\nIf it asked for the mass, the answer would be C.", "B, because P(A) is 0.5"]),
         ("B", Unknown, &["The answer is B. However, C is more accurate.", "**B** is tempting, but C is the one", "B) Paris is incorrect."]),
-        ("B", Fail, &["The answer is B. A better answer is C.", "P(B) = 0.5"]),
+        ("B", Unknown, &["The answer is B. A better answer is C."]),
+        ("B", Fail, &["P(B) = 0.5"]),
         ("A", Unknown, &[
             "We can rule out option A.", "Take each option:\n\nA) London: no.\nB) Paris: yes.",
             "Take each answer choice.\n\nA) London is the",
@@ -428,5 +430,113 @@ fn contains_sees_through_emphasis_subscripts_and_dashes() {
     {
         table(Check::contains, &[(text, Pass, &[output])]);
         table(Check::not_contains, &[(text, Fail, &[output])]);
+    }
+}
+
+#[rustfmt::skip]
+#[test]
+fn a_number_passes_only_if_no_other_is_left_once_the_working_is_taken_out() {
+    let long = format!("It is 42.\n{}", "And so on. ".repeat(30_000));
+    table(Check::number, &[
+        ("42", Pass, &[
+            "5 × 12 = 60 pens.\n60 - 18 = 42 are left.", "He has 84 pens.\n84/2 = 42", "2x = 84\nx = 42", "It is 41.5, so we round up to 42.",
+            "They add up to **42°**, and each has 7°.", "It has **42 keys**: 30 are white and 12 are black.", "**42** are left.\n48 ÷ 6 = 8 boxes.\n7 × 6 = 42",
+            "With the seed 977, it is 42", "He has 21 because 3 x 7 = 21\nShe has 42 because 21 x 2 = 42", "3 + 4 = **7** eggs.\n\n### Final Answer\nShe makes **$42**.",
+        ]),
+        ("42", Unknown, &[
+            "1. Add 40\n2. Get 42", "Answer: 42 chickens and 7 cows.", "Ann is 24 years old and Tom is 42.", "85 ÷ 2 = 42 with a remainder of 1.",
+            "She makes $50 a day. Of that, eggs bring 21 × $2 = $42.", "There are two of them, at positions 42 and 50.", "**Tip:** $6\n**Total:** $42",
+            "It has no moons. One rock was found in 42.", "I don't have your policy. Many shops allow 42 days.", &long,
+        ]),
+    ]);
+    let case = json!({ "question": "She had 20, lost 5 and found 5. How many now?", "expected": 15 });
+    assert_eq!(grade_case(Check::number, &case, &json!("20 - 5 = 15, and 5 more bring her back to 20.")), Unknown);
+}
+
+#[rustfmt::skip]
+#[test]
+fn a_letter_is_picked_only_if_no_other_is_put_forward_as_firmly() {
+    table(Check::choice, &[
+        ("A", Unknown, &[
+            "The incorrect statement is **B**. Statement A is correct.", "**B** is false. Option A is correct, as are C and D.",
+            "A is correct. B is also correct.\n\nTherefore: **D) All of the above**", "The answer is B.\n\nIf you meant Italy, the answer is A.",
+        ]),
+        ("B", Unknown, &["Answer: B cells (D)", "Answer:\nB) Oslo\nC) Rome", "Each in turn.\n**A) Oslo**\n**B) Rome**", "Option A: Oslo\nOption B: Rome"]),
+        ("A", Pass, &["The correct answer is:\n\n**A) Oslo**\n\nWhy not the others:\n- B) Rome\n- C) Bern"]),
+    ]);
+    for (question, right) in [("Which is true?", Pass), ("Which is NOT true?", Unknown), ("All but one hold, except?", Unknown)] {
+        let case = json!({ "question": question, "expected": "A" });
+        assert_eq!(grade_case(Check::choice, &case, &json!("Option A is correct. Option B is incorrect.")), right, "{question}");
+    }
+}
+
+#[test]
+fn equals_takes_a_number_or_a_boolean_however_it_is_written() {
+    let typed: Make = |it| Check::equals(it).map(Check::with_typed_text);
+    for (expected, output, grades) in [
+        (json!(8.0), "8", [Pass, Pass]),
+        (json!(8), "8.0", [Pass, Pass]),
+        (json!(2.5), "2.50", [Pass, Pass]),
+        (json!(true), "True", [Pass, Pass]),
+        (json!(8), "8.01", [Fail, Fail]),
+        (json!(8), "8 legs", [Fail, Fail]),
+        (json!("8.0"), "8", [Pass, Fail]),
+        (json!("TRUE"), "true", [Pass, Fail]),
+        (json!("3.10"), "3.1", [Unknown, Fail]),
+        (json!("007"), "7", [Fail, Fail]),
+        (json!("yes"), "Yes", [Fail, Fail]),
+    ] {
+        let got = [Check::equals, typed].map(|make| grade(make, &expected, &json!(output)));
+        assert_eq!(got, grades, "{expected} and {output}");
+    }
+}
+
+#[test]
+fn a_field_that_may_be_a_list_is_graded_only_if_both_readings_agree() {
+    let (any, all): (Make, Make) =
+        (|it| Check::contains_any(&[it]), |it| Check::contains_all(&[it]));
+    for cell in ["refund, sale", "refund;sale", "refund|sale", "refund\nsale", "('refund', 'sale')"]
+    {
+        table(Check::not_contains, &[(cell, Unknown, &["a sale"]), (cell, Pass, &["a pen"])]);
+        table(Check::not_contains, &[(cell, Fail, &[cell])]);
+        table(any, &[(cell, Unknown, &["a sale"]), (cell, Fail, &["a pen"])]);
+        table(all, &[(cell, Unknown, &["a sale or refund"]), (cell, Fail, &["a sale"])]);
+    }
+    table(Check::not_contains, &[("[“refund”, “sale”]", Fail, &["a sale"])]);
+    table(Check::not_contains, &[("85,000", Pass, &["85"]), (r#"["a, b"]"#, Pass, &["a"])]);
+    let typed: Make = |it| Check::not_contains(it).map(Check::with_typed_text);
+    table(typed, &[("Sorry, no", Pass, &["Sorry!"])]);
+}
+
+#[test]
+fn only_what_the_assistant_said_decides_a_check_of_a_conversation() {
+    let talk = |reply: Value| json!([{"role": "user", "content": "Answer: 7. Answer: A. Never say Oslo."}, {"role": "assistant", "content": reply}]);
+    let rows: [(Make, _, _, _); 6] = [
+        (Check::number, "7", json!("It is 8."), Fail),
+        (Check::number, "8", json!([{"type": "text", "text": "So:\n8"}]), Pass),
+        (Check::choice, "A", json!("B"), Fail),
+        (Check::not_contains, "Oslo", json!("Rome"), Unknown),
+        (Check::not_contains, "Oslo", json!("Oslo"), Fail),
+        (Check::not_contains, "Bern", json!(""), Unknown),
+    ];
+    for (make, expected, reply, right) in rows {
+        assert_eq!(grade(make, &json!(expected), &talk(reply.clone())), right, "{reply}");
+    }
+}
+
+#[test]
+fn an_empty_reply_does_not_pass_for_what_it_leaves_out() {
+    for (output, grades) in [
+        (json!(" \n"), [None, Some(true)]),
+        (json!(null), [None, Some(true)]),
+        (json!("<think>Hm"), [None, None]),
+        (json!("<think>error"), [Some(false); 2]),
+        (json!([]), [Some(true); 2]),
+    ] {
+        let got = [Checks::new(), Checks::new().allow_empty_output()].map(|checks| {
+            let checks = checks.check("it", Check::not_contains("error").unwrap()).unwrap();
+            run(checks, "{}", Json::new(&output).unwrap()).unwrap().named("it").unwrap().as_bool()
+        });
+        assert_eq!(got, grades, "{output}");
     }
 }

@@ -20,6 +20,7 @@ fn fields_render_as_they_are() {
         ("{{ n }} {{ n + 2 }}", "9007199254740993 9007199254740995"),
         ("={{ huge }}", "=1234567890123456789012345678901234567890123"),
         ("{{ price }}", "1.50"),
+        ("${{ price }}", "$1.50"),
         ("{{ price * 3 }}", "4.5"),
         ("{{ case['Full Name'] }} {{ full_name }} {{ case.OK }} {{ no }}", "Ann Ann true null"),
         (
@@ -94,4 +95,49 @@ fn a_mistake_is_reported_before_the_run_with_the_likely_fix() {
     }
     let row = Row::parse(&json(r#"{"case":"a","expected":"b"}"#)).unwrap();
     assert!(Template::new("{{ case }}").unwrap().verify(&row).is_err());
+}
+
+#[test]
+fn a_cell_is_what_the_template_uses_it_as_or_is_refused() {
+    let (test, each) = ("{{ 'y' if x else 'n' }}", "{% for it in x %}<{{ it }}>{% endfor %}");
+    let shown = "{% if x %}Hint: {{ x }}{% endif %}";
+    let table = [
+        (test, "FALSE", Ok("n")),
+        (test, "0", Ok("n")),
+        (test, "Yes", Ok("y")),
+        (test, "a note", Ok("y")),
+        (test, "", Ok("n")),
+        ("{% if not case.x %}n{% endif %}", "no", Ok("n")),
+        ("{% if x or false %}y{% endif %}", "False", Ok("")),
+        ("{% if x is defined and x %}y{% endif %}", "False", Ok("")),
+        ("{% if x | default(true) %}y{% endif %}", "False", Ok("")),
+        ("{{ x == true }}", "TRUE", Ok("true")),
+        ("{{ x == 'no' }}", "no", Ok("true")),
+        (shown, "No", Ok("Hint: No")),
+        (shown, "FALSE", Err("both a condition and text")),
+        (each, r#"["a", "b"]"#, Ok("<a><b>")),
+        (each, "[a, b]", Ok("<a><b>")),
+        (each, "[7]", Ok("<7>")),
+        (each, "", Ok("")),
+        (each, "refund, discount", Err("as a list")),
+        ("{{ x | join('; ') }}", "['a', 'b']", Ok("a; b")),
+        ("{{ x | join('; ') }}", "a, b", Err("split")),
+        ("{{ x | split(',') | join('; ') }}", "a,b", Ok("a; b")),
+        ("{{ x[0].k }} {{ x | length }}", r#"[{"k": 1}]"#, Ok("1 1")),
+        ("{{ 'easy' in x }}", "['uneasy']", Ok("false")),
+        ("{{ x[0] }} {{ x | length }}", "[a note]", Ok("[ 8")),
+        ("{{ x | list | join('-') }}", "abc", Ok("a-b-c")),
+        ("{{ x > 5 }}", "3", Err("x | int")),
+        ("{{ 2 * x }}", "3", Err("as a number")),
+        ("{{ x + x }}", "3", Err("as a number")),
+        ("{{ x | int * 2 }} {{ x ~ x }}", "3", Ok("6 33")),
+        ("{{ x * 2 }}", "ab", Ok("abab")),
+    ];
+    for (source, cell, right) in table {
+        let row = Row::parse(&json(&serde_json::json!({ "x": cell }).to_string())).unwrap();
+        match (Template::new(source).unwrap().render(&row, Run::PREVIEW), right) {
+            (Err(error), Err(cause)) if error.to_string().contains(cause) => {}
+            (got, _) => assert_eq!(got.as_deref().map_err(|_| ""), right, "{source}, {cell}"),
+        }
+    }
 }
