@@ -37,7 +37,7 @@ pub(crate) fn build(settings: &Settings, observer: &Observer) -> Result<Options>
         settings.key("retry").locate(retry.validate())?;
         options = options.retry(retry);
     } else if settings.is_chat() {
-        // This repeats only a server's temporary errors: the client marks all others as permanent.
+        // Only the same request again can show whether a server's error is temporary.
         let retry = Retry::attempts(3).on([AttemptStatus::Failed]);
         options = options.retry(retry.after(FIRST_DELAY).backoff(2.0).jitter());
     }

@@ -6,7 +6,7 @@
 use std::{future::pending, pin::pin, time::Duration};
 
 use futures::future::{Either, select};
-use trialrun::{Error, ErrorKind, Trial};
+use trialrun::{Error, ErrorKind, Trial, backoff::Backoff};
 
 use super::{
     errors::{Cause, Failure},
@@ -37,7 +37,7 @@ impl OpenAi {
         let was_kept_waiting = self.history.lock().was_kept_waiting(trial.seed());
         // Another request would only join the same queue.
         if was_kept_waiting || self.history.lock().is_silent() {
-            let probed = trial.untimed(self.probe(trial, request)).await;
+            let probed = trial.untimed(self.probe(trial, request.probe())).await;
             probed.map_err(|failure| self.servers_error(trial, failure))?;
         }
         loop {
@@ -50,22 +50,32 @@ impl OpenAi {
             }
             let sent = self.history.lock().next_moment();
             let failure = match self.watched_call(trial, request, &added, sent).await {
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => {
+                    self.history.lock().keep_if_longest(request);
+                    return Ok(reply);
+                }
                 Err(failure) => failure,
             };
-            let may_retry = match failure.cause {
-                Cause::Broke { may_retry } | Cause::Refused { may_retry } => may_retry,
-                Cause::TimedOut => true,
-                _ => return Err(self.servers_error(trial, failure)),
-            };
+            if !matches!(
+                failure.cause,
+                Cause::Broke | Cause::Overloaded | Cause::Refused | Cause::TimedOut
+            ) {
+                return Err(self.servers_error(trial, failure));
+            }
             if let Some(has_failed) = &request.has_failed {
                 has_failed.get_or_init(|| ());
+            }
+            if failure.cause == Cause::Overloaded {
+                return Err(match trial.untimed(self.kind_of_overload(trial, request)).await {
+                    Ok(kind) => self.error(kind, &failure.problem),
+                    Err(of_probe) => self.servers_error(trial, failure.followed_by(of_probe)),
+                });
             }
             if let Err(of_probe) = trial.untimed(self.rule_out_server(trial, request, sent)).await {
                 return Err(self.servers_error(trial, failure.followed_by(of_probe)));
             }
             if self.fields_to_add(request) == added {
-                let kind = self.history.lock().kind_of_own(sent, may_retry);
+                let kind = self.history.lock().kind_of_own(sent, failure.may_retry);
                 return Err(self.error(kind, &failure.problem));
             }
         }
@@ -120,7 +130,7 @@ impl OpenAi {
         let halfway = self.history.lock().next_moment();
         let probing = async {
             // The probe records its result in the history, which is read below.
-            let _ = self.probe(trial, request).await;
+            let _ = self.probe(trial, request.probe()).await;
             pending::<()>().await;
         };
         select(pin!(probing), nearly_over).await;
@@ -138,7 +148,7 @@ impl OpenAi {
     ) -> Result<(), Failure> {
         let errors = self.history.lock().count_error(trial.seed());
         loop {
-            self.probe(trial, request).await?;
+            self.probe(trial, request.probe()).await?;
             let history = self.history.lock();
             if history.was_down_since(sent) || !history.needs_more_probes(errors) {
                 return Ok(());
@@ -146,9 +156,31 @@ impl OpenAi {
         }
     }
 
-    /// Whether a probe for `request` is answered. Only one sent from now on counts.
-    async fn probe<C>(&self, trial: &Trial<C>, request: &Request) -> Result<(), Failure> {
-        let (asked, request) = (self.history.lock().next_moment(), request.probe());
+    /// An overloaded server may still answer a short probe. So an overload is the trial's own only if
+    /// it keeps coming while the server answers a full request, which it has answered before.
+    async fn kind_of_overload<C>(
+        &self,
+        trial: &Trial<C>,
+        request: &Request,
+    ) -> Result<ErrorKind, Failure> {
+        let (seed, history) = (trial.seed(), &self.history);
+        let errors = history.lock().count_error(seed);
+        let Some(full) = history.lock().answered_like(request).filter(|_| errors > 1) else {
+            self.probe(trial, request.probe()).await?;
+            return Ok(ErrorKind::Throttled(Backoff::SERVER.delay(errors)));
+        };
+        // With a probe after each error, a server that takes every other request would take only probes.
+        if errors.is_multiple_of(2) {
+            let probed = self.probe(trial, full).await;
+            history.lock().record_full_probe(seed, probed.is_ok());
+            probed?;
+        }
+        Ok(history.lock().kind_of_overload(seed))
+    }
+
+    /// Whether `request`, which should work, is answered. Only one sent from now on counts.
+    async fn probe<C>(&self, trial: &Trial<C>, request: Request) -> Result<(), Failure> {
+        let asked = self.history.lock().next_moment();
         let mut last = self.last_probe.lock().await;
         if let Some(probe) = last.as_ref().filter(|it| it.sent > asked && it.request == request) {
             return probe.result.clone();
@@ -167,7 +199,7 @@ impl OpenAi {
             let cause = result.as_ref().err().map(|failure| failure.cause);
             self.history.lock().record_probe(cause);
             tries -= 1;
-            if tries == 0 || !matches!(cause, Some(Cause::Refused { .. })) {
+            if tries == 0 || cause != Some(Cause::Refused) {
                 return last.insert(Probe { request, sent, result }).result.clone();
             }
         }
@@ -185,7 +217,7 @@ impl OpenAi {
                     self.history.lock().refused.extend(left_out);
                     return Ok(());
                 }
-                Err(failure @ Failure { cause: Cause::Refused { .. }, .. }) => {
+                Err(failure @ Failure { cause: Cause::Refused, .. }) => {
                     left_out = suspects.next().ok_or(failure)?;
                 }
                 Err(failure) => return Err(failure),

@@ -14,6 +14,8 @@ pub(super) struct Failure {
     pub problem: String,
     /// The server's name for the request.
     pub request_id: Option<String>,
+    /// False if the server says that the same request would fail again.
+    pub may_retry: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,13 +35,11 @@ pub(super) enum Cause {
     /// The call was given up, since the server was answering no later request either.
     KeptWaiting,
     /// A 5xx, a broken connection or a 200 with no completion: this request's, or an outage.
-    Broke {
-        may_retry: bool,
-    },
+    Broke,
+    /// A 503 or a 529, by which a server says that it cannot take the request now.
+    Overloaded,
     /// A 4xx or a redirect: this request's, or the set-up's.
-    Refused {
-        may_retry: bool,
-    },
+    Refused,
 }
 
 impl From<NoReply> for Failure {
@@ -48,7 +48,7 @@ impl From<NoReply> for Failure {
             NoReply::Unreachable(_) => Cause::Unreachable,
             NoReply::OutOfFiles => Cause::OutOfFiles,
             NoReply::TimedOut(_) => Cause::TimedOut,
-            NoReply::Broken(_) => Cause::Broke { may_retry: true },
+            NoReply::Broken(_) => Cause::Broke,
             NoReply::TooLarge => Cause::Unusable,
         };
         Self::of(cause, no_reply)
@@ -58,7 +58,7 @@ impl From<NoReply> for Failure {
 impl Failure {
     /// A failure with no response.
     pub(super) fn of(cause: Cause, problem: impl ToString) -> Self {
-        Self { cause, problem: problem.to_string(), request_id: None }
+        Self { cause, problem: problem.to_string(), request_id: None, may_retry: true }
     }
 
     /// This failure, once its probe has failed too. The probe's cause is the one that counts.
@@ -66,7 +66,8 @@ impl Failure {
         if probe.problem == self.problem {
             return probe;
         }
-        let problem = format!("{}; a short request then got: {}", self.problem, probe.problem);
+        let problem =
+            format!("{}; a request that should work then got: {}", self.problem, probe.problem);
         Self { problem, ..probe }
     }
 
@@ -77,7 +78,7 @@ impl Failure {
         let status =
             inner.filter(|code| (400..600).contains(code)).unwrap_or(response.status.into());
         let wait = response.retry_after();
-        let should_retry = response.header("x-should-retry").and_then(|it| it.parse().ok());
+        let may_retry = response.header("x-should-retry") != Some("false");
         // OpenAI gives 429 to two requests that no pause will help. No probe can tell them from
         // a rate limit, which a short request may also pass or fail.
         let is_quota = [&error["type"], &error["code"]].contains(&&"insufficient_quota".into());
@@ -85,17 +86,17 @@ impl Failure {
             error["message"].as_str().is_some_and(|it| it.contains("Request too large"));
         let cause = match status {
             429 if never_fits => Cause::Unusable,
-            429 if is_quota || should_retry == Some(false) => Cause::QuotaSpent,
+            429 if is_quota || !may_retry => Cause::QuotaSpent,
             _ if status == 429 || wait.is_some() => Cause::Busy(wait),
             // A short probe may cost less than the credit that is left.
             402 => Cause::QuotaSpent,
-            // These are about the key and the address, so if a probe gets through, a retry may too.
-            401 | 404 => Cause::Refused { may_retry: should_retry != Some(false) },
+            503 | 529 if may_retry => Cause::Overloaded,
             // A 408, a 409, and a gateway's own 498 or 499 say that the server gave up, and not that
             // the request is wrong.
-            200..300 | 408 | 409 | 498.. => Cause::Broke { may_retry: should_retry != Some(false) },
-            _ => Cause::Refused { may_retry: should_retry == Some(true) },
+            200..300 | 408 | 409 | 498.. => Cause::Broke,
+            _ => Cause::Refused,
         };
-        Self { cause, problem, request_id: response.header("x-request-id").map(Into::into) }
+        let request_id = response.header("x-request-id").map(Into::into);
+        Self { cause, problem, request_id, may_retry }
     }
 }

@@ -10,6 +10,7 @@ use trialrun::{ErrorKind, backoff::Backoff, millis, minutes, seconds};
 
 use super::{
     errors::Cause,
+    message::Request,
     wire::{Added, AddedFields},
 };
 
@@ -20,6 +21,9 @@ const LONGEST_SILENCE: Duration = minutes(10);
 /// A trial's repeated errors are its own once the server's random errors are less likely than this
 /// to explain them.
 const CHANCE: f64 = 0.001;
+/// However often a server is overloaded, it turns two requests away and then takes the next with at
+/// most this chance.
+const CHANCE_OF_BEING_SINGLED_OUT: f64 = 4.0 / 27.0;
 
 /// The place of a call or a failure among all those of a client. Two can share a clock reading.
 pub(super) type Moment = u64;
@@ -45,6 +49,10 @@ pub(super) struct History {
     is_failing_probes: bool,
     /// By the seed of each trial that has had errors, how many.
     errors: HashMap<u64, u32>,
+    /// By seed, how often in a row it was overloaded for that trial and then answered a full request.
+    singled_out: HashMap<u64, i32>,
+    /// The longest request of a trial that it has answered.
+    longest_answered: Option<Request>,
     /// The seeds of the trials that it has kept waiting.
     kept_waiting: HashSet<u64>,
     /// When it last kept one waiting.
@@ -74,6 +82,36 @@ impl History {
         }
     }
 
+    /// Notes that the `request` of a trial was answered.
+    pub(super) fn keep_if_longest(&mut self, request: &Request) {
+        let length = |it: &Request| {
+            it.messages.iter().flat_map(|it| &it.content).map(String::len).sum::<usize>()
+        };
+        if self.longest_answered.as_ref().is_none_or(|it| length(it) < length(request)) {
+            self.longest_answered = Some(Request { has_failed: None, ..request.clone() });
+        }
+    }
+
+    /// A request of full size that should work, with the settings of `request`.
+    pub(super) fn answered_like(&self, request: &Request) -> Option<Request> {
+        self.longest_answered.as_ref().filter(|it| it.probe() == request.probe()).cloned()
+    }
+
+    /// Notes whether such a request was answered, after an overload for the trial with this seed.
+    pub(super) fn record_full_probe(&mut self, seed: u64, is_answered: bool) {
+        let count = self.singled_out.entry(seed).or_default();
+        *count = if is_answered { *count + 1 } else { 0 };
+    }
+
+    /// An overload is the trial's own once it has been singled out too often in a row for chance.
+    pub(super) fn kind_of_overload(&mut self, seed: u64) -> ErrorKind {
+        let count = self.singled_out.get(&seed).copied().unwrap_or_default();
+        match CHANCE_OF_BEING_SINGLED_OUT.powi(count) <= CHANCE {
+            true => ErrorKind::Ordinary,
+            false => self.pause(None),
+        }
+    }
+
     pub(super) fn has_answered(&self) -> bool {
         self.last_answered.is_some()
     }
@@ -90,11 +128,11 @@ impl History {
 
     /// Notes how a probe ended: with an answer, or with a failure of this cause.
     pub(super) fn record_probe(&mut self, failure: Option<Cause>) {
-        use Cause::{Broke, Refused, TimedOut, Unreachable};
+        use Cause::{Broke, Overloaded, Refused, TimedOut, Unreachable};
 
         let has_failed = match failure {
             None => false,
-            Some(Broke { .. } | Refused { .. } | Unreachable | TimedOut) => true,
+            Some(Broke | Overloaded | Refused | Unreachable | TimedOut) => true,
             // A limit says nothing about whether the server is up.
             Some(_) => return,
         };
@@ -166,14 +204,16 @@ impl History {
             // A pause halves the concurrency.
             Cause::OutOfFiles => ErrorKind::Throttled(millis(100)),
             Cause::Unusable => ErrorKind::Permanent,
-            Cause::QuotaSpent | Cause::Refused { .. } => ErrorKind::Fatal,
+            Cause::QuotaSpent | Cause::Refused => ErrorKind::Fatal,
             Cause::Unreachable | Cause::TimedOut if !has_answered => ErrorKind::Fatal,
             Cause::KeptWaiting | Cause::TimedOut if down_for() >= LONGEST_SILENCE => {
                 ErrorKind::Fatal
             }
             // The waiting is done by the next probe.
             Cause::KeptWaiting | Cause::TimedOut => ErrorKind::Throttled(millis(500)),
-            Cause::Unreachable | Cause::Broke { .. } if has_answered => self.pause(None),
+            Cause::Unreachable | Cause::Broke | Cause::Overloaded if has_answered => {
+                self.pause(None)
+            }
             // A server that has never answered may be starting. If that goes on, no model is there,
             // as behind a forwarded port that leads nowhere.
             _ if down_for() < STARTUP_GRACE => ErrorKind::Throttled(millis(500)),

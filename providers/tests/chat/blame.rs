@@ -126,7 +126,7 @@ fn a_probe_is_short_and_has_the_settings_and_roles_of_its_request() {
     let server = Server::script([Answer::new(400, ""), Answer::chat("{}")]);
     let long = "long ".repeat(1000);
     let request = Request::new([Message::system(&long), Message::user(&long)]).param("top_k", 3);
-    assert_eq!(ask(&model(&server), request).unwrap_err().kind(), Permanent);
+    assert_eq!(ask(&model(&server), request).unwrap_err().kind(), Ordinary);
     let probe = &server.received()[1];
     assert!(probe.body.len() < 300 && probe.json()["top_k"] == 3, "{}", probe.body);
     assert_eq!(probe.json()["messages"][0]["role"], "system");
@@ -211,8 +211,8 @@ fn spent_credit_stops_the_run_though_a_short_request_would_get_through() {
 }
 
 #[test]
-fn a_passing_refusal_of_the_key_or_the_address_may_be_retried() {
-    for status in [401, 404] {
+fn a_temporary_refusal_may_be_retried() {
+    for status in [400, 401, 403, 404, 424] {
         let server = Server::script([Answer::new(status, ""), Answer::chat("4")]);
         let options = fast("run", 1).retry(Retry::attempts(2));
         assert_eq!(count(&run(&model(&server), 1, 1, options).unwrap(), ItemStatus::Succeeded), 1);
@@ -232,7 +232,7 @@ fn a_passing_refusal_of_the_probe_too_stops_no_run() {
 #[test]
 fn a_servers_random_errors_fail_no_trial_and_hide_no_prompts_own() {
     // Each trial's first requests fail, as do some probes, but never the first after an error.
-    for (status, unlucky_errors, probe_period) in [(503, 3, 4), (500, 4, 3), (502, 3, 5)] {
+    for (status, unlucky_errors, probe_period) in [(504, 3, 4), (500, 4, 3), (502, 3, 5)] {
         let (probes, calls) = (AtomicU32::new(0), [(); 4].map(|()| AtomicU32::new(0)));
         let server = Server::new(move |it| {
             let fails = match it.prompt().parse::<usize>() {
@@ -254,4 +254,35 @@ fn a_steady_server_is_probed_at_length_only_once() {
     let outcome = run(&model(&server), 10, 1, fast("run", 1).retry(Retry::attempts(3))).unwrap();
     assert!(outcome.items().iter().all(|item| item.attempt_count() == 3));
     assert!(probes(&server) <= 30 + server.calls(), "{}", probes(&server));
+}
+
+#[test]
+fn an_overload_gives_no_sample_though_short_probes_are_answered() {
+    // By the number of the full request: from the start, for a long time, and every other one.
+    let patterns: [fn(u32) -> bool; 3] = [|n| n < 20, |n| (3..40).contains(&n), |n| n % 2 == 1];
+    for (status, is_overloaded) in [503, 529].into_iter().flat_map(|it| patterns.map(|p| (it, p))) {
+        let calls = AtomicU32::new(0);
+        let server = Server::new(move |it| {
+            let is_turned_away = !it.is_probe() && is_overloaded(calls.fetch_add(1, Relaxed));
+            if is_turned_away { Answer::new(status, "") } else { Answer::chat("4") }
+        });
+        let outcome = run(&model(&server), 10, 1, fast("run", 1)).unwrap();
+        assert_eq!(count(&outcome, ItemStatus::Succeeded), 10);
+    }
+}
+
+#[test]
+fn an_overload_that_only_one_prompt_ever_gets_fails_that_case() {
+    let server = Server::new(|it| match &*it.prompt() {
+        "1" => Answer::new(503, ""),
+        _ => Answer::chat("4"),
+    });
+    let outcome = run(&model(&server), 3, 2, fast("run", 1)).unwrap();
+    let counts = [ItemStatus::Succeeded, ItemStatus::ExecutionFailed];
+    assert_eq!(counts.map(|status| count(&outcome, status)), [4, 2]);
+    // With no other case to go by, there is no telling.
+    let server =
+        Server::new(|it| if it.is_probe() { Answer::chat("{}") } else { Answer::new(503, "") });
+    let stop = run(&model(&server), 1, 1, fast("run", 1).throttle_budget(minutes(1))).unwrap_err();
+    assert!(matches!(stop, RunError::Fatal { .. }), "{stop}");
 }

@@ -148,9 +148,11 @@ fn each_bad_reply_is_one_call_and_the_right_kind_of_error() {
     ];
     // The server answers the probe.
     let to_one = [
-        (error(400, json!({ "param": "messages", "message": "too long" })), Permanent, "too long"),
-        (error(400, json!({ "code": 400, "type": "exceed_context_size_error" })), Permanent, "400"),
-        (error(400, json!({})).header("x-should-retry", "true"), Ordinary, ""),
+        (error(400, json!({ "param": "messages", "message": "too long" })), Ordinary, "too long"),
+        (error(400, json!({ "code": 400, "type": "exceed_context_size_error" })), Ordinary, "400"),
+        (error(400, json!({})).header("x-should-retry", "false"), Permanent, ""),
+        (error(503, json!({})), Throttled(millis(500)), ""),
+        (error(503, json!({})).header("x-should-retry", "false"), Permanent, ""),
         (error(500, json!({})).header("x-should-retry", "false"), Permanent, ""),
         (Answer::new(502, "<h1>Bad\ngateway</h1>"), Ordinary, "HTTP 502: <h1>Bad gateway</h1>"),
         (error(200, json!({ "message": "upstream fell over" })), Ordinary, "upstream fell over"),
@@ -262,8 +264,8 @@ fn a_server_error_that_is_no_outage_is_a_failed_attempt() {
     let table = [
         (vec![good.clone(), bad(500)], 6, 1, 5),
         (vec![good.clone(), bad(504)], 6, 1, 5),
-        (vec![good.clone(), bad(503)], 2, 5, 1),
-        (vec![bad(503), bad(503), good.clone(), bad(503), bad(503), good], 6, 1, 4),
+        (vec![good.clone(), bad(502)], 2, 5, 1),
+        (vec![bad(502), bad(502), good.clone(), bad(502), bad(502), good], 6, 1, 4),
     ];
     for (script, trials, attempts, failed) in table {
         let options = fast("run", 1).retry(Retry::attempts(attempts));
