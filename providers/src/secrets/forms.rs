@@ -26,7 +26,31 @@ const FORMS: [(&str, &str); 8] = [
 
 /// Where `text` has a key of a well-known form, or one that it calls a key.
 pub(super) fn find(text: &[u8]) -> Vec<Range<usize>> {
-    [by_issuer(text), by_label(text)].concat()
+    [by_issuer(text), by_label(text), in_cookies(text)].concat()
+}
+
+/// Each random value in a `Cookie` or `Set-Cookie` header, however the header is quoted.
+fn in_cookies(text: &[u8]) -> Vec<Range<usize>> {
+    // It ends with its line, or at a quote that is not around a value.
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+        let pairs = r#"[\w.-]+=(?:\\*")?(?:=\\*"|\\*";|\\+/|\\+u00|[^\r\n"'\\])*"#;
+        Regex::new(&format!(r#"(?i-u)cookies?(?:[\\"' :=,\[\]]|b')+({pairs})"#))
+            .expect("the pattern is valid")
+    });
+    static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u)([\w.-]+)=(?:\\*")?((?:\\+/|\\+u00|[^\s;,"\\])+)"#)
+            .expect("the pattern is valid")
+    });
+    let mut values = Vec::new();
+    for header in HEADER.captures_iter(text).filter_map(|it| it.get(1)) {
+        for pair in PAIR.captures_iter(header.as_bytes()) {
+            let is_place =
+                [&b"domain"[..], b"path"].iter().any(|it| it.eq_ignore_ascii_case(&pair[1]));
+            let value = pair.get(2).filter(|it| !is_place && is_real(it.as_bytes()));
+            values.extend(value.map(|it| header.start() + it.start()..header.start() + it.end()));
+        }
+    }
+    values
 }
 
 /// The random value in `api_key: …`, `"token": "…"` or `Bearer …`, and the password in a URL.
@@ -37,7 +61,7 @@ fn by_label(text: &[u8]) -> Vec<Range<usize>> {
             r"|secret|passw(?:or)?d|\btoken|[?&](?:key|sig)",
         );
         let label = format!(
-            r#"(?:{name})[\\"' ]*[:=][\\"' ]*|api key(?: [a-z]+)?[\\"': ]+|bearer |authorization: basic "#
+            r#"(?:{name})(?:[\\"' ]*[:=]|', b)[\\"' ]*|api key(?: [a-z]+)?[\\"': ]+|bearer |authorization: basic "#
         );
         let pattern =
             format!(r#"(?i-u)(?:{label})([\w+/.~-]{{16,}}=*)|://[\w.-]*:([[!-~]--[@/"]]+)@"#);

@@ -146,3 +146,25 @@ fn a_key_of_a_known_form_is_found_and_other_text_is_not() {
         assert_eq!(secrets.text(&text), text);
     }
 }
+
+#[test]
+fn the_random_values_of_cookies_are_found() {
+    let secrets = Secrets::default().with_known_forms();
+    for value in ["MuYIYmDlNfcZhMbgmqfgDzoR", "s%3Ak2j4h5g6f7d8s9a0q1w2.Ab/c+d=="] {
+        for header in [
+            "Set-Cookie: sessionid=@; Domain=averylongnameofacompany.example; Path=/\nid=a1b2c3d4e5f6",
+            "cookie: theme=dark; a=@; b=@",
+            "Cookie: a=\"@\"; b=@",
+            "{'Set-Cookie': 'a=@; HttpOnly', 'ETag': 'x=9f8e7d6c5b4a3928'}",
+            "[(b'set-cookie', b'a=@')]",
+            r#"{"set-cookie": ["a=@"], "next": "id=9f8e7d6c5b4a3928"}"#,
+        ] {
+            let [text, clean] = [value, "[redacted]"].map(|it| header.replace('@', it));
+            assert_eq!(secrets.text(&text), clean);
+            assert_eq!(secrets.text(&json!(text).to_string()), json!(clean).to_string());
+        }
+    }
+    for text in ["Set-Cookie: id=abc123; Max-Age=31536000", "Cookie: sid=YOUR_SESSION_ID_HERE"] {
+        assert_eq!(secrets.text(text), text);
+    }
+}
