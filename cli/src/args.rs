@@ -205,6 +205,9 @@ pub(crate) struct Run {
     /// With --resume, check every recorded output again
     #[arg(long, requires = "resume")]
     pub recheck: bool,
+    /// Go on even though a file that the target or a scorer names has changed
+    #[arg(long)]
+    pub accept_changed_files: bool,
     #[command(flatten)]
     pub overrides: Overrides,
     #[command(flatten)]

@@ -36,7 +36,7 @@ pub enum Error {
     /// [`Runner::accept_changed_files`](crate::Runner::accept_changed_files).
     #[error(
         "{0}\nIts trials would not all test the same thing. Start a new run or, if the change cannot \
-         affect a result, give --accept-changed-files to `trialrun resume` or `trialrun merge`."
+         affect a result, give --accept-changed-files."
     )]
     ChangedFiles(JournalError),
     /// The caller canceled the run. A resume keeps the trials that had finished.

@@ -35,7 +35,7 @@ pub(crate) fn tracked_files(folder: &Path, left_out: &[PathBuf]) -> Option<Strin
 }
 
 /// Finding it here saves starting a process where there is no repository.
-fn root(folder: &Path) -> Option<&Path> {
+pub(crate) fn root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|it| it.join(".git").exists())
 }
 

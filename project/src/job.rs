@@ -4,7 +4,7 @@ use std::{collections::HashSet, pin::pin, sync::Arc};
 
 use futures::future::{Either, join_all, pending, select, select_all};
 use trialrun::{
-    Cancel, Cases, Event, Experiment, Json, Notice, Outcome, RunError, Trial,
+    Cancel, Cases, Event, Experiment, Json, Notice, Outcome, Policy, RunError, Trial,
     journal::{Journal, JournalError, Recording},
     measure::{self, PASSED, Quantity, Scoring},
     policy::Gate,
@@ -17,14 +17,14 @@ use trialrun_providers::{
 
 use crate::{
     Error, Observer, Result, RunFolder, Settings, Update,
-    broken_check::BrokenCheck,
+    broken_setup::{BrokenSetup, TargetWatch},
     conditions::{
         CHECK_SETTINGS, keep_as_recorded, only_checks_changed, only_files_changed, record_settings,
         sends_the_same_fields,
     },
     real_text::{REDACTED_OUTPUT, RealChecks, RealText},
-    same_error::SameError,
     save::save,
+    scripts::{Scripts, UneditedChecks},
     wiring::{checks, comparison, files, gates, model, options, publish, target::Target},
 };
 
@@ -68,15 +68,7 @@ impl Job {
         let is_old = resumed.is_some() && settings.project.is_from_0_1();
         let old = if is_old { Some(folder.recording()?) } else { None };
         let name = keep_as_recorded(&mut cases, calls_target, old.as_ref(), &settings)?;
-        let watcher = |target: &Settings| match calls_target && has_checks && resumed.is_none() {
-            true => SameError::watching(
-                cases.cases.len(),
-                settings.concurrency().div_ceil(settings.targets().len() as u32),
-                target.config.target.url.is_some(),
-            ),
-            false => SameError::default(),
-        };
-        let same_errors = Arc::<[_]>::from_iter(settings.targets().iter().map(watcher));
+        let is_new = calls_target && resumed.is_none();
         let mut options = options::build(&settings, observer)?.cancel_on(cancel);
         if checks::ignore_answers(&settings, &cases) {
             options = options.note("outputs were not checked, since the config has no check");
@@ -91,28 +83,29 @@ impl Job {
         let all_checks = || Scoring::new(Quantity::Rate { metric: PASSED.into() });
         let compared = comparison::build(&settings)?.map(|compare| compare.scoring().clone());
         let scoring = gates.first().map(Gate::scoring).or(compared).unwrap_or_else(all_checks);
-        let is_watched = calls_target && resumed.is_none() && settings.stops_early();
-        let broken_check = Arc::new(BrokenCheck::new(scoring.clone(), is_watched));
-        let (variants, check_watch) = (settings.variant_names(), broken_check.clone());
-        let (events, run_folder) = (observer.clone(), folder.clone());
-        let (held, watch) = (real.clone(), same_errors.clone());
+        let stops_early = comparison::stops_early(&settings)
+            || gates.iter().any(|gate| Policy::<Json, Json>::sequential(gate).is_some());
+        let watches = settings.targets().iter().map(|target| {
+            let concurrency = settings.concurrency().div_ceil(settings.targets().len() as u32);
+            let is_server = target.config.target.url.is_some();
+            (is_new && has_checks)
+                .then(|| TargetWatch::new(cases.cases.len(), concurrency, is_server))
+        });
+        let broken = Arc::new(BrokenSetup::new(watches, is_new && stops_early, scoring.clone()));
+        let scripts = Arc::new(Scripts::read(&settings, !accepts_changed_files));
+        let checks = RealChecks { checks, real: real.clone(), is_empty: !has_checks };
+        let (variants, events, run_folder) =
+            (settings.variant_names(), observer.clone(), folder.clone());
+        let (held, watch) = (real.clone(), broken.clone());
         let experiment = Experiment::new(name, cases)
             .trials(settings.trials())
-            .evaluator(RealChecks { checks, real: real.clone(), is_empty: !has_checks })
+            .evaluator(UneditedChecks { checks, scripts: scripts.clone() })
             .measure("measures", measure::metrics)
             .observe(move |event, _| {
-                if let Event::AttemptStarted(item)
-                | Event::AttemptEnded(item)
-                | Event::Finished(item) = event
-                {
-                    watch[item.variant() as usize].record(event);
-                }
+                watch.record(event);
                 match event {
                     Event::Started => run_folder.remove_verdict(&variants),
-                    Event::Finished(item) => {
-                        check_watch.record(item);
-                        held.release(item);
-                    }
+                    Event::Finished(item) => held.release(item),
                     _ => {}
                 }
             })
@@ -123,7 +116,7 @@ impl Job {
                 event => events.send(Update::Event(event, progress)),
             });
         let experiment = gates.into_iter().fold(experiment, Experiment::policy);
-        let (base, is_new) = (comparison::base(&settings)?, calls_target && resumed.is_none());
+        let base = comparison::base(&settings)?;
         let experiment =
             comparison::attach(experiment, &settings, base.as_ref(), is_new, observer)?;
         let experiment = publish::attach(experiment, &settings, observer)?;
@@ -150,10 +143,11 @@ impl Job {
         }
         journal = match &outputs {
             Outputs::Target(_) => {
-                files::of_scorers(files::of_target(journal, &settings), &settings)
+                let journal = files::of_target(journal, &settings, &scripts);
+                files::of_scorers(journal, &settings, &scripts)
             }
             Outputs::Recording(_) => {
-                files::of_scorers(journal.evaluator_settings(CHECK_SETTINGS), &settings)
+                files::of_scorers(journal.evaluator_settings(CHECK_SETTINGS), &settings, &scripts)
             }
             Outputs::Shards(_) => journal,
         };
@@ -166,12 +160,11 @@ impl Job {
         let scorers = scorers.iter().map(|workers| &**workers);
         let ending = match outputs {
             Outputs::Target(targets) => {
-                let task = |trial| attempt(trial, &targets, &settings, &real);
+                let task =
+                    |trial| scripts.of_targets.unedited(attempt(trial, &targets, &settings, &real));
                 let running = Box::pin(experiment.task(task).run(options));
-                let signals = same_errors.iter().map(|it| &it.found).chain([&broken_check.found]);
-                let broken = select_all(signals.map(|it| Box::pin(it.canceled())));
                 let running = async {
-                    match select(running, broken).await {
+                    match select(running, pin!(broken.found.canceled())).await {
                         Either::Left((ending, _)) => ending,
                         Either::Right(_) => Err(RunError::Canceled { cleanup: Vec::new() }),
                     }
@@ -191,12 +184,9 @@ impl Job {
         };
         observer.send(Update::Ended);
 
-        let stopped_early = |variant: usize| {
-            ending.as_ref().is_ok_and(|outcome| outcome.parts()[variant].result.stopped.is_some())
-        };
-        let mut watched = same_errors.iter().zip(settings.targets()).enumerate();
-        if let Some(cause) = watched.find_map(|(variant, (errors, target))| {
-            Some(target.recorded_name(&errors.cause(calls_target && stopped_early(variant))?))
+        if let Some(cause) = settings.targets().iter().enumerate().find_map(|(variant, target)| {
+            let part = ending.as_ref().ok().and_then(|outcome| outcome.parts().get(variant));
+            Some(target.recorded_name(&broken.of_target(variant, part.map(|it| &it.result))?))
         }) {
             // The journal holds only those errors, and they are no samples.
             folder.empty_journal()?;
@@ -208,7 +198,7 @@ impl Job {
                 save(&outcome, folder, observer).map(|()| outcome)
             }
             Err(RunError::Canceled { .. }) => {
-                Err(broken_check.cause().map_or(Error::Canceled, Error::Stopped))
+                Err(broken.of_checks().map_or(Error::Canceled, Error::Stopped))
             }
             Err(error @ (RunError::Fatal { .. } | RunError::Journal(JournalError::Io { .. })))
                 if folder.journal().exists() =>

@@ -16,17 +16,17 @@
 //! | `project`, `config`, `configs`, `environment`, `settings` | what to run: a [`Project`] is a config and its [`Overrides`] |
 //! | `runner` | the [`Runner`], which prepares a run, a resume, a score or a merge |
 //! | `wiring` | builds the cases, target, checks, gates and publishers from the settings |
-//! | `job`, `same_error`, `broken_check`, `save` | runs what was prepared, stops a target or a check that is set up wrongly, and saves the outcome |
+//! | `job`, `broken_setup`, `scripts`, `save` | runs what was prepared, stops a target or a check that is set up wrongly or is edited, and saves the outcome |
 //! | `rerun` | runs one recorded trial again |
 //! | `folder`, `listing`, `replay` | the [`RunFolder`] that holds one run, its [`Entry`] in the list of runs, and its [`Replay`] |
-//! | `git` | the commit and the state of the code |
+//! | `program_files`, `git`, `conditions` | the files of the programs, the state of the code, and what a resume is held to |
 //! | `credentials`, `redaction`, `real_text` | which values are secret, where they are taken out, and who still gets them |
 //! | `observer`, `error`, [`text`] | what the caller is told: each [`Update`], or an [`Error`] |
 
 #[cfg(not(unix))]
 compile_error!("trialrun-project and the trialrun command need a Unix system; on Windows, use WSL");
 
-mod broken_check;
+mod broken_setup;
 mod conditions;
 mod config;
 mod configs;
@@ -38,14 +38,15 @@ mod git;
 mod job;
 mod listing;
 mod observer;
+mod program_files;
 mod project;
 mod real_text;
 mod redaction;
 mod replay;
 mod rerun;
 mod runner;
-mod same_error;
 mod save;
+mod scripts;
 mod settings;
 pub mod text;
 mod wiring;

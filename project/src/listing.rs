@@ -87,7 +87,7 @@ impl RunFolder {
         let folders_in =
             |path: &Path| fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path());
         let mut entries = Vec::new();
-        for path in folders_in(folder.unwrap_or(&home())) {
+        for path in folders_in(&folder.map_or_else(home, Into::into)) {
             match Self::new(&path).entry() {
                 Some(entry) => entries.push(entry),
                 None => entries.extend(folders_in(&path).filter_map(|it| Self::new(it).entry())),
@@ -110,11 +110,13 @@ impl RunFolder {
             return Ok(given);
         };
         // The name is also tried as it stands, because the list shows a shard as `ID/shard-1-of-2`.
-        let mut usual = [&file_name(name), name].map(|it| Self::new(home().join(it))).into_iter();
+        let home = home();
+        let mut usual = [&file_name(name), name].map(|it| Self::new(home.join(it))).into_iter();
         if let Some(usual) = usual.find(|it| name != LATEST && is_run(it)) {
             return Ok(usual);
         }
-        let mut runs = Self::list(None).into_iter().filter(|it| name == LATEST || it.id == name);
+        let mut runs =
+            Self::list(Some(&home)).into_iter().filter(|it| name == LATEST || it.id == name);
         match (runs.next(), runs.next()) {
             (None, _) if name == LATEST => Err(Error::Invalid(format!("{HOME} holds no run yet"))),
             (Some(one), Some(other)) if name != LATEST => Err(Error::Invalid(format!(

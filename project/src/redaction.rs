@@ -16,7 +16,7 @@ use trialrun_providers::{
 use crate::{
     Observer, Overrides, Project, Update,
     config::{Config, ConfigFile, is_variable_name},
-    credentials,
+    credentials::{self, Variables},
     error::{self, Result},
 };
 
@@ -25,14 +25,17 @@ pub(crate) struct Redactor {
     secrets: Secrets,
     /// The values that `secrets` was made from.
     values: Arc<[String]>,
+    /// The variables among which those values were looked for.
+    variables: Arc<Variables>,
     /// Gates find metrics by these names, so they stay as they are.
     check_names: Arc<[String]>,
 }
 
 impl Redactor {
-    pub(crate) fn new(values: Vec<String>, config: &Config) -> Self {
+    pub(crate) fn new(values: Vec<String>, variables: Variables, config: &Config) -> Self {
         let secrets = Secrets::new(&values).with_known_forms();
-        Self { secrets, values: values.into(), check_names: config.check.keys().cloned().collect() }
+        let check_names = config.check.keys().cloned().collect();
+        Self { secrets, values: values.into(), variables: variables.into(), check_names }
     }
 
     /// This redactor, which also takes out the secrets of `json` wherever they turn up.
@@ -56,7 +59,7 @@ impl Redactor {
         project: &Project,
         observer: &Observer,
     ) -> Result<()> {
-        let variables = credentials::variables(config, &project.working_dir);
+        let variables = &self.variables;
         let listed = variables.iter().filter(|it| config.secrets.contains(&it.0)).map(|it| &it.1);
         let listed = Vec::from_iter(listed.filter(|value| !is_placeholder(value)));
         // A project is often named like a password for tests, or like the value of a `PROJECT_KEY`.
@@ -86,6 +89,11 @@ impl Redactor {
             observer.warn(format!("secrets lists {name}, {problem}"));
         }
         Ok(())
+    }
+
+    /// Whether all of `value` is a secret.
+    pub(crate) fn is_secret(&self, value: &str) -> bool {
+        self.secrets.found_in(value) == [value]
     }
 
     /// For text that is whole.

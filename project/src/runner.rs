@@ -54,6 +54,12 @@ pub struct Resume {
 }
 
 impl Resume {
+    /// Gives `project` the limits that this resume asks for.
+    fn set_limits(self, Project { overrides, .. }: &mut Project) {
+        overrides.concurrency = self.concurrency.or(overrides.concurrency);
+        overrides.max_cost = self.max_cost.or(overrides.max_cost);
+    }
+
     /// Has the `journal` of a run of `project` repeat what is asked for.
     fn apply(self, mut journal: Option<Journal>, project: &Project) -> Result<Option<Journal>> {
         if self.retry_errors {
@@ -110,8 +116,8 @@ impl Runner {
         Self(Caller { cancel: signal.clone(), ..self.0 })
     }
 
-    /// Whether to resume or merge even though a file that the target or a scorer names has changed
-    /// between trials. The verdict then says so. By default that is refused.
+    /// Whether to go on even though a file that the target or a scorer names has changed between
+    /// trials. The summary then says so. By default that is refused, or stops the run.
     pub fn accept_changed_files(self, accept: bool) -> Self {
         Self(Caller { accepts_changed_files: accept, ..self.0 })
     }
@@ -145,7 +151,7 @@ impl Runner {
         how: Resume,
     ) -> Result<Outcome<Json, Json>> {
         let mut project = project.clone();
-        project.overrides.concurrency = how.concurrency.or(project.overrides.concurrency);
+        how.set_limits(&mut project);
         let Some(journal) = folder.journal_to_resume() else {
             return self.run(&project, folder).await;
         };
@@ -215,8 +221,7 @@ impl Runner {
     /// Finishes the run, score or merge in `folder`, and keeps the trials that had finished.
     pub async fn resume(&self, folder: &RunFolder, how: Resume) -> Result<Outcome<Json, Json>> {
         let mut project = folder.project()?;
-        project.overrides.concurrency = how.concurrency.or(project.overrides.concurrency);
-        project.overrides.max_cost = how.max_cost.or(project.overrides.max_cost);
+        how.set_limits(&mut project);
         let mut resumed = folder.journal_to_resume();
         let name = shell_word(folder.path());
         let open = |path| {

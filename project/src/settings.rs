@@ -5,7 +5,9 @@ use std::{
     env,
     num::NonZero,
     path::{Path, PathBuf},
-    slice, thread,
+    slice,
+    sync::Arc,
+    thread,
     time::Duration,
 };
 
@@ -16,6 +18,7 @@ use crate::{
     Error, Overrides, Project, Redactor, Result,
     config::{CasesConfig, CompareConfig, Config, ConfigKey},
     credentials, environment,
+    program_files::ProgramFiles,
     project::Origin,
 };
 
@@ -29,6 +32,8 @@ pub(crate) struct Settings {
     /// If there are variants, its target is that of the first.
     pub config: Config,
     pub redactor: Redactor,
+    /// Those of the targets of all variants, and of the scorers.
+    pub files: Arc<ProgramFiles>,
     /// The same for the targets of all variants, and for the scorers.
     pub attempt_dirs: AttemptDirs,
     /// The settings of each variant that is to run. They differ in their targets.
@@ -41,26 +46,33 @@ impl Settings {
     pub(crate) fn new(mut project: Project) -> Result<Self> {
         let (mut config, mut variants) = project.configs().map_err(|error| {
             let (config, text) = (Config::default(), project.config.iter().map(|file| &file.text));
-            let mut secrets = credentials::of(&config, &project.working_dir);
+            let (mut secrets, variables) =
+                credentials::of(&[&config], &project.working_dir, &ProgramFiles::default());
             secrets
                 .extend(text.chain(&project.overrides.set).flat_map(|it| credentials::in_text(it)));
-            Redactor::new(secrets, &config).run_error(error)
+            Redactor::new(secrets, variables, &config).run_error(error)
         })?;
         for config in variants.iter_mut().map(|it| &mut it.1).chain([&mut config]) {
             let in_files =
                 config.long_texts().filter_map(|it| Some((it.file.clone()?, it.text.clone())));
             project.texts.extend(in_files);
         }
+        let targets = match variants.is_empty() {
+            true => vec![&config],
+            false => variants.iter().map(|it| &it.1).collect(),
+        };
+        let files = Arc::new(ProgramFiles::find(&project.working_dir, &config, &targets));
         // What was secret in a run stays so when it is scored with another config.
         let original = project.original.as_deref().map(Project::configs).transpose()?;
         let (original, original_variants) = original.unzip();
         let of_variants = variants.iter().chain(original_variants.iter().flatten()).map(|it| &it.1);
         let configs = [&config].into_iter().chain(&original).chain(of_variants);
-        let in_use = configs.flat_map(|it| credentials::of(it, &project.working_dir));
+        let (in_use, variables) =
+            credentials::of(&Vec::from_iter(configs), &project.working_dir, &files);
         let projects = [&project].into_iter().chain(project.original.as_deref());
         let written = projects.flat_map(|it| credentials::as_written(it, &config.secrets));
-        let secrets = BTreeSet::from_iter(in_use.chain(written));
-        let redactor = Redactor::new(secrets.into_iter().collect(), &config);
+        let secrets = BTreeSet::from_iter(in_use.into_iter().chain(written));
+        let redactor = Redactor::new(secrets.into_iter().collect(), variables, &config);
 
         // A merge starts no program and calls no model, so it may lack the file.
         let is_merge = matches!(project.origin, Some(Origin::Merge(_)));
@@ -76,6 +88,7 @@ impl Settings {
                 added_variables: added.clone(),
                 config,
                 redactor,
+                files: files.clone(),
                 attempt_dirs: attempt_dirs.clone(),
                 variants: Vec::new(),
                 variant,
@@ -161,13 +174,6 @@ impl Settings {
     pub(crate) fn input_files(&self) -> Vec<PathBuf> {
         let config = self.project.config.as_ref().map(|file| file.path.clone());
         config.into_iter().chain(self.case_file()).flat_map(|it| it.canonicalize()).collect()
-    }
-
-    /// Whether the number of trials is only a budget.
-    pub(crate) fn stops_early(&self) -> bool {
-        let of_gates = self.config.gate.values().map(|gate| gate.stop_early);
-        let mut keys = of_gates.chain(self.config.compare.iter().map(|it| it.stop_early));
-        self.project.overrides.gates.stop_early || keys.any(|it| it == Some(true))
     }
 
     pub(crate) fn max_cost(&self) -> Option<f64> {

@@ -152,3 +152,26 @@ fn a_secret_is_in_no_file_of_the_run() {
         assert!(text.contains("[redacted]") && !text.contains("sk-0123456789"), "{path:?}");
     }
 }
+
+#[test]
+fn both_ways_to_resume_take_a_higher_cap() {
+    let scratch = Scratch::new();
+    let worker = r#"while read -r l; do echo "${l%%,*}"',"output":1,"usage":{"cost":1}}'; done"#;
+    fs::write(scratch.0.path().join("worker.sh"), worker).unwrap();
+    let project = scratch.project(
+        "cases = 'cases.jsonl'\ntrials = 3\nconcurrency = 1\nmax_cost = 2\n\
+         target.worker = ['sh', 'worker.sh']",
+    );
+    let (runner, mut higher) = (Runner::new(), Resume::default());
+    higher.max_cost = Some(100.0);
+    let folders = [scratch.folder("one"), scratch.folder("two")];
+    for folder in &folders {
+        assert!(matches!(block_on(runner.run(&project, folder)), Err(Error::Stopped(_))));
+    }
+    for outcome in [
+        block_on(runner.resume(&folders[0], higher)),
+        block_on(runner.run_or_resume(&project, &folders[1], higher)),
+    ] {
+        assert_eq!(outcome.unwrap().result.usage().cost, 6.0);
+    }
+}

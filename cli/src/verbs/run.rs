@@ -24,6 +24,9 @@ use crate::{
     terminal::{self, remark, say},
 };
 
+/// How the cause ends when a run has spent its `max_cost`.
+const CAP_IS_SPENT: &str = "resume with a higher one";
+
 pub(super) fn run(args: args::Run) -> Result<Exit> {
     let mut project = match args.config {
         _ if !args.command.is_empty() => Project::command(args.command)?,
@@ -42,9 +45,12 @@ pub(super) fn run(args: args::Run) -> Result<Exit> {
     (how.retry_errors, how.recheck) = (args.retry_errors, args.recheck);
     // Giving a finished run's verdict again would pass it off as that of a new run.
     let has_work_left = !folder.artifact().exists() || how.retry_errors || how.recheck;
-    watch(&folder, args.output, async |runner| match args.resume && has_work_left {
-        true => runner.run_or_resume(&project, &folder, how).await,
-        false => runner.run(&project, &folder).await,
+    watch(&folder, args.output, async |runner| {
+        let runner = runner.accept_changed_files(args.accept_changed_files);
+        match args.resume && has_work_left {
+            true => runner.run_or_resume(&project, &folder, how).await,
+            false => runner.run(&project, &folder).await,
+        }
     })
 }
 
@@ -92,7 +98,15 @@ pub(super) fn watch(
         }
         Some(Err(Error::Stopped(cause))) => {
             terminal::error(&cause);
-            remark(format!("There is no verdict. Once that is fixed, continue with:\n  {resume}"));
+            remark(match cause.ends_with(CAP_IS_SPENT) {
+                true => format!(
+                    "There is no verdict. Continue with a higher cap for the whole run:\n  \
+                     {resume} --max-cost COST"
+                ),
+                false => {
+                    format!("There is no verdict. Once that is fixed, continue with:\n  {resume}")
+                }
+            });
             ("stopped", cause, None)
         }
         Some(Err(error)) => return Err(error.into()),

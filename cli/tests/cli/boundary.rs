@@ -326,6 +326,9 @@ fn a_secret_with_no_name_and_no_known_form_is_found() {
         ("true", "-p @", "S3cret!pw"),
         ("true", "-k @", "9f8e7d6c5b4a39281706f5e4d3c2b1a0"),
         ("true", "@", TOKEN),
+        ("true", "@", "9f8e7d6c5b4a39281706f5e4d3c2b1a0"),
+        ("true", "-x @", "9f8e7d6c5b4a39281706f5e4d3c2b1a09f8e7d6c5b4a39281706f5e4d3c2b1a0"),
+        ("true", "-H 'Cookie: a=1; sid=@'", TOKEN),
         ("true", "--with=@", TOKEN),
         ("true", "'mysql -p@ db'", "S3cret!pw"),
         ("true", "https://chat.example/hooks/@", UUID),
@@ -348,6 +351,7 @@ fn ordinary_arguments_are_no_secrets() {
     let arguments = "da39a3ee5e6b4b0d3255bfef95601890afd80709 123e4567-e89b-12d3-a456-426614174000 \
         -p 8080:8080 -p base64-simd -p integration -pedantic-errors -pno:cacheprovider -parallel=16 \
         -k TestOauth2LoginFlow -t app:2024-10-21 AutoModelForCausalLM Meta-Llama-3.1-8B-Instruct \
+        --md5 d41d8cd98f00b204e9800998ecf8427e --trace=4bf92f3577b34da6a3ce929d0e0e4736 \
         20270104T140120Z --order-id 01ARZ3NDEKTSV4RRFFQ69G5FAV /tmp/Zq8w7E6r5T4y3U2i/out \
         https://git.example/commit/da39a3ee5e6b4b0d3255bfef95601890afd80709 --answer-key key.txt";
     let project = Project::empty();
@@ -365,7 +369,7 @@ fn ordinary_arguments_are_no_secrets() {
 fn a_key_that_no_variable_holds_is_found_by_its_form() {
     // Some reasons quote an output that is cut in the middle of the key.
     let padded = r#"printf "%0${1}d %s %0300d" 0 $(cat k.txt) 0"#;
-    for script in ["cat k.txt", "cat k.txt >&2; exit $1", padded] {
+    for script in ["cat k.txt", "cat k.txt >&2; exit $(($1 + 1))", padded] {
         let project = Project::command("", script, &format!("{NO_KEY}[check.x]\nequals = 'other'"));
         let rows = (1..30).map(|n| format!("{{\"n\": {}}}\n", n * 7));
         project.write("k.txt", KEY).write("cases.jsonl", String::from_iter(rows));
@@ -416,6 +420,7 @@ fn a_value_that_a_text_calls_a_key_is_a_secret() {
     for printed in [
         r#"{"api_key": "KEY"}"#,
         "token = 'KEY'",
+        "Headers([(b'api-key', b'KEY')])",
         "Authorization: Bearer KEY",
         "redis://:KEY@db",
         "Incorrect API key provided: KEY.",
@@ -443,5 +448,35 @@ fn a_key_in_a_case_is_a_secret_when_the_target_repeats_it_alone() {
         let ran = project.run("trialrun run --out out");
         project.write("cases.jsonl", "").never_shows(&ran, HEX);
         assert!(project.read("out/journal.jsonl").contains("used [redacted]"));
+    }
+}
+
+#[test]
+fn a_key_in_a_file_that_the_target_may_read_is_found_when_it_is_printed_alone() {
+    const TOKEN: &str = "MuY4IYmDlNfc0ZhMb29gm85qfgDzo01R";
+    const HEX: &str = "9f8e7d6c5b4a39281706f5e4d3c2b1a0";
+    for (file, text, value, is_secret) in [
+        (".streamlit/secrets.toml", "MY_API_KEY = '@'", TOKEN, true),
+        ("secrets.toml", "[db]\nlogin = { password = '@' }", "correct horse battery", true),
+        ("secrets.yaml", "azure: @ # in use", HEX, true),
+        ("credentials.json", r#"{"web":{"client_secret":"@"}}"#, "hunter2-pass", true),
+        ("config/app.yml", "llm:\n  openai_key: \"@\"", TOKEN, true),
+        ("settings.ini", "[db]\npassword = @", "Tr0ub4dor77", true),
+        ("named.txt", "api_key: @", HEX, true),
+        ("secrets.toml", "project_id = '@'", HEX, false),
+        ("secrets.toml", "model = '@'", "Meta-Llama-3.1-8B-Instruct", false),
+        ("config.yaml", "cache_key: @", HEX, false),
+        ("config.yaml", "stop_token: '@'", "<|endoftext|>", false),
+        ("named.txt", r#"{"next_page_token": "@"}"#, TOKEN, false),
+    ] {
+        let project = Project::command("", "echo failed with $SAID # named.txt", "");
+        project.run("mkdir .streamlit config").exits(0);
+        project.write(file, text.replace('@', value));
+        let ran = project.run(&format!("export SAID='{value}'; trialrun run --out out")).exits(0);
+        let shown = if is_secret { "[redacted]" } else { value };
+        assert_eq!(project.items("out", "/output")[0], format!("failed with {shown}"), "{text}");
+        if is_secret {
+            project.write(file, "").never_shows(&ran, value);
+        }
     }
 }

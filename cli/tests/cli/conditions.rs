@@ -269,3 +269,93 @@ fn what_a_scorer_imports_is_part_of_the_check_unless_it_is_under_test() {
     project.write("rule.sh", "echo pass").run("trialrun run --out looser").exits(0);
     project.run("trialrun compare base looser").exits(2).remarks("check.x (rule.sh)");
 }
+
+#[test]
+fn a_setting_in_a_file_of_variables_is_held_and_a_key_there_is_not() {
+    for (top, script, file) in [
+        ("", "echo $1", ".env"),
+        ("", ". ./.env; echo $1", ".env"),
+        ("env_file = 'vars'", "echo $1", "vars"),
+    ] {
+        let project = Project::command(top, script, CHECK);
+        let shard = |index| format!("trialrun run --run-id r --shard {index}/2 --out s{index}");
+        project
+            .write(file, "MODEL=small\nAPI_KEY=\nDB=pg://a:Tr0ub4dor77@db")
+            .run(&shard(1))
+            .exits(0);
+        let rest = "# Put right.\nAPI_KEY=Zq8w7E6r5T4y3U2i\nDB=pg://a:Tr0ub4dor88@db";
+        project.write(file, format!("{rest}\nMODEL=small")).run("trialrun resume s1").exits(0);
+        for setting in ["MODEL=large", "", "MODEL=small\nSTYLE=terse"] {
+            let ran = project.write(file, format!("{rest}\n{setting}")).run("trialrun resume s1");
+            ran.exits(2).remarks("a setting in a .env file");
+        }
+        project.run(&shard(2)).exits(0);
+        project.run("trialrun merge s1 s2 --out all").exits(2).remarks("a setting in a .env file");
+        project.run("trialrun merge s1 s2 --out all --accept-changed-files").exits(0);
+    }
+}
+
+#[test]
+fn a_scorers_helper_outside_the_configs_folder_is_part_of_the_check() {
+    for (scorer, text, helper) in [
+        ("../lib/grade.py", "import rule", "lib/rule.py"),
+        ("grade.py", "sys.path.append('../lib'); import rule", "lib/rule.py"),
+        ("grade.py", "sys.path.append(str(Path.cwd().parent / 'lib'))\nimport rule", "lib/rule.py"),
+        ("grade.py", "sys.path.append('..')\nfrom lib import rule", "lib/rule.py"),
+    ] {
+        let check = format!("[check.x]\ncommand = ['python3', '-B', '{scorer}']");
+        let project = Project::command("", "echo $1", &check);
+        project.run("mkdir evals lib; mv trialrun.toml cases.jsonl agent.sh evals").exits(0);
+        let text = format!("import sys\nfrom pathlib import Path\n{text}");
+        project.write(&format!("evals/{scorer}"), text);
+        let run = |out| format!("trialrun run evals --limit 1 --out {out}");
+        project.write(helper, "print('false')").run(&run("base")).exits(1);
+        project.write(helper, "print('true')").run(&run("new")).exits(0);
+        project.run("trialrun compare base new").exits(2).remarks("check.x (../lib/rule.py)");
+        project.run("trialrun resume base").exits(2).remarks("--recheck");
+    }
+}
+
+#[test]
+fn a_script_that_is_edited_during_the_run_stops_it() {
+    // The third trial stands in for the user.
+    let edit = "[ $TRIALRUN_CASE != c ] || [ -z $EDIT ] || echo '# edited' >>$EDIT\n";
+    let check = "[check.x]\ncommand = ['sh', 'grade.sh']";
+    for file in ["agent.sh", "lib.sh", "grade.sh"] {
+        let (by_target, by_scorer) = if file == "grade.sh" { ("", edit) } else { (edit, "") };
+        let script = format!(". ./lib.sh\n{by_target}echo $1\n");
+        let project = Project::command("concurrency = 1", &script, check);
+        project.write("lib.sh", "").write("grade.sh", format!("{by_scorer}true\n"));
+        let (before, edits) = (project.read(file), format!("export EDIT={file}; trialrun run"));
+        for out in ["undone", "accepted"] {
+            let ran = project.write(file, &before).run(&format!("{edits} --out {out}")).exits(2);
+            ran.remarks(&format!("{file} was edited during the run"));
+        }
+        project.run("trialrun resume accepted").exits(2).remarks(&format!("({file})"));
+        let ran = project.run("trialrun resume accepted --accept-changed-files").exits(0);
+        ran.says("was changed part of the way through");
+        project.write(file, &before).run("trialrun resume undone").exits(0).says("4 of 4");
+        project.run(&format!("{edits} --accept-changed-files")).exits(0).says("during the run");
+    }
+}
+
+#[test]
+fn a_file_that_the_command_writes_is_not_its_script() {
+    for command in
+        ["sh agent.sh out.sh", "sh -c 'echo >>out.sh; sh out.sh'", "./run out.sh", "tee -a out.sh"]
+    {
+        let project = Project::empty();
+        project.write("agent.sh", "echo >>out.sh").write("run", "#!/bin/sh\necho >>$1");
+        let run = format!("chmod +x run; trialrun run -n 3 -- {command}");
+        project.write("out.sh", "").run(&run).exits(0).says("(out.sh), during the run");
+    }
+}
+
+#[test]
+fn only_an_edit_to_a_setting_in_dot_env_stops_a_command_that_is_running() {
+    for (line, code) in [("MODEL=large", 2), ("STYLE=be brief", 2), ("API_KEY=other", 0)] {
+        let project = Project::command("", &format!("echo '{line}' >>.env; echo $1"), CHECK);
+        let ran = project.write(".env", "MODEL=small\n").run("trialrun run").exits(code);
+        assert_eq!(ran.stderr.contains(".env was edited during the run"), code == 2);
+    }
+}

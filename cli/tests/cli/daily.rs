@@ -120,7 +120,8 @@ fn a_cap_on_the_cost_stops_the_run_and_a_higher_one_finishes_it() {
     let tables = format!("[check.j.judge]\nrubric = 'ok'\n{judge}");
     let project =
         Project::with_target("trials = 5\nconcurrency = 2\nmax_cost = 1", &target, "", &tables);
-    project.run("trialrun run --out out").exits(2).remarks("max_cost is 1");
+    let ran = project.run("trialrun run --out out").exits(2);
+    ran.remarks("max_cost is 1").remarks("trialrun resume out --max-cost COST");
     assert!(server.calls() <= 2);
     project.run("trialrun resume out").exits(2).remarks("max_cost is 1");
     assert!(server.calls() <= 2);

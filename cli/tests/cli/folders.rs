@@ -42,8 +42,9 @@ fn the_same_error_gives_no_verdict_even_if_a_gate_stops_early() {
 fn errors_are_samples_if_they_differ_or_follow_an_output_or_are_the_result() {
     let retry = format!("{CHECK}[retry]\nattempts = 2\ndelay = '50ms'");
     for (script, tables, passed) in [
-        ("echo no $1 >&2; exit 1", CHECK, "0 of 20"),
+        ("echo no $(($1 + 100)) >&2; exit 1", CHECK, "0 of 20"),
         ("[ $1 = 5 ] && echo $1", CHECK, "1 of 20"),
+        ("echo no $1 >&2; [ $1 -gt 15 ] && echo $1", CHECK, "5 of 20"),
         ("exit 1", "", "0 of 20"),
         ("[ $TRIALRUN_ATTEMPT = 2 ] && [ $1 != 20 ] && echo $1", &retry, "19 of 20"),
     ] {
@@ -156,4 +157,25 @@ fn a_server_that_never_answers_gives_no_verdict() {
     let project = Project::with_target("timeout = '100ms'\nretry.attempts = 1", &target, "", CHECK);
     twenty_cases(&project);
     project.run("trialrun run").exits(2);
+}
+
+#[test]
+fn an_error_that_names_its_case_or_quotes_its_input_is_the_same_error() {
+    let questions = ["Is the sky blue?", "No key, no door", "Why\nnot", "Köln, 1 or 2", "a-b", "?"];
+    let rows = questions.map(|it| serde_json::json!({ "n": it, "answer": 1 }).to_string());
+    for error in ["no key for $TRIALRUN_CASE", "no file in/q$TRIALRUN_CASE.txt", "no key: $(cat)"] {
+        let script = format!("printf '%s\\n' \"{error}\" >&2; exit 1");
+        let project = Project::command("concurrency = 2", &script, CHECK);
+        let ran = project.write("cases.jsonl", rows.join("\n")).run("trialrun run");
+        ran.exits(2).remarks("the same error on each of its first 6 cases");
+    }
+}
+
+#[test]
+fn errors_that_name_their_cases_cost_no_other_variant_its_outputs() {
+    let script = "echo no $1 >&2; [ $TRIALRUN_VARIANT = good ] && echo $1";
+    let project = Project::command("", script, &format!("{CHECK}[variant.good]\n[variant.bad]"));
+    twenty_cases(&project);
+    project.run("trialrun run --out out").exits(1);
+    project.run("trialrun show out/variants/good").says("20 of 20");
 }

@@ -62,7 +62,8 @@ fn four_shards_merge_into_the_result_of_one_run() {
 
 #[test]
 fn a_comparison_with_a_margin_is_a_gate() {
-    let project = Project::command("", "echo case $1 >&2; [ $1 -gt $BROKEN ] && echo $1", CHECK);
+    let project =
+        Project::command("", "echo fault $(($1 + 100)) >&2; [ $1 -gt $BROKEN ] && echo $1", CHECK);
     project.write(
         "cases.jsonl",
         String::from_iter((1..=40).map(|n| format!("{{\"n\": {n}, \"answer\": {n}}}\n"))),

@@ -20,6 +20,14 @@ pub(super) fn is_hash(value: &str) -> bool {
     looks_random(value) && value.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
 }
 
+/// At least 128 bits in hexadecimal, but not with the 40 digits of a commit.
+pub(super) fn is_hexadecimal_key(value: &str) -> bool {
+    value.len() >= 32
+        && value.len() != 40
+        && value.chars().all(|c| c.is_ascii_hexdigit())
+        && value.contains(char::is_alphabetic)
+}
+
 /// Random letters and digits, and not a path, a hash, a time or words such as `TestUserLogin2`.
 pub(super) fn is_token(value: &str) -> bool {
     let runs = |part: &str, shortest: usize, has: fn(&char) -> bool| {

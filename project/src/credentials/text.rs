@@ -4,7 +4,9 @@ use std::iter;
 
 use percent_encoding::percent_decode_str;
 
-use super::looks::{is_hash, is_like_password, is_name, is_token, looks_random};
+use super::looks::{
+    is_hash, is_hexadecimal_key, is_like_password, is_name, is_token, looks_random,
+};
 use crate::config::names_a_credential;
 
 /// The last word of a name decides by itself. An earlier one, as in `API_KEY_PROD`, needs a value
@@ -66,8 +68,12 @@ pub(super) fn labelled(words: &[String]) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// Whether `value` looks like a key, given that something suggests one.
-fn is_key(value: &str) -> bool {
+pub(super) fn is_key(value: &str) -> bool {
     is_token(value) || is_hash(value)
+}
+
+pub(super) fn is_id(name: &str) -> bool {
+    name.to_lowercase().ends_with("id")
 }
 
 /// The values whose names are those of credentials, and the password in `-u name:password`.
@@ -80,7 +86,7 @@ pub(super) fn in_words(words: &[String]) -> Vec<String> {
 }
 
 /// The arguments that are secrets by their looks. A one-letter flag is a hint at most: `-p` may also
-/// give a port or a package, and `-k` the name of a test.
+/// give a port or a package, and `-k` the name of a test. Hexadecimal is a hash if a name says so.
 pub(super) fn in_arguments(words: &[String]) -> Vec<&str> {
     let is_password = |value: &str, is_attached: bool| {
         let has_letters = value.is_ascii() && value.contains(char::is_alphabetic);
@@ -101,7 +107,13 @@ pub(super) fn in_arguments(words: &[String]) -> Vec<&str> {
             "-p" => is_password(value, word.starts_with("-p")) || is_token(value),
             "-k" | "-t" => is_key(value),
             _ if label.len() == 2 && label.starts_with('-') && is_like_password(value) => true,
-            _ => is_token(value) && !label.to_lowercase().ends_with("id"),
+            _ if is_id(label) => false,
+            _ => {
+                let is_named = label.starts_with("--") && label != "--"
+                    || label.ends_with(':')
+                    || word.contains('=');
+                is_token(value) || !is_named && is_hexadecimal_key(value)
+            }
         };
         is_secret.then_some(value)
     });

@@ -42,7 +42,7 @@ pub(crate) fn build(settings: &Settings) -> Result<Option<Compare>> {
     if flags.common_cases {
         compare = compare.common_cases();
     }
-    if flags.stop_early || config.stop_early == Some(true) {
+    if stops_early(settings) {
         compare = compare.stop_early();
     }
     compare = compare.margin(config.margin.unwrap_or_default());
@@ -50,6 +50,12 @@ pub(crate) fn build(settings: &Settings) -> Result<Option<Compare>> {
         key.locate(compare.validate())?;
     }
     Ok(Some(flags.margin.into_iter().fold(compare, Compare::margin)))
+}
+
+/// Whether the run has a comparison that stops early.
+pub(crate) fn stops_early(settings: &Settings) -> bool {
+    let in_config = settings.config.compare.as_ref().and_then(|it| it.stop_early) == Some(true);
+    settings.compares() && (in_config || settings.project.overrides.gates.stop_early)
 }
 
 /// What is compared, and whether less of it is better. A gate on the same number says both.

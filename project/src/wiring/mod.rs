@@ -9,7 +9,6 @@ pub(crate) mod comparison;
 pub(crate) mod edits;
 pub(crate) mod files;
 pub(crate) mod gates;
-mod imports;
 mod input;
 mod judge;
 pub(crate) mod model;

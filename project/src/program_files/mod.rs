@@ -1,0 +1,82 @@
+//! The files that a run's programs name, such as their scripts, and those that they name in turn.
+//! All paths are from the config's folder.
+
+mod arguments;
+mod imports;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use trialrun_providers::process::PYTHON_SOCKET;
+
+use self::{arguments::Named, imports::with_imports};
+use crate::config::Config;
+
+/// The variable in which the Python package lists the files that its tasks name, one to a line.
+const PYTHON_FILES: &str = "TRIALRUN_PYTHON_FILES";
+
+#[derive(Default)]
+pub(crate) struct ProgramFiles {
+    /// In the order of the targets.
+    pub of_targets: Vec<Files>,
+    /// By the name of the check.
+    pub of_scorers: BTreeMap<String, Files>,
+    /// Those of the targets and the scorers, and whatever else a scorer reads.
+    pub all: BTreeSet<PathBuf>,
+}
+
+/// The files of one program.
+#[derive(Clone, Default)]
+pub(crate) struct Files {
+    pub all: BTreeSet<PathBuf>,
+    /// Those that it runs as code, and so does not write.
+    pub scripts: BTreeSet<PathBuf>,
+}
+
+impl ProgramFiles {
+    /// Those of the `targets`, and of the checks of `config`.
+    pub(crate) fn find(working_dir: &Path, config: &Config, targets: &[&Config]) -> Self {
+        let Ok(folder) = working_dir.canonicalize() else { return Self::default() };
+        let (mut found, mut walked) = (Self::default(), BTreeMap::new());
+        let of_functions = env::var(PYTHON_FILES).unwrap_or_default();
+        for target in targets.iter().map(|it| &it.target) {
+            let mut named = Named::by(&folder, [&target.command, &target.worker], &target.python);
+            let values = target.env.values().map(|value| &*value.0);
+            named.add(&folder, &Vec::from_iter(values.chain(of_functions.lines())));
+            // Variants often share their program.
+            let files = walked.entry(named).or_insert_with_key(|it| with_imports(&folder, it));
+            found.of_targets.push(files.clone());
+        }
+        let of_targets = BTreeSet::from_iter(walked.into_values().flat_map(|it| it.all));
+        for (name, check) in &config.check {
+            let named = Named::by(&folder, [&check.command, &check.worker], &check.python);
+            let mut all = with_imports(&folder, &named).all;
+            found.all.extend(all.iter().cloned());
+            // What a scorer merely reads, or shares with the target, may be what is under test, and
+            // so is no part of the check. What it imports may be what the target writes.
+            let is_code =
+                |file: &Path| named.files.iter().any(|it| it.extension() == file.extension());
+            all.retain(|it| named.files.contains(it) || is_code(it) && !of_targets.contains(it));
+            let scripts = named.script.into_iter().filter(|it| !of_targets.contains(it)).collect();
+            found.of_scorers.insert(name.clone(), Files { all, scripts });
+        }
+        found.all.extend(of_targets);
+        found
+    }
+}
+
+/// Whether the Python package serves this run's functions, from its own process.
+pub(crate) fn is_served_by_python() -> bool {
+    env::var_os(PYTHON_SOCKET).is_some()
+}
+
+/// The text of a file, unless it is so large that it must be data or a compiled program.
+pub(crate) fn read_small(path: &Path) -> Option<String> {
+    const LARGEST: u64 = 1 << 20;
+
+    let is_small = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST);
+    is_small.then(|| fs::read_to_string(path).ok())?
+}
