@@ -269,3 +269,51 @@ def test_runs_whose_checks_differ_are_compared_only_under_one_code_version() -> 
     call(
         {"python": lambda case, output: True, "code_version": "1"}, against=base, margin=0.5
     ).assert_passed()
+
+
+READS = """
+    import os, pathlib, sys, trialrun
+
+    STYLE = pathlib.Path("style.txt")
+
+    def task(case):
+        with open("log.txt", "a") as log, open("prompt.txt") as prompt:
+            print(case, file=log)
+            if case["n"] == 1 and not os.path.exists("fixed"):
+                raise trialrun.FatalError("not yet")
+            return [prompt.read(), STYLE.read_text(), os.getenv("MODEL"), os.getenv("MY_API_KEY")]
+
+    options = dict(out="out", concurrency=1, accept_changed_files="accept" in sys.argv)
+    print(trialrun.run(task, [{"n": 0}, {"n": 1}], **options).verdict)
+"""
+
+
+@pytest.mark.parametrize(
+    ("changed", "refusal"),
+    [
+        ("log.txt", None),
+        ("MY_API_KEY", None),
+        ("MODEL", "code_version"),
+        ("prompt.txt", "accept_changed_files"),
+        ("style.txt", "accept_changed_files"),
+    ],
+)
+def test_the_files_and_variables_that_a_task_names_are_held(
+    changed: str, refusal: str | None, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    def give(name: str, value: str) -> None:
+        if name.isupper():
+            monkeypatch.setenv(name, value)
+        else:
+            write(name, value)
+
+    write("main.py", READS)
+    for name in ["log.txt", "prompt.txt", "style.txt", "MODEL", "MY_API_KEY"]:
+        give(name, "old")
+    assert "not yet" in python("main.py").stderr
+    give("fixed", "")
+    give(changed, "new")
+    ran = python("main.py")
+    assert refusal in ran.stderr if refusal else ran.stdout == "passed\n", ran.stderr
+    if refusal == "accept_changed_files":
+        assert python("main.py", "accept").stdout == "passed\n"

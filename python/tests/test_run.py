@@ -299,3 +299,14 @@ def test_a_forgotten_await_is_an_error() -> None:
     with pytest.raises(TypeError, match="add `await`"):
         bool(running)
     asyncio.run(running).assert_passed()
+
+
+def test_a_trial_with_no_output_fails_each_check_in_the_rows() -> None:
+    def task(case: Case) -> Any:
+        if case["n"] == 1:
+            raise ValueError("no answer")
+        return case["n"]
+
+    result = trialrun.run(task, numbers(2), checks=[correct])
+    for name in ["metric.passed", "metric.correct"]:
+        assert column(result, name) == [True, False]

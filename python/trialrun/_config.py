@@ -36,6 +36,7 @@ _FLAGS = {
     "shard": "--shard",
     "retry_errors": "--retry-errors",
     "recheck": "--recheck",
+    "accept_changed_files": "--accept-changed-files",
 }
 _GATE_KEYS = ("at_least", "at_most", "method", "min_samples")
 _COMPARE_KEYS = ("baseline", "margin", "lower_is_better")

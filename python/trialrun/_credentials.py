@@ -47,5 +47,9 @@ class Credentials:
         return {f"TRIALRUN_PYTHON_{at}_SECRET": value for at, value in enumerate(values)}
 
 
+def names_a_credential(name: str) -> bool:
+    return bool(_NAME.search(name) or _VAGUE_NAME.search(name))
+
+
 def _looks_random(text: str) -> bool:
     return bool(_VALUE.fullmatch(text) and len(text.split()) == 1 and _RANDOM.search(text))

@@ -3,7 +3,9 @@
 A hash covers a function's code, and all that it reaches by name: the user's other functions and
 classes, and the data in globals, closures, defaults and attributes. An object of a library counts
 by its type and the `base_url` of any client in it, unless it only holds data, as a namespace, a
-dataclass or a pydantic model does. Credentials, comments and layout do not count.
+dataclass or a pydantic model does. So do the environment variables that a function names.
+Credentials, comments and layout do not count. The files that a task names are left to the binary,
+which can tell those that the run writes.
 """
 
 import argparse
@@ -19,16 +21,19 @@ import linecache
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
-from ._credentials import Credentials
+from ._credentials import Credentials, names_a_credential
 from ._worker import is_users_file
 
 _Describe = Callable[[CodeType], object]
 _SCALARS = (str, bytes, int, float, complex, type(None))
 # As from `client.chat.completions` to the client, its headers and their values.
 _LIBRARY_DEPTH = 3
+# A variable holds 128 KiB, and the paths go to the binary in one.
+_LONGEST_PATH, _MOST_FILES = 255, 100
 
 # What a run itself changes, such as a counter or a cache, is no edit. So the hash that a function
 # has after a run stands for the hash that it had before.
@@ -42,34 +47,49 @@ class Fingerprints:
         self._given: list[tuple[Sequence[object], _Describe, str]] = []
         self.credentials = Credentials()
         """Those that the hashed functions reach."""
+        self.files: list[str] = []
+        """Those, other than code, whose paths the tasks reach."""
 
     def of_tasks(self, tasks: Sequence[object]) -> str:
         """Hash the bytecode, which is what runs even if the file has since been edited."""
-        return self._of(tasks, _bytecode)
+        texts: set[str] = set()
+        hashed = self._of(tasks, _bytecode, texts)
+        self.files = sorted(filter(_is_data_file, texts))[:_MOST_FILES]
+        return hashed
 
     def of_check(self, check: object) -> str:
         """Hash the source, so that runs under different versions of Python can be compared."""
-        return self._of([check], _source)
+        return self._of([check], _source, set())
 
     def end_run(self) -> None:
         """Take what has changed since the hashes were given to be the run's own doing."""
         for roots, describe, before in self._given:
-            _hash_before_run[_hash(roots, describe, Credentials())] = before
+            _hash_before_run[_hash(roots, describe, Credentials(), set())] = before
 
-    def _of(self, roots: Sequence[object], describe: _Describe) -> str:
-        now = _hash(roots, describe, self.credentials)
+    def _of(self, roots: Sequence[object], describe: _Describe, texts: set[str]) -> str:
+        now = _hash(roots, describe, self.credentials, texts)
         before = _hash_before_run.get(now, now)
         self._given.append((roots, describe, before))
         return before
 
 
-def _hash(roots: Sequence[object], describe: _Describe, credentials: Credentials) -> str:
+def _is_data_file(text: str) -> bool:
+    is_path = len(text) <= _LONGEST_PATH and text.isprintable()
+    return is_path and not text.endswith((".py", ".ipynb")) and os.path.isfile(text)
+
+
+def _hash(
+    roots: Sequence[object], describe: _Describe, credentials: Credentials, texts: set[str]
+) -> str:
+    """Return the hash, and add each text and path on the way to `texts`."""
     digest = hashlib.sha256()
     pending = list(roots)
     # It holds the objects too, so that their IDs are not used again.
     seen: dict[int, tuple[int, object]] = {}
     while pending:
         value = pending.pop()
+        if type(value) is str or issubclass(type(value), PurePath):
+            texts.add(str(value))
         if type(value) in _SCALARS:
             text = hex(value) if type(value) is int else repr(value)
         elif id(value) in seen:
@@ -184,11 +204,19 @@ def _function_parts(
         if type(value) is ModuleType and _is_users_module(value) and value not in modules:
             modules.append(value)
             reached += [take(name, vars(value)[name]) for name in names if name in vars(value)]
+    if {"environ", "getenv"} & {*names}:
+        reached.append(_variables_named([*reached, *(step.argval for step in steps)]))
     if defaults := function.__defaults__:
         defaults = tuple(
             map(take, code.co_varnames[: code.co_argcount][-len(defaults) :], defaults)
         )
     return [describe(code), defaults, function.__kwdefaults__, *reached]
+
+
+def _variables_named(values: list[object]) -> list[tuple[str, str]]:
+    """Return the environment variables whose names are among `values`, except credentials."""
+    names = {it for it in values if type(it) is str} & {*os.environ}
+    return [(name, os.environ[name]) for name in sorted(names) if not names_a_credential(name)]
 
 
 def _class_parts(kind: type, credentials: Credentials) -> list[object]:

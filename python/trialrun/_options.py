@@ -81,6 +81,7 @@ class Options(TypedDict, total=False):
     shard: str
     retry_errors: bool
     recheck: bool
+    accept_changed_files: bool
 
     code_version: str
     progress: bool | Callable[[Progress], object]

@@ -33,7 +33,10 @@ _ADVICE = {
         "as `code_version`."
     ),
     "changedChecks": "Give recheck=True to keep every output and check each again.",
-    "changedFiles": "Give another `out` or `run_id` to start a new run.",
+    "changedFiles": (
+        "Give another `out` or `run_id` to start a new run or, if the change cannot affect a "
+        "result, accept_changed_files=True."
+    ),
 }
 
 
@@ -44,7 +47,7 @@ class Process:
         self,
         config: str,
         flags: list[str],
-        secrets: dict[str, str],
+        variables: dict[str, str],
         socket: Path,
         progress: bool | Callable[[Progress], object],
     ) -> None:
@@ -66,7 +69,7 @@ class Process:
                 stderr=subprocess.PIPE,
                 env={
                     **os.environ,
-                    **secrets,
+                    **variables,
                     "TRIALRUN_PYTHON_SOCKET": str(socket),
                     "NO_COLOR": "1",
                 },

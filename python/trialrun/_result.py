@@ -71,8 +71,14 @@ class Result:
             raise AssertionError(str(self))
 
     def rows(self) -> list[dict[str, Any]]:
-        """Return a dict for each trial, as for `pandas.DataFrame(result.rows())`."""
-        return [json.loads(line) for line in self.report("jsonl").splitlines()]
+        """Return a dict for each trial, as for `pandas.DataFrame(result.rows())`.
+
+        As in the summary, a trial with no output has failed each check. pandas would skip a None.
+        """
+        rows = [json.loads(line) for line in self.report("jsonl").splitlines()]
+        flags = {key for row in rows for key, value in row.items() if isinstance(value, bool)}
+        failed = {key: False for key in flags if key.startswith("metric.")}
+        return [row | failed if row["result"] in ("error", "timeout") else row for row in rows]
 
     def report(
         self, format: Literal["html", "markdown", "junit", "csv", "jsonl", "json"] = "html"

@@ -145,9 +145,10 @@ def _started(
         text, socket = config.text(case_source(cases, Path(name))), Path(name, "socket")
         server = Server(socket, config.functions)
         try:
-            secrets = config.fingerprints.credentials.variables()
+            variables = config.fingerprints.credentials.variables()
+            variables["TRIALRUN_PYTHON_FILES"] = "\n".join(config.fingerprints.files)
             process = Process(
-                text, config.flags, secrets, socket, True if progress is None else progress
+                text, config.flags, variables, socket, True if progress is None else progress
             )
         except BaseException:
             server.close()
