@@ -1,7 +1,6 @@
 //! The library's summary, with the rows that only the command line can add.
 
 use anyhow::Result;
-use serde_json::Value;
 use trialrun::{
     Json, Metric, Outcome,
     compare::Standing,
@@ -11,6 +10,7 @@ use trialrun::{
     view::View,
 };
 use trialrun_project::{RunFolder, text::shell_word};
+use trialrun_providers::check::last_reply;
 
 use crate::terminal;
 
@@ -22,7 +22,9 @@ pub(crate) fn print(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> Result<()
 }
 
 pub(crate) fn text(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> String {
-    let mut page = outcome.summary(|output| last_reply(output).unwrap_or_else(|| plain(output)));
+    // A summary has room for only the start of an output, which in a conversation is the system prompt.
+    let reply = |output: &Json| last_reply(&output.text().ok()?);
+    let mut page = outcome.summary(|output| reply(output).unwrap_or_else(|| plain(output)));
     let log = Some(dir.worker_log()).filter(|log| log.exists());
     let report = Some(dir.report()).filter(|report| report.is_file());
     let view = View::of(&outcome.result);
@@ -37,14 +39,6 @@ pub(crate) fn text(outcome: &Outcome<Json, Json>, dir: &RunFolder) -> String {
         page.extend(text.map(|text| format!("\n{label:11}{text}")));
     }
     page
-}
-
-/// If the output is a list of messages, what the assistant said last. A summary has room for
-/// only the start of an output, which would be the system prompt.
-fn last_reply(output: &Json) -> Option<String> {
-    let messages: Vec<Value> = output.parse().ok()?;
-    let last = messages.iter().rfind(|message| message["role"] == "assistant")?;
-    Some(last["content"].as_str()?.into())
 }
 
 /// An output as a person would read it.

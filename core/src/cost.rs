@@ -71,6 +71,11 @@ impl CostCap {
         (is_spent || self.is_cost_missing).then_some(hold)
     }
 
+    /// Whether a higher cap would let a held run go on.
+    pub fn is_spent(&self) -> bool {
+        !self.is_cost_missing
+    }
+
     /// Why the run was held.
     pub fn cause(&self) -> String {
         let [spent, most] = [self.spent.cost, self.most].map(|it| NumberFormat::PLAIN.show(it));

@@ -24,6 +24,14 @@ pub enum RunError {
         /// The aborts and disposals that failed.
         cleanup: Vec<Failure>,
     },
+    /// The run has spent its [`max_cost`](crate::Options::max_cost).
+    #[error("the run was stopped: {cause}")]
+    CapSpent {
+        /// What it has spent, in words.
+        cause: String,
+        /// The aborts and disposals that failed.
+        cleanup: Vec<Failure>,
+    },
     /// The set-up turned out to be broken, or throttling outlasted its budget.
     #[error("the run was stopped: {cause}")]
     Fatal {

@@ -166,7 +166,7 @@ impl Options {
 
     /// Starts nothing more once tasks and evaluators have [reported](crate::Trial::report) this cost,
     /// before a resume too. What is under way is finished and kept. The run then stops with
-    /// [`RunError::Fatal`](crate::RunError::Fatal), and can be resumed with a higher cap.
+    /// [`RunError::CapSpent`](crate::RunError::CapSpent), and can be resumed with a higher cap.
     ///
     /// It also stops if its first trial with an output reports no cost.
     pub fn max_cost(mut self, cost: f64) -> Self {

@@ -45,6 +45,9 @@ pub enum Error {
     /// The run stopped, as on a bad key or a full disk. It can be resumed once that is fixed.
     #[error("{0}")]
     Stopped(String),
+    /// The run has spent its `max_cost`. It can be resumed with a higher one.
+    #[error("{0}")]
+    CapSpent(String),
     /// A journal cannot be read, or was written for another set-up.
     #[error(transparent)]
     Journal(#[from] JournalError),

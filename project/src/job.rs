@@ -200,6 +200,7 @@ impl Job {
             Err(RunError::Canceled { .. }) => {
                 Err(broken.of_checks().map_or(Error::Canceled, Error::Stopped))
             }
+            Err(error @ RunError::CapSpent { .. }) => Err(Error::CapSpent(error.to_string())),
             Err(error @ (RunError::Fatal { .. } | RunError::Journal(JournalError::Io { .. })))
                 if folder.journal().exists() =>
             {

@@ -166,7 +166,7 @@ fn both_ways_to_resume_take_a_higher_cap() {
     higher.max_cost = Some(100.0);
     let folders = [scratch.folder("one"), scratch.folder("two")];
     for folder in &folders {
-        assert!(matches!(block_on(runner.run(&project, folder)), Err(Error::Stopped(_))));
+        assert!(matches!(block_on(runner.run(&project, folder)), Err(Error::CapSpent(_))));
     }
     for outcome in [
         block_on(runner.resume(&folders[0], higher)),

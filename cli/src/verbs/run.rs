@@ -24,9 +24,6 @@ use crate::{
     terminal::{self, remark, say},
 };
 
-/// How the cause ends when a run has spent its `max_cost`.
-const CAP_IS_SPENT: &str = "resume with a higher one";
-
 pub(super) fn run(args: args::Run) -> Result<Exit> {
     let mut project = match args.config {
         _ if !args.command.is_empty() => Project::command(args.command)?,
@@ -98,15 +95,13 @@ pub(super) fn watch(
         }
         Some(Err(Error::Stopped(cause))) => {
             terminal::error(&cause);
-            remark(match cause.ends_with(CAP_IS_SPENT) {
-                true => format!(
-                    "There is no verdict. Continue with a higher cap for the whole run:\n  \
-                     {resume} --max-cost COST"
-                ),
-                false => {
-                    format!("There is no verdict. Once that is fixed, continue with:\n  {resume}")
-                }
-            });
+            remark(format!("There is no verdict. Once that is fixed, continue with:\n  {resume}"));
+            ("stopped", cause, None)
+        }
+        Some(Err(Error::CapSpent(cause))) => {
+            terminal::error(&cause);
+            let advice = "There is no verdict. Continue with a higher cap for the whole run";
+            remark(format!("{advice}:\n  {resume} --max-cost COST"));
             ("stopped", cause, None)
         }
         Some(Err(error)) => return Err(error.into()),

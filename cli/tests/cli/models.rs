@@ -111,11 +111,9 @@ fn more_calls_than_open_files_fail_no_trial() {
 }
 
 #[test]
-fn an_error_is_retried_by_default_unless_the_server_says_not_to() {
-    let errors = [500, 400, 403, 424].map(|status| (Answer::new(status, "oops"), 0, 2));
-    let lasting = Answer::new(400, "oops").header("x-should-retry", "false");
-    for (error, code, calls) in errors.into_iter().chain([(lasting, 1, 1)]) {
-        let server = Server::script([error, Answer::chat("1")]);
+fn only_a_temporary_error_is_retried_by_default() {
+    for (status, code, calls) in [(500, 0, 2), (400, 1, 1)] {
+        let server = Server::script([Answer::new(status, "oops"), Answer::chat("1")]);
         chat(&server, "", CHECK).run("trialrun run --case a").exits(code);
         assert_eq!(server.calls(), calls);
     }

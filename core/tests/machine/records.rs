@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use trialrun_core::{
     AttemptStatus, Decision, Error, ItemStatus, PublicationStatus,
-    internal::{BuildItem, Fact, PublicationBuilder},
+    internal::{BuildItem, Fact, MetricsBuilder, PublicationBuilder},
     record::{
         Attempt, Case, Correlation, Delivery, Failure, FailureCode, Interpretation, Item, Metric,
         MetricValue, Metrics, Outcome, Publication, Published, Rating, Severity, Stage, Timestamp,
@@ -304,4 +304,30 @@ fn usage_survives_the_artifact() {
     );
     json["extensions"]["usage"][1]["attemptNumber"] = 3.into();
     assert!(serde_json::from_value::<Outcome<serde_json::Value, u8>>(json).is_err());
+}
+
+#[test]
+fn evaluations_share_their_metrics_only_if_those_are_the_same() {
+    let check = |name, value: bool| Metric::new(name, value);
+    let table = [
+        vec![check("b", true), check("a", false)],
+        vec![check("b", false), check("a", true)],
+        vec![check("c", true), check("a", false)],
+        vec![check("b", true).because("it is so"), check("a", false)],
+        vec![check("b", true).with_diagnostic(Severity::Error, "in doubt"), check("a", false)],
+        vec![Metric::new("b", 1.0), check("a", false)],
+        vec![check("a", false)],
+        vec![check("a", false), check("a", false)],
+        vec![],
+    ];
+    let mut builder = MetricsBuilder::default();
+    let mut build = |metrics: &Vec<Metric>| {
+        builder.metrics.clone_from(metrics);
+        builder.finish()
+    };
+    for metrics in table.iter().chain(&table) {
+        assert_eq!(build(metrics), Metrics::try_from(metrics.clone()));
+    }
+    let [first, second] = [0, 0].map(|row| build(&table[row]).unwrap());
+    assert_eq!(first.as_ptr(), second.as_ptr());
 }

@@ -448,6 +448,8 @@ impl<'a, C, O> Scheduler<'a, C, O> {
     }
 
     pub(super) fn end(&mut self) -> EndOfItems<C, O> {
+        // On another thread, the last worker may not have got to this yet.
+        self.write_journal();
         let items = self.take_items();
         EndOfItems {
             items,
@@ -469,7 +471,11 @@ impl<'a, C, O> Scheduler<'a, C, O> {
                 format!("throttling would last beyond its budget of {budget:?}: {error}")
             }
             (Phase::Stopped(Stop::Held), _) => {
-                self.limits.cost_cap.as_ref().expect("only the cap holds a run").cause()
+                let cap = self.limits.cost_cap.as_ref().expect("only the cap holds a run");
+                if cap.is_spent() {
+                    return Err(RunError::CapSpent { cause: cap.cause(), cleanup });
+                }
+                cap.cause()
             }
             (_, error) => error.unwrap_or_else(|| "the runtime dropped a worker".into()),
         };

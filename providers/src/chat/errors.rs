@@ -14,7 +14,7 @@ pub(super) struct Failure {
     pub problem: String,
     /// The server's name for the request.
     pub request_id: Option<String>,
-    /// False if the server says that the same request would fail again.
+    /// Whether the same request may get an answer next time.
     pub may_retry: bool,
 }
 
@@ -78,7 +78,7 @@ impl Failure {
         let status =
             inner.filter(|code| (400..600).contains(code)).unwrap_or(response.status.into());
         let wait = response.retry_after();
-        let may_retry = response.header("x-should-retry") != Some("false");
+        let should_retry = response.header("x-should-retry").and_then(|it| it.parse().ok());
         // OpenAI gives 429 to two requests that no pause will help. No probe can tell them from
         // a rate limit, which a short request may also pass or fail.
         let is_quota = [&error["type"], &error["code"]].contains(&&"insufficient_quota".into());
@@ -86,16 +86,20 @@ impl Failure {
             error["message"].as_str().is_some_and(|it| it.contains("Request too large"));
         let cause = match status {
             429 if never_fits => Cause::Unusable,
-            429 if is_quota || !may_retry => Cause::QuotaSpent,
+            429 if is_quota || should_retry == Some(false) => Cause::QuotaSpent,
             _ if status == 429 || wait.is_some() => Cause::Busy(wait),
             // A short probe may cost less than the credit that is left.
             402 => Cause::QuotaSpent,
-            503 | 529 if may_retry => Cause::Overloaded,
+            503 | 529 if should_retry != Some(false) => Cause::Overloaded,
             // A 408, a 409, and a gateway's own 498 or 499 say that the server gave up, and not that
             // the request is wrong.
             200..300 | 408 | 409 | 498.. => Cause::Broke,
             _ => Cause::Refused,
         };
+        // A retry would hide a refusal that the model's own output causes now and then. But a 401 and
+        // a 404 are about the key and the address, so if a probe gets through, a retry may too.
+        let is_temporary = cause != Cause::Refused || matches!(status, 401 | 404);
+        let may_retry = should_retry.unwrap_or(is_temporary);
         let request_id = response.header("x-request-id").map(Into::into);
         Self { cause, problem, request_id, may_retry }
     }

@@ -16,7 +16,8 @@ pub(super) fn canonical(text: &str) -> String {
         '“' | '”' | '„' => Some('"'),
         _ => Some(it),
     };
-    text.replace("\r\n", "\n").chars().filter_map(plain).nfc().collect()
+    let text = text.replace("\r\n", "\n");
+    if text.is_ascii() { text } else { text.chars().filter_map(plain).nfc().collect() }
 }
 
 /// What a check found, and why.

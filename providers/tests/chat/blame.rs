@@ -126,7 +126,7 @@ fn a_probe_is_short_and_has_the_settings_and_roles_of_its_request() {
     let server = Server::script([Answer::new(400, ""), Answer::chat("{}")]);
     let long = "long ".repeat(1000);
     let request = Request::new([Message::system(&long), Message::user(&long)]).param("top_k", 3);
-    assert_eq!(ask(&model(&server), request).unwrap_err().kind(), Ordinary);
+    assert_eq!(ask(&model(&server), request).unwrap_err().kind(), Permanent);
     let probe = &server.received()[1];
     assert!(probe.body.len() < 300 && probe.json()["top_k"] == 3, "{}", probe.body);
     assert_eq!(probe.json()["messages"][0]["role"], "system");
@@ -211,8 +211,8 @@ fn spent_credit_stops_the_run_though_a_short_request_would_get_through() {
 }
 
 #[test]
-fn a_temporary_refusal_may_be_retried() {
-    for status in [400, 401, 403, 404, 424] {
+fn a_temporary_refusal_of_the_key_or_the_address_may_be_retried() {
+    for status in [401, 404] {
         let server = Server::script([Answer::new(status, ""), Answer::chat("4")]);
         let options = fast("run", 1).retry(Retry::attempts(2));
         assert_eq!(count(&run(&model(&server), 1, 1, options).unwrap(), ItemStatus::Succeeded), 1);

@@ -148,9 +148,9 @@ fn each_bad_reply_is_one_call_and_the_right_kind_of_error() {
     ];
     // The server answers the probe.
     let to_one = [
-        (error(400, json!({ "param": "messages", "message": "too long" })), Ordinary, "too long"),
-        (error(400, json!({ "code": 400, "type": "exceed_context_size_error" })), Ordinary, "400"),
-        (error(400, json!({})).header("x-should-retry", "false"), Permanent, ""),
+        (error(400, json!({ "param": "messages", "message": "too long" })), Permanent, "too long"),
+        (error(400, json!({ "code": 400, "type": "exceed_context_size_error" })), Permanent, "400"),
+        (error(400, json!({})).header("x-should-retry", "true"), Ordinary, ""),
         (error(503, json!({})), Throttled(millis(500)), ""),
         (error(503, json!({})).header("x-should-retry", "false"), Permanent, ""),
         (error(500, json!({})).header("x-should-retry", "false"), Permanent, ""),

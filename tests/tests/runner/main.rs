@@ -17,6 +17,7 @@ mod scheduling;
 mod scopes;
 mod search;
 mod shards;
+mod shared_writes;
 mod simulation;
 mod support;
 mod sweeps;
