@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `experiment_parts` | what an experiment is made of |
 //! | `run` | a run from start to end |
-//! | `scheduler` | every call to the machine, and the records and journal lines that follow from it |
+//! | `scheduler/` | every call to the machine, and the records and journal lines that follow from it |
 //! | `supervisor` | the run's one timer, and passing interrupts to workers |
 //! | `pool/` | hosting the workers: in the caller's future, or on the runtime's threads |
 //! | `worker`, `worker_list` | one worker's loop; which worker has which item |
