@@ -75,7 +75,6 @@ pub(super) struct Items<C, O> {
     /// The live items that wait for their next step, by the machine's slot.
     waiting: Vec<Option<Box<LiveItem<C, O>>>>,
     /// What workers held when they took one of those.
-    #[expect(clippy::vec_box, reason = "each box goes back to a worker")]
     empty: Vec<Box<LiveItem<C, O>>>,
     /// What an earlier run left unfinished, by sequence, until it is launched again.
     resumed: BTreeMap<u32, Item<C, O>>,
