@@ -18,6 +18,8 @@ pub(super) struct FinalSteps<'a, C, O> {
     pub criteria: Criteria<C>,
     /// As much of it as is known at the start.
     pub result: RunResult<C, O>,
+    /// False for a shard, and for one trial that is run again.
+    pub gives_verdict: bool,
     pub stop_on_drop: StopOnDrop,
 }
 
@@ -54,9 +56,8 @@ impl<C, O> FinalSteps<'_, C, O> {
     }
 
     async fn decide_and_publish(self, run: &SharedRunState<C>) -> Result<Outcome<C, O>, RunError> {
-        let Self { callbacks, criteria, result: mut whole, stop_on_drop } = self;
+        let Self { callbacks, criteria, result: mut whole, gives_verdict, stop_on_drop } = self;
         let mut variants = split_by_variant(&mut whole, &run.plan);
-        let is_shard = whole.shard.is_some();
         let (contexts, runs) = match variants.is_empty() {
             true => (slice::from_ref(&run.context), slice::from_mut(&mut whole)),
             false => (&run.variants[..], &mut variants[..]),
@@ -64,7 +65,7 @@ impl<C, O> FinalSteps<'_, C, O> {
         for (context, result) in contexts.iter().zip(&mut *runs) {
             callbacks.evaluate(context, result).await?;
         }
-        if !is_shard {
+        if gives_verdict {
             let review = Review::new(&criteria, &run.plan, run.context.seed(), runs);
             for (variant, result) in (0..).zip(&mut *runs) {
                 callbacks.decide(&run.context, &review, variant, result).await?;

@@ -104,7 +104,8 @@ async fn start<'a, C, O>(
         (parts.policies, parts.comparing, parts.journals, options.shard) = Default::default();
     }
     let ((config, mut criteria), shard) = (parts.validate(&options)?, options.shard);
-    if shard.is_some() || options.only_trial.is_some() {
+    let gives_verdict = shard.is_none() && options.only_trial.is_none();
+    if !gives_verdict {
         // These are for a whole run, such as the merge of the shards.
         (parts.run_evaluators, parts.policies, parts.sinks) = Default::default();
     }
@@ -171,7 +172,7 @@ async fn start<'a, C, O>(
     let hooks = simulation.clone().map_or(hooks, |simulation| simulation);
     let run = Arc::new(SharedRunState { context, variants, plan, clock, hooks, simulation });
     let callbacks = RunCallbacks { run_evaluators, policies, sinks, grace: config.grace };
-    let final_steps = FinalSteps { callbacks, criteria, result, stop_on_drop };
+    let final_steps = FinalSteps { callbacks, criteria, result, gives_verdict, stop_on_drop };
     let observers = Observers::new(parts.observers);
     let mut scheduler = Scheduler::new(run.clone(), config, pending, limits, writer, observers)?;
     scheduler.start([notices, final_steps.warnings(&run.plan)].concat(), earlier);

@@ -175,6 +175,7 @@ impl Executor {
                         Idle::Woke => {}
                         Idle::Wait(longest) => self.advance_to_next_timer(Some(longest))?,
                         Idle::Nothing => self.advance_to_next_timer(None)?,
+                        Idle::Stuck => return None,
                     }
                     self.spins.reset();
                 }

@@ -18,7 +18,8 @@ const NOT_REPEATABLE: &str = "it does not give the same run twice. The usual cau
   the order of a HashMap or a HashSet
   random numbers that do not come from `trial.seed()`
   a real clock, thread or socket, or `spawn_blocking`
-  `futures::select!`, or `tokio::select!` without `biased;` or `--cfg tokio_unstable`";
+  `futures::select!`, or `tokio::select!` without `biased;` or `--cfg tokio_unstable`
+  `tokio::sync::watch` with several receivers, unless in `sim::tokio` with that flag";
 
 /// A seed under which a test fails, and what that failure needs.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -93,7 +93,8 @@ impl SimulatedRun for Run {
         let point = point.drawing_from(&draw);
         let fault = shared.injectors.lock().iter_mut().find_map(|injector| injector(&point));
 
-        let State { schedule, source, .. } = &mut *shared.state.lock();
+        let State { schedule, source, waits, .. } = &mut *shared.state.lock();
+        *waits = 0;
         let now = shared.executor.now();
         let mut record =
             StepRecord { key: step_key(point_seed, self.number), ..Default::default() };

@@ -22,7 +22,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Sim(pub(super) Arc<Shared>);
 
-/// Nothing could run and no timer was set, or something spun without ever getting anywhere.
+/// Nothing could run and no timer was set, or a loop yielded or slept without ever getting anywhere.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub struct Deadlock {
@@ -41,7 +41,11 @@ impl fmt::Display for Deadlock {
         if self.waiting.is_empty() {
             write!(f, " no item, so a source, a run evaluator, a sink or code around the run")?;
         }
-        write!(f, "\n(a real timer, socket or thread cannot wake a simulation)")
+        write!(
+            f,
+            "\n(a real timer, socket or thread cannot wake a simulation, and a run in `block_on` \
+             needs `options.runtime(sim.clone())`)"
+        )
     }
 }
 
@@ -118,7 +122,8 @@ impl Sim {
     ///
     /// # Panics
     ///
-    /// If user code has panicked, unless that was injected or is [allowed](Self::allow_panics).
+    /// If user code has panicked, unless that was injected or is [allowed](Self::allow_panics). Also if
+    /// a run has nothing in common with the recording that it was to [follow](Self::follow).
     #[track_caller]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> Result<T, Deadlock> {
         let future = Box::pin(future);
@@ -127,7 +132,14 @@ impl Sim {
         let mut state = self.0.state.lock();
         let waiting = mem::take(&mut state.left_waiting);
         let panic = state.panic.take().filter(|_| !state.allows_panics);
+        let has_missed_recording =
+            state.recorded_seed.is_some() && state.schedule.missed_all_holds();
+        state.waits = 0;
         drop(state);
+        assert!(
+            !has_missed_recording,
+            "the run has none of the attempts of the recording to follow"
+        );
         if let Some(message) = panic {
             panic!(
                 "code in the simulation {message}\n(if that is meant, call `sim.allow_panics()`; \

@@ -13,6 +13,10 @@ use super::{
     source::Source,
 };
 
+/// A timer that repeats keeps a stuck simulation going. So it counts as stuck once the clock has moved
+/// this often, with nothing held back and no step started.
+const WAIT_LIMIT: u32 = 1_000_000;
+
 type Injector = Box<dyn FnMut(&Point<'_>) -> Option<Fault> + Send>;
 
 pub(super) struct Shared {
@@ -29,6 +33,8 @@ pub(super) struct State {
     pub schedule: Schedule,
     /// How many runs have started.
     pub runs: u32,
+    /// How often nothing has been ready or held back since a step last started.
+    pub waits: u32,
     /// The seed of the journal that is being followed.
     pub recorded_seed: Option<u64>,
     pub is_search_off: bool,
@@ -45,6 +51,7 @@ impl Shared {
             schedule: Schedule::new(&mut choices),
             source: choices.source,
             runs: 0,
+            waits: 0,
             recorded_seed: None,
             is_search_off: false,
             allows_panics: false,
@@ -70,6 +77,9 @@ impl Chooser for Shared {
     }
 
     fn idle(&self) -> Idle {
-        self.with_schedule(Schedule::release_one_that_is_due)
+        let state = &mut *self.state.lock();
+        let idle = state.schedule.release_one_that_is_due(self.executor.now());
+        state.waits += u32::from(matches!(idle, Idle::Nothing));
+        if state.waits > WAIT_LIMIT { Idle::Stuck } else { idle }
     }
 }

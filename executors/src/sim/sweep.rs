@@ -66,11 +66,14 @@ pub fn fuzz(bytes: &[u8], mut test: impl FnMut(&Sim)) {
 ///
 /// # Panics
 ///
-/// If `test` does, or if `token` is not one.
+/// If `test` does, or if `token` is not one, or holds back a step that the test does not have.
 #[track_caller]
 pub fn replay(token: &str, mut test: impl FnMut(&Sim)) {
     let Some(choices) = token::read(token) else { panic!("{token:?} is not a token") };
-    fail_with(FailedSeed::of_replay(&choices, TestRun::new(&choices, &mut test, false)));
+    let run = TestRun::new(&choices, &mut test, false);
+    let fits = choices.holds.keys().all(|turn| run.history.step(turn.step).is_some());
+    fail_with(FailedSeed::of_replay(&choices, run));
+    assert!(fits, "{token} holds back a step that this test does not have, so it tests nothing");
 }
 
 #[derive(Clone, Copy)]

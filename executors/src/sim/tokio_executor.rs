@@ -73,12 +73,15 @@ impl Shared {
             return;
         };
         let now = Instant::now();
-        if now - waiting.last_idle >= YEAR / 2 {
-            waiting.is_stuck = true;
-            return self.wake_by_ref();
+        let has_timers = now - waiting.last_idle < YEAR / 2;
+        if has_timers {
+            waiting.last_idle = now;
         }
-        waiting.last_idle = now;
-        let deadline = match waiting.chooser.idle() {
+        let deadline = match if has_timers { waiting.chooser.idle() } else { Idle::Stuck } {
+            Idle::Stuck => {
+                waiting.is_stuck = true;
+                return self.wake_by_ref();
+            }
             Idle::Woke => return,
             Idle::Wait(longest) => now + longest.min(YEAR / 4),
             Idle::Nothing if waiting.timer.deadline() >= now + YEAR => waiting.timer.deadline(),

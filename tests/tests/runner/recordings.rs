@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use futures::channel::oneshot;
 use trialrun::{
-    Experiment, Options, Retry, SuccessRate, Trial,
+    Case, Cases, Experiment, Options, Retry, SuccessRate, Trial,
     journal::{Buffer, Journal, Recording},
     millis,
     sim::{self, Sim},
@@ -52,6 +52,7 @@ fn one_trial_runs_again_alone_with_its_seed() {
             };
             assert_eq!(again.output(), Some(&item.output().unwrap().parse().unwrap()));
             assert_eq!((again.metrics(), calls.get()), (item.metrics(), 1));
+            assert!(outcome.parts().iter().all(|part| part.result.stopped.is_none()));
         }
         assert_eq!(buffer.to_vec(), before);
     }
@@ -122,6 +123,13 @@ fn a_race_on_real_time_is_reproduced_by_following_its_journal() {
 
     let failure = sim::find_failure(0..1, |sim| assert_ne!(followed(sim).0, 1)).unwrap();
     assert!(failure.token.is_some() && failure.trace.len() < 3, "{failure}");
+
+    let other_cases = sim::find_failure(0..1, |sim| {
+        sim.follow(&recording);
+        let experiment = Experiment::new("other", Cases::new("other", [Case::new("other", ())]));
+        sim.run(experiment.task(async |_| Ok(())), options(2)).unwrap();
+    });
+    assert!(other_cases.unwrap().message.contains("none of the attempts of the recording"));
 }
 
 #[test]

@@ -197,3 +197,29 @@ fn bytes_choose_the_faults_and_the_orders_whatever_the_seed() {
         assert_eq!(panic_of(|| sim::replay(token, count_with_retries)).as_ref(), Some(&report));
     }
 }
+
+#[test]
+fn a_token_for_steps_that_a_test_does_not_have_is_refused() {
+    let token = sim::find_failure(0..200, count_with_retries).unwrap().token.unwrap();
+    let other_test = |sim: &Sim| drop(sim.run(numbers(0).task(async |_| Ok(())), options(1)));
+    let refusal = panic_of(|| sim::replay(&token, other_test)).unwrap();
+    assert!(refusal.contains("so it tests nothing"), "{refusal}");
+}
+
+#[test]
+fn a_timer_that_repeats_hides_no_deadlock() {
+    for find in HOSTS {
+        let mut stuck_at = None;
+        find(1, &mut |sim| {
+            let heartbeat = async {
+                loop {
+                    sim.sleep_until(sim.now() + seconds(1)).await;
+                }
+            };
+            // It takes a while, so it is left out when the seed is repeated.
+            stuck_at.get_or_insert_with(|| sim.block_on::<()>(heartbeat).unwrap_err().at);
+        });
+        // tokio moves its clock in several steps to one timer.
+        assert!((seconds(100_000)..=seconds(1_000_000)).contains(&stuck_at.unwrap()));
+    }
+}

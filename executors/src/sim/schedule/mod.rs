@@ -94,6 +94,11 @@ impl Schedule {
         &self.history
     }
 
+    /// Whether steps have started, and there are holds, but none for any of those steps.
+    pub(super) fn missed_all_holds(&self) -> bool {
+        !self.by_key.is_empty() && !self.holds.keys().any(|it| self.by_key.contains_key(&it.step))
+    }
+
     /// Adds a step, and gives its position.
     pub(super) fn start(
         &mut self,

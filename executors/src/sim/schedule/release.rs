@@ -12,6 +12,8 @@ pub(in crate::sim) enum Idle {
     /// To be asked again after this long at the latest.
     Wait(Duration),
     Nothing,
+    /// The runs will get nowhere, however long the clock goes on.
+    Stuck,
 }
 
 impl Schedule {
