@@ -1,5 +1,5 @@
 //! A panic hook in front of the program's own. It notes where a test panics, can keep the panics of one
-//! thread from being printed, and sees those of tasks that the user spawns in a simulation on tokio.
+//! thread from being printed, and tells a simulation of those that something else catches, as tokio does.
 
 use std::{
     any::Any,
@@ -47,10 +47,7 @@ pub(crate) fn catch<T>(is_quiet: bool, test: impl FnOnce() -> T) -> Result<T, Pa
 /// Says whether the panic is to be kept quiet.
 fn note(info: &PanicHookInfo<'_>) -> bool {
     let _ = LAST_LOCATION.try_with(|last| last.set(info.location().map(ToString::to_string)));
-    #[cfg(all(feature = "sim", feature = "tokio"))]
-    if tokio::task::try_id().is_some()
-        && let Some(simulation) = crate::driver::simulation::current()
-    {
+    if let Some(simulation) = crate::driver::simulation::current() {
         simulation.note_panic(&format!("panicked: {}", message_of(info.payload())));
     }
     IS_QUIET.get()

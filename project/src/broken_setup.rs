@@ -62,7 +62,7 @@ impl BrokenSetup {
                 !reason.is_some_and(|it| streak.add(item, it.into(), String::eq))
             });
         }
-        if target.as_ref().is_some_and(|it| it.errors.is_long_enough() && !it.quotes_cases)
+        if target.as_ref().is_some_and(|it| it.errors.is_long_enough() && !it.needs_whole_run)
             || checks.as_ref().is_some_and(Streak::is_long_enough)
         {
             self.found.cancel();
@@ -76,16 +76,22 @@ impl BrokenSetup {
         variant: usize,
         run: Option<&RunResult<Json, Json>>,
     ) -> Option<String> {
-        let TargetWatch { errors, has_enough_cases, quotes_cases, .. } =
+        let TargetWatch { errors, has_enough_cases, needs_whole_run, .. } =
             self.targets[variant].lock().take()?;
-        if quotes_cases && (run.is_none() || self.has_output.load(Relaxed)) {
+        if needs_whole_run && (run.is_none() || self.has_output.load(Relaxed)) {
             return None;
         }
         let is_broken = errors.is_long_enough()
             || has_enough_cases && run.is_some_and(|it| it.stopped.is_some());
         let (count, failure) = (errors.cases.len(), errors.first.filter(|_| is_broken)?.failure);
+        let advice = if needs_whole_run {
+            ""
+        } else {
+            "\nIf only those cases fail, resume with no change to try the others."
+        };
         Some(format!(
-            "the target gave no output, and the same error on each of its first {count} cases: {failure}"
+            "the target gave no output, and the same error on each of its first {count} cases: \
+             {failure}{advice}"
         ))
     }
 
@@ -135,9 +141,9 @@ pub(crate) struct TargetWatch {
     first_cases: BTreeSet<String>,
     /// Whether the run has that many.
     has_enough_cases: bool,
-    /// Whether the errors differ in what they quote of their cases. The fault may then be those
-    /// cases' own, so only a whole run with no output shows that it is not.
-    quotes_cases: bool,
+    /// Whether the fault may be the first cases' own, so that only a whole run with no output shows that
+    /// it is not. That is so if the errors differ in what they quote of their cases.
+    needs_whole_run: bool,
     counts_timeouts: bool,
 }
 
@@ -151,9 +157,14 @@ impl TargetWatch {
             errors,
             first_cases,
             has_enough_cases: cases >= count,
-            quotes_cases: false,
+            needs_whole_run: false,
             counts_timeouts,
         }
+    }
+
+    /// For a run that was stopped in this way before, and whose user has chosen to go on.
+    pub(crate) fn over_whole_run(self, needs_whole_run: bool) -> Self {
+        Self { needs_whole_run, ..self }
     }
 
     /// Takes in an `event` of `item`, and says whether the target may still be broken.
@@ -165,13 +176,13 @@ impl TargetWatch {
                 true
             }
             Event::Finished(_)
-                if self.quotes_cases || self.first_cases.contains(&item.case().id) =>
+                if self.needs_whole_run || self.first_cases.contains(&item.case().id) =>
             {
                 let counts = item.status() == ItemStatus::ExecutionFailed
                     || item.status() == ItemStatus::TimedOut && self.counts_timeouts;
                 item.failure().filter(|_| counts).is_some_and(|failure| {
                     let first = self.errors.first.as_ref();
-                    self.quotes_cases |=
+                    self.needs_whole_run |=
                         first.is_some_and(|it| cause(&it.failure).ne(cause(failure)));
                     let error = CaseError::new(failure, item.case());
                     self.errors.add(item, error, CaseError::has_cause_of)

@@ -186,6 +186,11 @@ impl RunFolder {
         Ok(Journal::create_or_resume(self.journal()))
     }
 
+    /// Whether the last run here has [emptied](Self::empty_journal) its journal.
+    pub(crate) fn has_emptied_journal(&self) -> bool {
+        self.journal().metadata().is_ok_and(|it| it.len() == 0)
+    }
+
     /// Drops all that the journal holds, if there is one, so that the run starts afresh.
     pub(crate) fn empty_journal(&self) -> Result<()> {
         let Ok(journal) = File::options().write(true).open(self.journal()) else { return Ok(()) };

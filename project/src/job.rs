@@ -85,11 +85,12 @@ impl Job {
         let scoring = gates.first().map(Gate::scoring).or(compared).unwrap_or_else(all_checks);
         let stops_early = comparison::stops_early(&settings)
             || gates.iter().any(|gate| Policy::<Json, Json>::sequential(gate).is_some());
+        let was_stopped = folder.has_emptied_journal();
         let watches = settings.targets().iter().map(|target| {
             let concurrency = settings.concurrency().div_ceil(settings.targets().len() as u32);
             let is_server = target.config.target.url.is_some();
-            (is_new && has_checks)
-                .then(|| TargetWatch::new(cases.cases.len(), concurrency, is_server))
+            let watch = TargetWatch::new(cases.cases.len(), concurrency, is_server);
+            (is_new && has_checks).then(|| watch.over_whole_run(was_stopped))
         });
         let broken = Arc::new(BrokenSetup::new(watches, is_new && stops_early, scoring.clone()));
         let scripts = Arc::new(Scripts::read(&settings, !accepts_changed_files));

@@ -13,6 +13,7 @@ use std::{
 
 use trialrun::{Conditions, Json, casefile::CaseFile, minutes};
 use trialrun_providers::process::AttemptDirs;
+use trialrun_providers::template::{Template, TemplateError};
 
 use crate::{
     Error, Overrides, Project, Redactor, Result,
@@ -174,6 +175,17 @@ impl Settings {
     pub(crate) fn input_files(&self) -> Vec<PathBuf> {
         let config = self.project.config.as_ref().map(|file| file.path.clone());
         config.into_iter().chain(self.case_file()).flat_map(|it| it.canonicalize()).collect()
+    }
+
+    /// Whether the cases are the rows of a table, whose cells have no types.
+    pub(crate) fn reads_table(&self) -> bool {
+        let extension = self.case_file().and_then(|it| Some(it.extension()?.to_ascii_lowercase()));
+        extension.is_some_and(|it| !it.to_string_lossy().contains("json"))
+    }
+
+    /// Compiles a template for the cases of this run.
+    pub(crate) fn template(&self, source: &str) -> Result<Template, TemplateError> {
+        Template::new(source).map(|it| if self.reads_table() { it } else { it.with_typed_text() })
     }
 
     pub(crate) fn max_cost(&self) -> Option<f64> {

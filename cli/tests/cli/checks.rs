@@ -162,3 +162,19 @@ fn a_table_is_graded_like_the_same_cases_with_types() {
         project.run("trialrun run").exits(status);
     }
 }
+
+#[test]
+fn text_in_a_json_file_is_text_whatever_it_spells() {
+    let row = r#"{"language": "no", "word": "ab", "token": "[INST]"}"#;
+    let argument = "{% if language %}{{ word | join('-') }}{% endif %}";
+    let target = format!("command = ['echo', \"{argument} INST\"]");
+    for (check, status) in [
+        ("equals = 'a-b INST'", 0),
+        ("not_contains = '{{ token }}'", 0),
+        ("not_contains = '—'", 0),
+        ("not_contains = '-'", 1),
+    ] {
+        let project = Project::with_target("", &target, "", &format!("[check.x]\n{check}"));
+        project.write("cases.jsonl", row).run("trialrun run").exits(status);
+    }
+}

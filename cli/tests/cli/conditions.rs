@@ -352,6 +352,13 @@ fn a_file_that_the_command_writes_is_not_its_script() {
 }
 
 #[test]
+fn a_script_may_write_a_module_that_it_imports() {
+    let script = "echo \"echo $1\" >answer.sh\n. ./answer.sh\n";
+    let project = Project::command("concurrency = 1", script, CHECK);
+    project.write("answer.sh", "").run("trialrun run").exits(0).says("4 of 4");
+}
+
+#[test]
 fn only_an_edit_to_a_setting_in_dot_env_stops_a_command_that_is_running() {
     for (line, code) in [("MODEL=large", 2), ("STYLE=be brief", 2), ("API_KEY=other", 0)] {
         let project = Project::command("", &format!("echo '{line}' >>.env; echo $1"), CHECK);

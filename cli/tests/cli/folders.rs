@@ -151,6 +151,18 @@ fn logs_and_request_ids_beside_the_same_error_make_no_difference() {
 }
 
 #[test]
+fn a_resume_goes_past_first_cases_that_fail_alike() {
+    for (failing, code, result) in [(5, 1, "15 of 20"), (20, 2, "no verdict")] {
+        let script = format!("[ $1 -gt {failing} ] && echo $1 || {{ echo no way >&2; exit 1; }}");
+        let project = Project::command("concurrency = 1", &script, CHECK);
+        let rows = (1..=20).map(|n| format!("{{\"n\": {n}, \"answer\": {n}}}\n"));
+        project.write("cases.jsonl", String::from_iter(rows));
+        project.run("trialrun run --out out").exits(2).remarks("If only those cases fail");
+        project.run("trialrun resume out 2>&1").exits(code).says(result);
+    }
+}
+
+#[test]
 fn a_server_that_never_answers_gives_no_verdict() {
     let server = Server::new(|_| Answer::Silence);
     let target = format!("url = '{}'\nmodel = 'm'\nprompt = '{{{{ n }}}}'", server.url());

@@ -149,6 +149,23 @@ fn stopped_runs_resume_as_in_0_1_and_repeat_no_finished_trial() {
 }
 
 #[test]
+fn a_resumed_run_sends_the_fields_that_0_1_sent() {
+    // Each case gets the input `label`, which is now hidden by default, and the journal new checksums.
+    let project = copy("stopped");
+    let with_label = |name| project.read(name).replace(r#""n":"#, r#""label":"x","n":"#);
+    let (mut journal, mut checksum) = (String::new(), crc32fast::Hasher::new());
+    for line in with_label("run/journal.jsonl").lines() {
+        let (body, _) = line.rsplit_once(r#","crc":"#).unwrap();
+        checksum.update(body.as_bytes());
+        journal += &format!("{body},\"crc\":\"{:08x}\"}}\n", checksum.clone().finalize());
+    }
+    project.write("run/journal.jsonl", journal).write("cases.jsonl", with_label("cases.jsonl"));
+    let needs_label = "grep label | grep -qv answer || exit 1\n";
+    project.write("agent.sh", needs_label.to_owned() + &project.read("agent.sh"));
+    project.run("trialrun resume run").exits(0).says("9 of 12");
+}
+
+#[test]
 fn a_changed_timeout_or_retry_policy_is_refused() {
     for fixture in ["stopped", "early-stop"] {
         for (old, new, named) in [

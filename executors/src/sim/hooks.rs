@@ -64,7 +64,10 @@ impl Simulation for Shared {
     }
 
     fn note_panic(&self, message: &str) {
-        self.state.lock().panic.get_or_insert_with(|| message.into());
+        // It is locked only if the panic is the simulator's own, which nothing catches.
+        if let Some(mut state) = self.state.try_lock() {
+            state.panic.get_or_insert_with(|| message.into());
+        }
     }
 }
 

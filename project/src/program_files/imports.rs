@@ -19,12 +19,14 @@ pub(super) fn with_imports(folder: &Path, named: &Named) -> Files {
     let top = git::root(folder).or(folder.parent()).unwrap_or(folder);
     let mut search = Search { folder, top, module_folders: named.folders.clone() };
     let (mut all, mut unread) = (named.files.clone(), Vec::from_iter(named.files.iter().cloned()));
-    let mut imports = BTreeMap::<_, Vec<_>>::new();
+    let (mut imports, mut may_be_written) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
     while let Some(script) = unread.pop() {
         for (file, is_imported) in search.named_in(&script) {
             // A file of another kind is data, whose words are not names of files.
             let is_code = file.extension() == script.extension();
-            if is_code && is_imported {
+            if !is_imported {
+                may_be_written.insert(file.clone());
+            } else if is_code {
                 imports.entry(script.clone()).or_default().push(file.clone());
             }
             if all.insert(file.clone()) && is_code {
@@ -34,7 +36,9 @@ pub(super) fn with_imports(folder: &Path, named: &Named) -> Files {
     }
     let (mut scripts, mut pending) = (BTreeSet::new(), Vec::from_iter(named.script.clone()));
     while let Some(script) = pending.pop() {
-        pending.extend(imports.remove(&script).unwrap_or_default());
+        // A module that is also named as a file may be one that the program writes and then imports.
+        let imported = imports.remove(&script).into_iter().flatten();
+        pending.extend(imported.filter(|it| !may_be_written.contains(it)));
         scripts.insert(script);
     }
     Files { all, scripts }

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     Observer, Result, RunFolder, Settings,
-    config::{CheckConfig, ConfigKey, JsonCheck, Text},
+    config::{CheckConfig, ConfigKey, JsonCheck, Text, Texts},
 };
 
 /// The last words of the usual names for what a target is asked.
@@ -195,6 +195,9 @@ pub(crate) fn view(settings: &Settings) -> Result<View> {
     if let Some(fields) = &settings.config.target.fields {
         return Ok(View::only(fields));
     }
+    if settings.project.is_from_0_1() {
+        return Ok(view_of_0_1(settings));
+    }
     let (mut checks, key) = (Checks::new(), settings.key("check"));
     for (name, config) in &settings.config.check {
         if let Some(check) = built_in_checks(name, config, settings)?.pop() {
@@ -209,6 +212,18 @@ pub(crate) fn view(settings: &Settings) -> Result<View> {
     } else {
         view
     })
+}
+
+/// Release 0.1 hid fewer fields. The rest of such a run must get what its first trials got.
+fn view_of_0_1(settings: &Settings) -> View {
+    let answers = settings.config.check.values().flat_map(|check| {
+        let lists = [&check.equals, &check.contains].into_iter().flatten();
+        let at_pointer = check.json.iter().flat_map(|json| &json.equals);
+        let single = [&check.number, &check.choice].into_iter().flatten().chain(at_pointer);
+        lists.flat_map(Texts::to_vec).chain(single.map(|text| &*text.0))
+    });
+    let templates = Vec::from_iter(answers.flat_map(Template::new));
+    View::without(templates.iter().flat_map(Template::fields))
 }
 
 /// The fields that a scorer's arguments or a rubric name, but for those that are plainly inputs.
@@ -235,12 +250,6 @@ pub(super) fn possible_answers(settings: &Settings) -> Result<Vec<String>> {
     Ok(read.filter(|it| !is_input(it)).map(Into::into).collect())
 }
 
-/// Whether the cases are the rows of a table, whose cells have no types.
-fn reads_table(settings: &Settings) -> bool {
-    let extension = settings.case_file().and_then(|it| Some(it.extension()?.to_ascii_lowercase()));
-    extension.is_some_and(|it| !it.to_string_lossy().contains("json"))
-}
-
 /// A `json` check. A value keeps the type that the config or the case file gives it.
 fn json_check(json: &JsonCheck, settings: &Settings) -> Result<Check, TemplateError> {
     let Some(Text(text)) = &json.equals else { return Check::json_at(&json.pointer, None) };
@@ -248,7 +257,7 @@ fn json_check(json: &JsonCheck, settings: &Settings) -> Result<Check, TemplateEr
         return Check::json_at(&json.pointer, Some(&format!("{{{{ {text} }}}}")));
     }
     let check = Check::json_at(&json.pointer, Some(text))?;
-    Ok(if reads_table(settings) && text.contains("{{") { check } else { check.with_typed_text() })
+    Ok(if settings.reads_table() && text.contains("{{") { check } else { check.with_typed_text() })
 }
 
 fn built_in_checks(name: &str, config: &CheckConfig, settings: &Settings) -> Result<Vec<Check>> {
@@ -264,7 +273,7 @@ fn built_in_checks(name: &str, config: &CheckConfig, settings: &Settings) -> Res
     // boolean, which reaches the check as text.
     let typed = |texts: &[&str], check: Result<Check, TemplateError>| {
         let is_untyped = |text: &&str| match text.contains("{{") {
-            true => reads_table(settings),
+            true => settings.reads_table(),
             false => text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok(),
         };
         check.map(|it| if texts.iter().any(is_untyped) { it } else { it.with_typed_text() })

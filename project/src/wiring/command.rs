@@ -27,7 +27,7 @@ impl Part {
     ) -> Result<Vec<Self>> {
         let part = |word: &String| {
             if settings.project.config.is_some() && (word.contains("{{") || word.contains("{%")) {
-                return key.locate(Template::new(word)).map(Self::Template);
+                return key.locate(settings.template(word)).map(Self::Template);
             }
             Ok(Self::Plain(word.clone()))
         };

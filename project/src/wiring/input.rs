@@ -158,7 +158,7 @@ pub(super) fn parts(settings: &Settings) -> Result<Vec<Part>> {
         parts = Part::of_command(argv, &key.child("command"), settings)?;
     }
     for (name, _, text) in turns::templates(config) {
-        parts.push(Part::Template(key.child(name).locate(Template::new(text))?));
+        parts.push(Part::Template(key.child(name).locate(settings.template(text))?));
     }
     Ok(parts)
 }

@@ -22,7 +22,7 @@ impl JudgeCheck {
         let key = settings.key("check").child(name).child("judge");
         let rubric = key
             .child("rubric")
-            .locate(Template::new(settings.redactor.text(&config.rubric.text)))?;
+            .locate(settings.template(&settings.redactor.text(&config.rubric.text)))?;
         if config.rubric.text.trim().is_empty() {
             return Err(key.child("rubric").error("the rubric is blank"));
         }

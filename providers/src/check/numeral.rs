@@ -226,7 +226,10 @@ pub(super) fn numerals(text: &str) -> impl Iterator<Item = Range<usize>> {
 /// Whether the digits `at` may be only a piece of the number that is written there.
 pub(super) fn is_piece(text: &str, at: &Range<usize>) -> bool {
     let (before, after) = (line_end(&text[..at.start]), &text[at.end..]);
-    let follows_digit =
-        before.strip_suffix(' ').is_some_and(|it| it.ends_with(|c: char| c.is_ascii_digit()));
-    follows_digit && at.len() == 3 || LARGER_BEFORE.is_match(before) || LARGER_AFTER.is_match(after)
+    // A space may part groups of digits, as in `1 500`, but not in `HTTP/1.1 200`.
+    let follows_group = before.strip_suffix(' ').is_some_and(|it| {
+        let rest = it.trim_end_matches(|c: char| c.is_ascii_digit());
+        rest.len() < it.len() && !rest.ends_with('.')
+    });
+    follows_group && at.len() == 3 || LARGER_BEFORE.is_match(before) || LARGER_AFTER.is_match(after)
 }

@@ -267,7 +267,8 @@ impl Check {
         subject: &Subject<'_>,
         output: &Output,
     ) -> Result<Finding, TemplateError> {
-        let finding = text::search(wanted, &subject.search_texts(templates)?, output);
+        let finding =
+            text::search(wanted, &subject.search_texts(templates, self.is_typed)?, output);
         if self.forbids()
             && finding.holds == Some(true)
             && output.lacks_answer(subject.may_be_empty)

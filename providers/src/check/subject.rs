@@ -116,14 +116,18 @@ impl Subject<'_> {
         }
     }
 
-    /// Each text that `templates` give, with a list standing for its items.
+    /// Each text that `templates` give, with a list standing for its items. Text that `is_typed` is a
+    /// list only if its items are in quotes, so that `[INST]` is itself.
     pub(super) fn search_texts(
         &self,
         templates: &[Template],
+        is_typed: bool,
     ) -> Result<Vec<String>, TemplateError> {
         let mut texts = Vec::new();
         for template in templates {
-            let items = match self.expected(template)?.items {
+            let Expected { text, is_json, items } = self.expected(template)?;
+            let is_list = is_json || !is_typed || text == "[]" || text.contains(['"', '\'']);
+            let items = match items.filter(|_| is_list) {
                 // `"red, blue" | split(",")` leaves a space that is no part of an item.
                 Some(items) => items.iter().map(|item| item.trim().into()).collect(),
                 None => vec![self.one(template)?],

@@ -1,11 +1,16 @@
 //! Comparing an output with a text, and looking for texts in it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{
     conversation,
     finding::{Finding, canonical},
-    json, number,
+    json,
+    markup::pattern,
+    number,
     subject::{Expected, Output},
 };
 use crate::template::{excerpt, with_strings};
@@ -113,6 +118,11 @@ fn search_in(output: &str, wanted: Wanted, texts: &[String]) -> Finding {
     let forms = decoded.iter().chain(&unmarked).map(String::as_str).chain([output]);
     let forms = Vec::from_iter(forms.map(fold));
     let look_for = |text: &String| {
+        // To forbid a mark such as `—` is to ask about typography, so no other mark stands for it.
+        if wanted == Wanted::None && !text.contains(char::is_alphanumeric) {
+            let is_found = decoded.iter().any(|it| it.contains(text)) || output.contains(text);
+            return searched(is_found, text, "");
+        }
         // A forbidden number counts however it is written, and also as mere text.
         let as_number = number::within(text, decoded.as_deref().unwrap_or(output))
             .filter(|it| wanted != Wanted::None || it.holds == Some(true));
@@ -128,19 +138,19 @@ fn search_in(output: &str, wanted: Wanted, texts: &[String]) -> Finding {
             let is_found = places.peek().is_some();
             let is_whole = |(form, at): (&String, usize)| {
                 let end = at + needle.len();
-                let is_cut_short = ends_in_a_whole_word(text) && splits_a_word(form, end);
-                !splits_a_number(form, at) && !splits_a_number(form, end) && !is_cut_short
+                let is_cut_short = splits_a_number(form, end)
+                    || ends_in_a_whole_word(text) && splits_a_word(form, end);
+                !splits_a_number(form, at) && (!is_cut_short || has_only_an_ending(form, end))
             };
             if is_found && wanted != Wanted::None && !places.any(is_whole) {
                 let text = excerpt(text);
                 return Finding::unknown(format!("found {text}, but in a longer number or word"));
             }
-            let verb = if is_found { "found" } else { "did not find" };
             let in_any_case =
                 || forms.iter().any(|it| it.to_lowercase().contains(&needle.to_lowercase()));
             let differs_in_case = !is_found && !forms[0].contains(&needle) && in_any_case();
             let hint = if differs_in_case { ", except in another letter case" } else { "" };
-            Finding::new(is_found, format!("{verb} {}{hint}", excerpt(text)))
+            searched(is_found, text, hint)
         })
     };
     let mut findings: Vec<_> = texts.iter().map(look_for).collect();
@@ -155,6 +165,11 @@ fn search_in(output: &str, wanted: Wanted, texts: &[String]) -> Finding {
         (None, count) => Finding::new(false, format!("found none of {count}")),
     };
     Finding { holds: holds.map(|is_found| is_found != (wanted == Wanted::None)), reason }
+}
+
+fn searched(is_found: bool, text: &str, hint: &str) -> Finding {
+    let verb = if is_found { "found" } else { "did not find" };
+    Finding::new(is_found, format!("{verb} {}{hint}", excerpt(text)))
 }
 
 /// `text` as it is typed on a plain keyboard: `H₂O` is `H2O`, and each dash is `-`.
@@ -175,6 +190,16 @@ fn as_typed(text: &str) -> String {
 fn ends_in_a_whole_word(text: &str) -> bool {
     let word = text.rsplit(|it: char| !it.is_alphabetic()).next().unwrap_or_default();
     word.chars().count() <= 3 || word.starts_with(char::is_uppercase)
+}
+
+/// Whether all that follows `at` in its word or number leaves the meaning as it is, as in `dog|s`,
+/// `PASS|ED` and `$5|.00`.
+fn has_only_an_ending(text: &str, at: usize) -> bool {
+    static STEM: LazyLock<Regex> = pattern!(r"\p{L}{3}$");
+    static ENDING: LazyLock<Regex> = pattern!(r"^(?i:s|es|ed|ing)(?:$|\P{L})");
+    static ZEROS: LazyLock<Regex> = pattern!(r"^\.00?(?:$|[^0-9.]|\.(?:$|[^0-9]))");
+    let (before, after) = text.split_at(at);
+    ZEROS.is_match(after) || ENDING.is_match(after) && STEM.is_match(before)
 }
 
 /// Whether a cut at `at` splits a number, as `5 mg` does `25 mg` and `$5` does `$5.99`.

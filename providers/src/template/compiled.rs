@@ -24,6 +24,7 @@ pub struct Template {
     pub(crate) source: String,
     pub(crate) reads: Reads,
     environment: Box<Environment<'static>>,
+    is_typed: bool,
 }
 
 impl Template {
@@ -57,7 +58,14 @@ impl Template {
             let _ = environment.add_template_owned(IS_STRING, test);
         }
         let reads = Reads::of(&environment.get_template(NAME).map_err(invalid)?)?;
-        Ok(Self { source, reads, environment: environment.into() })
+        Ok(Self { source, reads, environment: environment.into(), is_typed: false })
+    }
+
+    /// Makes a field that is text stay text, for cases that have types. Without this, the text `no` is
+    /// false in a condition and `["a"]` is a list in a loop, as a table's cell would be.
+    #[must_use]
+    pub fn with_typed_text(self) -> Self {
+        Self { is_typed: true, ..self }
     }
 
     /// The fields that the template may read by name, as `x`, `case.x` or `case["x"]`.
@@ -135,9 +143,9 @@ impl Template {
         let Some(uses) = self.reads.uses.get(name) else { return Ok(Some(value)) };
         let is_printed = keeps_spelling && uses.iter().all(|it| *it == Use::Print);
         Ok(Some(match value.as_str() {
-            Some(text) => cell::value(name, text, uses)?,
+            Some(text) if !self.is_typed => cell::value(name, text, uses)?,
             None if is_printed && value.is_number() => row.text(name)?.into(),
-            None => value,
+            _ => value,
         }))
     }
 

@@ -46,6 +46,15 @@ fn a_panic_fails_the_simulation_unless_it_was_injected_or_is_allowed() {
 }
 
 #[test]
+fn a_panic_that_a_task_catches_itself_fails_a_sweep() {
+    let failure = sim::find_failure(0..1, |sim| {
+        let experiment = numbers(1).task(async |_| Ok(catch_unwind(|| panic!("boom")).is_ok()));
+        sim.run(experiment, options(1)).unwrap();
+    });
+    assert!(failure.unwrap().message.contains("panicked: boom"));
+}
+
+#[test]
 fn a_panic_in_a_task_that_was_spawned_on_tokio_fails_it_too() {
     let failure = sim::tokio::find_failure(0..1, |sim| {
         let experiment =
