@@ -92,11 +92,11 @@ fn a_run_that_could_not_write_is_resumed_to_the_whole_result() {
     }
 }
 
-/// Each child has 2 MB on its way, and goes on only when all 30 have, so none can be held back.
+/// Each child has 2 MB on its way, and goes on only when all 60 have, so none can be held back.
 #[cfg(target_os = "linux")]
 #[test]
 fn memory_does_not_follow_the_output_in_flight() {
-    let all_meet = "touch met/$$; until [ $(ls met | wc -l) -ge 30 ]; do sleep 0.2; done
+    let all_meet = "touch met/$$; until [ $(ls met | wc -l) -ge 60 ]; do sleep 0.2; done
         grep -E 'VmHWM|RssFile' /proc/$PPID/status >>peaks";
     let long = "head -c 2000000 /dev/zero | tr -c x x";
     let floods = format!("{long}; {all_meet}");
@@ -108,9 +108,9 @@ fn memory_does_not_follow_the_output_in_flight() {
         Project::worker("", &format!(r#"{long} >&2; {all_meet}; reply '"output":1'"#), ""),
         Project::command("", long, &scorer),
     ] {
-        project.run("mkdir met; trialrun run --limit 1 -n 30 -j 30").exits(0).says("30 of 30");
+        project.run("mkdir met; trialrun run --limit 1 -n 60 -j 60").exits(0).says("60 of 60");
         let peak = peak(&project);
-        assert!(peak < 20_000, "60 MB in flight took {peak} kB");
+        assert!(peak < 30_000, "120 MB in flight took {peak} kB");
     }
 }
 
