@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
+use tempfile::TempDir;
 use trialrun::{Decision, Json, artifact};
 use trialrun_bench::{
     SCRIPTS, beside_this_program, build_trialrun, output_of, python, write_echo_experiment,
@@ -17,6 +18,9 @@ use crate::{
     Measurement,
     timing::{Contender, timed, with_best_peer},
 };
+
+/// The folder that holds the Python package.
+const PACKAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../python");
 
 /// Runs `trialrun run` in `folder`, where all of `trials` must pass.
 fn ours(trialrun: &Path, folder: &Path, arguments: &[&str], trials: u32) -> Duration {
@@ -56,24 +60,53 @@ fn python_with_frameworks() -> Result<PathBuf> {
     Ok(python)
 }
 
-/// `TRIALS` of an echoing Python worker, against the Python frameworks on the same interpreter.
-pub(crate) fn echo<const TRIALS: u32>() -> Result<Measurement> {
-    let (trialrun, python, folder) =
-        (build_trialrun()?, python_with_frameworks()?, tempfile::tempdir()?);
-    write_echo_experiment(folder.path(), &python, TRIALS)?;
-    let framework = |name: &str| {
-        let mut command = Command::new(&python);
-        command.current_dir(&folder).args([&format!("{SCRIPTS}/peers.py"), name, "cases.jsonl"]);
+/// An experiment of echoes in a folder, for us and for the Python frameworks on one interpreter.
+struct Echoes {
+    trialrun: PathBuf,
+    python: PathBuf,
+    folder: TempDir,
+    trials: u32,
+}
+
+impl Echoes {
+    fn new(trials: u32) -> Result<Self> {
+        let (trialrun, python, folder) =
+            (build_trialrun()?, python_with_frameworks()?, tempfile::tempdir()?);
+        write_echo_experiment(folder.path(), &python, trials)?;
+        Ok(Self { trialrun, python, folder, trials })
+    }
+
+    /// Times a script that runs the cases, and prints how many passed.
+    fn time_script(&self, arguments: &[&str]) -> Duration {
+        let mut command = Command::new(&self.python);
+        command.current_dir(&self.folder).args(arguments).arg("cases.jsonl");
+        command.env("PYTHONPATH", PACKAGE).env("TRIALRUN_BINARY", &self.trialrun);
         let check = |passed: Result<String>| {
-            assert_eq!(passed.expect("it runs").trim(), TRIALS.to_string())
+            assert_eq!(passed.expect("it runs").trim(), self.trials.to_string())
         };
         timed(|| output_of(&mut command), check)
-    };
-    let peers: [Contender<'_>; 2] = [
-        ("Langfuse SDK", &|| framework("langfuse")),
-        ("pydantic-evals", &|| framework("pydantic-evals")),
-    ];
-    ratio(&|| ours(&trialrun, folder.path(), &[], TRIALS), &peers)
+    }
+
+    fn against_frameworks(&self, ours: &dyn Fn() -> Duration) -> Result<Measurement> {
+        let framework = |name| self.time_script(&[&format!("{SCRIPTS}/peers.py"), name]);
+        let peers: [Contender<'_>; 2] = [
+            ("Langfuse SDK", &|| framework("langfuse")),
+            ("pydantic-evals", &|| framework("pydantic-evals")),
+        ];
+        ratio(ours, &peers)
+    }
+}
+
+/// The command, with a Python worker.
+pub(crate) fn worker<const TRIALS: u32>() -> Result<Measurement> {
+    let echoes = Echoes::new(TRIALS)?;
+    echoes.against_frameworks(&|| ours(&echoes.trialrun, echoes.folder.path(), &[], TRIALS))
+}
+
+/// The Python package, with an async task and a Python check.
+pub(crate) fn package() -> Result<Measurement> {
+    let echoes = Echoes::new(10_000)?;
+    echoes.against_frameworks(&|| echoes.time_script(&[&format!("{PACKAGE}/bench/echo.py")]))
 }
 
 pub(crate) fn spawn() -> Result<Measurement> {

@@ -40,8 +40,9 @@ const WORKLOADS: &[Workload] = &[
     ("bytes", Target::AtMost(96.0), library::bytes),
     ("artifact", Target::AtLeast(585.0), library::artifact),
     ("search", Target::AtLeast(2.0), search::search),
-    ("worker", Target::AtLeast(8.0), command_line::echo::<10_000>),
-    ("startup", Target::AtLeast(10.0), command_line::echo::<1>),
+    ("worker", Target::AtLeast(8.0), command_line::worker::<10_000>),
+    ("python", Target::AtLeast(4.0), command_line::package),
+    ("startup", Target::AtLeast(10.0), command_line::worker::<1>),
     ("spawn", Target::AtLeast(0.9), command_line::spawn),
 ];
 
