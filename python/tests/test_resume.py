@@ -121,6 +121,32 @@ def test_canceling_run_async_cancels_its_calls() -> None:
     asyncio.run(main())
 
 
+def test_a_loop_that_cancels_its_other_tasks_first_stops_the_run_cleanly(
+    capsys: pytest.CaptureFixture[str],
+) -> None:
+    calls: list[Any] = []
+    started = asyncio.Event()
+
+    async def task(case: Case) -> None:
+        try:
+            calls.append(asyncio.current_task())
+            started.set()
+            await asyncio.Event().wait()
+        finally:
+            time.sleep(0.3)  # Time for the binary to notice a connection that was closed too soon.
+
+    async def main() -> None:
+        running = asyncio.create_task(trialrun.run_async(task, numbers(1), progress=True))
+        await started.wait()
+        others = asyncio.all_tasks() - {asyncio.current_task(), running, *calls}
+        for canceled in [*others, *calls, running]:
+            canceled.cancel()
+        await asyncio.wait([running])
+
+    asyncio.run(main())
+    assert "Stopped with 0 of 1 trial finished" in capsys.readouterr().err
+
+
 def test_the_same_call_continues_an_unfinished_run_and_no_other() -> None:
     calls = []
 

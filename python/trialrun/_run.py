@@ -59,7 +59,8 @@ def run(task: Tasks, cases: Cases, *, checks: Checks = (), **options: Unpack[Opt
         loop = _background_loop()
 
         async def serve() -> None:
-            await server.serve(until=_when_done(process.ended))
+            async with server.serving():
+                await asyncio.wait([_when_done(process.ended)])
 
         serving = asyncio.run_coroutine_threadsafe(serve(), loop)
         try:
@@ -118,18 +119,16 @@ async def _run_async(task: Tasks, cases: Cases, checks: Checks, options: Options
 
         caller = threading.get_ident()
         process.ended.add_done_callback(remark_if_stuck)
-        serving = asyncio.create_task(server.serve(until=ended))
-        try:
-            await asyncio.wait([ended])
-            process.ended.result()
-        except BaseException:
+        async with server.serving():
+            try:
+                await asyncio.wait([ended])
+                process.ended.result()
+            except BaseException:
+                has_returned.set()
+                server.mute()
+                process.stop()
+                raise
             has_returned.set()
-            server.mute()
-            process.stop()
-            raise
-        finally:
-            has_returned.set()
-            await asyncio.wait([serving])
     return process.result()
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,13 @@ CLEANUP_SECONDS = 2.0
 
 
 class Server:
-    """Listens at once, and answers while `serve` runs."""
+    """Listens at once, and answers while it is `serving`."""
 
     def __init__(self, path: Path, functions: Mapping[str, Callable[..., Any]]) -> None:
         self._functions = functions
+        self._streams: list[socket.socket] = []
         self._connections: list[Connection] = []
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._greetings: list[asyncio.Task[None]] = []
         self._is_muted = False
         self._listener = socket.socket(socket.AF_UNIX)
         try:
@@ -38,50 +39,52 @@ class Server:
             connection.mute()
 
     def close(self) -> None:
-        """Give up a server whose `serve` was never started."""
+        """Give up a server that never started `serving`."""
         self._listener.close()
 
-    async def serve(self, until: asyncio.Future[Any]) -> None:
-        """Answer calls until that future is done, and then cancel those still under way."""
+    @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """Answer calls until the block ends, and then cancel those still under way.
+
+        No task owns a connection. So when a loop cancels all of its tasks in any order, as
+        `asyncio.run` does, the block can still stop the binary before that sees a connection end.
+        """
         loop = asyncio.get_running_loop()
         loop.add_reader(self._listener, self._accept)
         try:
-            await asyncio.wait([until])
+            yield
         finally:
             self.mute()
             loop.remove_reader(self._listener)
             self._listener.close()
             calls = [task for connection in self._connections for task in connection.close()]
-            for task in self._tasks:
-                task.cancel()
-        if calls or self._tasks:
-            await asyncio.wait([*calls, *self._tasks], timeout=CLEANUP_SECONDS)
+            for greeting in self._greetings:
+                greeting.cancel()
+            with contextlib.ExitStack() as streams:
+                for stream in self._streams:
+                    streams.enter_context(stream)
+                if calls or self._greetings:
+                    await asyncio.wait([*calls, *self._greetings], timeout=CLEANUP_SECONDS)
 
     def _accept(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            task = asyncio.create_task(self._answer(self._listener.accept()[0]))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            stream, _ = self._listener.accept()
+            self._streams.append(stream)
+            self._greetings.append(asyncio.create_task(self._read_greeting(stream)))
 
-    async def _answer(self, stream: socket.socket) -> None:
-        with stream:
-            stream.setblocking(False)
-            line = b""
-            while not line.endswith(b"\n"):
-                if not (more := await asyncio.get_running_loop().sock_recv(stream, 4096)):
-                    return
-                line += more
-            if self._is_muted:
+    async def _read_greeting(self, stream: socket.socket) -> None:
+        stream.setblocking(False)
+        line = b""
+        while not line.endswith(b"\n"):
+            if not (more := await asyncio.get_running_loop().sock_recv(stream, 4096)):
                 return
-            stream.setblocking(True)
-            greeting = json.loads(line)
-            function = self._functions[greeting["serve"]]
-            name = greeting["serve"].partition(":")[2].rpartition("@")[0]  # Of `role:name@hash`.
-            connection = Connection(
-                stream.fileno(), stream.fileno(), function, greeting["as"], name
-            )
-            self._connections.append(connection)
-            try:
-                await asyncio.wait([connection.closed])
-            finally:
-                connection.close()
+            line += more
+        if self._is_muted:
+            return
+        stream.setblocking(True)
+        greeting = json.loads(line)
+        function = self._functions[greeting["serve"]]
+        name = greeting["serve"].partition(":")[2].rpartition("@")[0]  # Of `role:name@hash`.
+        connection = Connection(stream.fileno(), stream.fileno(), function, greeting["as"], name)
+        connection.closed.add_done_callback(lambda _: stream.close())
+        self._connections.append(connection)
