@@ -178,8 +178,11 @@ impl TargetWatch {
             Event::Finished(_)
                 if self.needs_whole_run || self.first_cases.contains(&item.case().id) =>
             {
-                let counts = item.status() == ItemStatus::ExecutionFailed
-                    || item.status() == ItemStatus::TimedOut && self.counts_timeouts;
+                let counts = match item.status() {
+                    // With no output, the second is an error that left the trial unknown.
+                    ItemStatus::ExecutionFailed | ItemStatus::EvaluationFailed => true,
+                    status => status == ItemStatus::TimedOut && self.counts_timeouts,
+                };
                 item.failure().filter(|_| counts).is_some_and(|failure| {
                     let first = self.errors.first.as_ref();
                     self.needs_whole_run |=

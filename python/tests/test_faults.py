@@ -20,6 +20,23 @@ class StatusError(Exception):
         self.response = SimpleNamespace(headers={"Retry-After": wait})
 
 
+class ResponseError(Exception):
+    """As `requests` and `httpx` raise."""
+
+    def __init__(self, status: int) -> None:
+        self.response = SimpleNamespace(status_code=status, headers={"retry-after": "0.01"})
+
+
+class APIConnectionError(Exception):
+    pass
+
+
+def raised_from(cause: Exception, error: Exception | None = None) -> Exception:
+    error = error or RuntimeError("the agent failed")
+    error.__cause__ = cause
+    return error
+
+
 @pytest.mark.parametrize(
     ("error", "result", "attempts"),
     [
@@ -32,6 +49,12 @@ class StatusError(Exception):
         (StatusError(429), "passed", 4),
         (StatusError(429, None, "soon"), "passed", 4),
         (StatusError(400), "error", 2),
+        (ResponseError(429), "passed", 4),
+        (ResponseError(404), "error", 2),
+        (raised_from(raised_from(StatusError(429))), "passed", 4),
+        (StatusError(503), "unknown", 2),
+        (raised_from(APIConnectionError()), "unknown", 2),
+        (raised_from(StatusError(503), trialrun.PermanentError("no")), "error", 1),
     ],
     ids=repr,
 )
@@ -50,8 +73,28 @@ def test_an_error_is_handled_by_its_kind(
     assert (row["result"], row["attempts"]) == (result, attempts)
 
 
+def test_an_outage_fails_no_sound_agent() -> None:
+    def task(case: Case) -> Any:
+        if 10 <= case["n"] < 30:
+            raise StatusError(502)
+        return case["n"]
+
+    result = trialrun.run(task, numbers(40), checks=[correct], at_least=0.8, concurrency=1)
+    assert result.verdict == "inconclusive"
+
+
+def test_a_server_that_never_answers_stops_the_run() -> None:
+    def task(case: Case) -> None:
+        raise APIConnectionError
+
+    with pytest.raises(trialrun.RunError, match="the same error"):
+        trialrun.run(task, numbers(40), checks=[correct])
+
+
 @pytest.mark.parametrize(
-    "error", [StatusError(401), StatusError(402), StatusError(429, "insufficient_quota")], ids=repr
+    "error",
+    [raised_from(StatusError(401)), StatusError(402), StatusError(429, "insufficient_quota")],
+    ids=repr,
 )
 def test_a_bad_key_or_an_empty_account_stops_the_run(error: Exception) -> None:
     def task(case: Case) -> None:

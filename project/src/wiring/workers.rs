@@ -45,6 +45,7 @@ pub(super) fn build(
     let start_timeout = settings.timeout()?.max(check_timeout).max(minutes(1));
     let workers = workers
         .in_flight(config.in_flight.map_or(default, NonZero::get) as usize)
+        .attempts(settings.config.retry.as_ref().map_or(1, |it| it.attempts.get()))
         .start_timeout(config.start_timeout.map_or(start_timeout, |span| span.0))
         .on_log_with_origin(move |line, origin| log.write(line, origin));
     Ok(Some(workers))

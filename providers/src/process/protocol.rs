@@ -8,6 +8,9 @@ use trialrun::{Error, ErrorKind, Json, Usage};
 
 pub(super) type RequestId = u64;
 
+/// The type name of an error that a worker puts down to a server that it calls.
+pub(super) const OUTAGE: &str = "trialrun::Outage";
+
 #[derive(Serialize)]
 pub(super) struct Request<'a, C: ?Sized, O> {
     pub id: RequestId,
@@ -201,6 +204,8 @@ impl RawReply<'_> {
             Error::throttled(wait.map_err(|error| bad_field("retry_after", error))?, message)
         } else if self.optional("permanent")? == Some(true) {
             Error::permanent(message)
+        } else if self.optional("outage")? == Some(true) {
+            Error::named(ErrorKind::Unknown, OUTAGE, message)
         } else {
             message.into()
         })

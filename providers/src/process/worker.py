@@ -245,31 +245,55 @@ def _error_fields(error: BaseException) -> dict[str, object]:
         lines = traceback.format_exception(type(error), error, frames)
         text = f"{first} ({_place(stack)})\n{''.join(lines)}"
     fields: dict[str, object] = {"error": text.rstrip()}
-    for cause in map(_by_http_status, causes):
+    for cause in map(_meaning, causes):
         if isinstance(cause, (FatalError, KeyboardInterrupt)):
             fields["fatal"] = True
         elif isinstance(cause, ThrottledError):
             fields["retry_after"] = cause.retry_after
         elif isinstance(cause, PermanentError):
             fields["permanent"] = True
+        elif isinstance(cause, _OutageError):
+            fields["outage"] = True
     return fields
 
 
-def _by_http_status(error: Any) -> object:
-    """Return what a model client's error stands for, if its status is not the function's fault."""
-    with contextlib.suppress(Exception):  # An attribute may be a property that raises.
-        status = getattr(error, "status_code", None)
-        if status in (401, 402) or (
-            status == 429 and getattr(error, "code", None) == "insufficient_quota"
-        ):
-            return FatalError()
-        if status == 429:
-            try:
-                headers = {name.lower(): it for name, it in error.response.headers.items()}
-                return ThrottledError(retry_after=headers["retry-after"])
-            except Exception:
-                return ThrottledError()
-    return error
+class _OutageError(Exception):
+    """A server could not answer, and nobody can tell whether the request was at fault."""
+
+
+def _meaning(error: BaseException | None) -> BaseException | None:
+    """Return the error of this file that `error`, or else one that it was raised from, stands for."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        if isinstance(error, (FatalError, KeyboardInterrupt, PermanentError, ThrottledError)):
+            return error
+        with contextlib.suppress(Exception):  # An attribute may be a property that raises.
+            if meaning := _meaning_of_client_error(error):
+                return meaning
+        seen.add(id(error))
+        error = error.__cause__
+    return None
+
+
+def _meaning_of_client_error(error: Any) -> Exception | None:
+    """Return what an HTTP client's error stands for, if it need not be the function's fault."""
+    response = getattr(error, "response", None)
+    places = ((error, "status_code"), (response, "status_code"), (error, "status"), (error, "code"))
+    values = (getattr(owner, name, None) for owner, name in places)
+    status = next((it for it in values if isinstance(it, int)), 0)
+    if status in (401, 402) or getattr(error, "code", None) == "insufficient_quota":
+        return FatalError()
+    if status == 429:
+        try:
+            headers = getattr(error, "response", error).headers
+            wait = next(it for name, it in headers.items() if name.lower() == "retry-after")
+            return ThrottledError(retry_after=wait)
+        except Exception:
+            return ThrottledError()
+    # The clients of OpenAI, Anthropic and others give that name to a server that they cannot reach.
+    if 500 <= status < 600 or type(error).__name__ == "APIConnectionError":
+        return _OutageError()
+    return None
 
 
 def _ungrouped(error: BaseException) -> list[BaseException]:

@@ -12,7 +12,7 @@ use std::{
 
 use futures::FutureExt;
 use serde::Serialize;
-use trialrun::{Error, Json, Trial};
+use trialrun::{Error, ErrorKind, Json, Trial};
 
 use super::{
     attempt_dirs,
@@ -22,7 +22,7 @@ use super::{
     logs::{Log, Origin},
     pool::{self, Pool},
     program::Program,
-    protocol::{Reply, Request, line},
+    protocol::{OUTAGE, Reply, Request, line},
 };
 
 const BAD_USAGE: &str = "some of a worker's \"usage\" was left out of the totals; it must be an \
@@ -52,6 +52,7 @@ pub struct Workers {
     /// Made at the first use, when the setup is final.
     pool: OnceLock<Pool>,
     last_id: AtomicU64,
+    attempts: u32,
 }
 
 impl Workers {
@@ -65,7 +66,7 @@ impl Workers {
             start_timeout: Duration::from_secs(60),
             logger: Arc::new(|_, _| {}),
         };
-        Self { setup, pool: OnceLock::new(), last_id: AtomicU64::new(0) }
+        Self { setup, pool: OnceLock::new(), last_id: AtomicU64::new(0), attempts: 1 }
     }
 
     /// How many requests one worker holds. The default, and the least, is 1.
@@ -74,6 +75,13 @@ impl Workers {
     /// alone. If it dies, its requests are tried again apart, and only one that kills it again fails.
     pub fn in_flight(mut self, requests: usize) -> Self {
         self.setup.in_flight = requests.max(1);
+        self
+    }
+
+    /// How many attempts the run gives a trial. An outage that a worker reports is an ordinary error
+    /// before the last one, so that it is retried. Otherwise it leaves the trial [unknown](Error::unknown).
+    pub fn attempts(mut self, attempts: u32) -> Self {
+        self.attempts = attempts;
         self
     }
 
@@ -166,7 +174,9 @@ impl Workers {
         }
         reply.result.map_err(|error| {
             let message = self.setup.program.redactor.abridged(error.message());
-            Error::named(error.kind(), error.type_name(), message)
+            let is_retried = error.type_name() == OUTAGE && trial.attempt() < self.attempts;
+            let kind = if is_retried { ErrorKind::Ordinary } else { error.kind() };
+            Error::named(kind, error.type_name(), message)
         })
     }
 
