@@ -57,6 +57,17 @@ fn each_flaky_test_is_named_with_its_rate_among_the_trials_in_which_it_ran() {
 }
 
 #[test]
+fn a_failed_test_fails_its_trial_whatever_the_exit_status() {
+    let project = Project::empty();
+    for (inside, status) in [("", 0), ("<skipped/>", 0), ("<failure/>", 1), ("<flakyError/>", 1)] {
+        project
+            .write("x", format!("<testsuite><testcase name='a'>{inside}</testcase></testsuite>"));
+        let ran = project.run("trialrun run -n 2 --junit j.xml -- cp x j.xml").exits(status);
+        assert_eq!(ran.stdout.contains("exited with 0, but the test a failed"), status == 1);
+    }
+}
+
+#[test]
 fn shards_add_up() {
     let project = suite();
     for shard in [1, 2] {

@@ -50,7 +50,8 @@ impl TestSuite {
     ///
     /// # Errors
     ///
-    /// As `Program::run` does. A file that concurrent attempts share is [fatal](Error::fatal).
+    /// As `Program::run` does, and if the file lists a failure. A file that concurrent attempts share
+    /// is [fatal](Error::fatal).
     pub async fn run<C>(
         &self,
         program: &Program,
@@ -79,13 +80,22 @@ impl TestSuite {
         let results = file.ok_or(self.missing()).and_then(|file| {
             read_junit(BufReader::new(File::open(file).map_err(|it| it.to_string())?))
         });
-        match results {
-            Ok(results) => self.record(results, program, trial),
+        let mut results = match results {
+            Ok(results) => results,
             Err(cause) => {
-                trial.run().notice(format!("a trial gave no JUnit file to read: {cause}"))
+                trial.run().notice(format!("a trial gave no JUnit file to read: {cause}"));
+                return output;
             }
+        };
+        self.record(&mut results, program, trial);
+        // A pipe such as `pytest | tee log` loses the suite's exit status.
+        match results.iter().find(|result| result.failure.is_some()) {
+            Some(failed) if output.is_ok() => {
+                let name = program.redactor.text(failed.name.as_bytes());
+                Err(format!("the command exited with 0, but the test {name} failed").into())
+            }
+            _ => output,
         }
-        output
     }
 
     fn missing(&self) -> String {
@@ -96,11 +106,11 @@ impl TestSuite {
         )
     }
 
-    fn record<C>(&self, mut results: Vec<TestResult>, program: &Program, trial: &Trial<C>) {
+    fn record<C>(&self, results: &mut [TestResult], program: &Program, trial: &Trial<C>) {
         for message in results.iter_mut().flat_map(|result| &mut result.failure) {
             *message = program.redactor.text(message.as_bytes()).chars().take(MESSAGE).collect();
         }
-        let annotations = self.log.lock().annotations(trial.sequence(), trial.attempt(), &results);
+        let annotations = self.log.lock().annotations(trial.sequence(), trial.attempt(), results);
         annotations.into_iter().for_each(|(name, text)| trial.annotate(name, text));
     }
 }
