@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use trialrun::{Decision, Json, Outcome, Timestamp, summary::file_name};
 
-use crate::{Error, Result, RunFolder, folder::HOME};
+use crate::{Error, Result, RunFolder, folder::HOME, text::shell_word};
 
 /// The name that stands for the run which started last.
 const LATEST: &str = "latest";
@@ -125,6 +125,23 @@ impl RunFolder {
                 other.folder.display()
             ))),
             (found, _) => Ok(found.map_or(given, |entry| Self::new(entry.folder))),
+        }
+    }
+
+    /// As [`find`](Self::find), for the base of a comparison. If `latest` could be a run that did not
+    /// pass against its own base, the same command would pass the second time.
+    pub(crate) fn find_base(name: &Path) -> Result<Self> {
+        let found = Self::find(name)?;
+        let is_latest = name == Path::new(LATEST) && found.path() != name;
+        let has_passed = || found.entry().is_some_and(|it| it.verdict == Some(Decision::Passed));
+        match found.project().ok().and_then(|it| it.overrides.gates.against) {
+            Some(base) if is_latest && !has_passed() => Err(Error::Invalid(format!(
+                "the latest run did not pass against its own base, so it may hold a regression. Give \
+                 --against {} to keep that base, or --against {} to accept the latest run",
+                shell_word(&base),
+                shell_word(found.path())
+            ))),
+            _ => Ok(found),
         }
     }
 

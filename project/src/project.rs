@@ -224,8 +224,11 @@ impl Project {
             let run = RunFolder::read_so_far(RunFolder::find(run)?.path())?;
             self.failed_cases = Some(run.cases_not_passed().map(String::from).collect());
         }
-        for path in history.iter_mut().chain(&mut gates.against) {
+        if let Some(path) = history {
             *path = path::absolute(RunFolder::find(&path)?.path())?;
+        }
+        if let Some(path) = &mut gates.against {
+            *path = path::absolute(RunFolder::find_base(path)?.path())?;
         }
         Ok(self)
     }

@@ -19,12 +19,14 @@ use crate::{
 };
 
 /// The scripts of a run, as they were at its start.
+#[derive(Default)]
 pub(crate) struct Scripts {
     pub of_targets: Watched,
     pub of_scorers: Watched,
 }
 
 /// Scripts by their paths from the config's folder.
+#[derive(Default)]
 pub(crate) struct Watched(BTreeMap<PathBuf, Script>);
 
 type Read = dyn Fn(&Path) -> Option<String> + Send + Sync;
@@ -41,16 +43,19 @@ struct Script {
 impl Scripts {
     /// There are none unless they `are_watched`.
     pub(crate) fn read(settings: &Settings, are_watched: bool) -> Self {
+        if !are_watched {
+            return Self::default();
+        }
         let (folder, files) = (&settings.project.working_dir, &settings.files);
         let watch = |programs: Vec<&Files>| {
-            let names = programs.into_iter().flat_map(|it| &it.scripts).filter(|_| are_watched);
+            let names = programs.into_iter().flat_map(|it| &it.scripts);
             let script =
                 |name: &PathBuf| Some((name.clone(), Script::new(folder.join(name), read_small)?));
             Watched(BTreeSet::from_iter(names).into_iter().filter_map(script).collect())
         };
         let mut of_targets = watch(files.of_targets.iter().collect());
         // A command may load its variables again for each attempt.
-        if are_watched && settings.targets().iter().any(|it| it.config.target.command.is_some()) {
+        if settings.targets().iter().any(|it| it.config.target.command.is_some()) {
             for path in settings.env_files() {
                 let read = settings.plain_variables();
                 let script = Script::new(path.clone(), move |it| it.exists().then(|| read(it)));

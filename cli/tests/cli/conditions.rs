@@ -49,6 +49,41 @@ fn an_edited_scorer_is_another_check() {
 }
 
 #[test]
+fn a_regression_does_not_become_the_base_by_running_again() {
+    let project = with_forty_cases(Project::command("", "echo $1", CHECK));
+    let again = "trialrun run --against latest --margin 0.2";
+    project.run("trialrun run").exits(0);
+    project.run(&format!("{again} --run-id same")).exits(0);
+    project.write("agent.sh", "echo $(($1 * ($1 % 2)))");
+    project.run(&format!("{again} --run-id worse")).exits(1);
+    project.run(again).exits(2).remarks(".trialrun/same to keep that base");
+    project.run("trialrun run --against worse --margin 0.2").exits(0);
+}
+
+#[test]
+fn the_data_and_the_folders_that_only_a_scorer_names_are_part_of_the_check() {
+    for (arguments, script, file, status) in [
+        ("", "# rubric.md", "rubric.md", 2),
+        (", 'golden'", "", "golden/deep/a.txt", 2),
+        ("", "# golden/$TRIALRUN_CASE", "golden/deep/a.txt", 2),
+        (", 'golden'", "", "golden/__pycache__/a.pyc", 0),
+        (", '.'", "", "rubric.md", 0),
+        ("", "# src/ and prompt.md", "src/notes.txt", 0),
+        ("", "# src/ and prompt.md", "prompt.md", 0),
+        ("", "# trialrun.toml", "trialrun.toml", 0),
+    ] {
+        let check = format!("[check.x]\ncommand = ['sh', 'grade.sh'{arguments}]");
+        let project = Project::command("", "echo $1 # prompt.md src/a.txt", &check);
+        project.write("grade.sh", format!("echo true {script}"));
+        project.run("mkdir -p golden/deep golden/__pycache__ src").exits(0);
+        project.run(&format!("touch prompt.md src/a.txt {file}; trialrun run --out base")).exits(0);
+        project.run(&format!("echo >> {file}; trialrun run --out new")).exits(0);
+        let ran = project.run("trialrun compare base new").exits(status);
+        assert_eq!(ran.stderr.contains(&format!("check.x ({file})")), status == 2);
+    }
+}
+
+#[test]
 fn a_shard_or_the_base_itself_is_no_new_run() {
     let project = with_base(CHECK);
     project.run("trialrun run --run-id r --shard 1/2 --out half").exits(0);

@@ -41,7 +41,7 @@ pub(super) fn with_imports(folder: &Path, named: &Named) -> Files {
         pending.extend(imported.filter(|it| !may_be_written.contains(it)));
         scripts.insert(script);
     }
-    Files { all, scripts }
+    Files { all, scripts, folders: search.module_folders }
 }
 
 struct Search<'a> {
@@ -67,7 +67,7 @@ impl Search<'_> {
             let extension = script.extension().filter(|_| is_import || name.starts_with("./"));
             let found = near.iter().flat_map(|start| files_named(start, name, extension));
             files.extend(found.map(|it| (it, is_import)));
-            if usage == Usage::ModulePath {
+            if usage == Usage::ModulePath || name.ends_with('/') {
                 let named = around.iter().map(|start| start.join(name)).filter(|it| it.is_dir());
                 self.module_folders.extend(named.flat_map(|it| it.canonicalize()));
             }

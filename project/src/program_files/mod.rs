@@ -11,6 +11,7 @@ use std::{
 };
 
 use trialrun_providers::process::PYTHON_SOCKET;
+use walkdir::WalkDir;
 
 use self::{arguments::Named, imports::with_imports};
 use crate::config::Config;
@@ -24,7 +25,7 @@ pub(crate) struct ProgramFiles {
     pub of_targets: Vec<Files>,
     /// By the name of the check.
     pub of_scorers: BTreeMap<String, Files>,
-    /// Those of the targets and the scorers, and whatever else a scorer reads.
+    /// Those that the targets and the scorers name.
     pub all: BTreeSet<PathBuf>,
 }
 
@@ -34,6 +35,8 @@ pub(crate) struct Files {
     pub all: BTreeSet<PathBuf>,
     /// Those that it runs as code, and so does not write.
     pub scripts: BTreeSet<PathBuf>,
+    /// The folders that it names, as whole paths.
+    folders: BTreeSet<PathBuf>,
 }
 
 impl ProgramFiles {
@@ -50,22 +53,40 @@ impl ProgramFiles {
             let files = walked.entry(named).or_insert_with_key(|it| with_imports(&folder, it));
             found.of_targets.push(files.clone());
         }
+        let target_folders = BTreeSet::from_iter(walked.values().flat_map(|it| it.folders.clone()));
         let of_targets = BTreeSet::from_iter(walked.into_values().flat_map(|it| it.all));
         for (name, check) in &config.check {
             let named = Named::by(&folder, [&check.command, &check.worker], &check.python);
-            let mut all = with_imports(&folder, &named).all;
+            let Files { mut all, mut folders, .. } = with_imports(&folder, &named);
             found.all.extend(all.iter().cloned());
-            // What a scorer merely reads, or shares with the target, may be what is under test, and
-            // so is no part of the check. What it imports may be what the target writes.
-            let is_code =
-                |file: &Path| named.files.iter().any(|it| it.extension() == file.extension());
-            all.retain(|it| named.files.contains(it) || is_code(it) && !of_targets.contains(it));
+            // What a scorer shares with the target may be what is under test, and so is no part of
+            // the check. What it imports may be what the target writes.
+            all.retain(|it| named.files.contains(it) || !of_targets.contains(it));
+            folders.retain(|it| {
+                !target_folders.contains(it)
+                    && !of_targets.iter().any(|file| folder.join(file).starts_with(it))
+            });
+            all.extend(folders.iter().flat_map(|it| files_below(&folder, it)));
             let scripts = named.script.into_iter().filter(|it| !of_targets.contains(it)).collect();
-            found.of_scorers.insert(name.clone(), Files { all, scripts });
+            found.of_scorers.insert(name.clone(), Files { all, scripts, folders });
         }
         found.all.extend(of_targets);
         found
     }
+}
+
+/// The first files in `inner`, if that is below `folder`, without hidden files and Python's cache.
+fn files_below(folder: &Path, inner: &Path) -> Vec<PathBuf> {
+    const MOST: usize = 1000;
+
+    if inner == folder || !inner.starts_with(folder) {
+        return Vec::new();
+    }
+    let is_made_by_tools = |name: &str| name.starts_with('.') || name == "__pycache__";
+    let entries = WalkDir::new(inner).sort_by_file_name().into_iter();
+    let entries = entries.filter_entry(|it| !is_made_by_tools(&it.file_name().to_string_lossy()));
+    let files = entries.flatten().filter(|it| it.file_type().is_file()).take(MOST);
+    files.filter_map(|it| Some(it.path().strip_prefix(folder).ok()?.into())).collect()
 }
 
 /// Whether the Python package serves this run's functions, from its own process.
