@@ -254,6 +254,7 @@ fn a_key_is_found_in_the_other_places_where_people_keep_one() {
         (r#"export DB_CREDS='{"type": "account", "private_key": "@"}' DSN=@"#, "]"),
         ("export API_KEY_2=@", "]"),
         ("export HEADERS='Authorization=Bearer @'", "]"),
+        ("export HEADERS='x-team=@,x-set=a'", "]"),
         ("export DSN=https://@@sentry.example/1", "]"),
         ("true", r#", '-d', '{"api_key": "@"}']"#),
         ("true", ", '-H', 'x-api-key:@']"),
@@ -422,6 +423,10 @@ fn a_value_that_a_text_calls_a_key_is_a_secret() {
         "token = 'KEY'",
         "Headers([(b'api-key', b'KEY')])",
         "Authorization: Bearer KEY",
+        "{'Authorization': 'Token KEY'}",
+        "Command '['cli', '--api-key', 'KEY']' failed",
+        "+ deploy --token KEY",
+        "https://b.example/a?X-Amz-Signature=KEY",
         "redis://:KEY@db",
         "Incorrect API key provided: KEY.",
         "lsv2_pt_KEY",
@@ -431,8 +436,12 @@ fn a_value_that_a_text_calls_a_key_is_a_secret() {
         project.write("own.conf", printed.replace("KEY", HEX));
         project.never_shows(&project.run("trialrun run --limit 1 --out out").exits(0), HEX);
     }
-    let code =
-        "token = readTokenFromFile2(); url = 'db://app:${PASSWORD}@host'; commit: 9f8e7d6c5b4a3928";
+    const LETTERS: &str = "MuYqIYmDlNfcXZhMbRTgmqfgDzoR";
+    let project = Project::command("", "cat own.conf; rm own.conf", "");
+    project.write("own.conf", format!("token: {LETTERS}"));
+    project.never_shows(&project.run("trialrun run --limit 1 --out out").exits(0), LETTERS);
+
+    let code = "api_key=settings.OPENAI_API_KEY; token = readTokenFromFile2(); url = 'db://app:${PASSWORD}@host'; commit: 9f8e7d6c5b4a3928";
     let project = Project::command("", "cat code", "");
     project.write("code", code).run("trialrun run --out out").exits(0);
     assert_eq!(project.items("out", "/output"), [code; 4]);
@@ -463,6 +472,9 @@ fn a_key_in_a_file_that_the_target_may_read_is_found_when_it_is_printed_alone() 
         ("config/app.yml", "llm:\n  openai_key: \"@\"", TOKEN, true),
         ("settings.ini", "[db]\npassword = @", "Tr0ub4dor77", true),
         ("named.txt", "api_key: @", HEX, true),
+        ("api_key.txt", "@\n", HEX, true),
+        ("config/.openai_token", "@", TOKEN, true),
+        ("answer_key.txt", "@", "Paris, Rome and Oslo", false),
         ("secrets.toml", "project_id = '@'", HEX, false),
         ("secrets.toml", "model = '@'", "Meta-Llama-3.1-8B-Instruct", false),
         ("config.yaml", "cache_key: @", HEX, false),

@@ -14,7 +14,7 @@ use super::{
     text::{in_text, is_credential, is_id, is_key},
 };
 use crate::{
-    config::{CasesConfig, Config},
+    config::{CasesConfig, Config, names_a_credential},
     environment::is_env_file,
     program_files::{ProgramFiles, read_small},
 };
@@ -39,7 +39,8 @@ pub(super) fn in_files(
 ) -> Vec<String> {
     let folders = [working_dir.into()].into_iter().chain(subfolders(working_dir));
     let folders = BTreeSet::from_iter(folders.chain(beside(working_dir, files)));
-    let near = folders.iter().flat_map(|it| entries(it)).filter(|it| Kind::of(it) != Kind::Other);
+    let near = folders.iter().flat_map(|it| entries(it));
+    let near = near.filter(|it| Kind::of(it) != Kind::Other || names_a_key(it));
     let mut paths =
         BTreeSet::from_iter(near.chain(files.all.iter().map(|it| working_dir.join(it))));
     // What a case holds is a secret of that case alone.
@@ -74,10 +75,20 @@ impl Kind {
     }
 }
 
+/// As in `api_key.txt`, `.token` and `openai.key`.
+fn names_a_key(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    names_a_credential(name.trim_end_matches(".txt"))
+}
+
 /// The more that a file's name says, the less the name and the looks of a value in it need to.
 fn in_file(path: &Path) -> Vec<String> {
     let (kind, text) = (Kind::of(path), read_small(path).unwrap_or_default());
     let mut found = by_form(&text);
+    // `answer_key.txt` has such a name too.
+    if names_a_key(path) {
+        found.extend(in_key_file(path).into_iter().filter(|it| is_key(it)));
+    }
     if kind == Kind::Other {
         return found;
     }

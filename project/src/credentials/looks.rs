@@ -1,5 +1,7 @@
 //! What a value looks like: a name, a hash or a random token.
 
+use trialrun_providers::secrets::has_random_capitals;
+
 fn parts(value: &str) -> impl Iterator<Item = &str> {
     value.split(|c: char| !c.is_ascii_alphanumeric())
 }
@@ -30,16 +32,10 @@ pub(super) fn is_hexadecimal_key(value: &str) -> bool {
 
 /// Random letters and digits, and not a path, a hash, a time or words such as `TestUserLogin2`.
 pub(super) fn is_token(value: &str) -> bool {
-    let runs = |part: &str, shortest: usize, has: fn(&char) -> bool| {
-        let lengths = part.split(|c| !has(&c)).map(str::len);
-        Vec::from_iter(lengths.filter(|length| *length >= shortest))
-    };
     let is_random = |part: &str| {
-        let numbers = runs(part, 1, char::is_ascii_digit).len();
-        let in_words: usize = runs(part, 3, char::is_ascii_lowercase).iter().sum();
-        let has_both_cases = part.contains(char::is_lowercase) && part.contains(char::is_uppercase);
+        let numbers = part.split(|c: char| !c.is_ascii_digit()).filter(|it| !it.is_empty());
         !part.chars().all(|c| c.is_ascii_hexdigit())
-            && (numbers >= 3 || has_both_cases && 2 * in_words < part.len())
+            && (numbers.count() >= 3 || has_random_capitals(part.as_bytes()))
     };
     // Base64 has slashes too, but none of the other marks.
     let is_path = value.starts_with('/') || value.contains('/') && value.contains(['-', '.', '_']);

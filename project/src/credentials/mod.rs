@@ -15,7 +15,7 @@ use trialrun_providers::{
 use self::{
     files::{in_key_file, secret_fields},
     looks::is_token,
-    text::{in_arguments, in_path, in_words, is_credential, labelled, words_of},
+    text::{in_arguments, in_path, in_words, is_credential, is_key, labelled, words_of},
 };
 pub(crate) use self::{looks::is_name, text::in_text, written::as_written};
 use crate::{
@@ -43,6 +43,11 @@ pub(crate) fn of(
         found.extend(in_text(value));
         if name.to_lowercase().contains("hook") {
             found.extend(in_path(value, true).map(String::from));
+        }
+        // A service may give the header of its key any name, as in `x-honeycomb-team=…`.
+        if name.to_lowercase().ends_with("headers") {
+            let words = words_of(value);
+            found.extend(labelled(&words).filter(|it| is_key(it.1)).map(|it| it.1.into()));
         }
         let is_listed = listed_names.contains(&**name)
             || [Langfuse::PUBLIC_KEY, Langfuse::SECRET_KEY].contains(&&**name);

@@ -53,16 +53,21 @@ fn in_cookies(text: &[u8]) -> Vec<Range<usize>> {
     values
 }
 
-/// The random value in `api_key: …`, `"token": "…"` or `Bearer …`, and the password in a URL.
+/// The random value in `api_key: …`, `"token": "…"`, `--token …` or `Bearer …`, and the password in a URL.
 fn by_label(text: &[u8]) -> Vec<Range<usize>> {
     static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
         let name = concat!(
             "(?:api|access|secret|private|auth|license|refresh|session)[ _-]?(?:key|token)",
-            r"|secret|passw(?:or)?d|\btoken|[?&](?:key|sig)",
+            r"|secret|passw(?:or)?d|\btoken|[?&](?:key|sig|[a-z-]*signature)",
         );
-        let label = format!(
-            r#"(?:{name})(?:[\\"' ]*[:=]|', b)[\\"' ]*|api key(?: [a-z]+)?[\\"': ]+|bearer |authorization: basic "#
-        );
+        let quotes = r#"[\\"' ]*"#;
+        let label = [
+            &format!("(?:{name})(?:{quotes}[:=]|', b){quotes}"),
+            &format!(r#"--[a-z-]*(?:{name})[\\"', ]+"#),
+            &format!("authorization{quotes}[:,]{quotes}[a-z-]+ "),
+            r#"api key(?: [a-z]+)?[\\"': ]+|bearer "#,
+        ]
+        .join("|");
         let pattern =
             format!(r#"(?i-u)(?:{label})([\w+/.~-]{{16,}}=*)|://[\w.-]*:([[!-~]--[@/"]]+)@"#);
         Regex::new(&pattern).expect("the pattern is valid")
@@ -71,7 +76,10 @@ fn by_label(text: &[u8]) -> Vec<Range<usize>> {
     let is_random = |value: &[u8]| {
         let mixed =
             value.windows(2).filter(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic());
-        mixed.count() > 1 && is_real(value) && !value.starts_with(b"0x")
+        let mut parts = value.split(|it| !it.is_ascii_alphanumeric());
+        (mixed.count() > 1 || parts.any(|it| it.len() >= 16 && super::has_random_capitals(it)))
+            && is_real(value)
+            && !value.starts_with(b"0x")
     };
     let is_password = |value: &[u8]| {
         let stands_for_one = matches!(value[0], b'$' | b'{' | b'<' | b'[' | b'*' | b'%');

@@ -156,6 +156,16 @@ pub fn is_redacted(text: &str) -> bool {
     text.contains(REDACTED)
 }
 
+/// Whether `part` mixes capitals and small letters as a generated key does, and not as
+/// `readTokenFromFile` does: most of it is in no word.
+pub fn has_random_capitals(part: &[u8]) -> bool {
+    let runs = part.split(|it| !it.is_ascii_lowercase()).map(<[u8]>::len);
+    let in_words: usize = runs.filter(|length| *length >= 3).sum();
+    part.iter().any(u8::is_ascii_lowercase)
+        && part.iter().any(u8::is_ascii_uppercase)
+        && 2 * in_words < part.len()
+}
+
 /// Whether `key` is one that people make up for a server that takes any, such as `x` or
 /// `anything`. A model may well say it too, so it must stay in answers.
 pub fn is_placeholder(key: &str) -> bool {
