@@ -51,6 +51,7 @@ fn every_way_of_saving_a_table_gives_the_same_cases() {
         ("a.CSV", "q;n\n\"a, \"\"b\"\"\nc\";007\n;\n\"é; d\";2"),
         ("a.csv", "Cases, March\n\nq;n\n\"a, \"\"b\"\"\nc\";007\n\"é; d\";2"),
         ("a.csv", "q, n\n\"a, \"\"b\"\"\nc\", \"007\"\né; d, 2\n"),
+        ("a.csv", "q,n\n\"a, \"\"b\"\"\nc\", \"007\"\né; d, 2\n"),
         ("a.csv", ",q,n\n0,\"a, \"\"b\"\"\nc\",007\n1,é; d,2\n"),
         ("a.csv", tabs),
         ("a.tsv", tabs),
@@ -222,7 +223,8 @@ fn a_struct_reads_typed_values_from_cells() {
 
 #[test]
 fn a_bad_file_is_refused_with_its_line_and_cause() {
-    let table: [(&str, &[u8], Option<usize>, &str); 24] = [
+    let table: [(&str, &[u8], Option<usize>, &str); 25] = [
+        ("a.jsonl", br#"{"q": {"0": "a", "1": "b"}}"#, None, "by its columns"),
         ("a.csv", b"", None, "no cases"),
         ("a.csv", b"id,q\n,\n", None, "no cases"),
         ("a.jsonl", b" \n", None, "no cases"),

@@ -5,7 +5,7 @@ use std::{
     fmt,
 };
 
-use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{
@@ -41,6 +41,9 @@ fn rows(text: &str, expects_array: bool) -> Result<Vec<&RawValue>, FileError> {
         [only] if only.get().starts_with('[') => {
             serde_json::from_str(text).map_err(FileError::of_file)
         }
+        [only] if holds_columns(only) => Err(FileError::of_file(
+            "the file holds a table by its columns; in pandas, save it with to_json(orient=\"records\")",
+        )),
         [only] if expects_array => only_list(only).ok_or_else(|| {
             FileError::of_file(
                 "the file holds one value, not an array of cases or an object with just one list of them; write it as [{…}, {…}]",
@@ -48,6 +51,12 @@ fn rows(text: &str, expects_array: bool) -> Result<Vec<&RawValue>, FileError> {
         }),
         _ => Ok(values),
     }
+}
+
+/// Whether each member of `value` is an object whose keys are row numbers.
+fn holds_columns(value: &RawValue) -> bool {
+    let columns = serde_json::from_str::<BTreeMap<String, BTreeMap<u64, IgnoredAny>>>(value.get());
+    columns.is_ok_and(|it| !it.is_empty() && it.values().all(|rows| !rows.is_empty()))
 }
 
 /// The list of objects among the members of `wrapper`, if there is just one.

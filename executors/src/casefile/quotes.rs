@@ -35,6 +35,15 @@ pub(super) fn enclose_cells(text: &str, lines_above: usize) -> Result<bool, File
     }
 }
 
+/// Whether any cell opens with a space and then a quote. A program would have put that cell in quotes.
+pub(super) fn follow_a_space(text: &str, separator: u8) -> bool {
+    let is_such = |(cell, is_quoted): (&str, bool)| {
+        !is_quoted && cell.starts_with(' ') && cell.trim_start().starts_with('"')
+    };
+    text.contains(" \"")
+        && Records::new(text, separator, true).any(|it| it.quoted_cells().flatten().any(is_such))
+}
+
 const NOT_CLOSED: &str = "a cell opens with a quote that does not close it; put the whole cell in quotes and write each quote inside it twice";
 
 /// Refuses a quote that is not closed, or that only a stray quote in a later row may have closed.

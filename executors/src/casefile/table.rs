@@ -35,9 +35,11 @@ pub(super) fn read<C: DeserializeOwned>(
         None => format!("the header on line {}", header.line),
     };
     let (text, lines_above) = (&text[header.offset..], header.line - 1);
-    // A header typed as `a, b, c` shows that the space after each separator is not data.
+    // A header typed as `a, b, c`, or a row typed as `"a", "b"`, shows that the space after each
+    // separator is not data.
     let is_padded = header.width() > 1
-        && header.cells.iter().take(header.width()).skip(1).all(|it| it.starts_with(' '));
+        && (header.cells.iter().take(header.width()).skip(1).all(|it| it.starts_with(' '))
+            || separator != b'\t' && quotes::follow_a_space(text, separator));
     let unpadded = is_padded.then(|| unpad(text, separator));
     let text = unpadded.as_deref().unwrap_or(text);
 
