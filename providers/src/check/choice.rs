@@ -42,6 +42,12 @@ static PART_AFTER: LazyLock<Regex> = pattern!(
 );
 /// Before a letter that no word but `Option` comes before.
 static ONLY_LABEL: LazyLock<Regex> = pattern!(r"(?i)\A[\W_]*(?:option |choice )?\z");
+/// The label of an option in a question.
+static LABEL: LazyLock<Regex> = pattern!(r"(?-u:\b)([A-Z])[.):] ");
+/// Before the first word of a sentence or a quotation.
+static STARTS_SENTENCE: LazyLock<Regex> = pattern!(r#"(?:\A|[.!?:\n"(—-])[\W_]*\z"#);
+/// Before words that hold only on a condition.
+static CONDITION: LazyLock<Regex> = pattern!(r"(?-u:\b)(?:If|Assuming) [^.\n]*\z");
 static SENTENCE_BREAK: LazyLock<Regex> = pattern!(r"\p{L}{2}[.!?;]\s+\S|\n");
 
 static DENIAL: LazyLock<Regex> = pattern!(NOT, ")");
@@ -86,6 +92,9 @@ pub(super) fn check(expected: &str, output: &str, question: &str) -> Result<Find
         Pick::Letter(found) => {
             Finding::compared(found == wanted, &wanted.to_string(), &found.to_string())
         }
+        Pick::Nothing if has_text_of_option(output, wanted, question) => {
+            Finding::unknown(format!("expected {wanted}, found no letter but that option's text"))
+        }
         Pick::Nothing => Finding::new(false, format!("expected {wanted}, found no letter")),
         Pick::Unclear => Finding::unknown(format!("expected {wanted}, found no one clear choice")),
     })
@@ -93,10 +102,27 @@ pub(super) fn check(expected: &str, output: &str, question: &str) -> Result<Find
 
 fn pick(text: &str, question: &str) -> Pick {
     let text = markup::plain(text);
-    match markup::boxed(&text).map(|it| pick_in(it, question)) {
-        None | Some(Pick::Nothing) => pick_in(&text, question),
-        Some(pick) => pick,
+    let Some((inside, after)) = markup::boxed(&text) else { return pick_in(&text, question) };
+    let rejects = |boxed: char| {
+        let least = if has_second_thought(after) { Part::Discussed } else { Part::Stated };
+        let mut others = LETTER.find_iter(after).filter(|it| !it.as_str().starts_with(boxed));
+        others.any(|it| part(after, it.start()) >= Some(least))
+    };
+    match pick_in(inside, question) {
+        Pick::Nothing => pick_in(&text, question),
+        Pick::Letter(boxed) if rejects(boxed) => Pick::Unclear,
+        pick => pick,
     }
+}
+
+/// Whether `output` has the text that the `question` lists after the `letter`, as in `B) Paris`.
+fn has_text_of_option(output: &str, letter: char, question: &str) -> bool {
+    let labels = Vec::from_iter(LABEL.captures_iter(question));
+    let Some(place) = labels.iter().rposition(|it| it[1].starts_with(letter)) else { return false };
+    let end = labels.get(place + 1).map_or(question.len(), |it| it.get_match().start());
+    let option = question[labels[place].get_match().end()..end].lines().next().unwrap_or_default();
+    let option = option.trim_matches(|it: char| !it.is_alphanumeric()).to_lowercase();
+    !option.is_empty() && output.to_lowercase().contains(&option)
 }
 
 fn pick_in(text: &str, question: &str) -> Pick {
@@ -131,6 +157,7 @@ fn pick_in(text: &str, question: &str) -> Pick {
     let is_clear = top >= Part::Marked
         && rival.is_none_or(|it| top == Part::Stated && has_second_thought(&text[it.0..at]))
         && !PART_AFTER.is_match(after)
+        && !CONDITION.is_match(before)
         && !all.iter().any(competes)
         // To call an option correct is not to pick it, if the question asks which one is not.
         && !(IS_RIGHT.is_match(after) && (DENIAL.is_match(question) || DENIAL.is_match(before)))
@@ -171,7 +198,10 @@ fn is_item(text: &str, at: usize) -> bool {
 fn part(text: &str, at: usize) -> Option<Part> {
     let (before, line, after) = (end(&text[..at]), line_end(&text[..at]), &text[at + 1..]);
     let is_named = ["option ", "choice "].iter().any(|it| line.to_lowercase().ends_with(it));
-    let is_word = is_word(&text[at..]) && !(is_named && text[at..].starts_with("A "));
+    // The article has a capital only at the start of a sentence.
+    let is_article =
+        !is_named && STARTS_SENTENCE.is_match(before) && !NAMES_AN_ANSWER.is_match(before);
+    let is_word = is_word(&text[at..]) && (is_article || !text[at..].starts_with("A "));
     let (ends_clause, is_item) = (ENDS_CLAUSE.is_match(after), is_item(text, at));
     let is_stated = (ends_clause || after.starts_with(')')) && STATES.is_match(before);
     let is_plain_lowercase =

@@ -40,18 +40,31 @@ pub(super) struct Conclusion {
 }
 
 impl Conclusion {
-    /// Reads the last `\boxed{}` of `text`, or else all of it, as a reply to the `question`.
+    /// Reads the last `\boxed{}` of `text` and any answer that is stated after it, or else all of the
+    /// text, as a reply to the `question`.
     pub(super) fn of(text: &str, question: &str) -> Self {
         let plain = markup::plain(text);
-        let boxed = markup::boxed(&plain);
-        let text = boxed.unwrap_or(&plain).trim();
+        let Some((inside, after)) = markup::boxed(&plain) else {
+            return Self::of_part(&plain, false, question);
+        };
+        let mut boxed = Self::of_part(inside, true, question);
+        let later = Self::of_part(after, false, question);
+        if later.is_named || has_second_thought(after) {
+            boxed.offered.extend(later.offered);
+            boxed.possible.extend(later.possible);
+        }
+        boxed
+    }
+
+    fn of_part(text: &str, is_boxed: bool, question: &str) -> Self {
+        let text = text.trim();
         let prose =
             Prose::new(&text[text.floor_char_boundary(text.len().saturating_sub(MOST_BYTES))..]);
         let (text, all) = (&*prose.text, mentions(&prose));
         let Some(last) = all.last().map(|it| it.at.end) else {
             let name = numerals(text).last().map(|at| prose.number(&at, false));
-            let (offered, is_named) = (name.into_iter().collect(), boxed.is_some());
-            return Self { offered, possible: Vec::new(), is_named, may_be_none: false };
+            let offered = name.into_iter().collect();
+            return Self { offered, possible: Vec::new(), is_named: is_boxed, may_be_none: false };
         };
         let mut offered = Vec::from_iter(&all);
         prefer(&mut offered, |it| !it.is_in_remark);
@@ -71,31 +84,39 @@ impl Conclusion {
         // Accountants write a negative number as `(3)`, and in a box a dash or a `!` is mathematics.
         let is_sound = !has_second_thought(&text[offered_end..])
             && (&text[..all[0].at.start], &text[last..]) != ("(", ")")
-            && boxed.is_none_or(|_| !text.starts_with("- ") && !text.ends_with('!'));
+            && !(is_boxed && (text.starts_with("- ") || text.ends_with('!')));
         let number = |it: &Mention| {
             let place = all.partition_point(|other| other.at.start < it.at.start);
             let around = &all[place.saturating_sub(1)..all.len().min(place + 2)];
             prose.number(&it.at, is_sound && !around.windows(2).any(|it| joins(&it[0], &it[1])))
         };
         let possible = all.iter().filter(|it| Some(it.sentence) >= statement).map(number).collect();
-        let is_named = boxed.is_some() || statement.is_some();
+        let is_named = is_boxed || statement.is_some();
         let is_firm = |it: &&Mention| it.is_set_off || it.is_concluded;
         let may_be_none = !is_named && !offered.iter().any(is_firm) && denies(text);
         Self { offered: offered.into_iter().map(number).collect(), possible, is_named, may_be_none }
     }
 }
 
-/// Keeps the last sentence that states the answer, and what follows it if that may be a correction.
-/// Gives the start of that sentence.
+/// Keeps the last sentence that states the answer, what follows it if that may be a correction, and
+/// the earlier statements that it does not correct. Gives the start of the first that it keeps.
 fn keep_statement(text: &str, numbers: &mut Vec<&Mention>) -> Option<usize> {
     let stated = *numbers.iter().rfind(|it| it.is_stated)?;
     let after = &text[stated.at.end..];
     let is_last_word =
         ENDS_SOON.is_match(after) && !has_second_thought(after) && !CONTRAST.is_match(after);
-    numbers.retain(|it| {
-        it.at.start >= stated.at.start && (it.sentence == stated.sentence || !is_last_word)
+    let mut first = stated;
+    for &earlier in numbers.iter().rev().filter(|it| it.is_stated).skip(1) {
+        if has_second_thought(text.get(earlier.at.end..first.at.start).unwrap_or_default()) {
+            break;
+        }
+        first = earlier;
+    }
+    numbers.retain(|it| match it.at.start < stated.at.start {
+        true => it.at.start >= first.at.start && it.is_stated,
+        false => it.sentence == stated.sentence || !is_last_word,
     });
-    Some(stated.sentence)
+    Some(first.sentence)
 }
 
 /// Takes out the numbers that lead to another, or that only repeat the question.
@@ -140,10 +161,17 @@ fn drop_working(text: &str, question: &str, numbers: &mut Vec<&Mention>) {
         is_last_bold || !is_used && (it.is_stated || !leads_to_conclusion)
     });
 
-    // Beside a number in bold, only one that is worked out after it may be the answer.
+    // Beside a number in bold, only one that is worked out after it may be the answer. But bold may
+    // be mere emphasis in a sentence that has no working, and then so may any in a later sentence.
     if let Some(bold) = last_bold {
-        let follows = |it: &Mention| it.at.start > bold.at.start;
-        numbers.retain(|it| is_marked(it) || follows(it) && (it.is_computed || it.is_concluded));
+        let lead = &text[bold.sentence..bold.at.start];
+        let is_emphasis = !bold.is_concluded
+            && lead.contains(char::is_alphabetic)
+            && !lead.contains(char::is_numeric);
+        let may_be_answer = |it: &Mention| {
+            it.is_computed || it.is_concluded || is_emphasis && it.sentence > bold.sentence
+        };
+        numbers.retain(|it| is_marked(it) || it.at.start > bold.at.start && may_be_answer(it));
     }
 }
 

@@ -60,9 +60,9 @@ pub(super) fn plain(text: &str) -> String {
 static BOXES: LazyLock<Regex> =
     pattern!(r"(?:boxed\{[^\n{}]*\}[ $,]*(?:or|and)?[ $]*\\)*", r"boxed\{\s*[^\s}]",);
 
-/// What is in the last box. Boxes that are offered together, or one that is never closed, keep their
+/// What is in the last box, and what follows it. Boxes that are offered together, or one that is never closed, keep their
 /// markup, and so are not taken for one value.
-pub(super) fn boxed(text: &str) -> Option<&str> {
+pub(super) fn boxed(text: &str) -> Option<(&str, &str)> {
     let found = BOXES.find_iter(text).last()?;
     let (rest, mut depth) = (&text[found.start()..], 0);
     let end = rest.find(|it| {
@@ -71,9 +71,9 @@ pub(super) fn boxed(text: &str) -> Option<&str> {
     });
     match end {
         Some(end) if found.as_str().matches("boxed{").count() == 1 => {
-            Some(&rest["boxed{".len()..end])
+            Some((&rest["boxed{".len()..end], &rest[end + 1..]))
         }
-        _ => Some(rest),
+        _ => Some((rest, "")),
     }
 }
 

@@ -300,7 +300,11 @@ fn templates(texts: &[impl AsRef<str>]) -> Result<Vec<Template>, TemplateError> 
 }
 
 fn matches(regex: &Regex, output: &str) -> Finding {
-    match regex.find(output) {
+    // In Python and in grep, `$` also matches before the last line end.
+    match regex
+        .find(output)
+        .or_else(|| regex.find(output.strip_suffix('\n')?.trim_end_matches('\r')))
+    {
         Some(found) => Finding::new(true, format!("matched {}", excerpt(found.as_str()))),
         None => Finding::new(false, format!("no match for {}", excerpt(regex.as_str()))),
     }

@@ -9,6 +9,7 @@ use crate::{
     reasoning,
     template::{
         Row, Run, Template, TemplateError, cell_list, decoded, excerpt, is_same_name, json_list,
+        with_strings,
     },
 };
 
@@ -85,7 +86,7 @@ impl Subject<'_> {
                 names_an_answer(name) || answer.fields().any(|it| is_same_name(it, name));
             !is_answer && json.get().contains(' ')
         });
-        fields.map(|(_, json)| decoded(json.get())).collect()
+        fields.map(|(_, json)| with_strings(json.get(), |text| text + "\n")).collect()
     }
 
     pub(super) fn expected(&self, template: &Template) -> Result<Expected, TemplateError> {

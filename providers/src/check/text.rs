@@ -9,7 +9,7 @@ use super::{
     conversation,
     finding::{Finding, canonical},
     json,
-    markup::pattern,
+    markup::{self, pattern},
     number,
     subject::{Expected, Output},
 };
@@ -115,8 +115,14 @@ fn search_in(output: &str, wanted: Wanted, texts: &[String]) -> Finding {
         _ => as_typed(text),
     };
     let unmarked = output.contains(EMPHASIS).then(|| output.replace(EMPHASIS, ""));
-    let forms = decoded.iter().chain(&unmarked).map(String::as_str).chain([output]);
-    let forms = Vec::from_iter(forms.map(fold));
+    let without_latex = (!is_json && output.contains('\\')).then(|| markup::plain(output));
+    let forms = decoded.iter().chain(&unmarked).chain(&without_latex).map(String::as_str);
+    let mut forms = Vec::from_iter(forms.chain([output]).map(fold));
+    // A phrase may be wrapped over two lines.
+    if texts.iter().any(|it| it.contains(' ')) {
+        let on_one_line = |form: &String| Vec::from_iter(form.split_whitespace()).join(" ");
+        forms.extend(Vec::from_iter(forms.iter().map(on_one_line)));
+    }
     let look_for = |text: &String| {
         // To forbid a mark such as `—` is to ask about typography, so no other mark stands for it.
         if wanted == Wanted::None && !text.contains(char::is_alphanumeric) {
@@ -172,13 +178,19 @@ fn searched(is_found: bool, text: &str, hint: &str) -> Finding {
     Finding::new(is_found, format!("{verb} {}{hint}", excerpt(text)))
 }
 
-/// `text` as it is typed on a plain keyboard: `H₂O` is `H2O`, and each dash is `-`.
+/// `text` as it is typed on a plain keyboard: `H₂O` is `H2O`, `5 %` is `5%`, and each dash is `-`.
 fn as_typed(text: &str) -> String {
     let mut typed = String::new();
     for character in canonical(text).chars() {
         match character {
             '₀'..='₉' => typed.extend(character.nfkc()),
             '‒' | '–' | '—' | '−' => typed.push('-'),
+            '%' | '°'
+                if typed.strip_suffix(' ').is_some_and(|it| it.ends_with(char::is_numeric)) =>
+            {
+                typed.pop();
+                typed.push(character);
+            }
             _ => typed.push(character),
         }
     }
@@ -212,12 +224,14 @@ fn splits_a_number(text: &str, at: usize) -> bool {
         || is_digit_at(before, after.strip_prefix(['.', ',']).unwrap_or(after))
 }
 
-/// Whether a cut at `at` splits a word. Scripts with no capitals may not part words.
+/// Whether a cut at `at` splits a word, as in `un|happy` and `non-|toxic`. Scripts with no capitals may not part words.
 fn splits_a_word(text: &str, at: usize) -> bool {
+    static NEGATION: LazyLock<Regex> = pattern!(r"(?i)(?:^|\P{L})(?:non|not|un)[-_]$");
     let (before, after) = text.split_at(at);
     let is_letter = |it: char| it.is_lowercase() || it.is_uppercase();
     // A word also starts in `ValueError`, and after an escape such as `\n`.
     let starts_anew = before.ends_with(char::is_lowercase) && after.starts_with(char::is_uppercase)
         || before.chars().nth_back(1) == Some('\\');
-    before.ends_with(is_letter) && after.starts_with(is_letter) && !starts_anew
+    after.starts_with(is_letter)
+        && (before.ends_with(is_letter) && !starts_anew || NEGATION.is_match(markup::end(before)))
 }

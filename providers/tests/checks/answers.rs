@@ -479,6 +479,46 @@ fn a_letter_is_picked_only_if_no_other_is_put_forward_as_firmly() {
     }
 }
 
+#[rustfmt::skip]
+#[test]
+fn two_answers_give_no_grade_unless_one_corrects_the_other() {
+    let numbers = [
+        r"\boxed{18}. The answer is 20.", r"\boxed{18}. Wait, I forgot the tip: it is 20.", "The answer is 18. If tax counts, the answer is 20.",
+        "She starts with **18** eggs. She ends with 20.",
+    ];
+    table(Check::number, &[("18", Unknown, &numbers), ("20", Unknown, &numbers), ("7", Fail, &numbers)]);
+    table(Check::number, &[("20", Pass, &["The answer is 18. Wait, no: the answer is 20.", r"\boxed{20}. The answer is 20.", "Answer: 20\n3 + 4 = 7\nAnswer: 20"])]);
+
+    let letters = [r"\boxed{A}. The answer is B.", r"\boxed{A}. Wait, B fits better.", "If it rains, the answer is A. Otherwise it is B."];
+    table(Check::choice, &[("A", Unknown, &letters), ("B", Unknown, &letters)]);
+    table(Check::choice, &[("A", Unknown, &["Answer: A Paris", "I think A fits."]), ("A", Fail, &["A dog is no bird."])]);
+}
+
+#[test]
+fn an_option_that_is_given_by_its_text_does_not_fail() {
+    for question in ["Which?\nA) Rome\nB) Paris", "Which? (A) Rome (B) Paris (C) Oslo"] {
+        let case = json!({ "question": question, "expected": "B" });
+        for (output, right) in [("It is Paris.", Unknown), ("It is Rome.", Fail)] {
+            assert_eq!(grade_case(Check::choice, &case, &json!(output)), right, "{output}");
+        }
+    }
+}
+
+#[test]
+fn a_search_sees_through_layout_but_not_through_a_negation() {
+    for (text, output) in
+        [("New York", "New\n  York"), ("5%", "5 %"), ("3/4 cup", r"\frac{3}{4}\,\text{cup}")]
+    {
+        table(Check::contains, &[(text, Pass, &[output])]);
+        table(Check::not_contains, &[(text, Fail, &[output])]);
+    }
+    table(
+        Check::contains,
+        &[("toxic", Fail, &["non-toxic", "not_toxic"]), ("toxic", Pass, &["run-toxic"])],
+    );
+    table(Check::regex, &[("^yes$", Pass, &["yes\n", "yes\r\n"]), ("^yes$", Fail, &["yes\nno"])]);
+}
+
 #[test]
 fn equals_takes_a_number_or_a_boolean_however_it_is_written() {
     let typed: Make = |it| Check::equals(it).map(Check::with_typed_text);
