@@ -22,7 +22,7 @@ fn concurrency_above_the_open_file_limit_fails_no_trial() {
 #[test]
 fn memory_does_not_follow_the_size_of_outputs() {
     let script =
-        "head -c 500000 /dev/zero | tr '\\0' x; grep -E 'VmHWM|RssFile' /proc/$PPID/status >peaks";
+        "head -c 500000 /dev/zero | tr '\\0' x; grep -E 'VmHWM|RssFile' /proc/$PPID/status >>peaks";
     let project = Project::command("trials = 25\nconcurrency = 1", script, "");
     project.run("trialrun run").exits(0);
     let peak = peak(&project);
