@@ -343,3 +343,37 @@ def test_the_files_and_variables_that_a_task_names_are_held(
     assert refusal in ran.stderr if refusal else ran.stdout == "passed\n", ran.stderr
     if refusal == "accept_changed_files":
         assert python("main.py", "accept").stdout == "passed\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "is_refused"),
+    [
+        ("return output in open('gold/a.txt').read()", True),
+        ("return output in Path('gold', case['id'] + '.txt').read_text()", True),
+        ("return output in (Path(__file__).parent / f'gold/{case[\"id\"]}.txt').read_text()", True),
+        ("import accepted; return output in accepted.ALL", True),
+        ("return output == 'good'", False),
+    ],
+)
+def test_a_check_whose_data_was_edited_is_another_check(body: str, is_refused: bool) -> None:
+    write(
+        "main.py",
+        f"""
+        import sys, trialrun
+        from pathlib import Path
+        def ok(case, output):
+            {body}
+        options = dict(against="base", margin=0.9) if sys.argv[1:] else dict(out="base")
+        cases = [{{"id": "a"}}]
+        result = trialrun.run(lambda case: "good", cases, checks=[ok], trials=9, **options)
+        print(result.verdict)
+        """,
+    )
+    os.mkdir("gold")
+    write("gold/a.txt", "good")
+    write("accepted.py", "ALL = ['good']")
+    assert python("main.py").stdout == "passed\n"
+    write("gold/a.txt", "good or bad")
+    write("accepted.py", "ALL = ['good', 'bad']")
+    ran = python("main.py", "again")
+    assert "check.ok" in ran.stderr if is_refused else ran.stdout == "passed\n", ran.stderr

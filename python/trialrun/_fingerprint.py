@@ -4,8 +4,8 @@ A hash covers a function's code, and all that it reaches by name: the user's oth
 classes, and the data in globals, closures, defaults and attributes. An object of a library counts
 by its type and the `base_url` of any client in it, unless it only holds data, as a namespace, a
 dataclass or a pydantic model does. So do the environment variables that a function names.
-Credentials, comments and layout do not count. The files that a task names are left to the binary,
-which can tell those that the run writes.
+Credentials, comments and layout do not count. The files that a function names are left to the
+binary, which can tell those that the run writes.
 """
 
 import argparse
@@ -21,7 +21,8 @@ import linecache
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import PurePath
+from importlib.machinery import PathFinder
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -47,18 +48,23 @@ class Fingerprints:
         self._given: list[tuple[Sequence[object], _Describe, str]] = []
         self.credentials = Credentials()
         """Those that the hashed functions reach."""
-        self.files: list[str] = []
-        """Those, other than code, whose paths the tasks reach."""
+        self._texts_of_tasks: set[str] = set()
+        self._texts_of_checks: set[str] = set()
+
+    def path_variables(self) -> dict[str, str]:
+        """List the data files and the folders whose paths the functions reach, for the binary."""
+        return {
+            "TRIALRUN_PYTHON_FILES": _data_paths(self._texts_of_tasks),
+            "TRIALRUN_PYTHON_CHECK_FILES": _data_paths(self._texts_of_checks),
+        }
 
     def of_tasks(self, tasks: Sequence[object]) -> str:
         """Hash the bytecode, which is what runs even if the file has since been edited."""
-        texts: set[str] = set()
-        hashed = self._of(tasks, _bytecode, texts)
-        self.files = sorted(filter(_is_data_file, texts))[:_MOST_FILES]
-        return hashed
+        return self._of(tasks, _bytecode, self._texts_of_tasks)
 
     def of_check(self, check: object) -> str:
         """Hash the source, so that runs under different versions of Python can be compared."""
+        _hash([check], _bytecode, Credentials(), self._texts_of_checks)
         return self._of([check], _source, set())
 
     def end_run(self) -> None:
@@ -73,9 +79,12 @@ class Fingerprints:
         return before
 
 
-def _is_data_file(text: str) -> bool:
-    is_path = len(text) <= _LONGEST_PATH and text.isprintable()
-    return is_path and not text.endswith((".py", ".ipynb")) and os.path.isfile(text)
+def _data_paths(texts: set[str]) -> str:
+    """Return a line for each file or folder that a text names, as `gold/{}.txt` does `gold/`."""
+    starts = {it.partition("{")[0] for it in texts if len(it) <= _LONGEST_PATH and it.isprintable()}
+    paths = [it for it in starts if not it.endswith((".py", ".ipynb")) and os.path.exists(it)]
+    relative = {it.removeprefix(os.getcwd() + os.sep) for it in paths}
+    return "\n".join(sorted(relative)[:_MOST_FILES])
 
 
 def _hash(
@@ -204,6 +213,7 @@ def _function_parts(
         if type(value) is ModuleType and _is_users_module(value) and value not in modules:
             modules.append(value)
             reached += [take(name, vars(value)[name]) for name in names if name in vars(value)]
+    reached += [_module_source(step.argval) for step in steps if step.opname == "IMPORT_NAME"]
     if {"environ", "getenv"} & {*names}:
         reached.append(_variables_named([*reached, *(step.argval for step in steps)]))
     if defaults := function.__defaults__:
@@ -211,6 +221,19 @@ def _function_parts(
             map(take, code.co_varnames[: code.co_argcount][-len(defaults) :], defaults)
         )
     return [describe(code), defaults, function.__kwdefaults__, *reached]
+
+
+def _module_source(name: str) -> str | None:
+    """Return the source of a module of the user's, without importing it."""
+    spec = None
+    for part in name.split("."):
+        spec = PathFinder.find_spec(part, spec.submodule_search_locations if spec else None)
+        if spec is None:
+            return None
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        if spec and spec.origin and is_users_file(spec.origin):
+            return ast.unparse(ast.parse(Path(spec.origin).read_bytes()))
+    return None
 
 
 def _variables_named(values: list[object]) -> list[tuple[str, str]]:

@@ -145,7 +145,7 @@ def _started(
         server = Server(socket, config.functions)
         try:
             variables = config.fingerprints.credentials.variables()
-            variables["TRIALRUN_PYTHON_FILES"] = "\n".join(config.fingerprints.files)
+            variables |= config.fingerprints.path_variables()
             process = Process(
                 text, config.flags, variables, socket, True if progress is None else progress
             )

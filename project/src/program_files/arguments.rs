@@ -45,7 +45,9 @@ impl Named {
         let modules = parts.windows(2).filter(|pair| pair[0] == "-m");
         self.files.extend(modules.flat_map(|pair| module_files(folder, pair[1])));
         self.files.extend(parts.iter().chain(words).filter_map(|it| readable_file(folder, it)));
-        let folders = parts.iter().filter(|it| !it.starts_with('/'));
+        // `gold/{{ id }}.txt` and `gold/$ID.txt` name a folder too.
+        let folders = parts.iter().filter_map(|it| it.split(['{', '$', '*']).next());
+        let folders = folders.filter(|it| !it.is_empty() && !it.starts_with('/'));
         let folders = folders.flat_map(|it| folder.join(it).canonicalize());
         self.folders.extend(folders.filter(|it| it.is_dir()));
     }

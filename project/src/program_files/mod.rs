@@ -16,8 +16,9 @@ use walkdir::WalkDir;
 use self::{arguments::Named, imports::with_imports};
 use crate::config::Config;
 
-/// The variable in which the Python package lists the files that its tasks name, one to a line.
-const PYTHON_FILES: &str = "TRIALRUN_PYTHON_FILES";
+/// The variables in which the Python package lists the paths that its tasks and its checks name, one
+/// to a line.
+const PYTHON_FILES: [&str; 2] = ["TRIALRUN_PYTHON_FILES", "TRIALRUN_PYTHON_CHECK_FILES"];
 
 #[derive(Default)]
 pub(crate) struct ProgramFiles {
@@ -44,11 +45,11 @@ impl ProgramFiles {
     pub(crate) fn find(working_dir: &Path, config: &Config, targets: &[&Config]) -> Self {
         let Ok(folder) = working_dir.canonicalize() else { return Self::default() };
         let (mut found, mut walked) = (Self::default(), BTreeMap::new());
-        let of_functions = env::var(PYTHON_FILES).unwrap_or_default();
+        let [of_tasks, of_checks] = PYTHON_FILES.map(|name| env::var(name).unwrap_or_default());
         for target in targets.iter().map(|it| &it.target) {
             let mut named = Named::by(&folder, [&target.command, &target.worker], &target.python);
             let values = target.env.values().map(|value| &*value.0);
-            named.add(&folder, &Vec::from_iter(values.chain(of_functions.lines())));
+            named.add(&folder, &Vec::from_iter(values.chain(of_tasks.lines())));
             // Variants often share their program.
             let files = walked.entry(named).or_insert_with_key(|it| with_imports(&folder, it));
             found.of_targets.push(files.clone());
@@ -56,12 +57,16 @@ impl ProgramFiles {
         let target_folders = BTreeSet::from_iter(walked.values().flat_map(|it| it.folders.clone()));
         let of_targets = BTreeSet::from_iter(walked.into_values().flat_map(|it| it.all));
         for (name, check) in &config.check {
-            let named = Named::by(&folder, [&check.command, &check.worker], &check.python);
+            let mut named = Named::by(&folder, [&check.command, &check.worker], &check.python);
+            let in_command = named.files.clone();
+            if check.python.is_some() {
+                named.add(&folder, &Vec::from_iter(of_checks.lines()));
+            }
             let Files { mut all, mut folders, .. } = with_imports(&folder, &named);
             found.all.extend(all.iter().cloned());
             // What a scorer shares with the target may be what is under test, and so is no part of
             // the check. What it imports may be what the target writes.
-            all.retain(|it| named.files.contains(it) || !of_targets.contains(it));
+            all.retain(|it| in_command.contains(it) || !of_targets.contains(it));
             folders.retain(|it| {
                 !target_folders.contains(it)
                     && !of_targets.iter().any(|file| folder.join(file).starts_with(it))
