@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import socket
 import sys
 import threading
 import time
+import urllib.error
 from types import SimpleNamespace
 from typing import Any
 
+import openai
 import pytest
 from support import PATIENCE, Case, column, correct, echo, numbers, python, write
 
@@ -27,8 +30,10 @@ class ResponseError(Exception):
         self.response = SimpleNamespace(status_code=status, headers={"retry-after": "0.01"})
 
 
-class APIConnectionError(Exception):
-    pass
+def raised_while_handling(first: Exception) -> Exception:
+    error = RuntimeError("the agent failed")
+    error.__context__ = first
+    return error
 
 
 def raised_from(cause: Exception, error: Exception | None = None) -> Exception:
@@ -53,7 +58,9 @@ def raised_from(cause: Exception, error: Exception | None = None) -> Exception:
         (ResponseError(404), "error", 2),
         (raised_from(raised_from(StatusError(429))), "passed", 4),
         (StatusError(503), "unknown", 2),
-        (raised_from(APIConnectionError()), "unknown", 2),
+        (raised_from(urllib.error.URLError("reset")), "unknown", 2),
+        (raised_while_handling(StatusError(429)), "passed", 4),
+        (ConnectionError("the device is gone"), "error", 2),
         (raised_from(StatusError(503), trialrun.PermanentError("no")), "error", 1),
     ],
     ids=repr,
@@ -84,11 +91,12 @@ def test_an_outage_fails_no_sound_agent() -> None:
 
 
 def test_a_server_that_never_answers_stops_the_run() -> None:
-    def task(case: Case) -> None:
-        raise APIConnectionError
-
-    with pytest.raises(trialrun.RunError, match="the same error"):
-        trialrun.run(task, numbers(40), checks=[correct])
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
+        client = openai.OpenAI(base_url=url, api_key="x", max_retries=0)
+        with pytest.raises(trialrun.RunError, match=r"the same error.*APIConnectionError"):
+            trialrun.run(lambda case: client.models.list(), numbers(40), checks=[correct])
 
 
 @pytest.mark.parametrize(

@@ -261,8 +261,18 @@ class _OutageError(Exception):
     """A server could not answer, and nobody can tell whether the request was at fault."""
 
 
+# The base classes of requests that failed.
+_CLIENT_ERRORS = (
+    "APIError",  # the clients of model vendors
+    "ClientConnectionError",  # aiohttp
+    "RequestError",  # httpx
+    "RequestException",  # requests
+    "URLError",  # urllib
+)
+
+
 def _meaning(error: BaseException | None) -> BaseException | None:
-    """Return the error of this file that `error`, or else one that it was raised from, stands for."""
+    """Return the error of this file that `error`, or else one that led to it, stands for."""
     seen = set()
     while error is not None and id(error) not in seen:
         if isinstance(error, (FatalError, KeyboardInterrupt, PermanentError, ThrottledError)):
@@ -271,7 +281,7 @@ def _meaning(error: BaseException | None) -> BaseException | None:
             if meaning := _meaning_of_client_error(error):
                 return meaning
         seen.add(id(error))
-        error = error.__cause__
+        error = error.__cause__ if error.__suppress_context__ else error.__context__
     return None
 
 
@@ -290,10 +300,9 @@ def _meaning_of_client_error(error: Any) -> Exception | None:
             return ThrottledError(retry_after=wait)
         except Exception:
             return ThrottledError()
-    # The clients of OpenAI, Anthropic and others give that name to a server that they cannot reach.
-    if 500 <= status < 600 or type(error).__name__ == "APIConnectionError":
-        return _OutageError()
-    return None
+    is_of_client = any(kind.__name__ in _CLIENT_ERRORS for kind in type(error).__mro__)
+    is_refusal = 400 <= status < 500 and status != 408
+    return _OutageError() if 500 <= status < 600 or (is_of_client and not is_refusal) else None
 
 
 def _ungrouped(error: BaseException) -> list[BaseException]:
