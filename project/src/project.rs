@@ -228,9 +228,27 @@ impl Project {
             *path = path::absolute(RunFolder::find(&path)?.path())?;
         }
         if let Some(path) = &mut gates.against {
-            *path = path::absolute(RunFolder::find_base(path)?.path())?;
+            let base = RunFolder::find_base(path)?;
+            *path = path::absolute(base.path())?;
+            self.refuse_partial_base(&base)?;
         }
         Ok(self)
+    }
+
+    /// A regression could hide in the cases that `base` left out.
+    fn refuse_partial_base(&self, base: &RunFolder) -> Result<()> {
+        let filter = |Self { overrides: it, failed_cases, .. }: &Self| {
+            (it.cases.clone(), it.tags.clone(), it.limit, failed_cases.clone())
+        };
+        let is_partial = |it: Self| !it.overrides.takes_all_cases() && filter(&it) != filter(self);
+        if self.overrides.gates.common_cases || !base.project().is_ok_and(is_partial) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "the base {} ran only some of the cases; give another base, pick the same cases, or add \
+             --common-cases to decide on those alone",
+            base.path().display()
+        )))
     }
 
     pub(crate) fn is_from_0_1(&self) -> bool {

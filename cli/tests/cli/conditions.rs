@@ -61,12 +61,23 @@ fn a_regression_does_not_become_the_base_by_running_again() {
 }
 
 #[test]
+fn a_base_with_only_some_cases_is_refused() {
+    let project = with_forty_cases(Project::command("", "echo $1", CHECK));
+    let against = "trialrun run --against part --margin 0.5";
+    project.run("trialrun run --limit 20 --out part").exits(0);
+    project.run(against).exits(2).remarks("only some of the cases");
+    project.run(&format!("{against} --limit 20")).exits(0);
+    project.run(&format!("{against} --common-cases")).exits(0);
+}
+
+#[test]
 fn the_data_and_the_folders_that_only_a_scorer_names_are_part_of_the_check() {
     for (arguments, script, file, status) in [
         ("", "# rubric.md", "rubric.md", 2),
         (", 'golden'", "", "golden/deep/a.txt", 2),
         ("", "# golden/$TRIALRUN_CASE", "golden/deep/a.txt", 2),
         (", 'golden'", "", "golden/__pycache__/a.pyc", 0),
+        (", 'golden/{{ id }}.txt'", "", "golden/a.txt", 2),
         (", '.'", "", "rubric.md", 0),
         ("", "# src/ and prompt.md", "src/notes.txt", 0),
         ("", "# src/ and prompt.md", "prompt.md", 0),

@@ -59,7 +59,7 @@ fn each_flaky_test_is_named_with_its_rate_among_the_trials_in_which_it_ran() {
 #[test]
 fn a_failed_test_fails_its_trial_whatever_the_exit_status() {
     let project = Project::empty();
-    for (inside, status) in [("", 0), ("<skipped/>", 0), ("<failure/>", 1), ("<flakyError/>", 1)] {
+    for (inside, status) in [("", 0), ("<skipped/>", 3), ("<failure/>", 1), ("<flakyError/>", 1)] {
         project
             .write("x", format!("<testsuite><testcase name='a'>{inside}</testcase></testsuite>"));
         let ran = project.run("trialrun run -n 2 --junit j.xml -- cp x j.xml").exits(status);
@@ -95,7 +95,7 @@ fn a_file_that_is_old_or_broken_gives_no_results() {
     ] {
         let project = Project::empty();
         project.write("j.xml", whole).write("x", text);
-        let ran = project.run(&format!("trialrun run -n 2 --junit j.xml -- {command}")).exits(0);
+        let ran = project.run(&format!("trialrun run -n 2 --junit j.xml -- {command}")).exits(3);
         assert!(!ran.remarks(cause).stdout.contains("Failing"));
     }
 }

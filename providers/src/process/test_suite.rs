@@ -50,7 +50,8 @@ impl TestSuite {
     ///
     /// # Errors
     ///
-    /// As `Program::run` does, and if the file lists a failure. A file that concurrent attempts share
+    /// As `Program::run` does, and if the file lists a failure. With no file or no test, the trial
+    /// is [unknown](Error::unknown). A file that concurrent attempts share
     /// is [fatal](Error::fatal).
     pub async fn run<C>(
         &self,
@@ -80,20 +81,22 @@ impl TestSuite {
         let results = file.ok_or(self.missing()).and_then(|file| {
             read_junit(BufReader::new(File::open(file).map_err(|it| it.to_string())?))
         });
+        // A pipe such as `pytest | tee log` loses the suite's exit status, so 0 alone is no pass.
         let mut results = match results {
             Ok(results) => results,
             Err(cause) => {
-                trial.run().notice(format!("a trial gave no JUnit file to read: {cause}"));
-                return output;
+                let cause = format!("a trial gave no JUnit file to read: {cause}");
+                trial.run().notice(cause.clone());
+                return output.and(Err(Error::unknown(cause)));
             }
         };
         self.record(&mut results, program, trial);
-        // A pipe such as `pytest | tee log` loses the suite's exit status.
         match results.iter().find(|result| result.failure.is_some()) {
             Some(failed) if output.is_ok() => {
                 let name = program.redactor.text(failed.name.as_bytes());
                 Err(format!("the command exited with 0, but the test {name} failed").into())
             }
+            _ if results.is_empty() => output.and(Err(Error::unknown("no test ran"))),
             _ => output,
         }
     }
