@@ -426,6 +426,7 @@ fn a_value_that_a_text_calls_a_key_is_a_secret() {
         "{'Authorization': 'Token KEY'}",
         "Command '['cli', '--api-key', 'KEY']' failed",
         "+ deploy --token KEY",
+        r"Illegal header value b'KEY\n'",
         "https://b.example/a?X-Amz-Signature=KEY",
         "redis://:KEY@db",
         "Incorrect API key provided: KEY.",

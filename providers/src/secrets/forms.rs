@@ -66,6 +66,8 @@ fn by_label(text: &[u8]) -> Vec<Range<usize>> {
             &format!(r#"--[a-z-]*(?:{name})[\\"', ]+"#),
             &format!("authorization{quotes}[:,]{quotes}[a-z-]+ "),
             r#"api key(?: [a-z]+)?[\\"': ]+|bearer "#,
+            // How HTTP clients refuse a key that was read with its line end.
+            r#"header value:? b?[\\"']+"#,
         ]
         .join("|");
         let pattern =
