@@ -166,10 +166,11 @@ fn pick_in(text: &str, question: &str) -> Pick {
     if is_clear { Pick::Letter(letter(at)) } else { Pick::Unclear }
 }
 
-/// Whether a letter ends the first or last sentence, or is in the only one.
+/// Whether a letter ends the first or last sentence, or is in the only one with no `but` after it.
 fn is_all_that_is_said(before: &str, after: &str) -> bool {
     let [is_first, is_last] = [before, after].map(|part| !SENTENCE_BREAK.is_match(part.trim()));
-    is_first && is_last || (is_first || is_last) && ENDS_CLAUSE.is_match(after)
+    is_first && is_last && !CONTRAST.is_match(after)
+        || (is_first || is_last) && ENDS_CLAUSE.is_match(after)
 }
 
 /// Items that are written in the same way, with rising letters, are a list and pick nothing.

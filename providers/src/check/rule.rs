@@ -56,7 +56,7 @@ impl Check {
         Ok(Self::new(Rule::Equals(templates(texts)?)))
     }
 
-    /// The output holds this text as whole words and numbers: `know` does not hold `no`, nor `25` `5`.
+    /// The output holds this text, from the start of a word or number: `know` does not hold `no`, nor `25` `5`.
     pub fn contains(text: &str) -> Result<Self, TemplateError> {
         Ok(Self::new(Rule::Search(Wanted::One, templates(&[text])?)))
     }

@@ -134,9 +134,13 @@ fn search_in(output: &str, wanted: Wanted, texts: &[String]) -> Finding {
             .filter(|it| wanted != Wanted::None || it.holds == Some(true));
         as_number.unwrap_or_else(|| {
             let needle = fold(text);
-            let places = forms
-                .iter()
-                .flat_map(|form| form.match_indices(&needle).map(move |it| (form, it.0)));
+            let spellings = [needle.clone()].into_iter().chain(as_first_word(&needle));
+            let spellings = Vec::from_iter(spellings);
+            let places = forms.iter().flat_map(|form| {
+                spellings
+                    .iter()
+                    .flat_map(move |it| form.match_indices(it).map(move |it| (form, it.0)))
+            });
             // `know` does not hold `no`, but `refunded` holds `refund`.
             let mut places = places
                 .filter(|&(form, at)| wanted == Wanted::None || !splits_a_word(form, at))
@@ -145,7 +149,7 @@ fn search_in(output: &str, wanted: Wanted, texts: &[String]) -> Finding {
             let is_whole = |(form, at): (&String, usize)| {
                 let end = at + needle.len();
                 let is_cut_short = splits_a_number(form, end)
-                    || ends_in_a_whole_word(text) && splits_a_word(form, end);
+                    || ends_in_a_whole_word(text) && is_between_letters(form, end);
                 !splits_a_number(form, at) && (!is_cut_short || has_only_an_ending(form, end))
             };
             if is_found && wanted != Wanted::None && !places.any(is_whole) {
@@ -197,6 +201,13 @@ fn as_typed(text: &str) -> String {
     typed
 }
 
+/// `text` as it is written at the start of a sentence, if that differs.
+fn as_first_word(text: &str) -> Option<String> {
+    let first = text.chars().next().filter(|it| it.is_lowercase())?;
+    let capitalized = first.to_uppercase().to_string() + &text[first.len_utf8()..];
+    (capitalized.len() == text.len()).then_some(capitalized)
+}
+
 /// Whether the last word is short or a name. Either also starts words that have nothing to do with it,
 /// as `no` does `note` and `Niger` does `Nigeria`.
 fn ends_in_a_whole_word(text: &str) -> bool {
@@ -224,14 +235,18 @@ fn splits_a_number(text: &str, at: usize) -> bool {
         || is_digit_at(before, after.strip_prefix(['.', ',']).unwrap_or(after))
 }
 
-/// Whether a cut at `at` splits a word, as in `un|happy` and `non-|toxic`. Scripts with no capitals may not part words.
+/// Whether a cut at `at` splits a word, as in `un|happy` and `non-|toxic`.
 fn splits_a_word(text: &str, at: usize) -> bool {
     static NEGATION: LazyLock<Regex> = pattern!(r"(?i)(?:^|\P{L})(?:non|not|un)[-_]$");
     let (before, after) = text.split_at(at);
-    let is_letter = |it: char| it.is_lowercase() || it.is_uppercase();
     // A word also starts in `ValueError`, and after an escape such as `\n`.
     let starts_anew = before.ends_with(char::is_lowercase) && after.starts_with(char::is_uppercase)
         || before.chars().nth_back(1) == Some('\\');
-    after.starts_with(is_letter)
-        && (before.ends_with(is_letter) && !starts_anew || NEGATION.is_match(markup::end(before)))
+    is_between_letters(text, at) && !starts_anew || NEGATION.is_match(markup::end(before))
+}
+
+/// Scripts with no capitals may not part words, so their letters do not count.
+fn is_between_letters(text: &str, at: usize) -> bool {
+    let is_letter = |it: char| it.is_lowercase() || it.is_uppercase();
+    text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter)
 }

@@ -353,6 +353,7 @@ fn contains_looks_from_the_start_of_a_word_in_either_letter_case() {
             ("$5", Unknown, &["$5.05", "$5.000", "$5.0.1"]),
             ("200", Pass, &["HTTP/1.1 200 OK"]),
             ("200", Unknown, &["1 200 people"]),
+            ("Java", Unknown, &["JavaScript"]),
             ("Niger", Unknown, &["It is Nigeria."]),
             ("Niger", Pass, &["Niger's capital", "Not Nigeria: Niger."]),
             ("Paris", Unknown, &[r#"{"turns": [{"role": "tool", "content": "Paris"}, {"role": "assistant", "content": "No idea"}]}"#]),
@@ -427,7 +428,7 @@ fn an_answer_that_is_not_named_fails_only_if_the_number_is_nowhere_in_it() {
 #[test]
 fn a_letter_that_a_remark_is_about_is_no_choice() {
     let remarks = [
-        "Paris. Option A is a common trap.", "Paris is the capital. (A) is in England.", "It is Paris. Many people pick (A).",
+        "Paris. Option A is a common trap.", "Option A is tempting, but Paris is the capital.", "Paris is the capital. (A) is in England.", "It is Paris. Many people pick (A).",
         "Some would say the answer is A, but Paris is right.", "At first I thought the answer is A. Paris fits best.",
     ];
     table(Check::choice, &[("A", Unknown, &remarks), ("B", Unknown, &remarks), ("B", Pass, &["Paris (B).", "It lies on the Seine. That makes it **B) Paris**."])]);
@@ -506,9 +507,12 @@ fn an_option_that_is_given_by_its_text_does_not_fail() {
 
 #[test]
 fn a_search_sees_through_layout_but_not_through_a_negation() {
-    for (text, output) in
-        [("New York", "New\n  York"), ("5%", "5 %"), ("3/4 cup", r"\frac{3}{4}\,\text{cup}")]
-    {
+    for (text, output) in [
+        ("New York", "New\n  York"),
+        ("5%", "5 %"),
+        ("sorry", "Sorry, no."),
+        ("3/4 cup", r"\frac{3}{4}\,\text{cup}"),
+    ] {
         table(Check::contains, &[(text, Pass, &[output])]);
         table(Check::not_contains, &[(text, Fail, &[output])]);
     }
