@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::{Read, read_to_string},
+    sync::Arc,
     thread,
 };
 
@@ -35,6 +36,8 @@ fn stopped_by(signal: Signal) -> (Project, Ran) {
 
 #[test]
 fn a_signal_keeps_finished_trials_and_says_how_to_go_on() {
+    // Under `nohup`, the command would inherit an ignored SIGHUP. A handler is not inherited.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::default()).unwrap();
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
         let (project, ran) = stopped_by(signal);
         ran.exits(code).remarks("2 of 4 trials").remarks("trialrun resume out");
