@@ -119,7 +119,7 @@ fn the_target_does_not_see_the_answer() {
 #[test]
 fn single_braces_and_a_hopeless_gate_get_warnings() {
     let project = Project::command("", "", "[gate.g]\nat_least = 0.99");
-    project.edit("trialrun.toml", "{{ n }}", "{n} ${id} {other}");
+    project.edit("trialrun.toml", "'{{ n }}'", "'-c', '{n} ${id} {other}'");
     let ran = project.run("trialrun run --dry-run").exits(0).remarks(r#"gate "g" cannot pass"#);
     let ran = ran.remarks("trialrun.toml:4: {n} stays as it is; for the field, write {{ n }}");
     assert_eq!(ran.stderr.matches("stays as it is").count(), 1);

@@ -128,6 +128,8 @@ fn a_placeholder_that_nothing_expands_is_never_sent() {
         (&format!("{url}model = 'm'\nheaders = {{ a = 'Bearer ${{A}}' }}"), "target.headers.a"),
         ("command = ['true']\nenv = { A = '${HOME}/x' }", "target.env.A"),
         ("command = ['echo', '--key=${A}']", "target.command"),
+        ("command = ['echo', '-H', 'Authorization: Bearer ${A}']", "target.command"),
+        ("worker = ['cat', '-e', 'A=a ${A}']", "target.worker"),
     ] {
         Project::with_target("", target, "", "")
             .run("trialrun run")
@@ -135,9 +137,17 @@ fn a_placeholder_that_nothing_expands_is_never_sent() {
             .remarks(key)
             .remarks("as it stands");
     }
-    let target =
-        "command = ['sh', '-c', 'echo ${A}']\nenv = { A = '{% raw %}{{ n }}{% endraw %}' }";
-    let project = Project::with_target("", target, "", "");
-    project.run("trialrun run --out out").exits(0);
-    assert_eq!(project.items("out", "/output")[0], "{{ n }}");
+    for (target, sent) in [
+        (
+            "command = ['sh', '-ec', 'echo ${A}']\nenv = { A = '{% raw %}{{ n }}{% endraw %}' }",
+            "{{ n }}",
+        ),
+        ("command = ['echo', '{% raw %}a ${A}{% endraw %}']", "a ${A}"),
+        ("command = ['echo', 'a {% raw %}${A}{% endraw %} {{ n }}']", "a ${A} 1"),
+        ("command = ['echo', 'costs ${{ n }}']", "costs $1"),
+    ] {
+        let project = Project::with_target("", target, "", "");
+        project.run("trialrun run --out out").exits(0);
+        assert_eq!(project.items("out", "/output")[0], sent);
+    }
 }
