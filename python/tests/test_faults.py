@@ -1,12 +1,14 @@
 """Errors, timeouts and blocked loops, with many calls in flight."""
 
 import asyncio
+import http.client
 import json
 import socket
 import sys
 import threading
 import time
 import urllib.error
+from email.message import Message
 from types import SimpleNamespace
 from typing import Any
 
@@ -59,6 +61,8 @@ def raised_from(cause: Exception, error: Exception | None = None) -> Exception:
         (raised_from(raised_from(StatusError(429))), "passed", 4),
         (StatusError(503), "unknown", 2),
         (raised_from(urllib.error.URLError("reset")), "unknown", 2),
+        (http.client.RemoteDisconnected(), "unknown", 2),
+        (urllib.error.HTTPError("/", 400, "no credit", Message(), None), "unknown", 2),
         (raised_while_handling(StatusError(429)), "passed", 4),
         (ConnectionError("the device is gone"), "error", 2),
         (raised_from(StatusError(503), trialrun.PermanentError("no")), "error", 1),

@@ -258,14 +258,16 @@ def _error_fields(error: BaseException) -> dict[str, object]:
 
 
 class _OutageError(Exception):
-    """A server could not answer, and nobody can tell whether the request was at fault."""
+    """A server gave no answer, and nobody can tell whether the request was at fault."""
 
 
 # The base classes of requests that failed.
 _CLIENT_ERRORS = (
     "APIError",  # the clients of model vendors
-    "ClientConnectionError",  # aiohttp
-    "RequestError",  # httpx
+    "BadStatusLine",  # http.client, below urllib
+    "ClientError",  # aiohttp, botocore
+    "HTTPError",  # httpx, urllib3
+    "IncompleteRead",  # http.client
     "RequestException",  # requests
     "URLError",  # urllib
 )
@@ -301,8 +303,8 @@ def _meaning_of_client_error(error: Any) -> Exception | None:
         except Exception:
             return ThrottledError()
     is_of_client = any(kind.__name__ in _CLIENT_ERRORS for kind in type(error).__mro__)
-    is_refusal = 400 <= status < 500 and status != 408
-    return _OutageError() if 500 <= status < 600 or (is_of_client and not is_refusal) else None
+    # Even a 400 or a 403 may only say that the account has no credit left.
+    return _OutageError() if is_of_client or 500 <= status < 600 else None
 
 
 def _ungrouped(error: BaseException) -> list[BaseException]:
