@@ -191,6 +191,15 @@ def test_the_same_call_continues_an_unfinished_run_and_no_other() -> None:
     assert len(calls) == 5
 
 
+def test_the_command_says_where_a_run_of_functions_goes_on() -> None:
+    trialrun.run(echo, numbers(1), checks=[correct], out="run")
+    for verb in ["resume run", "rerun run", "score run --out scored"]:
+        command = [sys.executable, "-m", "trialrun", *verb.split()]
+        ran = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert ran.returncode == 2
+        assert "the Python program that called `trialrun.run`" in ran.stderr
+
+
 def test_errors_of_a_finished_run_can_be_retried() -> None:
     def task(case: Case) -> float:
         return 1 / (trialrun.current_trial().attempt - 1)

@@ -10,7 +10,7 @@ use super::{
     worker_log::WorkerLog,
 };
 use crate::{
-    Result, Settings,
+    Error, Result, Settings,
     config::{ConfigKey, WorkerConfig},
 };
 
@@ -76,6 +76,14 @@ fn python(
             return Err(key.child("env").error(cause));
         }
         return Ok(Workers::python(interpreter, function, role).over_socket(socket));
+    }
+    // The package names each of its functions by a label and a hash.
+    if function.split_once(':').is_some_and(|(_, name)| name.contains('@')) {
+        return Err(Error::invalid(
+            "this run's functions belong to the Python program that called `trialrun.run`. There, \
+             repeat the call with `out` to resume it, and add `recheck=True` to check it again; or \
+             use `case_ids` or `failed` to run some of its cases again",
+        ));
     }
     let is_path = |text: &str| text.split('.').all(|it| !it.is_empty() && !it.contains(['/', ':']));
     if !function.split_once(':').is_some_and(|it| is_path(it.0) && is_path(it.1)) {
