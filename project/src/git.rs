@@ -34,13 +34,29 @@ pub(crate) fn tracked_files(folder: &Path, left_out: &[PathBuf]) -> Option<Strin
     Some(format!("{hashes:?}"))
 }
 
+/// Those of `files` that git tracks. All paths are from `folder`.
+pub(crate) fn tracked_among(folder: &Path, files: &[&PathBuf]) -> Vec<PathBuf> {
+    // git refuses the whole list if one path is outside the repository.
+    let is_inside = |it: &Path| {
+        root(folder).is_some_and(|root| it.canonicalize().is_ok_and(|it| it.starts_with(root)))
+    };
+    let inside = files.iter().filter(|it| is_inside(&folder.join(it)));
+    let names = Vec::from_iter(inside.filter_map(|it| it.to_str()));
+    if names.is_empty() {
+        return Vec::new();
+    }
+    let listed =
+        git(folder, &[&["--literal-pathspecs", "ls-files", "-z", "--"], &names[..]].concat());
+    listed.iter().flat_map(|it| it.split_terminator('\0')).map(PathBuf::from).collect()
+}
+
 /// Finding it here saves starting a process where there is no repository.
 pub(crate) fn root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|it| it.join(".git").exists())
 }
 
-fn git(root: &Path, arguments: &[&str]) -> Option<String> {
+fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
     let mut git = Command::new("git");
-    let output = git.args(arguments).current_dir(root).stderr(Stdio::null()).output().ok()?;
+    let output = git.args(arguments).current_dir(folder).stderr(Stdio::null()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
 }

@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use trialrun::{Decision, Json, Outcome, Timestamp, summary::file_name};
 
-use crate::{Error, Result, RunFolder, folder::HOME, text::shell_word};
+use crate::{Error, Project, Result, RunFolder, folder::HOME, text::shell_word};
 
 /// The name that stands for the run which started last.
 const LATEST: &str = "latest";
@@ -33,10 +33,13 @@ pub struct Entry {
     pub name: String,
     /// `None` until it has finished.
     pub verdict: Option<Decision>,
-    /// Its pass rate or its mean, by the gate that decided. With variants, it is that of the best.
+    /// Its pass rate or its mean, by the gate that decided. With variants, it is that of the best,
+    /// or of the worst if the run failed.
     pub score: Option<f64>,
     /// Whether `score` is a mean.
     pub is_mean: bool,
+    /// Whether it ran only some of the cases, as with `--limit`.
+    pub is_partial: bool,
     /// What it has cost, judges included.
     pub cost: f64,
     /// The git commit that was checked out when it began.
@@ -44,10 +47,12 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn of(outcome: &Outcome<Json, Json>, commit: Option<String>) -> Self {
+    fn of(outcome: &Outcome<Json, Json>, project: Option<Project>) -> Self {
         let (run, scoring) = (&outcome.result, outcome.scoring());
-        let best = run.ranking().and_then(|it| outcome.variant(&it.variants.first()?.name));
-        let score = scoring.score(best.unwrap_or(outcome).items());
+        let ranked = run.ranking().map_or(&[][..], |it| &it.variants);
+        let shown = if run.decision() == Decision::Failed { ranked.last() } else { ranked.first() };
+        let shown = shown.and_then(|it| outcome.variant(&it.name)).unwrap_or(outcome);
+        let score = scoring.score(shown.items());
         Self {
             folder: PathBuf::new(),
             id: run.run_id.clone(),
@@ -57,7 +62,8 @@ impl Entry {
             score: score.value(),
             is_mean: score.is_mean,
             cost: outcome.parts().iter().map(|part| part.result.usage().cost).sum(),
-            commit,
+            is_partial: project.as_ref().is_some_and(|it| !it.overrides.takes_all_cases()),
+            commit: project.and_then(|it| it.commit),
         }
     }
 }
@@ -160,7 +166,7 @@ impl RunFolder {
 
     /// Gives the entry of `outcome`, and keeps it if the run is over.
     pub(crate) fn write_entry(&self, outcome: &Outcome<Json, Json>) -> Entry {
-        let entry = Entry::of(outcome, self.project().ok().and_then(|project| project.commit));
+        let entry = Entry::of(outcome, self.project().ok());
         if entry.verdict.is_some() && self.artifact().exists() {
             // It only saves time, so a folder that cannot be written is no error.
             let _ = serde_json::to_vec(&entry).map(|json| fs::write(self.entry_file(), json));

@@ -1,6 +1,7 @@
 //! Stopping a run whose script or `.env` is edited, before it counts a trial of the new text.
 //!
-//! The journal takes any other file that changes during a run to be written by that run.
+//! The same goes for a file in git that the target names, such as a prompt, if the first attempt left
+//! it alone. The journal takes any other file that changes during a run to be written by that run.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use trialrun::{Error, Evaluator, Item, Json, Metric, Trial};
 
 use crate::{
-    Settings,
+    Settings, git,
     program_files::{Files, read_small},
     real_text::RealChecks,
 };
@@ -36,8 +37,22 @@ struct Script {
     text: String,
     /// Gives what counts of its text now.
     read: Box<Read>,
-    /// Its length and modification time when it was last known to have that text.
-    metadata: Mutex<Option<(u64, SystemTime)>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    role: Role,
+    /// Its length and modification time when it was last known to have its first text.
+    metadata: Option<(u64, SystemTime)>,
+}
+
+/// What a file is to the run.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Input,
+    Output,
+    /// The end of the first attempt will tell.
+    Unknown,
 }
 
 impl Scripts {
@@ -47,18 +62,24 @@ impl Scripts {
             return Self::default();
         }
         let (folder, files) = (&settings.project.working_dir, &settings.files);
+        let file = |name: &PathBuf, role| {
+            Some((name.clone(), Script::new(folder.join(name), role, read_small)?))
+        };
         let watch = |programs: Vec<&Files>| {
-            let names = programs.into_iter().flat_map(|it| &it.scripts);
-            let script =
-                |name: &PathBuf| Some((name.clone(), Script::new(folder.join(name), read_small)?));
-            Watched(BTreeSet::from_iter(names).into_iter().filter_map(script).collect())
+            let names = BTreeSet::from_iter(programs.into_iter().flat_map(|it| &it.scripts));
+            Watched(names.into_iter().filter_map(|it| file(it, Role::Input)).collect())
         };
         let mut of_targets = watch(files.of_targets.iter().collect());
+        let named = BTreeSet::from_iter(files.of_targets.iter().flat_map(|it| &it.all));
+        let others = Vec::from_iter(named.into_iter().filter(|it| !of_targets.0.contains_key(*it)));
+        let tracked = git::tracked_among(folder, &others);
+        of_targets.0.extend(tracked.iter().filter_map(|it| file(it, Role::Unknown)));
         // A command may load its variables again for each attempt.
         if settings.targets().iter().any(|it| it.config.target.command.is_some()) {
             for path in settings.env_files() {
                 let read = settings.plain_variables();
-                let script = Script::new(path.clone(), move |it| it.exists().then(|| read(it)));
+                let read = move |it: &Path| it.exists().then(|| read(it));
+                let script = Script::new(path.clone(), Role::Input, read);
                 let name = folder.canonicalize().ok().and_then(|it| path.strip_prefix(it).ok());
                 of_targets.0.extend(script.map(|it| (name.unwrap_or(&path).into(), it)));
             }
@@ -92,21 +113,27 @@ impl Watched {
 impl Script {
     fn new(
         path: PathBuf,
+        role: Role,
         read: impl Fn(&Path) -> Option<String> + Send + Sync + 'static,
     ) -> Option<Self> {
-        let (metadata, text) = (metadata_of(&path).into(), read(&path)?);
-        Some(Self { path, text, read: Box::new(read), metadata })
+        let state = Mutex::new(State { role, metadata: metadata_of(&path) });
+        Some(Self { text: read(&path)?, path, read: Box::new(read), state })
     }
 
     /// One that is gone, as after `git clean`, cannot have run with another text.
     fn is_edited(&self) -> bool {
-        let (mut known, now) = (self.metadata.lock(), metadata_of(&self.path));
-        if now == *known {
+        let state = &mut *self.state.lock();
+        let now = metadata_of(&self.path);
+        let was_written = now != state.metadata;
+        if state.role == Role::Unknown {
+            state.role = if was_written { Role::Output } else { Role::Input };
+        }
+        if !was_written || state.role == Role::Output {
             return false;
         }
         let is_edited = (self.read)(&self.path).is_some_and(|it| it != self.text);
         if !is_edited {
-            *known = now;
+            state.metadata = now;
         }
         is_edited
     }

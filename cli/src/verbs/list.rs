@@ -59,6 +59,7 @@ fn cells(entry: &Entry) -> [String; 7] {
         Some(Decision::NotEvaluated) => "no verdict".into(),
         Some(decision) => decision.to_string(),
     };
+    let verdict = if entry.is_partial { format!("{verdict} (some cases)") } else { verdict };
     let cost = Some(entry.cost).filter(|&cost| cost != 0.0);
     [
         Some(printable(&id, WIDEST).to_string()),

@@ -57,7 +57,31 @@ fn the_list_gives_each_run_from_the_newest() {
         Vec::from_iter(ran.stdout.lines().skip(1).map(|it| Vec::from_iter(it.split_whitespace())));
     assert_eq!(Vec::from_iter(rows.iter().map(|row| row[0])), ["new", "half/shard-1-of-2", "old"]);
     assert_eq!(rows[2][3..], ["sums", "failed", "25%", "1", commit.stdout.trim()]);
+    assert_eq!(rows[0][4..7], ["passed", "(some", "cases)"]);
     project.run("trialrun show half/shard-1-of-2").exits(0).says("shard 1/2");
+}
+
+#[test]
+fn the_list_gives_a_failed_comparison_the_rate_of_its_worst_variant() {
+    let variants = "[variant.old]\n[variant.new]\n[compare]\nbaseline = 'old'";
+    let script = "[ $TRIALRUN_VARIANT = old ] && echo $1 || echo 1";
+    let project = Project::command("trials = 10", script, &format!("{CHECK}{variants}"));
+    project.run("trialrun run").exits(1);
+    assert_eq!(listed(&project, "score"), [0.25]);
+}
+
+#[test]
+fn a_file_in_git_that_is_edited_during_the_run_stops_it_unless_the_run_writes_it() {
+    // The third trial stands in for the user.
+    let script =
+        "echo $1 >>log.txt; cat prompt.txt >/dev/null; echo $1; [ $1 != 3 ] || echo x >>$EDIT";
+    let project = Project::command("concurrency = 1", script, CHECK);
+    project.write("prompt.txt", "old").write("log.txt", "");
+    project.run(&format!("git init -q; git add .; {GIT} commit -qm x")).exits(0);
+    project.run("export EDIT=log.txt; trialrun run").exits(0).says("4 of 4");
+    let ran = project.run("export EDIT=prompt.txt; trialrun run --out out").exits(2);
+    ran.remarks("prompt.txt was edited during the run");
+    project.run("export EDIT=log.txt; trialrun resume out").exits(2).remarks("has changed");
 }
 
 #[test]
