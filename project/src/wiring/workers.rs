@@ -81,7 +81,7 @@ fn python(
     if function.split_once(':').is_some_and(|(_, name)| name.contains('@')) {
         return Err(Error::invalid(
             "this run's functions belong to the Python program that called `trialrun.run`. There, \
-             repeat the call with `out` to resume it, and add `recheck=True` to check it again; or \
+             make the same call with `out` to resume it, and add `recheck=True` to check it again; or \
              use `case_ids` or `failed` to run some of its cases again",
         ));
     }

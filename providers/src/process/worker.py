@@ -741,10 +741,6 @@ class _Logs(io.RawIOBase):
 
 
 def _import_function(name: str) -> Any:
-    if "@" in name:
-        sys.exit(
-            "trialrun.run started this run: make the same call, with the run's folder as `out`"
-        )
     # `import trialrun` must give the function this module's state, with or without the package.
     sys.path.insert(0, os.getcwd())
     package = importlib.util.find_spec("trialrun")
