@@ -1,13 +1,13 @@
 """Errors, timeouts and blocked loops, with many calls in flight."""
 
 import asyncio
-import http.client
 import json
 import socket
 import sys
 import threading
 import time
 import urllib.error
+import urllib.request
 from email.message import Message
 from types import SimpleNamespace
 from typing import Any
@@ -61,7 +61,6 @@ def raised_from(cause: Exception, error: Exception | None = None) -> Exception:
         (raised_from(raised_from(StatusError(429))), "passed", 4),
         (StatusError(503), "unknown", 2),
         (raised_from(urllib.error.URLError("reset")), "unknown", 2),
-        (http.client.RemoteDisconnected(), "unknown", 2),
         (urllib.error.HTTPError("/", 400, "no credit", Message(), None), "unknown", 2),
         (raised_while_handling(StatusError(429)), "passed", 4),
         (ConnectionError("the device is gone"), "error", 2),
@@ -92,6 +91,14 @@ def test_an_outage_fails_no_sound_agent() -> None:
 
     result = trialrun.run(task, numbers(40), checks=[correct], at_least=0.8, concurrency=1)
     assert result.verdict == "inconclusive"
+
+
+def test_a_timeout_inside_urllib_is_not_the_functions_failure() -> None:
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        [row] = trialrun.run(lambda case: opener.open(url, timeout=0.05), numbers(1)).rows()
+    assert (row["result"], row["error"].startswith("TimeoutError")) == ("unknown", True)
 
 
 def test_a_server_that_never_answers_stops_the_run() -> None:

@@ -264,13 +264,13 @@ class _OutageError(Exception):
 # The base classes of requests that failed.
 _CLIENT_ERRORS = (
     "APIError",  # the clients of model vendors
-    "BadStatusLine",  # http.client, below urllib
     "ClientError",  # aiohttp, botocore
     "HTTPError",  # httpx, urllib3
-    "IncompleteRead",  # http.client
     "RequestException",  # requests
     "URLError",  # urllib
 )
+# The clients that let other errors through, such as a plain TimeoutError. urllib uses the second.
+_CLIENT_MODULES = ("aiohttp", "http.client")
 
 
 def _meaning(error: BaseException | None) -> BaseException | None:
@@ -302,7 +302,10 @@ def _meaning_of_client_error(error: Any) -> Exception | None:
             return ThrottledError(retry_after=wait)
         except Exception:
             return ThrottledError()
-    is_of_client = any(kind.__name__ in _CLIENT_ERRORS for kind in type(error).__mro__)
+    is_of_client = any(kind.__name__ in _CLIENT_ERRORS for kind in type(error).__mro__) or any(
+        frame.f_globals.get("__name__", "").startswith(_CLIENT_MODULES)
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+    )
     # Even a 400 or a 403 may only say that the account has no credit left.
     return _OutageError() if is_of_client or 500 <= status < 600 else None
 
