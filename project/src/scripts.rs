@@ -103,8 +103,8 @@ impl Watched {
         let Some((name, _)) = self.0.iter().find(|it| it.1.is_edited()) else { return result };
         Err(Error::fatal(format!(
             "{} was edited during the run, so its trials would not all test the same thing. Undo \
-             the edit, start a new run or, if the edit cannot affect a result, give \
-             --accept-changed-files",
+             the edit, start a new run or, if the edit cannot affect a result or is the target's own, \
+             give --accept-changed-files",
             name.display()
         )))
     }

@@ -316,7 +316,8 @@ READS = """
             print(case, file=log)
             if case["n"] == 1 and not os.path.exists("fixed"):
                 raise trialrun.FatalError("not yet")
-            return [prompt.read(), STYLE.read_text(), os.getenv("MODEL"), os.getenv("MY_API_KEY")]
+            texts = [prompt.read(), STYLE.read_text(), pathlib.Path("more", "tone.txt").read_text()]
+            return [*texts, os.getenv("MODEL"), os.getenv("MY_API_KEY")]
 
     options = dict(out="out", concurrency=1, accept_changed_files="accept" in sys.argv)
     print(trialrun.run(task, [{"n": 0}, {"n": 1}], **options).verdict)
@@ -331,6 +332,7 @@ READS = """
         ("MODEL", "code_version"),
         ("prompt.txt", "accept_changed_files"),
         ("style.txt", "accept_changed_files"),
+        ("more/tone.txt", "accept_changed_files"),
     ],
 )
 def test_the_files_and_variables_that_a_task_names_are_held(
@@ -343,7 +345,8 @@ def test_the_files_and_variables_that_a_task_names_are_held(
             write(name, value)
 
     write("main.py", READS)
-    for name in ["log.txt", "prompt.txt", "style.txt", "MODEL", "MY_API_KEY"]:
+    Path("more").mkdir()
+    for name in ["log.txt", "prompt.txt", "style.txt", "more/tone.txt", "MODEL", "MY_API_KEY"]:
         give(name, "old")
     assert "not yet" in python("main.py").stderr
     give("fixed", "")

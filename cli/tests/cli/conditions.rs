@@ -294,6 +294,7 @@ fn a_file_that_the_script_imports_or_reads_is_held_too() {
         (". \"$PWD/lib/a.sh\"", "lib/prompt.txt"),
         ("# from lib.a import x", "lib/a.sh"),
         ("# require('./lib')", "lib/a.sh"),
+        ("# here = Path('lib')\n# open(here / 'prompt.txt')", "lib/prompt.txt"),
     ] {
         let project = Project::command("", &format!("{script}\necho $1"), CHECK);
         project.run("mkdir lib").exits(0);

@@ -1,8 +1,9 @@
 //! The files that a script imports or reads, as far as its text shows.
 //!
-//! One rule serves all languages: a word of the script names a file if it is that file's path. After
-//! `./`, or on a line that imports, the script's extension may be left out. Such a module is also
-//! looked for in the folders above the script, and in each folder that the program has named.
+//! One rule serves all languages: a word of the script names a file if it is that file's path, or its
+//! path from a folder that another word names. After `./`, or on a line that imports, the script's
+//! extension may be left out. Such a module is also looked for in the folders above the script, and
+//! in each folder that the program has named.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -72,6 +73,8 @@ impl Search<'_> {
                 self.module_folders.extend(named.flat_map(|it| it.canonicalize()));
             }
         }
+        let words = BTreeSet::from_iter(names.iter().map(|it| it.0));
+        files.extend(files_named_in_parts(&near, &words).into_iter().map(|it| (it, false)));
         let far = around.iter().copied().chain(self.module_folders.iter().map(|it| &**it));
         for start in far.filter(|it| !near.contains(it)) {
             for (name, _) in names.iter().filter(|it| it.1 == Usage::Import) {
@@ -125,6 +128,26 @@ fn names_in(text: &str) -> BTreeSet<(&str, Usage)> {
         }
     }
     names
+}
+
+/// The files below the `starts` whose paths are several of the `words`, as in `join("prompts", "a.md")`.
+fn files_named_in_parts(starts: &BTreeSet<&Path>, words: &BTreeSet<&str>) -> Vec<PathBuf> {
+    let below = |folder: &Path| {
+        Vec::from_iter(words.iter().filter(|it| !it.contains("..")).map(|it| folder.join(it)))
+    };
+    let mut unseen =
+        Vec::from_iter(starts.iter().flat_map(|it| below(it)).filter(|it| it.is_dir()));
+    let (mut folders, mut files) = (BTreeSet::new(), Vec::new());
+    while let Some(path) = unseen.pop() {
+        match path.metadata() {
+            Ok(it) if it.is_file() => files.push(path),
+            Ok(it) if it.is_dir() && path.canonicalize().is_ok_and(|it| folders.insert(it)) => {
+                unseen.extend(below(&path));
+            }
+            _ => {}
+        }
+    }
+    files
 }
 
 /// The file at `name`, or else the module: one file with the `extension`, or a folder of them.
