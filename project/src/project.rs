@@ -15,6 +15,7 @@ use trialrun_providers::secrets::is_redacted;
 use crate::{
     Error, Result, RunFolder,
     config::{ConfigFile, TimeSpan},
+    wiring::earlier_run::EarlierRun,
 };
 
 /// The name of the config that a folder stands for.
@@ -54,6 +55,9 @@ pub struct Project {
     /// The cases that [`Overrides::failed`] picked when the run began.
     #[serde(default, rename = "failedCases")]
     pub(crate) failed_cases: Option<BTreeSet<String>>,
+    /// The run that they were picked from. A resume does not read it again.
+    #[serde(skip)]
+    pub(crate) earlier_run: Option<Arc<EarlierRun>>,
 }
 
 const FORMAT: u32 = 1;
@@ -205,6 +209,7 @@ impl Project {
             commit: None,
             texts: BTreeMap::new(),
             failed_cases: None,
+            earlier_run: None,
         })
     }
 
@@ -221,8 +226,11 @@ impl Project {
     pub(crate) fn with_runs_found(mut self) -> Result<Self> {
         let Overrides { history, gates, failed, .. } = &mut self.overrides;
         if let (Some(run), None) = (&failed, &self.failed_cases) {
-            let run = RunFolder::read_so_far(RunFolder::find(run)?.path())?;
-            self.failed_cases = Some(run.cases_not_passed().map(String::from).collect());
+            let folder = RunFolder::find(run)?;
+            let set = folder.project().map(|it| it.overrides.set).unwrap_or_default();
+            let run = EarlierRun::new(&RunFolder::read_so_far(folder.path())?, set);
+            self.failed_cases = Some(run.failed.iter().map(|case| case.id.clone()).collect());
+            self.earlier_run = Some(run.into());
         }
         if let Some(path) = history {
             *path = path::absolute(RunFolder::find(&path)?.path())?;

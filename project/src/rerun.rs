@@ -8,7 +8,7 @@ use crate::{
     Error, Result, RunFolder,
     job::{Caller, Job, Outputs, attempt, with_workers},
     real_text::{RealChecks, RealText},
-    wiring::{options, target::Target},
+    wiring::{earlier_run::refuse_moved, options, target::Target},
 };
 
 /// Which trial to [run again](crate::Runner::rerun). What is left out is that of the first trial
@@ -70,7 +70,11 @@ impl Job {
         };
         let (case, trial, variant) = which.find(&RunFolder::read_so_far(folder.path())?)?;
         let options = options::build(&settings, observer)?.cancel_on(cancel);
-        let options = options.rerun(&folder.recording()?, &case, trial, &variant)?;
+        let recording = folder.recording()?;
+        let mut recorded = recording.cases().cases;
+        recorded.retain(|it| it.id == case);
+        refuse_moved(&recorded, &cases.cases)?;
+        let options = options.rerun(&recording, &case, trial, &variant)?;
         let mut real = RealText::new(&settings);
         real.take_from(&mut cases, false)?;
         let (real, is_empty) = (Arc::new(real), settings.config.check.is_empty());

@@ -111,6 +111,30 @@ fn only_the_cases_that_did_not_pass_run_again() {
 }
 
 #[test]
+fn failures_are_not_repeated_with_other_cases_in_their_place() {
+    let project = Project::command("", "[ $1 = 2 ] || echo $1", CHECK);
+    let row = |n| format!("{{\"n\":{n},\"answer\":{n}}}\n");
+    project.write("cases.jsonl", String::from_iter([1, 2].map(row)));
+    project.run("trialrun run --run-id a").exits(1);
+    project.write("cases.jsonl", String::from_iter([0, 1, 2].map(row)));
+    for verb in ["run --failed a", "rerun a"] {
+        let ran = project.run(&format!("trialrun {verb}")).exits(2);
+        ran.remarks(r#"case "2" of the earlier run is now case "3""#);
+    }
+    project.write("cases.jsonl", String::from_iter([1, 5].map(row)));
+    project.run("trialrun run --failed a").exits(0);
+}
+
+#[test]
+fn running_failures_again_says_what_it_does_not_repeat() {
+    let project = Project::command("", "echo $WRONG$1", CHECK);
+    project.run("trialrun run --run-id a --set target.env.WRONG=9").exits(1);
+    project.edit("cases.jsonl", r#""b""#, r#""renamed""#);
+    let ran = project.run("trialrun run --failed a").exits(0);
+    ran.remarks(r#"1 failed case, such as "b""#).remarks("had --set target.env.WRONG=9");
+}
+
+#[test]
 fn a_run_in_progress_is_shown_and_reported_without_being_disturbed() {
     let project = Project::command(
         "concurrency = 1",

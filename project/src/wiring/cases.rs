@@ -37,6 +37,9 @@ pub(crate) async fn load(
         None => (publish::fetch_dataset(settings).await?, Vec::new()),
     };
     checks.refuse_unused(&all, settings)?;
+    if let Some(earlier) = &project.earlier_run {
+        earlier.verify(&all, settings, observer)?;
+    }
     let file = file.as_deref().map(relative);
     let mut cases = Vec::new();
     for (index, case) in pick(all, settings)? {

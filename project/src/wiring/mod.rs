@@ -6,6 +6,7 @@ mod chat;
 pub(crate) mod checks;
 mod command;
 pub(crate) mod comparison;
+pub(crate) mod earlier_run;
 pub(crate) mod edits;
 pub(crate) mod files;
 pub(crate) mod gates;
