@@ -83,12 +83,12 @@ def _data_paths(texts: set[str]) -> str:
     """Return a line for each file or folder that a text names, as `gold/{}.txt` does `gold/`."""
     starts = {it.partition("{")[0] for it in texts if len(it) <= _LONGEST_PATH and it.isprintable()}
     names = {it for it in starts if not it.endswith((".py", ".ipynb"))}
-    paths = [it for it in names if os.path.exists(it)]
-    # A path may be given in parts, as in `Path("prompts") / "main.txt"`. The loop visits what it adds.
+    paths = sorted(filter(os.path.exists, names))
+    # A path may come in parts, as in `Path("prompts") / "a.txt"`. The loop visits what it adds.
     for path in paths:
         with contextlib.suppress(OSError):
             if len(paths) < _MOST_FILES and os.path.isdir(path):
-                paths += [os.path.join(path, it) for it in names.intersection(os.listdir(path))]
+                paths += sorted(os.path.join(path, it) for it in os.listdir(path) if it in names)
     relative = {it.removeprefix(os.getcwd() + os.sep) for it in paths}
     return "\n".join(sorted(relative)[:_MOST_FILES])
 
