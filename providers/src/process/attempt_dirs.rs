@@ -12,7 +12,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use trialrun::{Error, Event, Item, Progress, Trial};
+use trialrun::{AttemptStatus, Error, Event, Item, Progress, Trial};
 
 use super::{program::Program, watchdog};
 
@@ -24,8 +24,8 @@ const UNTOUCHED: Duration = Duration::from_secs(987_654_320);
 /// An empty folder for each attempt of one run. Clones share them.
 ///
 /// Give it to [each program](Program::attempt_dirs) of the run, and add its
-/// [`observer`](Self::observer), which removes a folder once its trial is checked. If the attempt
-/// left files there, a scorer that comes later, as in a rescore, is unknown.
+/// [`observer`](Self::observer), which removes a folder once its trial is checked or waits for a
+/// retry. If the attempt left files there, a scorer that comes later, as in a rescore, is unknown.
 ///
 /// The folders are in the system's temporary folder or, if that cannot be written, in the program's
 /// [`spill_dir`](Program::spill_dir). All are gone when the last clone is, or this process.
@@ -56,7 +56,7 @@ impl AttemptDirs {
     pub fn observer<C, O>(&self) -> impl FnMut(Event<'_, C, O>, Progress) + Send + use<C, O> {
         let dirs = self.clone();
         move |event, _| {
-            if let Event::Finished(item) = event {
+            if let Event::Finished(item) | Event::Parked(item, _) = event {
                 dirs.0.lock().release(item);
             }
         }
@@ -110,8 +110,13 @@ impl Dirs {
 
     fn release<C, O>(&mut self, item: &Item<C, O>) {
         let Some((_, dir)) = self.in_use.remove(&item.sequence()) else { return };
-        // After a timeout, a worker may still be at work in the folder.
-        if item.failure().is_none() && is_as_new(&dir) {
+        // After a timeout of the attempt or its checks, a worker may still be at work in the folder.
+        let has_ended = match item.attempts().next_back().map(|last| last.status()) {
+            Some(AttemptStatus::Failed) => true,
+            Some(AttemptStatus::Succeeded) => item.failure().is_none(),
+            _ => false,
+        };
+        if has_ended && is_as_new(&dir) {
             let renamed = self.next_name();
             if fs::rename(&dir, &renamed).is_ok() {
                 return self.spare.push(renamed);

@@ -33,3 +33,17 @@ fn each_attempt_gets_a_new_empty_folder_which_its_scorer_sees_and_is_then_remove
         assert!(used.iter().all(|dir| !dir.parent().unwrap().exists()));
     }
 }
+
+#[test]
+fn a_trial_that_waits_for_a_retry_holds_no_folder() {
+    let dirs = AttemptDirs::new();
+    let agent = sh(
+        r#"touch "$TRIALRUN_DIR/a"; ls "$TRIALRUN_DIR"/../*/a | wc -l; [ $TRIALRUN_ATTEMPT = 2 ]"#,
+    );
+    let agent = agent.attempt_dirs(&dirs);
+    let run = Experiment::new("dirs", cases(&["0"; 4]))
+        .task(async |trial| agent.run(&trial, &0).await)
+        .observe(dirs.observer())
+        .run_blocking(serial().retry(Retry::attempts(2).after(trialrun::millis(50))));
+    assert_eq!(results(run), ["1"; 4]);
+}
