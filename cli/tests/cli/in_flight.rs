@@ -66,7 +66,8 @@ fn only_the_call_that_kills_or_blocks_its_process_fails() {
         let project = python("timeout = '3s'", &script, CHECK);
         let ran = project.run("trialrun run --out out").exits(1).says("3 of 4");
         assert_eq!(project.items("out", "/status")[1], status);
-        assert!(status != "timedOut" || ran.stdout.contains("a call blocked"), "{}", ran.stdout);
+        let is_warned = ran.stdout.contains("calls waited for their worker's event loop");
+        assert!(status != "timedOut" || is_warned, "{}", ran.stdout);
     }
 }
 

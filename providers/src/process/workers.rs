@@ -189,8 +189,10 @@ impl Workers {
                 Ok(Update::Requeued) => is_running = false,
                 Ok(Update::Excused(time)) => {
                     trial.run().notice(
-                        "a call blocked its worker's event loop, as a synchronous client does in \
-                         an async function, so the other calls waited; see the worker's log",
+                        "calls waited for their worker's event loop, which was blocked, as by a \
+                         synchronous client in an async function, or busy, as when hundreds of \
+                         calls start at once; if one Python call blocked it for long, the \
+                         worker's log says where",
                     );
                     trial.extend_timeout(time);
                 }
