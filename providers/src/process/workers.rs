@@ -189,10 +189,10 @@ impl Workers {
                 Ok(Update::Requeued) => is_running = false,
                 Ok(Update::Excused(time)) => {
                     trial.run().notice(
-                        "calls waited for their worker's event loop, which was blocked, as by a \
-                         synchronous client in an async function, or busy, as when hundreds of \
-                         calls start at once; if one Python call blocked it for long, the \
-                         worker's log says where",
+                        "calls waited for their worker's event loop. A synchronous client in an \
+                         async function causes this, and so can hundreds of calls that start at \
+                         once. If one Python call blocked the loop for long, the worker's log \
+                         says where",
                     );
                     trial.extend_timeout(time);
                 }
